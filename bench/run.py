@@ -1,0 +1,27 @@
+#!/usr/bin/env python3
+"""Builds a release binary and prints the benchmarks as a Markdown table. Arguments select benchmarks by name."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import workspaces
+from harness import ROOT, Home
+
+BENCHMARKS = [workspaces.catalog, workspaces.session]
+
+
+def main() -> None:
+    subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
+    print("| Work | ms | Beside | ms | Ratio | Goal | Peak MB |\n|---|--:|---|--:|--:|--:|--:|")
+    for benchmark in BENCHMARKS:
+        if sys.argv[1:] and benchmark.__name__ not in sys.argv:
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in benchmark(Home(Path(scratch))):
+                print(row.render(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

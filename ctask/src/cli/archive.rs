@@ -1,0 +1,33 @@
+//! `archive` and its opposite, `restore`.
+
+use anyhow::Result;
+
+use super::{App, completion, view};
+use crate::ops::archive::set_status;
+use crate::workspace::{Scope, Status};
+
+#[derive(clap::Args)]
+pub struct ArchiveArgs {
+    /// A workspace's name, or part of it
+    #[arg(add = completion::workspaces(Scope::Active))]
+    query: String,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// A workspace's name, or part of it
+    #[arg(add = completion::workspaces(Scope::Archived))]
+    query: String,
+}
+
+pub fn archive(app: &App, args: &ArchiveArgs) -> Result<()> {
+    let mut workspace = app.find(&args.query, Scope::Active)?;
+    set_status(&app.config, &mut workspace, Status::Archived)?;
+    view::confirm(app, &workspace, &format!("archived: {}", workspace.label))
+}
+
+pub fn restore(app: &App, args: &RestoreArgs) -> Result<()> {
+    let mut workspace = app.find(&args.query, Scope::All)?;
+    set_status(&app.config, &mut workspace, Status::Active)?;
+    view::confirm(app, &workspace, &format!("restored: {}\nstatus: active", workspace.label))
+}

@@ -1,0 +1,26 @@
+use anyhow::Result;
+
+use crate::plugin::{Check, Level};
+use crate::{exit, ops, text, ui};
+
+pub fn run(json: bool) -> Result<i32> {
+    let checks = ops::doctor::examine();
+    let failed = checks.iter().filter(|check| check.level == Level::Fail).count();
+    if json {
+        ui::print_json(&checks)?;
+    } else {
+        let rows: String = checks.iter().map(render).collect();
+        ui::print(format!("{rows}\n  {} checks passed, {failed} failed\n", checks.len() - failed))?;
+    }
+    Ok(if failed == 0 { exit::SUCCESS } else { exit::FAILURE })
+}
+
+pub fn render(check: &Check) -> String {
+    let label = match check.level {
+        Level::Pass => ui::paint(ui::GOOD, "[PASS]"),
+        Level::Info => ui::paint(ui::FAINT, "[INFO]"),
+        Level::Fail => ui::paint(ui::BAD, "[FAIL]"),
+    };
+    let fix = check.fix.iter().map(|fix| format!("         Fix: {}\n", text::one_line(fix))).collect::<String>();
+    format!("  {label} {}\n{fix}", text::lines(check.message.trim_end()).replace('\n', "\n         "))
+}

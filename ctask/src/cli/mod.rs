@@ -1,0 +1,148 @@
+//! The command line: parse, call, print. Each command has a file.
+
+mod archive;
+mod completion;
+mod delete;
+mod doctor;
+mod entry;
+mod hook;
+mod info;
+mod list;
+mod new;
+mod notes;
+mod path;
+mod resume;
+mod statusline;
+mod view;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+
+use crate::config::Config;
+use crate::workspace::{Catalog, Scope, Workspace};
+use crate::{exit, ui};
+
+/// Workspaces, recorded sessions and sandboxed plugins for coding agents
+#[derive(Parser)]
+#[command(name = "ctask", version, max_term_width = 110)]
+struct Cli {
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+// Deferred, so that a command does not pay for defining the flags of all the others.
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Create a workspace and start the agent in it
+    New(new::Args),
+    /// Start the agent again in a workspace
+    Resume(resume::ResumeArgs),
+    /// Resume the most recently updated workspace
+    Last(resume::LastArgs),
+    /// Open a shell in a workspace
+    Open(resume::OpenArgs),
+    /// Show a workspace's details and session
+    Info(info::Args),
+    /// List workspaces, the most recently updated first
+    List(list::Args),
+    /// Print a workspace's notes.md
+    Notes(notes::Args),
+    /// Print a workspace's absolute path
+    Path(path::Args),
+    /// Hide a workspace from lists and queries, keeping its files
+    Archive(archive::ArchiveArgs),
+    /// Make an archived workspace active again
+    Restore(archive::RestoreArgs),
+    /// Remove a workspace for good
+    Delete(delete::Args),
+    /// Check the set-up, and show where each setting comes from
+    Doctor,
+    /// Print a line about the current session, for an agent's status bar
+    Statusline,
+    /// Print a shell's completion script
+    Completion(completion::Args),
+}
+
+/// What every command gets.
+struct App {
+    config: Config,
+    json: bool,
+}
+
+impl App {
+    fn load(json: bool) -> Result<Self> {
+        let config = Config::load()?;
+        config.unknown_keys.iter().for_each(ui::warn);
+        Ok(Self { config, json })
+    }
+
+    fn find(&self, query: &str, scope: Scope) -> Result<Workspace> {
+        Catalog::load(&self.config)?.resolve(query, scope).cloned()
+    }
+}
+
+pub fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    // These two are protocols with other programs, not commands: they take their arguments raw and never fail.
+    let code = match args.get(1).and_then(|word| word.to_str()) {
+        Some("__hook") => hook::run(&args[2..]),
+        Some("__complete") => completion::answer(&args[2..]),
+        _ => match Cli::try_parse_from(args) {
+            Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
+                ui::error(&error);
+                exit::code_of(&error)
+            }),
+            Err(error) => explain_usage(&error),
+        },
+    };
+    ExitCode::from(u8::try_from(code).unwrap_or(1))
+}
+
+fn explain_usage(error: &clap::Error) -> i32 {
+    // A closed pipe is not an error.
+    let _ = error.print();
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => exit::SUCCESS,
+        ErrorKind::MissingRequiredArgument
+        | ErrorKind::MissingSubcommand
+        | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => exit::MISSING_ARGUMENT,
+        _ => exit::FAILURE,
+    }
+}
+
+fn dispatch(Cli { json, command }: Cli) -> Result<i32> {
+    let app = || App::load(json);
+    match command {
+        Command::New(args) => return new::run(&app()?, args),
+        Command::Resume(args) => return resume::resume(&app()?, args),
+        Command::Last(args) => return resume::last(&app()?, args),
+        Command::Open(args) => return resume::open(&app()?, args),
+        Command::Doctor => return doctor::run(json),
+        Command::Info(args) => info::run(&app()?, &args),
+        Command::List(args) => list::run(&app()?, &args),
+        Command::Notes(args) => notes::run(&app()?, &args),
+        Command::Path(args) => path::run(&app()?, &args),
+        Command::Archive(args) => archive::archive(&app()?, &args),
+        Command::Restore(args) => archive::restore(&app()?, &args),
+        Command::Delete(args) => delete::run(&app()?, &args),
+        Command::Statusline => statusline::run(),
+        Command::Completion(args) => completion::print_script(&args),
+    }?;
+    Ok(exit::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_arguments_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

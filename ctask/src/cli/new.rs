@@ -1,0 +1,71 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::entry::AgentFlags;
+use super::{App, view};
+use crate::ops::new::{Preview, Wish};
+use crate::ui::{self, Table};
+use crate::{exit, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the work is [default: task-HHMMSS]
+    #[arg(allow_hyphen_values = true, value_parser = title)]
+    title: Option<String>,
+    /// The directory to group it under [default: general, or projects]
+    #[arg(long, short)]
+    category: Option<String>,
+    /// Make a project: a git repository with a subdirectory for the source
+    #[arg(long)]
+    project: bool,
+    /// Only create the workspace
+    #[arg(long, conflicts_with_all = ["prompt", "args"])]
+    no_launch: bool,
+    /// Show the files, who supplies each, and the launch command, and create nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+/// A title may start with a hyphen, but a mistyped flag must not become one.
+fn title(text: &str) -> Result<String, &'static str> {
+    let after_hyphens = text.strip_prefix("--").or(text.strip_prefix('-'));
+    let is_flag = after_hyphens.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let name = text.split('=').next().unwrap_or(text);
+    if is_flag && !name.contains(char::is_whitespace) { Err("there is no such flag") } else { Ok(text.into()) }
+}
+
+pub fn run(app: &App, args: Args) -> Result<i32> {
+    let wish =
+        Wish { title: args.title, project: args.project, category: args.category, entry: args.agent.into_entry()? };
+    let prepared = wish.prepare(&app.config)?;
+    if args.dry_run {
+        show_preview(app, &prepared.preview(!args.no_launch)?)?;
+    } else if args.no_launch {
+        let workspace = prepared.create_only()?;
+        view::confirm(app, &workspace, &format!("created {}", workspace.label))?;
+    } else {
+        return prepared.create_and_enter();
+    }
+    Ok(exit::SUCCESS)
+}
+
+fn show_preview(app: &App, Preview { path, files, launch }: &Preview) -> Result<()> {
+    if app.json {
+        let files: Vec<_> =
+            files.entries().map(|(path, suppliers)| json!({"path": path, "suppliers": suppliers})).collect();
+        let launch = launch.as_ref().map(
+            |launch| json!({"command": launch.command, "directory": launch.directory, "variables": launch.variables}),
+        );
+        return ui::print_json(&json!({"path": path, "files": files, "launch": launch}));
+    }
+    let mut table = Table::default();
+    files.entries().for_each(|(path, suppliers)| table.row([format!("  {path}"), suppliers.join(", then ")]));
+    let mut output = format!("Would create {}\n{}", path.display(), table.render());
+    if let Some(launch) = launch {
+        output += &format!("Would run in {}\n", launch.directory.display());
+        output += &format!("  {}\nWith {}\n", text::command_line(&launch.command), launch.variables.join(", "));
+    }
+    ui::print(text::lines(&output))
+}

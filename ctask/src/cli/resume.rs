@@ -1,0 +1,76 @@
+//! `resume`, `last` and `open`, which differ only in how they pick the workspace and what they start.
+
+use anyhow::{Context, Result, ensure};
+
+use super::entry::{AgentFlags, SessionFlags};
+use super::{App, completion};
+use crate::ops::enter::{Entry, enter};
+use crate::text;
+use crate::workspace::{Catalog, Scope};
+
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    /// A workspace's name, or part of it
+    #[arg(add = completion::workspaces(Scope::Active))]
+    query: String,
+    #[command(flatten)]
+    flags: LastArgs,
+}
+
+#[derive(clap::Args)]
+pub struct LastArgs {
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+#[derive(clap::Args)]
+pub struct OpenArgs {
+    /// A workspace's name, or part of it
+    #[arg(add = completion::workspaces(Scope::Active))]
+    query: String,
+    /// Look among archived workspaces too
+    #[arg(long, short)]
+    all: bool,
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    session: SessionFlags,
+}
+
+#[derive(clap::Args)]
+struct Force {
+    /// Skip the warnings of an active session and of changed files
+    #[arg(long)]
+    force: bool,
+}
+
+impl LastArgs {
+    fn into_entry(self) -> Result<Entry> {
+        Ok(Entry { force: self.force.force, ..self.agent.into_entry()? })
+    }
+}
+
+pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
+    let entry = args.flags.into_entry()?;
+    let workspace = app.find(&args.query, Scope::All)?;
+    let query = text::command_line(&[&args.query]);
+    ensure!(
+        !workspace.is_archived(),
+        "{} is archived; to resume it, first run: ctask restore {query}",
+        workspace.label
+    );
+    enter(&app.config, workspace, &entry)
+}
+
+pub fn last(app: &App, args: LastArgs) -> Result<i32> {
+    let entry = args.into_entry()?;
+    let latest = Catalog::load(&app.config)?.iter(Scope::Active).next().cloned();
+    enter(&app.config, latest.context("No active workspaces found.")?, &entry)
+}
+
+pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
+    let workspace = app.find(&args.query, Scope::with_archived(args.all))?;
+    enter(&app.config, workspace, &Entry { shell: true, force: args.force.force, ..args.session.into_entry() })
+}

@@ -1,0 +1,56 @@
+//! Where ctask keeps its own files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::storage::Locks;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Dirs {
+    /// Settings, seeds, plugins and grants.
+    pub config: PathBuf,
+    /// Locks and records, out of reach of agents' edits and `git clean`.
+    pub data: PathBuf,
+    /// Safe to delete.
+    pub cache: PathBuf,
+}
+
+impl Dirs {
+    pub fn find() -> Result<Self> {
+        let dot_config = || if cfg!(windows) { dirs::config_dir() } else { Some(dirs::home_dir()?.join(".config")) };
+        Ok(Self {
+            config: base("XDG_CONFIG_HOME", dot_config)?,
+            data: base("XDG_DATA_HOME", dirs::data_local_dir)?,
+            cache: base("XDG_CACHE_HOME", dirs::cache_dir)?,
+        })
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn locks(&self) -> Locks {
+        Locks::new(self.data.join("locks"))
+    }
+
+    /// The private files of what is running. Not under `XDG_RUNTIME_DIR`, which is erased at logout while a detached
+    /// session goes on.
+    pub fn runtime(&self) -> PathBuf {
+        self.data.join("run")
+    }
+}
+
+fn base(variable: &str, default: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {
+    let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Ok(chosen.or_else(default).context("cannot find your home directory; set HOME")?.join("ctask"))
+}
+
+/// Expands a leading `~`, which no shell has done for a path in a file.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(below), Some(home)) => home.join(below),
+        _ => path.into(),
+    }
+}

@@ -1,0 +1,50 @@
+//! Settings. Each comes from its variable, else config.toml, else its default, and remembers which.
+
+mod dirs;
+mod layers;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+pub use dirs::{Dirs, expand_home};
+use layers::Layers;
+pub use layers::{FILE_LIMIT, Origin, Source};
+
+pub struct Config {
+    pub dirs: Dirs,
+    pub root: PathBuf,
+    pub project_root: Option<PathBuf>,
+    pub agent: String,
+    pub seed_dir: PathBuf,
+    pub seed_project_dir: PathBuf,
+    /// Show the workspace in an agent that has a status line.
+    pub statusline: bool,
+    /// The `[plugins.NAME]` tables.
+    pub plugins: toml::Table,
+    pub origins: Vec<Origin>,
+    /// Messages about keys in config.toml that mean nothing to ctask.
+    pub unknown_keys: Vec<String>,
+}
+
+impl Config {
+    pub fn load() -> Result<Self> {
+        let dirs = Dirs::find()?;
+        let mut layers = Layers::read(dirs.config_file())?;
+        Ok(Self {
+            root: layers.path("root", expand_home("~/ai-workspaces".as_ref()))?,
+            project_root: layers.optional_path("project_root")?,
+            agent: layers.text("agent", "claude")?,
+            seed_dir: layers.path("seed_dir", dirs.config.join("seed"))?,
+            seed_project_dir: layers.path("seed_project_dir", dirs.config.join("seed-project"))?,
+            statusline: layers.switch("statusline", true)?,
+            plugins: layers.table("plugins")?,
+            unknown_keys: layers.unknown_keys(),
+            origins: layers.into_origins(),
+            dirs,
+        })
+    }
+
+    pub fn source(&self, key: &str) -> Source {
+        self.origins.iter().find(|origin| origin.key == key).map_or(Source::Default, |origin| origin.source)
+    }
+}

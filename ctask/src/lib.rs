@@ -1,0 +1,28 @@
+//! ctask: workspaces, recorded sessions and sandboxed plugins for coding agents.
+//!
+//! The modules are listed from the top layer down, and each imports only from those below it. docs/architecture.md
+//! has the map.
+
+pub mod cli;
+
+mod ops;
+
+mod session;
+
+mod workspace;
+
+mod plugin;
+
+mod config;
+mod git;
+mod lease;
+
+mod process;
+mod storage;
+
+mod exit;
+mod text;
+mod ui;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,95 @@
+//! Checks the set-up, changing nothing but ctask's own caches.
+
+use std::path::Path;
+
+use crate::config::{Config, Source};
+use crate::plugin::{Check, Plugins, Selection};
+use crate::workspace::{Catalog, Scope};
+use crate::{process, text};
+
+pub fn examine() -> Vec<Check> {
+    let config = match Config::load() {
+        Ok(config) => config,
+        Err(error) => return vec![Check::fail(format!("{error:#}"), "correct the setting, then run doctor again")],
+    };
+    let mut rows = vec![root(&config), agent(&config)];
+    rows.extend(workspaces(&config));
+    rows.push(seed(&config, "General", "seed_dir", &config.seed_dir));
+    rows.push(seed(&config, "Project", "seed_project_dir", &config.seed_project_dir));
+    rows.push(project_root(&config));
+    rows.push(Check::info("Session mode: direct (tmux not required)"));
+    rows.extend(settings(&config));
+    match Plugins::discover(&config, &Selection::default(), None) {
+        Ok(plugins) => rows.extend(plugins.check()),
+        Err(error) => rows.push(Check::fail(format!("{error:#}"), "correct or remove that file")),
+    }
+    rows
+}
+
+fn root(config: &Config) -> Check {
+    let root = config.root.display();
+    if config.root.is_dir() {
+        Check::pass(format!("Workspace root exists: {root}"))
+    } else if config.root.ancestors().find(|path| path.exists()).is_some_and(Path::is_dir) {
+        Check::info(format!("Workspace root does not exist yet: {root} (`ctask new` creates it)"))
+    } else {
+        Check::fail(format!("Workspace root is not a directory: {root}"), "set CTASK_ROOT, or root in config.toml")
+    }
+}
+
+fn agent(config: &Config) -> Check {
+    let fix = "install it, or set CTASK_AGENT, or agent in config.toml";
+    match process::split_command(&config.agent) {
+        Ok(words) if process::find_program(&words[0]).is_some() => {
+            Check::pass(format!("Default agent found: {}", words[0]))
+        }
+        Ok(words) => Check::fail(format!("Default agent not found: {}", words[0]), fix),
+        Err(error) => Check::fail(format!("Default agent: {error}"), fix),
+    }
+}
+
+fn workspaces(config: &Config) -> Vec<Check> {
+    let catalog = match Catalog::load_quietly(config) {
+        Ok(catalog) => catalog,
+        Err(error) => return vec![Check::fail(format!("{error:#}"), "make the workspace root readable")],
+    };
+    let (all, archived) = (catalog.iter(Scope::All).count(), catalog.iter(Scope::Archived).count());
+    let found = Check::pass(format!("Workspaces found: {} ({archived} archived)", text::count(all, "task")));
+    let damaged = |why| Check::fail(format!("Damaged workspace: {why}"), "correct that file; ctask has not changed it");
+    [found].into_iter().chain(catalog.damaged.iter().map(damaged)).collect()
+}
+
+fn seed(config: &Config, kind: &str, key: &str, dir: &Path) -> Check {
+    if dir.is_dir() {
+        Check::pass(format!("{kind} seed directory: {}", dir.display()))
+    } else if config.source(key) == Source::Default && !dir.exists() {
+        Check::info(format!("{kind} seed directory: not configured (using built-in defaults)"))
+    } else {
+        Check::fail(format!("{kind} seed directory not found: {}", dir.display()), format!("create it, or unset {key}"))
+    }
+}
+
+fn project_root(config: &Config) -> Check {
+    match &config.project_root {
+        Some(root) if root.is_dir() => Check::pass(format!("CTASK_PROJECT_ROOT: {}", root.display())),
+        Some(root) => {
+            Check::fail(format!("CTASK_PROJECT_ROOT not found: {}", root.display()), "create it, or unset it")
+        }
+        None => {
+            let default = config.root.join("projects");
+            Check::info(format!("CTASK_PROJECT_ROOT: not set (projects discovered under {})", default.display()))
+        }
+    }
+}
+
+fn settings(config: &Config) -> Vec<Check> {
+    let known = config.origins.iter().map(|origin| {
+        let source = match origin.source {
+            Source::Default => "default".into(),
+            Source::File => format!("from {}", config.dirs.config_file().display()),
+            Source::Environment => format!("from {}", origin.variable()),
+        };
+        Check::info(format!("Setting {}: {} ({source})", origin.key, origin.value.as_deref().unwrap_or("not set")))
+    });
+    known.chain(config.unknown_keys.iter().map(|message| Check::fail(message, "correct or remove that key"))).collect()
+}

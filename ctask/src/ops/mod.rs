@@ -1,0 +1,7 @@
+//! The actions that span several nouns, shared by the commands and the other fronts.
+
+pub mod archive;
+pub mod delete;
+pub mod doctor;
+pub mod enter;
+pub mod new;

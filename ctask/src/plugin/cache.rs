@@ -1,0 +1,194 @@
+//! Hashes and compiles a plugin only when its file has changed.
+//!
+//! Compiled code runs outside any sandbox if it is not what ctask wrote, so the cache directory is never believed. An
+//! index in the data directory says what ctask put there, and anything else is compiled again.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use wasmtime::component::Component;
+
+use super::bundled::Bundled;
+use super::compile::{ENGINE, FILE_LIMIT, compile};
+use super::manifest::Manifest;
+use super::sandbox;
+use crate::config::Dirs;
+use crate::storage::{self, Kind, Stamp};
+use crate::ui;
+
+const VERSION: u32 = 1;
+const CODE_LIMIT: u64 = 1 << 30;
+/// How long code outlives its plugin. Another installed version of ctask may still be using it.
+const KEEP_UNUSED: TimeDelta = TimeDelta::days(30);
+
+#[derive(Clone)]
+pub enum Source {
+    Bundled(&'static Bundled),
+    File(PathBuf),
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Index {
+    /// Plugin files, by path.
+    sources: BTreeMap<String, Digest>,
+    /// By the hash of the plugin's file.
+    plugins: BTreeMap<String, Known>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Digest {
+    stamp: Stamp,
+    sha256: String,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Known {
+    manifest: Manifest,
+    compiled_at: DateTime<Utc>,
+    /// Files in the cache directory, by name: one for each engine version and processor.
+    code: BTreeMap<String, Digest>,
+}
+
+pub struct Cache {
+    dirs: Dirs,
+    index: OnceCell<RefCell<Index>>,
+}
+
+impl Cache {
+    pub fn new(dirs: &Dirs) -> Self {
+        Self { dirs: dirs.clone(), index: OnceCell::new() }
+    }
+
+    pub fn sha256(&self, source: &Source) -> Result<String> {
+        let path = match source {
+            Source::Bundled(bundled) => return Ok(bundled.sha256().into()),
+            Source::File(path) => path,
+        };
+        let key = path.to_string_lossy().into_owned();
+        let stamp = Stamp::of(&fs_err::metadata(path)?);
+        if let Some(known) = self.index().borrow().sources.get(&key).filter(|known| known.stamp == stamp) {
+            return Ok(known.sha256.clone());
+        }
+        let digest = Digest { stamp, sha256: storage::sha256(read_plugin(path)?) };
+        self.record(|index| drop(index.sources.insert(key.clone(), digest.clone())));
+        Ok(digest.sha256)
+    }
+
+    pub fn manifest(&self, sha256: &str) -> Option<Manifest> {
+        self.index().borrow().plugins.get(sha256).map(|known| known.manifest.clone())
+    }
+
+    /// The code of the file whose hash is `sha256`, and of no other. Afterwards its manifest is known.
+    pub fn code(&self, name: &str, source: &Source, sha256: &str) -> Result<Component> {
+        let mut engine = DefaultHasher::new();
+        ENGINE.precompile_compatibility_hash().hash(&mut engine);
+        let file_name = format!("{sha256}-{:016x}.cwasm", engine.finish());
+        if let Some(code) = self.load(sha256, &file_name) {
+            return Ok(code);
+        }
+        // One process compiles while the others wait. Without the lock each does the work, which is only slower.
+        let lock = self.dirs.locks().acquire(&self.code_dir().join(&file_name));
+        if lock.is_ok() {
+            self.index().replace(self.read_index());
+        }
+        if let Some(code) = self.load(sha256, &file_name) {
+            return Ok(code);
+        }
+
+        let wasm = match source {
+            Source::Bundled(bundled) => bundled.wasm.to_vec(),
+            Source::File(path) => read_plugin(path)?,
+        };
+        ensure!(storage::sha256(&wasm) == sha256, "its file changed while in use");
+        let code = ui::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
+        let manifest = sandbox::describe(&code)?;
+        // A cache that cannot be written costs time and nothing else.
+        let saved = self.save(&code, &file_name).ok();
+        self.record(|index| {
+            let blank = || Known { manifest: manifest.clone(), compiled_at: Utc::now(), code: BTreeMap::new() };
+            let known = index.plugins.entry(sha256.into()).or_insert_with(blank);
+            known.code.extend(saved.clone().map(|digest| (file_name.clone(), digest)));
+            self.prune(index);
+        });
+        Ok(code)
+    }
+
+    fn load(&self, sha256: &str, file_name: &str) -> Option<Component> {
+        let written = self.index().borrow().plugins.get(sha256)?.code.get(file_name)?.clone();
+        let path = self.code_dir().join(file_name);
+        let stamp = Stamp::of(&path.metadata().ok()?);
+        if stamp == written.stamp {
+            // SAFETY: the stamp shows that this is the file that `save` wrote, untouched, and ctask only ever replaces
+            // such files by renaming, so the mapping cannot change.
+            return unsafe { Component::deserialize_file(&ENGINE, path) }.ok();
+        }
+        let bytes = storage::read_bytes(&path, CODE_LIMIT).ok()??;
+        if storage::sha256(&bytes) != written.sha256 {
+            return None;
+        }
+        self.record(|index| {
+            if let Some(known) = index.plugins.get_mut(sha256) {
+                known.code.insert(file_name.into(), Digest { stamp: stamp.clone(), ..written.clone() });
+            }
+        });
+        // SAFETY: the hash shows that these are the bytes that `save` wrote.
+        unsafe { Component::deserialize(&ENGINE, bytes) }.ok()
+    }
+
+    fn save(&self, code: &Component, file_name: &str) -> Result<Digest> {
+        let (path, bytes) = (self.code_dir().join(file_name), code.serialize()?);
+        storage::create_private_dir(&self.code_dir())?;
+        // Synced, or a power cut could leave the right stamp on the wrong bytes.
+        storage::replace(&path, Kind::Record, &bytes)?;
+        Ok(Digest { stamp: Stamp::of(&path.metadata()?), sha256: storage::sha256(bytes) })
+    }
+
+    fn prune(&self, index: &mut Index) {
+        index.sources.retain(|path, _| Path::new(path).exists());
+        let bundled = super::bundled::ALL.iter().map(Bundled::sha256);
+        let in_use: Vec<_> =
+            index.sources.values().map(|source| source.sha256.as_str()).chain(bundled.map(|sum| sum as &str)).collect();
+        let unused = |sha256: &String, known: &mut Known| {
+            !in_use.contains(&sha256.as_str()) && Utc::now() - known.compiled_at > KEEP_UNUSED
+        };
+        for file_name in index.plugins.extract_if(.., unused).flat_map(|(_, known)| known.code.into_keys()) {
+            let _ = storage::remove_file(&self.code_dir().join(file_name));
+        }
+    }
+
+    /// Changes the index in memory and, if it can, on disk.
+    fn record(&self, change: impl Fn(&mut Index)) {
+        change(&mut self.index().borrow_mut());
+        if let Ok(_lock) = self.dirs.locks().acquire(&self.index_path()) {
+            let mut latest = self.read_index();
+            change(&mut latest);
+            let _ = storage::write_json(&self.index_path(), Kind::Private, VERSION, &latest);
+        }
+    }
+
+    fn index(&self) -> &RefCell<Index> {
+        self.index.get_or_init(|| self.read_index().into())
+    }
+
+    /// A damaged index vouches for nothing, and is rebuilt.
+    fn read_index(&self) -> Index {
+        storage::read_json(&self.index_path(), VERSION).ok().flatten().unwrap_or_default()
+    }
+
+    fn index_path(&self) -> PathBuf {
+        self.dirs.data.join("plugin-index.json")
+    }
+
+    fn code_dir(&self) -> PathBuf {
+        self.dirs.cache.join("plugins")
+    }
+}
+
+pub fn read_plugin(path: &Path) -> Result<Vec<u8>> {
+    storage::read_bytes(path, FILE_LIMIT)?.with_context(|| format!("{} does not exist", path.display()))
+}

@@ -1,0 +1,59 @@
+//! Turns a plugin's file into machine code.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use wasmparser::{Parser, Payload};
+use wasmtime::component::Component;
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
+
+use super::manifest::API_VERSION;
+
+/// Several times the size of a Python plugin, which carries its interpreter.
+pub const FILE_LIMIT: u64 = 128 << 20;
+
+/// Started on first use: most commands call no hook.
+pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config.epoch_interruption(true).wasm_backtrace_details(WasmBacktraceDetails::Disable);
+    // Neither is used, and both would be loaded with every plugin.
+    config.generate_address_map(false).native_unwind_info(cfg!(windows));
+    Engine::new(&config).expect("the configuration is valid")
+});
+
+/// Takes a component, or a core module that carries its component type, as plain `cargo build` makes.
+pub fn compile(wasm: &[u8]) -> Result<Component> {
+    let component: Cow<[u8]> = if Parser::is_core_wasm(wasm) {
+        let encoded = wit_component::ComponentEncoder::default().module(wasm).and_then(|mut encoder| encoder.encode());
+        encoded.context("not a ctask plugin")?.into()
+    } else {
+        ensure!(Parser::is_component(wasm), "not a WebAssembly file");
+        wasm.into()
+    };
+    check_api_version(&component)?;
+    Component::from_binary(&ENGINE, &component).map_err(|error| anyhow!("invalid WebAssembly: {}", error.root_cause()))
+}
+
+fn check_api_version(component: &[u8]) -> Result<()> {
+    let mut names = Vec::new();
+    for payload in Parser::new(0).parse_all(component) {
+        match payload.context("invalid WebAssembly")? {
+            Payload::ComponentImportSection(imports) => {
+                names.extend(imports.into_iter().map_while(Result::ok).map(|import| import.name.name));
+            }
+            Payload::ComponentExportSection(exports) => {
+                names.extend(exports.into_iter().map_while(Result::ok).map(|export| export.name.name));
+            }
+            _ => {}
+        }
+    }
+    let (major, minor) = API_VERSION;
+    for (_, version) in names.iter().filter_map(|name| name.strip_prefix("ctask:plugin/")?.split_once('@')) {
+        let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(u64::MAX));
+        let wanted = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        ensure!(wanted <= API_VERSION, "needs plugin API {version}, and this ctask has {major}.{minor}; upgrade ctask");
+        ensure!(wanted.0 == major, "needs plugin API {version}; rebuild it for {major}.{minor}");
+    }
+    Ok(())
+}

@@ -1,0 +1,216 @@
+//! The `agents` interface: one step of an adapter.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use wasmtime::component::Resource;
+use wasmtime::{Result, ensure};
+
+use super::api::agents::{self as api, Actions, Host, HostActions, HostEvent, HostRequest};
+use super::plans::{check_variable, message};
+use super::{Call, getters, nothing_to_drop};
+use crate::storage;
+
+/// What the user asked of the agent. `wit/agents.wit` explains the fields.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Request {
+    pub command: Vec<String>,
+    pub prompt: Option<String>,
+    pub headless: bool,
+    pub mode: Option<String>,
+    pub resume: Option<String>,
+    pub instructions: String,
+    pub briefing: String,
+    pub hook_command: Vec<String>,
+    pub status_command: Option<Vec<String>>,
+    pub private_dir: PathBuf,
+}
+
+#[derive(Clone, Default)]
+pub struct Event {
+    pub kind: String,
+    pub data: String,
+    pub state: String,
+}
+
+/// What an agent is doing, by its own account.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    #[default]
+    Starting,
+    Working,
+    Waiting,
+    Idle,
+}
+
+/// One call to the `actions` resource.
+#[derive(Debug)]
+pub enum Action {
+    SaveState(String),
+    Launch(Vec<String>),
+    SetEnv { name: String, value: String },
+    SetInput(String),
+    WritePrivate { name: String, text: String },
+    Unsupported(String),
+    Warn(String),
+    ExpectHooks,
+    Reply { after: Duration, text: String },
+    WantBriefing,
+    SetActivity(Activity),
+    Conversation { id: String, transcript: Option<String> },
+    NoConversation,
+    Asked(String),
+    Reported(String),
+    SetTodo { id: String, text: String, done: bool },
+    ClearTodos,
+    TaskAdded(String),
+    Succeed,
+    Fail(String),
+    Denied(String),
+    AddCost(f64),
+}
+
+impl Host for Call {}
+
+impl HostRequest for Call {
+    getters!(api::Request, request: command -> Vec<String>, prompt -> Option<String>, headless -> bool);
+    getters!(api::Request, request: mode -> Option<String>, resume -> Option<String>);
+    getters!(api::Request, request: instructions -> String, briefing -> String);
+    getters!(api::Request, request: hook_command -> Vec<String>, status_command -> Option<Vec<String>>);
+    nothing_to_drop!(api::Request);
+
+    fn private_path(&mut self, _: Resource<api::Request>, name: String) -> Result<String> {
+        Ok(self.input.request.private_dir.join(name).to_string_lossy().into())
+    }
+
+    fn read_argument_file(&mut self, _: Resource<api::Request>, path: String) -> Result<Result<String, String>> {
+        let names_it = |arg: &String| *arg == path || arg.split_once('=').is_some_and(|(_, value)| value == path);
+        if !self.input.request.command.iter().any(names_it) {
+            return Ok(Err(format!("{path} is not on the agent's command line")));
+        }
+        let file = self.input.facts.path.join(&self.input.facts.launch_dir).join(&path);
+        let text = storage::read_text(&file, self.limits.output_mb << 20).map_err(|error| format!("{error:#}"));
+        Ok(text.and_then(|text| text.ok_or(format!("{} does not exist", file.display()))))
+    }
+}
+
+impl HostEvent for Call {
+    getters!(api::Event, event: kind -> String, data -> String, state -> String);
+    nothing_to_drop!(api::Event);
+}
+
+impl Call {
+    fn act(&mut self, bytes: usize, action: Action) -> Result<()> {
+        self.charge(bytes)?;
+        self.plan.actions.push(action);
+        Ok(())
+    }
+}
+
+impl HostActions for Call {
+    nothing_to_drop!(Actions);
+
+    fn save_state(&mut self, _: Resource<Actions>, state: String) -> Result<()> {
+        self.act(state.len(), Action::SaveState(state))
+    }
+
+    fn launch(&mut self, _: Resource<Actions>, command: Vec<String>) -> Result<()> {
+        ensure!(!command.is_empty(), "gave an empty command");
+        self.charge_list(&command)?;
+        self.act(0, Action::Launch(command))
+    }
+
+    fn set_env(&mut self, _: Resource<Actions>, name: String, value: String) -> Result<()> {
+        check_variable(&name, &value)?;
+        self.act(name.len() + value.len(), Action::SetEnv { name, value })
+    }
+
+    fn set_input(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
+        self.act(text.len(), Action::SetInput(text))
+    }
+
+    fn write_private(&mut self, _: Resource<Actions>, name: String, text: String) -> Result<()> {
+        ensure!(Path::new(&name).file_name().is_some_and(|file| *file == *name), "\"{name}\" is not a plain file name");
+        self.act(name.len() + text.len(), Action::WritePrivate { name, text })
+    }
+
+    fn unsupported(&mut self, _: Resource<Actions>, reason: String) -> Result<()> {
+        self.act(reason.len(), Action::Unsupported(message(&reason)))
+    }
+
+    fn warn(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
+        self.act(text.len(), Action::Warn(message(&text)))
+    }
+
+    fn expect_hooks(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::ExpectHooks)
+    }
+
+    fn reply(&mut self, actions: Resource<Actions>, text: String) -> Result<()> {
+        self.reply_after(actions, 0, text)
+    }
+
+    fn reply_after(&mut self, _: Resource<Actions>, milliseconds: u32, text: String) -> Result<()> {
+        self.act(text.len(), Action::Reply { after: Duration::from_millis(milliseconds.into()), text })
+    }
+
+    fn want_briefing(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::WantBriefing)
+    }
+
+    fn set_activity(&mut self, _: Resource<Actions>, activity: api::Activity) -> Result<()> {
+        let activity = match activity {
+            api::Activity::Working => Activity::Working,
+            api::Activity::Waiting => Activity::Waiting,
+            api::Activity::Idle => Activity::Idle,
+        };
+        self.act(0, Action::SetActivity(activity))
+    }
+
+    fn conversation(&mut self, _: Resource<Actions>, id: String, transcript: Option<String>) -> Result<()> {
+        self.act(id.len() + transcript.as_ref().map_or(0, String::len), Action::Conversation { id, transcript })
+    }
+
+    fn no_conversation(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::NoConversation)
+    }
+
+    fn asked(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
+        self.act(text.len(), Action::Asked(text))
+    }
+
+    fn reported(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
+        self.act(text.len(), Action::Reported(text))
+    }
+
+    fn set_todo(&mut self, _: Resource<Actions>, id: String, text: String, done: bool) -> Result<()> {
+        self.act(id.len() + text.len(), Action::SetTodo { id, text, done })
+    }
+
+    fn clear_todos(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::ClearTodos)
+    }
+
+    fn task_added(&mut self, _: Resource<Actions>, title: String) -> Result<()> {
+        self.act(title.len(), Action::TaskAdded(title))
+    }
+
+    fn succeed(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::Succeed)
+    }
+
+    fn fail(&mut self, _: Resource<Actions>, reason: String) -> Result<()> {
+        self.act(reason.len(), Action::Fail(message(&reason)))
+    }
+
+    fn denied(&mut self, _: Resource<Actions>, tool: String) -> Result<()> {
+        self.act(tool.len(), Action::Denied(message(&tool)))
+    }
+
+    fn add_cost(&mut self, _: Resource<Actions>, dollars: f64) -> Result<()> {
+        ensure!(dollars.is_finite(), "gave a cost that is not a number");
+        self.act(0, Action::AddCost(dollars))
+    }
+}

@@ -1,0 +1,188 @@
+//! The `host` interface: what a plugin may read, and the programs that it may run.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use wasmtime::component::Resource;
+use wasmtime::{Result, bail};
+
+use super::api::host::{Context, Host, HostContext, HostSession, ProgramOutput, Session};
+use super::{Call, getters, nothing_to_drop};
+use crate::plugin::manifest::Permission;
+use crate::{config, process, storage};
+
+/// The workspace as a plugin sees it.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Facts {
+    pub title: String,
+    pub slug: String,
+    pub category: String,
+    pub kind: String,
+    pub path: PathBuf,
+    pub launch_dir: String,
+    pub agent: String,
+    /// Variables that the agent has on top of ctask's own.
+    pub env: BTreeMap<String, String>,
+}
+
+/// A finished session as a plugin sees it.
+#[derive(Clone, Default)]
+pub struct Ended {
+    pub id: String,
+    pub exit_code: Option<i32>,
+    pub added: Vec<String>,
+    pub modified: Vec<String>,
+    pub deleted: Vec<String>,
+}
+
+/// A refusal that the plugin is told of, and may handle.
+type Answer<T> = std::result::Result<T, String>;
+
+impl Host for Call {
+    fn log(&mut self, message: String) -> Result<()> {
+        self.charge(message.len())?;
+        self.logs.push(message);
+        Ok(())
+    }
+
+    fn abort(&mut self, message: String) -> Result<()> {
+        bail!("{}", message.replace(":\n", ": "))
+    }
+}
+
+impl HostContext for Call {
+    getters!(Context, facts: title -> String, slug -> String, category -> String, kind -> String);
+    getters!(Context, facts: launch_dir -> String, agent -> String);
+    nothing_to_drop!(Context);
+
+    fn path(&mut self, _: Resource<Context>) -> Result<String> {
+        Ok(self.input.facts.path.to_string_lossy().into())
+    }
+
+    fn setting(&mut self, _: Resource<Context>, key: String) -> Result<Option<String>> {
+        Ok(self.settings.text(&key))
+    }
+
+    fn setting_list(&mut self, _: Resource<Context>, key: String) -> Result<Vec<String>> {
+        Ok(self.settings.list(&key))
+    }
+
+    fn setting_keys(&mut self, _: Resource<Context>) -> Result<Vec<String>> {
+        Ok(self.settings.keys())
+    }
+
+    fn has_program(&mut self, _: Resource<Context>, name: String) -> Result<bool> {
+        Ok(find_on_path(&name).is_some())
+    }
+
+    fn read_file(&mut self, _: Resource<Context>, path: String) -> Result<Answer<Vec<u8>>> {
+        // A file that the plugin's memory cannot hold is an answer for it to handle, not a crash.
+        let read =
+            |file: PathBuf| storage::read_bytes(&file, self.limits.memory_mb << 18).map_err(|e| format!("{e:#}"));
+        Ok(self.locate_existing(&path).and_then(read).map(Option::unwrap_or_default))
+    }
+
+    fn list_dir(&mut self, _: Resource<Context>, path: String) -> Result<Answer<Vec<String>>> {
+        Ok(self.locate_existing(&path).and_then(|dir| list(&dir).map_err(|error| format!("{path}: {error}"))))
+    }
+
+    fn exists(&mut self, _: Resource<Context>, path: String) -> Result<Answer<bool>> {
+        Ok(self.locate(&path).map(|found| found.is_some()))
+    }
+
+    fn variable(&mut self, _: Resource<Context>, name: String) -> Result<Answer<Option<String>>> {
+        Ok(self.require(&Permission::ReadVariable(name.clone())).map(|()| self.lookup_variable(&name)))
+    }
+
+    fn run(&mut self, _: Resource<Context>, program: String, args: Vec<String>) -> Result<Answer<ProgramOutput>> {
+        let output = self.run_program(&program, &args);
+        self.check_deadline()?;
+        Ok(output)
+    }
+}
+
+impl HostSession for Call {
+    getters!(Session, ended: id -> String, exit_code -> Option<i32>);
+    getters!(Session, ended: added -> Vec<String>, modified -> Vec<String>, deleted -> Vec<String>);
+    nothing_to_drop!(Session);
+}
+
+impl Call {
+    fn lookup_variable(&self, name: &str) -> Option<String> {
+        self.input.facts.env.get(name).cloned().or_else(|| std::env::var(name).ok())
+    }
+
+    fn run_program(&self, program: &str, args: &[String]) -> Answer<ProgramOutput> {
+        self.require(&Permission::Run(program.into()))?;
+        let mut command = Command::new(find_on_path(program).ok_or(format!("{program} is not installed"))?);
+        if self.is_in_workspace() {
+            command.current_dir(self.input.facts.path.join(&self.input.facts.launch_dir));
+        }
+        let output = process::capture(command.args(args), self.deadline, self.limits.output_mb << 20);
+        let output = output.map_err(|error| format!("cannot run {program}: {error:#}"))?;
+        Ok(ProgramOutput { code: output.code, stdout: output.stdout, stderr: output.stderr })
+    }
+
+    fn is_in_workspace(&self) -> bool {
+        self.input.facts.path.is_absolute()
+    }
+
+    fn locate_existing(&self, path: &str) -> Answer<PathBuf> {
+        self.locate(path)?.ok_or(format!("{path} does not exist"))
+    }
+
+    /// The real place of a path that the plugin may read, or `None` if nothing is there.
+    fn locate(&self, path: &str) -> Answer<Option<PathBuf>> {
+        let wanted = self.expand(path).ok_or(format!("{path} starts with a variable that is not set"))?;
+        if wanted.components().any(|part| part == Component::ParentDir) {
+            return Err(format!("{path} has `..` in it"));
+        }
+        let root = if wanted.has_root() || path.starts_with(['~', '$']) {
+            let named = self.permissions.iter().filter_map(|permission| match permission {
+                Permission::ReadPath(named) => self.expand(named).filter(|root| root.is_absolute()),
+                _ => None,
+            });
+            // The longest, since a link that was named exactly may lead anywhere.
+            let root = named.filter(|root| wanted.starts_with(root)).max_by_key(|root| root.as_os_str().len());
+            root.ok_or(format!("needs the `read-path` permission for {path}, which it did not declare"))?
+        } else if self.is_in_workspace() {
+            self.require(&Permission::ReadWorkspace)?;
+            self.input.facts.path.clone()
+        } else {
+            return Err("this hook has no workspace".into());
+        };
+        match dunce::canonicalize(root.join(wanted)) {
+            Ok(real) if dunce::canonicalize(root).is_ok_and(|root| real.starts_with(root)) => Ok(Some(real)),
+            Ok(_) => Err(format!("{path} leads through a link to a place that it may not read")),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+            Err(error) => Err(format!("{path}: {error}")),
+        }
+    }
+
+    /// Expands a leading `~` or `$VARIABLE`. Only variables that a permission names are looked up.
+    fn expand(&self, path: &str) -> Option<PathBuf> {
+        let Some(after_dollar) = path.strip_prefix('$') else { return Some(config::expand_home(path.as_ref())) };
+        let (name, rest) = after_dollar.split_once('/').unwrap_or((after_dollar, ""));
+        let names_it = |permission: &Permission| matches!(permission, Permission::ReadPath(named) if named.split('/').next() == Some(&format!("${name}")));
+        let value = self.lookup_variable(name).filter(|_| self.permissions.iter().any(names_it))?;
+        Some(Path::new(&value).join(rest).components().collect())
+    }
+}
+
+/// A path would let any plugin probe the file system.
+fn find_on_path(name: &str) -> Option<PathBuf> {
+    if name.contains(['/', '\\', ':']) { None } else { process::find_program(name) }
+}
+
+fn list(dir: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in dir.read_dir()? {
+        let entry = entry?;
+        names.push(format!("{}{}", entry.file_name().display(), if entry.file_type()?.is_dir() { "/" } else { "" }));
+    }
+    names.sort();
+    Ok(names)
+}

@@ -1,0 +1,154 @@
+//! What a running hook can call. Every resource is a view of the one [`Call`].
+
+mod agents;
+mod context;
+mod plans;
+mod wasi;
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+pub use agents::{Action, Activity, Event, Request};
+pub use context::{Ended, Facts};
+pub use plans::{Check, FileChange, LaunchChanges, Level, Plan, Write, message};
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{ResourceLimiter, Result, ensure};
+
+use super::manifest::Permission;
+use super::settings::{Limits, Settings};
+
+mod bindings {
+    wasmtime::component::bindgen!({ path: "../wit", world: "imports", imports: { default: trappable } });
+}
+pub use bindings::ctask::plugin as api;
+
+/// What each entry of a plan costs beyond its text, so that a flood of empty ones ends too.
+const ENTRY_COST: usize = 256;
+
+/// What a hook is given.
+#[derive(Clone, Default)]
+pub struct Input {
+    pub facts: Facts,
+    pub ended: Ended,
+    pub request: Request,
+    pub event: Event,
+}
+
+/// The state of one hook call.
+pub struct Call {
+    input: Input,
+    settings: Settings,
+    permissions: BTreeSet<Permission>,
+    limits: Limits,
+    pub deadline: Instant,
+    memory_used: u64,
+    output_used: u64,
+    pub plan: Plan,
+    pub logs: Vec<String>,
+    wasi: Option<wasi::Sandbox>,
+}
+
+impl Call {
+    pub fn new(input: Input, settings: Settings, permissions: BTreeSet<Permission>, limits: Limits) -> Self {
+        Self {
+            input,
+            settings,
+            permissions,
+            limits,
+            deadline: Instant::now() + limits.timeout(),
+            memory_used: 0,
+            output_used: 0,
+            plan: Plan::default(),
+            logs: Vec::new(),
+            wasi: None,
+        }
+    }
+
+    pub fn check_deadline(&self) -> Result<()> {
+        ensure!(Instant::now() < self.deadline, "passed its deadline of {} s", self.limits.timeout_seconds);
+        Ok(())
+    }
+
+    /// What the plugin wrote to its standard output and error.
+    pub fn printed(&self) -> String {
+        self.wasi.as_ref().map(wasi::Sandbox::printed).unwrap_or_default()
+    }
+
+    /// Counts one entry against the output limit.
+    fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.output_used += (bytes + ENTRY_COST) as u64;
+        ensure!(
+            self.output_used <= self.limits.output_mb << 20,
+            "passed its output limit of {} MB",
+            self.limits.output_mb
+        );
+        Ok(())
+    }
+
+    fn charge_list(&mut self, items: &[String]) -> Result<()> {
+        items.iter().try_for_each(|item| self.charge(item.len()))
+    }
+
+    fn require(&self, permission: &Permission) -> Result<(), String> {
+        if self.permissions.contains(permission) {
+            Ok(())
+        } else {
+            Err(format!("needs the `{permission}` permission, which it did not declare"))
+        }
+    }
+
+    /// The limit is on the sum, because a component can have any number of memories and tables.
+    fn grow(&mut self, bytes: usize) -> Result<bool> {
+        self.memory_used = self.memory_used.saturating_add(bytes as u64);
+        ensure!(
+            self.memory_used <= self.limits.memory_mb << 20,
+            "passed its memory limit of {} MB",
+            self.limits.memory_mb
+        );
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Call {
+    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+        self.grow(desired - current)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+        self.grow((desired - current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn memories(&self) -> usize {
+        // Each reserves gigabytes of address space, however little it uses.
+        16
+    }
+}
+
+pub fn linker(engine: &wasmtime::Engine, with_wasi: bool) -> Result<Linker<Call>> {
+    let mut linker = Linker::new(engine);
+    bindings::Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
+    if with_wasi {
+        wasi::add_to_linker(&mut linker)?;
+    }
+    Ok(linker)
+}
+
+/// Implements `drop` for a resource, which holds nothing.
+macro_rules! nothing_to_drop {
+    ($resource:ty) => {
+        fn drop(&mut self, _: wasmtime::component::Resource<$resource>) -> wasmtime::Result<()> {
+            Ok(())
+        }
+    };
+}
+use nothing_to_drop;
+
+/// Implements methods that return a copy of a field of the call's input.
+macro_rules! getters {
+    ($resource:ty, $source:ident: $($field:ident -> $type:ty),+ $(,)?) => {
+        $(fn $field(&mut self, _: wasmtime::component::Resource<$resource>) -> wasmtime::Result<$type> {
+            Ok(self.input.$source.$field.clone())
+        })+
+    };
+}
+use getters;

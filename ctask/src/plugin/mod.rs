@@ -1,0 +1,24 @@
+//! Sandboxed plugins. Plain data goes in, and a checked plan comes back.
+//!
+//! [`Plugins`] finds them and decides which may run, `cache` turns a file into code, `sandbox` runs one hook within its
+//! limits, and `host` is what the hook can call.
+
+mod bundled;
+mod cache;
+mod compile;
+mod consent;
+mod files;
+mod grants;
+mod hooks;
+mod host;
+mod manifest;
+mod paths;
+mod registry;
+mod sandbox;
+mod settings;
+
+pub use files::Ledger;
+pub use hooks::Adapter;
+pub use host::{Action, Activity, Check, Ended, Event, Facts, LaunchChanges, Level, Request};
+pub use registry::{Plugins, Selection};
+pub use settings::Override;

@@ -1,0 +1,116 @@
+//! Which paths a plugin may write, judged by name alone.
+
+use anyhow::{Result, bail, ensure};
+
+use super::host::Write;
+use crate::text;
+
+const APPENDABLE: [&str; 3] = ["CLAUDE.md", "notes.md", ".gitignore"];
+
+/// Documents that an agent obeys or a build tool runs, by the part of the name before the first dot.
+const ACTED_ON: [&str; 16] = [
+    "agent",
+    "agents",
+    "claude",
+    "cmakecache",
+    "cmakelists",
+    "codex",
+    "constraints",
+    "context",
+    "conventions",
+    "copilot-instructions",
+    "done",
+    "gemini",
+    "notes",
+    "qwen",
+    "skill",
+    "todo",
+];
+
+/// Refuses what no plugin may do, and says whether the rest needs the `write` permission.
+pub fn needs_write_permission(path: &str, write: Write) -> Result<bool> {
+    // Folded as the most forgiving file system would.
+    let folded = text::fold(path);
+    let parts: Vec<_> = folded.split('/').collect();
+    ensure!(
+        path.len() <= 1024 && parts.iter().all(|part| is_plain_name(part)),
+        "is not a plain path inside the workspace"
+    );
+    let is_ctasks = matches!(parts[..], ["task.yaml", ..] | ["logs"] | ["logs", "sessions.log", ..]);
+    ensure!(!is_ctasks && !parts.iter().any(|part| matches!(*part, ".git" | ".ctask")), "belongs to git or ctask");
+
+    let is_appendable = |name: &str| APPENDABLE.iter().any(|appendable| appendable.eq_ignore_ascii_case(name));
+    match write {
+        Write::Append if APPENDABLE.contains(&path.rsplit('/').next().unwrap_or(path)) => Ok(true),
+        Write::Append => bail!("cannot be appended to; only {} can", APPENDABLE.join(", ")),
+        _ if is_appendable(parts[0]) => bail!("can only be appended to"),
+        Write::AddExecutable => Ok(true),
+        Write::Add => Ok(!is_mere_document(&parts)),
+    }
+}
+
+/// Windows reads `\` and `:` as separators, drops a trailing dot or space, and has short aliases such as `git~1`. macOS
+/// ignores zero-width characters.
+fn is_plain_name(name: &str) -> bool {
+    let is_odd = |c: char| {
+        matches!(c, '\\' | ':' | '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
+            || c.is_control()
+    };
+    let is_alias = name.split('~').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_digit()));
+    !name.is_empty() && !name.ends_with(['.', ' ']) && !name.contains(is_odd) && !is_alias
+}
+
+fn is_mere_document(parts: &[&str]) -> bool {
+    let is_special = |part: &&str| {
+        let stem = part.split_once('.').map(|(stem, _)| stem);
+        stem.is_some_and(|stem| stem.is_empty() || ACTED_ON.contains(&stem))
+    };
+    let name = parts.last().unwrap_or(&"");
+    let is_pip_input = name.ends_with(".txt") && parts.iter().any(|part| part.contains("requirements"));
+    (name.ends_with(".md") || name.ends_with(".txt")) && !is_pip_input && !parts.iter().any(is_special)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Component, Path};
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn documents_need_no_permission() {
+        for path in ["hello.md", "notes/2027.TXT", "日本語.md", "requirements.md"] {
+            assert!(!needs_write_permission(path, Write::Add).unwrap(), "{path}");
+        }
+    }
+
+    #[test]
+    fn what_gets_obeyed_or_run_needs_permission() {
+        for path in ["Agents.MD", "a/claude.local.md", "todo.md", "ＴＯＤＯ.md", ".x/a.md", "a.sh", "CMakeLists.txt"]
+        {
+            assert!(needs_write_permission(path, Write::Add).unwrap(), "{path}");
+        }
+    }
+
+    #[test]
+    fn some_paths_are_never_written() {
+        for path in
+            ["../a.md", "/a.md", "", ".GIT/config", "a/.git/x", ".g\u{200c}it/x", "GIT~1/x", "Task.yaml", "claude.md"]
+        {
+            assert!(needs_write_permission(path, Write::Add).is_err(), "{path}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn an_accepted_path_stays_inside(path in r"(\.|/|\\|git|ctask|a|\.md| |:){0,8}") {
+            if needs_write_permission(&path, Write::Add).is_ok() {
+                let is_safe = |part| matches!(part, Component::Normal(name) if name != ".git" && name != ".ctask");
+                prop_assert!(Path::new(&path).components().all(is_safe));
+            }
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Finds plugins and decides which may run. A plugin's name is its file's, so it cannot pose as another.
+
+use std::cell::{Cell, OnceCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use wasmtime::component::Component;
+
+use super::bundled;
+use super::cache::{Cache, Source};
+use super::grants::{Grant, Grants};
+use super::host::{Call, Input};
+use super::manifest::{Hook, Manifest};
+use super::sandbox::{self, Outcome};
+use super::settings::{Override, Settings};
+use crate::config::{Config, Dirs};
+use crate::{text, ui};
+
+/// What the command line says about plugins.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Selection {
+    pub overrides: Vec<Override>,
+    /// Leave out the user's own plugins.
+    pub bundled_only: bool,
+}
+
+pub struct Plugins {
+    /// Sorted by name, which is the order in which they run.
+    pub(super) all: Vec<Plugin>,
+    pub(super) dirs: Dirs,
+    pub(super) grants: Grants,
+    category: Option<String>,
+    cache: Cache,
+}
+
+pub struct Plugin {
+    pub name: String,
+    pub source: Source,
+    pub settings: Settings,
+    described: OnceCell<Result<Described, String>>,
+    code: OnceCell<Component>,
+    /// The user has been told that it cannot run.
+    pub(super) reported: Cell<bool>,
+}
+
+pub struct Described {
+    pub sha256: String,
+    pub manifest: Manifest,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Granted,
+    /// It wants nothing, so it runs unasked, but it cannot stop a launch.
+    Harmless,
+    Ungranted,
+}
+
+impl Described {
+    pub fn to_grant(&self) -> Grant {
+        Grant { sha256: self.sha256.clone(), manifest: self.manifest.clone() }
+    }
+}
+
+impl Plugin {
+    pub(super) fn new(name: String, source: Source, settings: Settings) -> Self {
+        Self { name, source, settings, described: OnceCell::new(), code: OnceCell::new(), reported: Cell::new(false) }
+    }
+
+    pub fn is_bundled(&self) -> bool {
+        matches!(self.source, Source::Bundled(_))
+    }
+}
+
+impl Plugins {
+    /// Lists the plugins without loading any. With a category, those that do not apply to it never run.
+    pub fn discover(config: &Config, selection: &Selection, category: Option<&str>) -> Result<Self> {
+        let mut sources: BTreeMap<_, _> =
+            bundled::ALL.iter().map(|plugin| (plugin.name.to_string(), Source::Bundled(plugin))).collect();
+        let users = user_files(&directory(&config.dirs))?;
+        if let Some(set) = selection
+            .overrides
+            .iter()
+            .find(|set| !sources.contains_key(&set.plugin) && !users.contains_key(&set.plugin))
+        {
+            let hint = text::did_you_mean(&set.plugin, sources.keys().chain(users.keys()).map(String::as_str));
+            bail!("--set: there is no plugin named \"{}\"{hint}", set.plugin);
+        }
+        if !selection.bundled_only {
+            sources.extend(users.into_iter().map(|(name, path)| (name, Source::File(path))));
+        }
+        let configure = |(name, source): (String, Source)| {
+            let table = config.plugins.iter().find(|(key, _)| normal_name(key) == name).map(|(_, table)| table);
+            let settings = Settings::new(table, selection.overrides.iter().filter(|set| set.plugin == name));
+            Plugin::new(name, source, settings)
+        };
+        Self::of(sources.into_iter().map(configure).collect(), &config.dirs, category)
+    }
+
+    pub(super) fn of(all: Vec<Plugin>, dirs: &Dirs, category: Option<&str>) -> Result<Self> {
+        let grants = if all.iter().all(Plugin::is_bundled) { Grants::default() } else { Grants::read(dirs)? };
+        Ok(Self { all, dirs: dirs.clone(), grants, category: category.map(String::from), cache: Cache::new(dirs) })
+    }
+
+    /// The plugins that are enabled and apply here.
+    pub(super) fn active(&self) -> impl Iterator<Item = &Plugin> {
+        let applies =
+            |plugin: &Plugin| self.category.as_ref().is_none_or(|category| plugin.settings.applies_to(category));
+        self.all.iter().filter(move |plugin| plugin.settings.is_enabled() && applies(plugin))
+    }
+
+    /// Compiles the plugin if this version of it is new.
+    pub fn describe<'a>(&self, plugin: &'a Plugin) -> Result<&'a Described> {
+        let describe = || -> Result<Described> {
+            let sha256 = self.cache.sha256(&plugin.source)?;
+            if self.cache.manifest(&sha256).is_none() {
+                self.code(plugin, &sha256)?;
+            }
+            Ok(Described { manifest: self.cache.manifest(&sha256).context("it has no description")?, sha256 })
+        };
+        let described =
+            plugin.described.get_or_init(|| describe().map_err(|error| super::host::message(&format!("{error:#}"))));
+        described.as_ref().map_err(|cause| anyhow!("{cause}"))
+    }
+
+    fn code<'a>(&self, plugin: &'a Plugin, sha256: &str) -> Result<&'a Component> {
+        if let Some(code) = plugin.code.get() {
+            return Ok(code);
+        }
+        let code = self.cache.code(&plugin.name, &plugin.source, sha256)?;
+        Ok(plugin.code.get_or_init(|| code))
+    }
+
+    pub(super) fn exports(&self, plugin: &Plugin, hook: Hook) -> Result<bool> {
+        match plugin.source {
+            Source::Bundled(bundled) => Ok(bundled.hooks.contains(&hook)),
+            Source::File(_) => Ok(self.describe(plugin)?.manifest.hooks.contains(&hook)),
+        }
+    }
+
+    pub fn standing(&self, plugin: &Plugin, described: &Described) -> Standing {
+        if plugin.is_bundled() || self.grants.is_granted(&plugin.name, &described.sha256, &described.manifest) {
+            Standing::Granted
+        } else if described.manifest.permissions.is_empty() && !self.grants.is_guard(&plugin.name) {
+            Standing::Harmless
+        } else {
+            Standing::Ungranted
+        }
+    }
+
+    /// Fails, saying why, if the plugin is broken or lacks its grant.
+    pub(super) fn admit<'a>(&self, plugin: &'a Plugin) -> Result<&'a Described> {
+        let described = self.describe(plugin)?;
+        if self.standing(plugin, described) != Standing::Ungranted {
+            return Ok(described);
+        }
+        let why = match self.grants.last_grant(&plugin.name) {
+            Some(grant) if grant.sha256 != described.sha256 => "its file has changed since it was granted",
+            _ => "it has not been granted",
+        };
+        bail!("{why}; review it with `ctask plugin grant {}`", plugin.name)
+    }
+
+    /// Runs a hook with the permissions in `described`, which the caller has decided that it may have.
+    pub(super) fn invoke(&self, plugin: &Plugin, described: &Described, hook: Hook, input: Input) -> Outcome {
+        let prepared = self.code(plugin, &described.sha256).and_then(|code| Ok((code, plugin.settings.limits()?)));
+        match prepared {
+            Ok((code, limits)) => {
+                let permissions = described.manifest.permissions.clone();
+                sandbox::run(code, hook, Call::new(input, plugin.settings.clone(), permissions, limits))
+            }
+            Err(error) => Outcome { plan: Err(error), logs: Vec::new() },
+        }
+    }
+}
+
+pub fn directory(dirs: &Dirs) -> PathBuf {
+    dirs.config.join("plugins")
+}
+
+/// Cargo turns the hyphens of a crate's name into underscores in its file's.
+pub fn normal_name(name: &str) -> String {
+    name.to_lowercase().replace('_', "-")
+}
+
+fn user_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let mut paths: Vec<_> = match fs_err::read_dir(dir) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+        entries => entries?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?,
+    };
+    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm")));
+    paths.sort();
+    let mut files = BTreeMap::<_, PathBuf>::new();
+    for path in paths {
+        let name = normal_name(&text::one_line(&path.file_stem().unwrap_or_default().to_string_lossy()));
+        match files.get(&name) {
+            // Such as the `._name.wasm` that macOS leaves on other file systems.
+            _ if name.starts_with('.') => {}
+            Some(first) => {
+                ui::warn(format_args!("{} is ignored: {} has the same name", path.display(), first.display()))
+            }
+            None => drop(files.insert(name, path)),
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,148 @@
+//! Runs one hook in a fresh instance, within its limits.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, Linker, Lower, Resource};
+use wasmtime::{Store, Trap, UpdateDeadline};
+
+use super::compile::ENGINE;
+use super::host::api::{agents, host as context, plans};
+use super::host::{self, Call, Input, Plan};
+use super::manifest::{API_VERSION, Hook, Manifest};
+use super::settings::{Limits, Settings};
+
+/// How often a running hook's deadline is checked.
+const TICK: Duration = Duration::from_millis(20);
+
+/// A hook's plan, or why there is none, and what it logged either way.
+pub struct Outcome {
+    pub plan: Result<Plan>,
+    pub logs: Vec<String>,
+}
+
+pub fn describe(code: &Component) -> Result<Manifest> {
+    ensure!(export(code, "describe").is_some(), "not a ctask plugin: it does not export ctask:plugin/describe");
+    let call = Call::new(Input::default(), Settings::default(), [].into(), Limits::default());
+    let plan = invoke::<_, ()>(code, "describe", call, (handle::<plans::Manifest>(),), Ok).plan;
+    let hooks = Hook::ALL.into_iter().filter(|hook| export(code, hook.name()).is_some()).collect();
+    Ok(Manifest { hooks, ..plan.map_err(|error| anyhow!("describe hook: {error}"))?.manifest })
+}
+
+pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
+    let context = handle::<context::Context>();
+    let (name, answer) = (hook.name(), |(result,): (Result<(), String>,)| result);
+    match hook {
+        Hook::Seed => invoke(code, name, call, (context, handle::<plans::SeedPlan>()), answer),
+        Hook::PreLaunch => invoke(code, name, call, (context, handle::<plans::LaunchPlan>()), answer),
+        Hook::Check => invoke(code, name, call, (context, handle::<plans::Checks>()), answer),
+        Hook::Finalize => {
+            invoke(code, name, call, (context, handle::<context::Session>(), handle::<plans::FinalizePlan>()), answer)
+        }
+        Hook::Agent => {
+            let arguments =
+                (context, handle::<agents::Request>(), handle::<agents::Event>(), handle::<agents::Actions>());
+            invoke(code, name, call, arguments, answer)
+        }
+    }
+}
+
+fn handle<T: 'static>() -> Resource<T> {
+    Resource::new_borrow(0)
+}
+
+/// Wasmtime matches any version of the interface that is compatible with this one.
+fn export(code: &Component, name: &str) -> Option<ComponentExportIndex> {
+    let interface =
+        code.get_export_index(None, format!("ctask:plugin/{name}@{}.{}.0", API_VERSION.0, API_VERSION.1))?;
+    code.get_export_index(Some(&interface), name)
+}
+
+fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::component::Lift>(
+    code: &Component,
+    name: &str,
+    call: Call,
+    arguments: P,
+    answer: impl FnOnce(R) -> Result<(), String>,
+) -> Outcome {
+    let mut store = Store::new(&ENGINE, call);
+    store.limiter(|call| call);
+    store.epoch_deadline_callback(|store| store.data().check_deadline().map(|()| UpdateDeadline::Continue(1)));
+    store.set_epoch_deadline(1);
+
+    let ticking = Ticking::start();
+    let result = (|| {
+        let function = export(code, name).ok_or_else(|| wasmtime::format_err!("it has no such hook"))?;
+        let instance = linker_for(code).instantiate(&mut store, code)?;
+        instance.get_typed_func::<P, R>(&mut store, function)?.call(&mut store, arguments)
+    })();
+    drop(ticking);
+
+    let call = store.into_data();
+    let printed = call.printed();
+    // A sleep that was cut short at the deadline can return before the next tick.
+    let failure = match call.check_deadline().and(result) {
+        Ok(returned) => answer(returned).err(),
+        Err(error) => Some(cause(&error, &printed)),
+    };
+    let mut logs = call.logs;
+    logs.extend(printed.lines().map(String::from));
+    Outcome { plan: failure.map_or(Ok(call.plan), |cause| Err(anyhow!(host::message(&cause)))), logs }
+}
+
+fn cause(error: &wasmtime::Error, printed: &str) -> String {
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::StackOverflow) => "ran out of stack".into(),
+        // Python's exception, or Rust's panic under WASI, is the last thing printed before the runtime's own remarks.
+        Some(trap) => match printed.lines().rfind(|line| line.contains("Error: ") || line.contains("Exception: ")) {
+            Some(exception) => exception.into(),
+            None if printed.is_empty() => format!("crashed ({trap})"),
+            None => format!(
+                "crashed: {}",
+                printed.lines().rev().take(3).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join(" ")
+            ),
+        },
+        None if error.to_string().contains("imports") => format!("{error}"),
+        None => error.root_cause().to_string(),
+    }
+}
+
+/// Defining WASI takes longer than running a small plugin, so it is left out for those that do not import it.
+fn linker_for(code: &Component) -> &'static Linker<Call> {
+    static LINKERS: [OnceLock<Linker<Call>>; 2] = [const { OnceLock::new() }; 2];
+    let with_wasi = code.component_type().imports(&ENGINE).any(|(name, _)| name.starts_with("wasi:"));
+    LINKERS[usize::from(with_wasi)].get_or_init(|| host::linker(&ENGINE, with_wasi).expect("no name is defined twice"))
+}
+
+/// Advances the engine's epoch while any hook runs. At other times its thread is parked, and costs nothing.
+struct Ticking;
+
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+
+impl Ticking {
+    fn start() -> Self {
+        static TICKER: LazyLock<Thread> = LazyLock::new(|| thread::spawn(tick).thread().clone());
+        RUNNING.fetch_add(1, Ordering::SeqCst);
+        TICKER.unpark();
+        Self
+    }
+}
+
+impl Drop for Ticking {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+fn tick() {
+    loop {
+        thread::sleep(TICK);
+        ENGINE.increment_epoch();
+        while RUNNING.load(Ordering::SeqCst) == 0 {
+            thread::park();
+        }
+    }
+}

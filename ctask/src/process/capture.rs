@@ -1,0 +1,48 @@
+//! Running a program that is not trusted to finish or to be brief.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+pub struct Captured {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs `command` with no input. At the deadline, or past `limit` bytes of output, it is killed with its process group.
+pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<Captured> {
+    // Files rather than pipes: a grandchild that keeps one open cannot hold ctask up.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    let mut child = command.spawn()?;
+    let started = Instant::now();
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        let too_long = stdout.metadata()?.len() + stderr.metadata()?.len() > limit;
+        if too_long || Instant::now() >= deadline {
+            #[cfg(unix)]
+            rustix::process::kill_process_group(
+                rustix::process::Pid::from_child(&child),
+                rustix::process::Signal::KILL,
+            )?;
+            child.kill()?;
+            child.wait()?;
+            bail!(if too_long { "it printed too much" } else { "it did not finish in time" });
+        }
+        std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+    };
+    let text = |mut file: std::fs::File| -> Result<String> {
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(0))?;
+        file.take(limit).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into())
+    };
+    Ok(Captured { code: super::exit_code(status), stdout: text(stdout)?, stderr: text(stderr)? })
+}

@@ -1,0 +1,114 @@
+//! A child that shares ctask's terminal and process group, and gets the signals meant for it.
+
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::termios::{OptionalActions, Termios};
+use signal_hook::SigId;
+use signal_hook::consts::signal::{SIGCHLD, SIGHUP, SIGTERM, SIGTSTP};
+
+use super::signals;
+use crate::exit;
+
+pub struct Child {
+    pid: Pid,
+    /// Readable after any signal of interest, so waiting takes no polling.
+    wakeups: UnixStream,
+    to_forward: Arc<AtomicUsize>,
+    handlers: Vec<SigId>,
+    terminal_modes: Option<Termios>,
+    /// An interactive shell ignores SIGTERM, and leaves on SIGHUP.
+    is_shell: bool,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command, is_shell: bool) -> io::Result<Self> {
+        signals::defer();
+        let to_forward = Arc::new(AtomicUsize::new(0));
+        let mut handlers = signals::note_in(&to_forward, &signals::TERMINATING);
+        if let Some(earlier) = signals::termination() {
+            to_forward.store(earlier as usize, Ordering::SeqCst);
+        }
+        let (wakeups, waker) = UnixStream::pair()?;
+        // Catching SIGTSTP leaves Ctrl-Z to the child: ctask stops only if the child does.
+        for signal in [SIGCHLD, SIGTERM, SIGHUP, SIGTSTP] {
+            if signal == SIGCHLD || !signals::is_ignored(signal) {
+                handlers.push(signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?);
+            }
+        }
+        let terminal_modes = rustix::termios::tcgetattr(io::stdin()).ok();
+        let pid = Pid::from_child(&command.spawn()?);
+        Ok(Self { pid, wakeups, to_forward, handlers, terminal_modes, is_shell })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid.as_raw_pid().unsigned_abs()
+    }
+
+    /// The exit code, or `None` if the child is still there after `timeout`.
+    pub fn wait(&mut self, timeout: Duration) -> io::Result<Option<i32>> {
+        let deadline = Instant::now() + timeout;
+        loop {
+            let change = rustix::process::waitpid(Some(self.pid), WaitOptions::NOHANG | WaitOptions::UNTRACED)?;
+            if let Some((_, status)) = change {
+                if let Some(signal) = status.terminating_signal() {
+                    self.restore_terminal();
+                    return Ok(Some(exit::from_signal(signal)));
+                } else if let Some(code) = status.exit_status() {
+                    return Ok(Some(code));
+                }
+                self.stop_with_child()?;
+            }
+            self.forward_signal()?;
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return Ok(None);
+            }
+            self.wakeups.set_read_timeout(Some(left))?;
+            // A wake-up, a timeout and an interruption all mean: look again.
+            let _ = self.wakeups.read(&mut [0; 64]);
+        }
+    }
+
+    /// Gives the user's shell its prompt back, and resumes the child when ctask is resumed.
+    fn stop_with_child(&self) -> io::Result<()> {
+        // With no terminal there is no shell to resume ctask, and whoever stopped the child will resume it.
+        if self.terminal_modes.is_some() {
+            rustix::process::kill_process(rustix::process::getpid(), Signal::STOP)?;
+            rustix::process::kill_process(self.pid, Signal::CONT)?;
+        }
+        Ok(())
+    }
+
+    fn forward_signal(&self) -> io::Result<()> {
+        let signal = match self.to_forward.swap(0, Ordering::SeqCst) as i32 {
+            0 => return Ok(()),
+            SIGTERM if !self.is_shell => Signal::TERM,
+            _ => Signal::HUP,
+        };
+        rustix::process::kill_process(self.pid, signal)?;
+        Ok(rustix::process::kill_process(self.pid, Signal::CONT)?)
+    }
+
+    /// A killed program had no chance to leave raw mode.
+    fn restore_terminal(&self) {
+        let in_foreground = rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
+        if let Some(modes) = self.terminal_modes.as_ref().filter(|_| in_foreground) {
+            // This fails only if the terminal is gone.
+            let _ = rustix::termios::tcsetattr(io::stdin(), OptionalActions::Now, modes);
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        for handler in self.handlers.drain(..) {
+            signal_hook::low_level::unregister(handler);
+        }
+    }
+}

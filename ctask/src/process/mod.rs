@@ -1,0 +1,75 @@
+//! Starting, watching and ending other programs. With `storage`, the only code that differs between systems.
+
+mod capture;
+#[cfg_attr(unix, path = "child_unix.rs")]
+#[cfg_attr(windows, path = "child_windows.rs")]
+mod child;
+mod identity;
+pub mod signals;
+#[cfg_attr(target_os = "linux", path = "table_linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "table_other.rs")]
+mod table;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::{Context, Result, ensure};
+pub use capture::capture;
+pub use child::Child;
+pub use identity::{Identity, marked_with};
+
+/// The exit code as a shell reports it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return crate::exit::from_signal(signal);
+    }
+    status.code().unwrap_or(crate::exit::FAILURE)
+}
+
+/// Finds a program as a shell would.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    which::which(name).ok()
+}
+
+/// A program's name without its directory or Windows extension.
+pub fn program_name(program: &str) -> String {
+    let path = Path::new(program);
+    let name = if cfg!(windows) { path.file_stem() } else { path.file_name() };
+    name.map_or(program.into(), |name| name.to_string_lossy().into())
+}
+
+/// Splits a command line like shell words, expanding nothing but a `~` before the program.
+pub fn split_command(line: &str) -> Result<Vec<String>> {
+    // A backslash separates directories on Windows, and escapes nothing.
+    let escaped = if cfg!(windows) { line.replace('\\', r"\\") } else { line.into() };
+    let mut words = shlex::split(&escaped).with_context(|| format!("the command `{line}` has an unclosed quote"))?;
+    ensure!(!words.is_empty(), "the command is empty");
+    if let (Some(below), Some(home)) = (words[0].strip_prefix("~/"), dirs::home_dir()) {
+        words[0] = home.join(below).to_string_lossy().into();
+    }
+    Ok(words)
+}
+
+pub fn interactive_shell() -> String {
+    let fallback = if cfg!(windows) { "powershell" } else { "/bin/sh" };
+    std::env::var("SHELL").ok().filter(|shell| !shell.is_empty()).unwrap_or(fallback.into())
+}
+
+/// The path by which other programs can run this ctask.
+pub fn own_path() -> Result<String> {
+    let path = std::env::current_exe().context("cannot find ctask's own executable")?;
+    // Linux adds the suffix once an upgrade has replaced the file.
+    Ok(path.to_string_lossy().trim_end_matches(" (deleted)").into())
+}
+
+pub fn hostname() -> String {
+    #[cfg(unix)]
+    return rustix::system::uname().nodename().to_string_lossy().into();
+    #[cfg(windows)]
+    return std::env::var("COMPUTERNAME").unwrap_or_default();
+}
+
+pub fn username() -> String {
+    ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or("unknown".into())
+}

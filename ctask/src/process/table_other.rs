@@ -1,0 +1,28 @@
+//! The process table on systems without Linux's `/proc`.
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+pub struct Entry {
+    pub started: String,
+}
+
+fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(which, true, details);
+    Some(system)
+}
+
+/// `None` for a process that has ended, even if its parent has not yet collected it.
+pub fn inspect(pid: u32) -> Option<Entry> {
+    let pid = Pid::from_u32(pid);
+    let system = read(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing())?;
+    let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
+    Some(Entry { started: process.start_time().to_string() })
+}
+
+pub fn with_variable(assignment: &str) -> Vec<u32> {
+    let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+    let processes = system.iter().flat_map(System::processes);
+    let marked = processes.filter(|(_, process)| process.environ().iter().any(|line| line == assignment));
+    marked.map(|(pid, _)| pid.as_u32()).collect()
+}

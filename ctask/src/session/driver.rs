@@ -1,0 +1,134 @@
+//! Feeds events to a session's adapter and keeps its state. The session's own process and the processes that the
+//! agent's hooks start all do this, taking turns on the files in the session's runtime directory.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::essence::Essence;
+use super::progress::{Effects, Progress};
+use crate::config::Dirs;
+use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
+use crate::storage::{self, Kind, Lock};
+
+const VERSION: u32 = 1;
+/// How much of a transcript an adapter gets in one step.
+const BATCH_BYTES: usize = 1 << 20;
+/// A longer line is a pasted file or an image, and is skipped.
+const LINE_LIMIT: usize = 4 << 20;
+
+#[derive(Deserialize, Serialize)]
+pub struct Driver {
+    #[serde(skip)]
+    dir: PathBuf,
+    pub dirs: Dirs,
+    pub adapter: Adapter,
+    facts: Facts,
+    pub request: Request,
+}
+
+impl Driver {
+    pub fn create(dir: &Path, dirs: &Dirs, adapter: Adapter, facts: Facts, request: Request) -> Result<Self> {
+        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request };
+        storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
+        Ok(driver)
+    }
+
+    /// `None` if the session has no adapter, or has ended.
+    pub fn open(dir: &Path) -> Result<Option<Self>> {
+        Ok(storage::read_json(&dir.join("adapter.json"), VERSION)?.map(|driver| Self { dir: dir.into(), ..driver }))
+    }
+
+    pub fn step(&self, plugins: &Plugins, kind: &str, data: String) -> Result<Effects> {
+        let _turn = Lock::acquire(&self.dir.join("progress.lock"), &self.dir)?;
+        let before = read_progress(&self.dir);
+        let mut progress = before.clone();
+        let effects = self.advance(plugins, &mut progress, kind, data)?;
+        if progress != before {
+            storage::write_json(&self.dir.join("progress.json"), Kind::Private, VERSION, &progress)?;
+        }
+        for (name, text) in &effects.private_files {
+            storage::create_private_dir(&self.request.private_dir)?;
+            storage::replace(&self.request.private_dir.join(name), Kind::Private, text)?;
+        }
+        Ok(effects)
+    }
+
+    fn advance(&self, plugins: &Plugins, progress: &mut Progress, kind: &str, data: String) -> Result<Effects> {
+        let event = Event { kind: kind.into(), data, state: progress.state.clone() };
+        Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
+    }
+
+    /// Passes on what a headless agent printed.
+    pub fn read_output(&self, plugins: &Plugins, output: &Path) -> Result<()> {
+        for_each_batch(output, |lines| self.step(plugins, "output", lines).map(drop))
+    }
+
+    /// The essence of the session so far. Transcripts know more than events do, but may be missing or lag behind.
+    pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
+        let transcripts =
+            progress.account.conversations.iter().map(|conversation| conversation.transcript.as_deref().map(Path::new));
+        let Some(transcripts) = transcripts.map(|path| path.filter(|path| path.is_file())).collect::<Option<Vec<_>>>()
+        else {
+            return Ok(progress.essence.clone());
+        };
+        let mut essence = Essence::default();
+        for transcript in transcripts {
+            let mut reading = Progress::default();
+            for_each_batch(transcript, |lines| self.advance(plugins, &mut reading, "transcript", lines).map(drop))?;
+            essence.extend(reading.essence);
+        }
+        if !essence.had_conversation() {
+            return Ok(progress.essence.clone());
+        }
+        Ok(Essence { report: progress.essence.report.clone().or(essence.report), ..essence })
+    }
+}
+
+/// A session that has had no event, or whose file a power cut emptied, has made no progress.
+pub fn read_progress(dir: &Path) -> Progress {
+    storage::read_json(&dir.join("progress.json"), VERSION).ok().flatten().unwrap_or_default()
+}
+
+/// Reads a file of any size in bounded memory, as batches of whole lines.
+fn for_each_batch(path: &Path, mut take: impl FnMut(String) -> Result<()>) -> Result<()> {
+    let (file, _) = storage::open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut reader = BufReader::with_capacity(1 << 16, file);
+    let mut batch = Vec::new();
+    loop {
+        let line_length = reader.by_ref().take(LINE_LIMIT as u64).read_until(b'\n', &mut batch)?;
+        if line_length == LINE_LIMIT && !batch.ends_with(b"\n") {
+            batch.truncate(batch.len() - line_length);
+            reader.skip_until(b'\n')?;
+        }
+        if batch.len() >= BATCH_BYTES || line_length == 0 && !batch.is_empty() {
+            take(String::from_utf8_lossy(&batch).into())?;
+            batch.clear();
+        }
+        if line_length == 0 {
+            return Ok(());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batches_hold_whole_lines_and_skip_huge_ones() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let ordinary = "0123456789\n".repeat(BATCH_BYTES / 5);
+        std::fs::write(&file, format!("{ordinary}{}\nlast", "x".repeat(LINE_LIMIT + 1))).unwrap();
+        let mut batches = Vec::new();
+        for_each_batch(file.path(), |lines| {
+            batches.push(lines);
+            Ok(())
+        })
+        .unwrap();
+        assert!(batches.len() == 3 && batches[..2].iter().all(|batch| batch.ends_with('\n')));
+        assert!(batches.concat() == ordinary + "last");
+    }
+}

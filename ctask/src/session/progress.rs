@@ -1,0 +1,116 @@
+//! What is known of a running agent, from its adapter's actions.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::essence::Essence;
+use crate::plugin::{Action, Activity};
+
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Progress {
+    /// The adapter's own.
+    pub state: String,
+    /// `None` if the agent sends no events.
+    pub activity: Option<Activity>,
+    pub activity_since: DateTime<Utc>,
+    /// How many messages the user has sent.
+    pub messages: usize,
+    /// The adapter is sure that nobody said anything.
+    pub silent: bool,
+    pub essence: Essence,
+    pub account: Account,
+}
+
+/// What the agent says of its run.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Account {
+    /// The one used most recently is last.
+    pub conversations: Vec<Conversation>,
+    /// On the latest turn; `None` if that has not ended.
+    pub verdict: Option<Verdict>,
+    pub denied_tools: Vec<String>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Conversation {
+    pub id: String,
+    pub transcript: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Succeeded,
+    Failed(String),
+}
+
+/// The actions of one step that someone has to carry out.
+#[derive(Default)]
+pub struct Effects {
+    pub command: Option<Vec<String>>,
+    pub env: BTreeMap<String, String>,
+    pub input: Option<String>,
+    pub private_files: Vec<(String, String)>,
+    pub unsupported: Option<String>,
+    pub warnings: Vec<String>,
+    pub replies: Vec<(Duration, String)>,
+    pub wants_briefing: bool,
+}
+
+impl Progress {
+    pub fn apply(&mut self, actions: Vec<Action>) -> Effects {
+        let mut effects = Effects::default();
+        for action in actions {
+            match action {
+                Action::SaveState(state) => self.state = state,
+                Action::Launch(command) => effects.command = Some(command),
+                Action::SetEnv { name, value } => drop(effects.env.insert(name, value)),
+                Action::SetInput(text) => effects.input = Some(text),
+                Action::WritePrivate { name, text } => effects.private_files.push((name, text)),
+                Action::Unsupported(reason) => effects.unsupported = Some(reason),
+                Action::Warn(message) => effects.warnings.push(message),
+                Action::Reply { after, text } => effects.replies.push((after, text)),
+                Action::WantBriefing => effects.wants_briefing = true,
+                Action::ExpectHooks => self.set_activity(Activity::Starting),
+                Action::SetActivity(activity) => self.set_activity(activity),
+                Action::Conversation { id, transcript } => self.account.enter(Conversation { id, transcript }),
+                Action::NoConversation => self.silent = true,
+                Action::Asked(text) => {
+                    self.messages += 1;
+                    self.account.verdict = None;
+                    self.essence.ask(&text);
+                }
+                Action::Reported(text) => self.essence.report(&text),
+                Action::SetTodo { id, text, done } => self.essence.set_todo(&id, &text, done),
+                Action::ClearTodos => self.essence.todos.clear(),
+                Action::TaskAdded(title) => self.essence.add_task(&title),
+                Action::Succeed => self.account.verdict = Some(Verdict::Succeeded),
+                Action::Fail(reason) => self.account.verdict = Some(Verdict::Failed(reason)),
+                Action::Denied(tool) if self.account.denied_tools.contains(&tool) => {}
+                Action::Denied(tool) => self.account.denied_tools.push(tool),
+                Action::AddCost(dollars) => *self.account.cost_usd.get_or_insert(0.0) += dollars,
+            }
+        }
+        effects
+    }
+
+    fn set_activity(&mut self, activity: Activity) {
+        if self.activity.replace(activity) != Some(activity) {
+            self.activity_since = Utc::now();
+        }
+    }
+}
+
+impl Account {
+    fn enter(&mut self, conversation: Conversation) {
+        let known = self.conversations.extract_if(.., |known| known.id == conversation.id).next();
+        let transcript = conversation.transcript.or(known.and_then(|known| known.transcript));
+        self.conversations.push(Conversation { id: conversation.id, transcript });
+    }
+}

@@ -1,0 +1,86 @@
+//! The place where a session happens.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::git::Git;
+use crate::plugin::Facts;
+use crate::storage;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Site {
+    /// What the user calls it.
+    pub name: String,
+    pub facts: Facts,
+    /// A workspace keeps its own lease, log and summary. Any other directory gets no files of ctask's.
+    pub is_workspace: bool,
+    /// Names its sessions' records.
+    pub history: String,
+}
+
+impl Site {
+    pub fn of_workspace(config: &Config, workspace: &Workspace) -> Self {
+        let mut facts = workspace.facts();
+        let root = dunce::canonicalize(&config.root).unwrap_or_else(|_| config.root.clone());
+        let variables = [
+            ("CTASK_TASK", facts.slug.as_str()),
+            ("CTASK_MODE", "local"),
+            ("CTASK_ROOT", &root.to_string_lossy()),
+            ("CTASK_WORKSPACE", &facts.path.to_string_lossy()),
+            ("CTASK_CATEGORY", &facts.category),
+            ("CTASK_TYPE", &facts.kind),
+            ("CTASK_LAUNCH_DIR", &facts.launch_dir),
+        ];
+        facts.env = BTreeMap::from(variables.map(|(name, value)| (name.into(), value.into())));
+        Self { name: workspace.label.clone(), facts, is_workspace: true, history: Self::history_of(workspace) }
+    }
+
+    /// Follows a workspace that is moved, and is not inherited by a new one that gets a deleted one's name.
+    pub fn history_of(workspace: &Workspace) -> String {
+        let metadata = &workspace.metadata;
+        storage::sha256(format!("{}\n{}\n{}", metadata.id, metadata.created_at, workspace.basename()))[..24].into()
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.facts.path
+    }
+
+    pub fn launch_path(&self) -> PathBuf {
+        self.dir().join(&self.facts.launch_dir).components().collect()
+    }
+
+    /// The repository that the agent works in. One above a workspace is somebody else's.
+    fn repository(&self) -> Option<Git> {
+        let has_own = [&self.launch_path(), self.dir()].into_iter().find(|dir| dir.join(".git").exists()).map(Git::at);
+        has_own.or_else(|| (!self.is_workspace).then(|| Git::at(self.dir())))
+    }
+
+    pub fn head(&self) -> Option<String> {
+        self.repository()?.run(["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+    }
+
+    /// `HASH SUBJECT` of the latest commits made on top of `head` since `start`, oldest first.
+    pub fn commits_since(&self, head: Option<&str>, start: chrono::DateTime<chrono::Utc>) -> Vec<String> {
+        let log = |git: Git| -> Result<String> {
+            let range = head.map_or("HEAD".into(), |head| format!("{head}..HEAD"));
+            let since = format!("--since=@{}", start.timestamp());
+            git.run([
+                "log",
+                "--reverse",
+                "--no-show-signature",
+                "--max-count=100",
+                "--format=%h %s",
+                &since,
+                &range,
+                "--",
+            ])
+        };
+        // A repository with no commit has no log.
+        self.repository().and_then(|git| log(git).ok()).unwrap_or_default().lines().map(String::from).collect()
+    }
+}

@@ -1,0 +1,153 @@
+//! What a workspace itself keeps of its sessions: the start manifest, the last summary and the log.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, Local, Utc};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Record;
+use super::snapshot::{Changes, Snapshot};
+use crate::storage::{self, Kind};
+use crate::text;
+use crate::workspace::{LOG_FILE, NOTES_FILE, STATE_DIR};
+
+const VERSION: u32 = 1;
+/// Starts the last and by far the largest member of a summary.
+const MANIFEST_KEY: &str = "  \"end_manifest\": ";
+const LOGGED_FILES: usize = 200;
+
+pub fn manifest_path(workspace: &Path) -> PathBuf {
+    workspace.join(STATE_DIR).join("manifest-start.json")
+}
+
+fn summary_path(workspace: &Path) -> PathBuf {
+    workspace.join(STATE_DIR).join("last-session-summary.json")
+}
+
+pub fn write_manifest(path: &Path, snapshot: &Snapshot) -> Result<()> {
+    storage::replace_with(path, Kind::Transient, |file| {
+        write!(file, "{{\"version\": {VERSION}, ")?;
+        snapshot.write_members(file)?;
+        Ok(file.write_all(b"}\n")?)
+    })
+}
+
+pub fn read_manifest(path: &Path) -> Option<Snapshot> {
+    storage::read_json(path, VERSION).ok().flatten().map(Snapshot::sorted)
+}
+
+pub fn write_summary(record: &Record, changes: &Changes, end: &Snapshot) -> Result<()> {
+    let head = serde_json::to_string_pretty(&json!({
+        "version": VERSION,
+        "session_id": record.id,
+        "hostname": record.hostname,
+        "agent": record.agent,
+        "mode": record.mode,
+        "started_at": record.started_at,
+        "ended_at": record.ended_at,
+        "duration_seconds": record.seconds(),
+        "end_reason": record.end_reason,
+        "exit_code": record.exit_code,
+        "files_added": changes.added,
+        "files_modified": changes.modified,
+        "files_deleted": changes.deleted,
+        "notes_updated": changes.added.iter().chain(&changes.modified).any(|path| path == NOTES_FILE),
+        "plugin_notes": record.notes,
+        "end_manifest_digest": end.digest(),
+    }))?;
+    storage::ensure_real_dir(&record.path.join(STATE_DIR))?;
+    // The synced record in the data directory has all of this but the manifest.
+    storage::replace_with(&summary_path(&record.path), Kind::Transient, |file| {
+        write!(file, "{},\n{MANIFEST_KEY}{{", head.trim_end_matches(['}', '\n']))?;
+        end.write_members(file)?;
+        Ok(file.write_all(b"}\n}\n")?)
+    })
+}
+
+pub fn append_to_log(record: &Record, changes: &Changes) -> Result<()> {
+    let mut lines = vec![
+        format!("== Session {} ==", record.id),
+        format!("Started: {}", text::local_time(record.started_at)),
+        format!(
+            "Ended: {} ({}, {})",
+            text::local_time(record.ended_at.unwrap_or_default()),
+            text::duration(record.seconds()),
+            record.outcome()
+        ),
+        format!("Agent: {} ({}) on {}", record.agent, record.mode.name(), record.hostname),
+    ];
+    lines.extend(if changes.is_empty() { vec!["No files changed".into()] } else { changes.describe(LOGGED_FILES) });
+    lines.extend(record.commits.iter().map(|commit| format!("Commit: {commit}")));
+    lines.extend(record.notes.iter().map(|note| format!("Note: {note}")));
+    let entry: String = lines.iter().map(|line| text::one_line(line) + "\n").collect();
+    storage::ensure_real_dir(&record.path.join("logs"))?;
+    storage::append(&record.path.join(LOG_FILE), &(entry + "\n"))
+}
+
+pub fn is_logged(record: &Record) -> bool {
+    let log = storage::open_regular(&record.path.join(LOG_FILE));
+    let heading = format!("== Session {} ==", record.id);
+    log.is_ok_and(|(log, _)| {
+        BufReader::new(log).split(b'\n').map_while(Result::ok).any(|line| line == heading.as_bytes())
+    })
+}
+
+/// The head of a workspace's last summary.
+#[derive(Deserialize)]
+pub struct LastSession {
+    #[serde(default)]
+    hostname: String,
+    #[serde(default)]
+    agent: String,
+    started_at: DateTime<Utc>,
+    ended_at: DateTime<Utc>,
+    end_manifest_digest: Option<String>,
+}
+
+impl LastSession {
+    /// Reads only as far as the manifest, which can run to megabytes and is seldom needed.
+    pub fn read(workspace: &Path) -> Result<Option<Self>> {
+        let path = summary_path(workspace);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let (file, _) = storage::open_regular(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut head = String::new();
+        for line in BufReader::new(file).lines() {
+            let line = line.with_context(|| format!("cannot read {}", path.display()))?;
+            if line.starts_with(MANIFEST_KEY) && head.contains("\"end_manifest_digest\"") {
+                head += "\"end_manifest\": null}";
+                break;
+            }
+            head += &(line + "\n");
+        }
+        storage::parse_json(head.trim_start_matches('\u{feff}'), &path, VERSION).map(Some)
+    }
+
+    /// Such as `2027-01-02 14:30-15:45 (desktop, claude)`.
+    pub fn describe(&self) -> String {
+        let (start, end) = (self.started_at.with_timezone(&Local), self.ended_at.with_timezone(&Local));
+        let end_format = if start.date_naive() == end.date_naive() { "-%H:%M" } else { " to %Y-%m-%d %H:%M" };
+        let line =
+            format!("{}{} ({}, {})", start.format("%Y-%m-%d %H:%M"), end.format(end_format), self.hostname, self.agent);
+        text::one_line(&line).into()
+    }
+
+    /// What has changed in the workspace since that session ended.
+    pub fn changes_since(&self, workspace: &Path, now: &Snapshot) -> Changes {
+        #[derive(Deserialize)]
+        struct Summary {
+            end_manifest: Snapshot,
+        }
+        if self.end_manifest_digest == Some(now.digest()) {
+            return Changes::default();
+        }
+        match storage::read_json(&summary_path(workspace), VERSION) {
+            Ok(Some(Summary { end_manifest })) => now.changes_since(&end_manifest.sorted(), workspace),
+            _ => Changes::default(),
+        }
+    }
+}

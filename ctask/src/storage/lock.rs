@@ -1,0 +1,89 @@
+//! Locks that the system releases when their holder dies, so none is ever stuck.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Kind, create_private_dir, path_key, read_json, read_text, replace, write_json};
+use crate::ui;
+
+/// Held until dropped.
+#[must_use]
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// Takes the lock at `path`, or gives `None` if someone holds it.
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let file = open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+        }
+    }
+
+    /// Waits for the lock at `path`, which guards `subject`.
+    pub fn acquire(path: &Path, subject: &Path) -> Result<Self> {
+        if let Some(lock) = Self::try_acquire(path)? {
+            return Ok(lock);
+        }
+        let file = open(path)?;
+        ui::with_progress(format!("waiting for another ctask to finish with {}", subject.display()), || file.lock())
+            .with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { _file: file })
+    }
+
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    Ok(fs_err::OpenOptions::new().create(true).truncate(false).write(true).open(path)?.into_parts().0)
+}
+
+/// The directory of lock files. They are kept apart from what they guard, which gets renamed, cleaned and committed.
+pub struct Locks(PathBuf);
+
+impl Locks {
+    pub fn new(dir: PathBuf) -> Self {
+        Self(dir)
+    }
+
+    pub fn acquire(&self, subject: &Path) -> Result<Lock> {
+        create_private_dir(&self.0)?;
+        Lock::acquire(&self.0.join(path_key(subject)), subject)
+    }
+
+    /// Locks, reads, changes and replaces a text file. `change` gets `None` if the file does not exist.
+    pub fn rewrite(
+        &self,
+        path: &Path,
+        kind: Kind,
+        limit: u64,
+        change: impl FnOnce(Option<String>) -> Result<String>,
+    ) -> Result<()> {
+        let _lock = self.acquire(path)?;
+        replace(path, kind, change(read_text(path, limit)?)?)
+    }
+
+    /// The same for one of ctask's JSON files, which starts from the default value.
+    pub fn rewrite_json<T: Default + DeserializeOwned + Serialize>(
+        &self,
+        path: &Path,
+        kind: Kind,
+        version: u32,
+        change: impl FnOnce(&mut T),
+    ) -> Result<T> {
+        let _lock = self.acquire(path)?;
+        let mut value = read_json(path, version)?.unwrap_or_default();
+        change(&mut value);
+        write_json(path, kind, version, &value)?;
+        Ok(value)
+    }
+}

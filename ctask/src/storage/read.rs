@@ -1,0 +1,72 @@
+//! Reading files that anyone may have written.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+/// Far above the largest real file, the summary of a workspace with a million files.
+const JSON_LIMIT: u64 = 1 << 30;
+
+/// Opens a file and gives its size. A pipe or device in its place is refused, since reading one could block forever.
+pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    let file = options.read(true).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(io::Error::other("not a regular file")) }
+}
+
+/// A file's contents, or `None` if it does not exist.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let failed = || format!("cannot read {}", path.display());
+    let (file, size) = match open_regular(path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        opened => opened.with_context(failed)?,
+    };
+    ensure!(size <= limit, "{} is larger than the limit of {} MB", path.display(), limit >> 20);
+    let mut bytes = Vec::with_capacity(usize::try_from(size)?);
+    file.take(size).read_to_end(&mut bytes).with_context(failed)?;
+    Ok(Some(bytes))
+}
+
+/// A text file's contents, without any byte order mark, or `None` if it does not exist.
+pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+    let Some(bytes) = read_bytes(path, limit)? else { return Ok(None) };
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(Some(text.into_owned())),
+        _ => bail!("{} is not valid UTF-8; save it in that encoding", path.display()),
+    }
+}
+
+/// Reads one of ctask's own JSON files, whose `version` must be at most `supported`.
+pub fn read_json<T: DeserializeOwned>(path: &Path, supported: u32) -> Result<Option<T>> {
+    read_text(path, JSON_LIMIT)?.map(|text| parse_json(&text, path, supported)).transpose()
+}
+
+pub fn parse_json<T: DeserializeOwned>(text: &str, path: &Path, supported: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        #[serde(default)]
+        version: u32,
+    }
+    if let Ok(Versioned { version }) = serde_json::from_str(text) {
+        check_version(version, supported, path)?;
+    }
+    serde_json::from_str(text).with_context(|| format!("cannot parse {}", path.display()))
+}
+
+pub fn check_version(found: u32, supported: u32, path: &Path) -> Result<()> {
+    ensure!(
+        found <= supported,
+        "{} has format version {found}, and this ctask knows only up to {supported}; upgrade ctask",
+        path.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! Telling that a file is unchanged without reading it.
+
+use std::fs::Metadata;
+
+use serde::{Deserialize, Serialize};
+
+/// Differs after any write to a file, or its replacement. On Unix, setting the modification time back does not fool it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Stamp(String);
+
+impl Stamp {
+    #[cfg(unix)]
+    pub fn of(file: &Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self(format!("{}:{}:{}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    }
+
+    #[cfg(windows)]
+    pub fn of(file: &Metadata) -> Self {
+        use std::os::windows::fs::MetadataExt;
+        Self(format!("{}:{}:{}", file.creation_time(), file.len(), file.last_write_time()))
+    }
+}

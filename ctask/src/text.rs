@@ -1,0 +1,114 @@
+//! Shaping text for people.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use chrono::{DateTime, Local, Utc};
+use unicode_normalization::UnicodeNormalization;
+
+/// Makes control characters visible, so that text from outside cannot drive the terminal or forge a line.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    escape(text, |_| false)
+}
+
+/// Like [`one_line`], but keeps line breaks and tabs.
+pub fn lines(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t')).into_owned()
+}
+
+fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let unsafe_char = |c: char| (c.is_control() || reorders(c)) && !keep(c);
+    if !text.contains(unsafe_char) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if unsafe_char(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// At most `max` characters, ending in an ellipsis if some were cut.
+pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
+    if text.chars().nth(max).is_none() {
+        return text.into();
+    }
+    text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// The form in which two spellings of the same word are equal.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().flat_map(char::to_lowercase).collect() }
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn first_few<T: AsRef<str>>(items: &[T], few: usize) -> String {
+    let shown = items.iter().take(few).map(|item| one_line(item.as_ref())).collect::<Vec<_>>().join(", ");
+    if items.len() > few { format!("{shown} and {} more", items.len() - few) } else { shown }
+}
+
+/// A hint that names the closest known word, if one is close.
+pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    let scored = known.into_iter().map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((score, nearest)) if score > 0.8 => format!("; did you mean \"{nearest}\"?"),
+        _ => String::new(),
+    }
+}
+
+pub fn local_time(time: DateTime<Utc>) -> String {
+    time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// `45s`, `3m 05s`, `2h 10m`.
+pub fn duration(seconds: i64) -> String {
+    match seconds {
+        ..60 => format!("{}s", seconds.max(0)),
+        60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        _ => format!("{}h {:02}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// A path with the home directory written as `~`.
+pub fn short_path(path: &Path) -> String {
+    match dirs::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(below) => Path::new("~").join(below).display().to_string(),
+        None => path.display().to_string(),
+    }
+}
+
+/// A relative path with `/` between its parts on every platform.
+pub fn slash_path(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if cfg!(windows) { text.replace('\\', "/") } else { text.into_owned() }
+}
+
+/// A command as it could be typed into a shell.
+pub fn command_line<T: AsRef<str>>(words: &[T]) -> String {
+    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Cow::into_owned);
+    words.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_cannot_reach_the_terminal() {
+        assert_eq!(one_line("a\x1b[2J\n\u{9b}b"), r"a\u{1b}[2J\n\u{9b}b");
+        assert_eq!(lines("a\r\n\tb\r"), "a\n\tb\\r");
+    }
+
+    #[test]
+    fn shortening_counts_characters() {
+        assert_eq!(shorten("日本語", 3), "日本語");
+        assert_eq!(shorten("日本語だ", 3), "日本…");
+    }
+}

@@ -1,0 +1,190 @@
+//! Finds every workspace, and the one that a query means.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use chrono::NaiveDate;
+
+use super::{METADATA_FILE, Metadata, Workspace, slug};
+use crate::config::Config;
+use crate::{text, ui};
+
+/// Below this many, starting threads costs more than it saves.
+const PARALLEL_FROM: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Active,
+    Archived,
+    All,
+}
+
+impl Scope {
+    pub fn with_archived(all: bool) -> Self {
+        if all { Self::All } else { Self::Active }
+    }
+
+    fn includes(self, workspace: &Workspace) -> bool {
+        self == Self::All || workspace.is_archived() == (self == Self::Archived)
+    }
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    /// The most recently updated first.
+    workspaces: Vec<Workspace>,
+    /// Why each of the others could not be read.
+    pub damaged: Vec<String>,
+}
+
+/// A directory that may be a workspace.
+struct Candidate {
+    path: PathBuf,
+    label: String,
+}
+
+impl Catalog {
+    /// Warns of each damaged workspace, and goes on without it.
+    pub fn load(config: &Config) -> Result<Self> {
+        let catalog = Self::load_quietly(config)?;
+        catalog.damaged.iter().for_each(|why| ui::warn(format_args!("skipping a workspace: {}", text::one_line(why))));
+        Ok(catalog)
+    }
+
+    pub fn load_quietly(config: &Config) -> Result<Self> {
+        let mut catalog = Self::default();
+        let mut candidates = catalog.list_root(&config.root)?;
+        if let Some(project_root) = &config.project_root {
+            candidates.extend(catalog.list_root(project_root)?);
+            // One root may be inside the other.
+            candidates.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+            candidates.dedup_by(|a, b| a.path == b.path);
+        }
+        let threads =
+            if candidates.len() < PARALLEL_FROM { 1 } else { std::thread::available_parallelism()?.get().min(8) };
+        let share = candidates.len() / threads;
+        std::thread::scope(|scope| {
+            let spawn = |_| {
+                let part = candidates.split_off(candidates.len() - share);
+                scope.spawn(|| Self::read(part))
+            };
+            let others: Vec<_> = (1..threads).map(spawn).collect();
+            let first = Self::read(candidates);
+            for part in
+                [first].into_iter().chain(others.into_iter().map(|other| other.join().expect("reading does not panic")))
+            {
+                catalog.workspaces.extend(part.workspaces);
+                catalog.damaged.extend(part.damaged);
+            }
+        });
+        catalog
+            .workspaces
+            .sort_unstable_by(|a, b| (b.metadata.updated_at, &b.label).cmp(&(a.metadata.updated_at, &a.label)));
+        catalog.damaged.sort();
+        Ok(catalog)
+    }
+
+    /// Workspaces sit directly in a root, or one level down in a category.
+    fn list_root(&mut self, root: &Path) -> Result<Vec<Candidate>> {
+        let root = match fs_err::canonicalize(root) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            root => root?,
+        };
+        let mut candidates = Vec::new();
+        for top in subdirectories(dunce::simplified(&root), "")? {
+            if top.path.join(METADATA_FILE).exists() {
+                candidates.push(top);
+                continue;
+            }
+            match subdirectories(&top.path, &format!("{}/", top.label)) {
+                Ok(inner) => candidates.extend(inner),
+                Err(_) if !top.path.is_dir() || top.label == "lost+found" => {}
+                Err(error) => self.damaged.push(error.to_string()),
+            }
+        }
+        Ok(candidates)
+    }
+
+    fn read(candidates: Vec<Candidate>) -> Self {
+        let mut catalog = Self { workspaces: Vec::with_capacity(candidates.len()), damaged: Vec::new() };
+        for Candidate { path, label } in candidates {
+            match Metadata::read(&path) {
+                Ok(Some(metadata)) => catalog.workspaces.push(Workspace { path, label, metadata }),
+                // Other tools have files called task.yaml too.
+                Err(error) if has_dated_name(&label) => catalog.damaged.push(format!("{error:#}")),
+                Ok(None) | Err(_) => {}
+            }
+        }
+        catalog
+    }
+
+    pub fn iter(&self, scope: Scope) -> impl Iterator<Item = &Workspace> {
+        self.workspaces.iter().filter(move |workspace| scope.includes(workspace))
+    }
+
+    /// Gives each workspace the shortest name that resolves to it alone, archived ones counted.
+    pub fn namer<'a>(&'a self) -> impl Fn(&'a Workspace) -> std::borrow::Cow<'a, str> {
+        let mut uses = HashMap::<_, usize>::with_capacity(self.workspaces.len());
+        self.workspaces.iter().for_each(|workspace| *uses.entry(workspace.basename()).or_default() += 1);
+        move |workspace| {
+            let shares_label = |other: &&Workspace| other.label == workspace.label;
+            if uses[workspace.basename()] == 1 {
+                workspace.basename().into()
+            } else if workspace.label.contains('/') && self.workspaces.iter().filter(shares_label).count() == 1 {
+                workspace.label.as_str().into()
+            } else {
+                workspace.path.to_string_lossy()
+            }
+        }
+    }
+
+    /// The matches of the first rule that has any.
+    pub fn matches(&self, query: &str, scope: Scope) -> Vec<&Workspace> {
+        if query.trim().is_empty() {
+            return Vec::new();
+        }
+        let (name, folded, words) = (query.trim_end_matches('/'), text::fold(query), slug::words(query));
+        let rules: [&dyn Fn(&Workspace) -> bool; 5] = [
+            &|workspace| workspace.basename() == name || workspace.label == name || workspace.path.as_os_str() == name,
+            &|workspace| workspace.metadata.slug == query,
+            &|workspace| text::fold(&workspace.metadata.slug).contains(&folded),
+            &|workspace| text::fold(&workspace.metadata.title).contains(&folded),
+            &|workspace| query.contains(' ') && !words.is_empty() && workspace.metadata.slug.contains(&words),
+        ];
+        let mut found =
+            rules.iter().map(|rule| self.iter(scope).filter(|workspace| rule(workspace)).collect::<Vec<_>>());
+        found.find(|matches| !matches.is_empty()).unwrap_or_default()
+    }
+
+    pub fn resolve(&self, query: &str, scope: Scope) -> Result<&Workspace> {
+        let shown = text::one_line(query);
+        match self.matches(query, scope)[..] {
+            [only] => Ok(only),
+            [] if self.matches(query, Scope::All).is_empty() => bail!("No workspace matches \"{shown}\"."),
+            [] => bail!("No workspace matches \"{shown}\". An archived one does: see `ctask list --all`."),
+            ref several => {
+                let lines: String =
+                    several.iter().map(|found| format!("\n  {}", text::one_line(&found.label))).collect();
+                bail!("Multiple workspaces match \"{shown}\":{lines}\nUse one of these names.")
+            }
+        }
+    }
+}
+
+fn subdirectories(dir: &Path, prefix: &str) -> std::io::Result<Vec<Candidate>> {
+    let mut found = Vec::new();
+    for entry in fs_err::read_dir(dir)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if !entry.file_type()?.is_file() && !name.as_encoded_bytes().starts_with(b".") {
+            found.push(Candidate { path: dir.join(&name), label: [prefix, &name.to_string_lossy()].concat() });
+        }
+    }
+    Ok(found)
+}
+
+fn has_dated_name(label: &str) -> bool {
+    let date = label.rsplit('/').next().and_then(|name| name.split_once('_'));
+    date.is_some_and(|(date, _)| date.parse::<NaiveDate>().is_ok())
+}

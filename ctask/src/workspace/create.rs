@@ -1,0 +1,161 @@
+//! Makes a new workspace.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use chrono::Local;
+
+use super::{AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug};
+use crate::config::Config;
+use crate::plugin::{Ledger, Plugins};
+use crate::process::signals;
+use crate::storage;
+
+/// No title can then be mistaken for deep nesting in `task.yaml`.
+const TITLE_LIMIT: usize = fields::NESTING_LIMIT - 1000;
+
+/// A workspace that does not exist yet.
+pub struct Draft {
+    title: String,
+    kind: Kind,
+    pub category: String,
+    agent: AgentCommand,
+    root: PathBuf,
+    /// The directory in the root, unless the workspace goes directly there.
+    folder: Option<String>,
+}
+
+pub struct NewWorkspace {
+    pub workspace: Workspace,
+    pub files: Ledger,
+    /// The directories above it that had to be made, innermost first.
+    new_parents: Vec<PathBuf>,
+}
+
+impl Draft {
+    pub fn new(config: &Config, title: Option<&str>, kind: Kind, category: Option<&str>, agent: &str) -> Result<Self> {
+        let title = title.map(str::trim).filter(|title| !title.is_empty());
+        let title = title.map_or_else(|| Local::now().format("task-%H%M%S").to_string(), String::from);
+        ensure!(title.matches(['[', '{']).count() <= TITLE_LIMIT, "the title has over {TITLE_LIMIT} brackets");
+        let project_root = config.project_root.as_ref().filter(|_| kind == Kind::Project);
+        let named = category.map(check_category).transpose()?;
+        let category = named.unwrap_or(if kind == Kind::Project { "projects" } else { "general" }).to_string();
+        Ok(Self {
+            title,
+            kind,
+            agent: AgentCommand::new(agent),
+            root: project_root.unwrap_or(&config.root).clone(),
+            folder: (project_root.is_none() || named.is_some()).then(|| category.clone()),
+            category,
+        })
+    }
+
+    /// Creates and seeds the workspace. After an error or Ctrl-C, nothing is left.
+    pub fn create(&self, config: &Config, plugins: &Plugins) -> Result<NewWorkspace> {
+        signals::defer();
+        let parent = self.root.join(self.folder.as_deref().unwrap_or_default());
+        let new_parents: Vec<_> = parent.ancestors().take_while(|dir| !dir.exists()).map(PathBuf::from).collect();
+        let workspace = self.reserve(&parent).inspect_err(|_| remove_empty(&new_parents))?;
+        let mut new = NewWorkspace { workspace, files: Ledger::default(), new_parents };
+        let filled = new.fill(config, plugins).and_then(|()| new.workspace.confirm_agent(&config.dirs));
+        match filled.and_then(|()| signals::check()) {
+            Ok(()) => Ok(new),
+            Err(error) => new.discard(config).and(Err(error)),
+        }
+    }
+
+    /// Does the same in `scratch`, and also returns where the real one would go.
+    pub fn rehearse(&self, config: &Config, plugins: &Plugins, scratch: &Path) -> Result<(NewWorkspace, PathBuf)> {
+        let mut names = (1..).map(|number| self.numbered(&self.root, number));
+        let real = names.find(|workspace| workspace.path.symlink_metadata().is_err()).context("no name is free")?;
+        let workspace = Workspace { path: scratch.join(real.basename()), ..real.clone() };
+        fs_err::create_dir(&workspace.path)?;
+        let mut new = NewWorkspace { workspace, files: Ledger::default(), new_parents: Vec::new() };
+        new.fill(config, plugins)?;
+        Ok((new, real.path))
+    }
+
+    /// Creating a directory succeeds for only one process, so simultaneous commands get different ones.
+    fn reserve(&self, parent: &Path) -> Result<Workspace> {
+        fs_err::create_dir_all(parent)?;
+        let root = dunce::canonicalize(&self.root)?;
+        if let Some(folder) = &self.folder {
+            let leaves = dunce::canonicalize(parent).is_ok_and(|real| !real.starts_with(&root));
+            ensure!(!leaves, "the category \"{folder}\" is a link that leads out of {}", root.display());
+            ensure!(!parent.join(METADATA_FILE).exists(), "the category \"{folder}\" is itself a workspace");
+        }
+        let mut number = 1;
+        loop {
+            let workspace = self.numbered(&root, number);
+            match fs_err::create_dir(&workspace.path) {
+                Ok(()) => return Ok(workspace),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                // Another command has just removed the empty category that it had made.
+                Err(error) if error.kind() == ErrorKind::NotFound && !parent.exists() => {
+                    fs_err::create_dir_all(parent)?
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    fn numbered(&self, root: &Path, number: u32) -> Workspace {
+        let slug = slug::slug(&self.title) + &if number == 1 { String::new() } else { format!("-{number}") };
+        let now = metadata::now();
+        let basename = format!("{}_{slug}", now.with_timezone(&Local).format("%Y-%m-%d"));
+        let parts: Vec<_> = self.folder.iter().chain([&basename]).map(String::as_str).collect();
+        let launch_dir = match self.kind {
+            Kind::Task => String::new(),
+            Kind::Project if slug == "logs" => "logs-project".into(),
+            Kind::Project => slug.clone(),
+        };
+        let metadata = Metadata {
+            id: uuid::Uuid::new_v4().to_string(),
+            slug,
+            title: self.title.clone(),
+            created_at: now,
+            updated_at: now,
+            status: Status::Active,
+            category: self.category.clone(),
+            kind: self.kind,
+            mode: "local".into(),
+            agent: self.agent.clone(),
+            launch_dir,
+        };
+        Workspace { path: root.join(PathBuf::from_iter(&parts)), label: parts.join("/"), metadata }
+    }
+}
+
+impl NewWorkspace {
+    /// `task.yaml` comes last: until it is there, no other command sees the workspace.
+    fn fill(&mut self, config: &Config, plugins: &Plugins) -> Result<()> {
+        seed::seed(&self.workspace, config, plugins, &mut self.files)?;
+        self.files.record(METADATA_FILE.into(), seed::BUILT_IN, false);
+        let yaml = self.workspace.metadata.to_yaml()?;
+        storage::replace(&self.workspace.path.join(METADATA_FILE), storage::Kind::Record, yaml)
+    }
+
+    /// Removes the workspace and the directories that were made for it.
+    pub fn discard(&self, config: &Config) -> Result<()> {
+        self.workspace.remove(&config.dirs)?;
+        remove_empty(&self.new_parents);
+        Ok(())
+    }
+}
+
+fn remove_empty(dirs: &[PathBuf]) {
+    // One that is no longer empty stays.
+    dirs.iter().for_each(|dir| drop(std::fs::remove_dir(dir)));
+}
+
+fn check_category(category: &str) -> Result<&str> {
+    let name = category.trim().trim_end_matches('/');
+    let is_odd = |c: char| matches!(c, '/' | '\\' | ':') || c.is_control();
+    ensure!(
+        !name.is_empty() && !name.starts_with('.') && !name.contains(is_odd),
+        "\"{}\" cannot be a category: use one directory name, with no slash, colon or leading dot",
+        crate::text::one_line(category)
+    );
+    Ok(name)
+}

@@ -1,0 +1,93 @@
+//! Workspaces: one directory for each piece of work, described by its `task.yaml`.
+
+mod agent;
+mod catalog;
+mod create;
+mod fields;
+mod metadata;
+mod seed;
+mod slug;
+
+use std::path::{Path, PathBuf};
+
+pub use agent::AgentCommand;
+use anyhow::{Result, ensure};
+pub use catalog::{Catalog, Scope};
+pub use create::{Draft, NewWorkspace};
+pub use metadata::{Kind, Metadata, Status};
+
+use crate::config::Dirs;
+use crate::plugin::Facts;
+use crate::storage;
+
+pub const METADATA_FILE: &str = "task.yaml";
+pub const NOTES_FILE: &str = "notes.md";
+pub const INSTRUCTIONS_FILE: &str = "CLAUDE.md";
+pub const LOG_FILE: &str = "logs/sessions.log";
+pub const STATE_DIR: &str = ".ctask";
+
+#[derive(Clone)]
+pub struct Workspace {
+    pub path: PathBuf,
+    /// The path below its root, such as `general/2027-01-02_fix-auth-bug`.
+    pub label: String,
+    pub metadata: Metadata,
+}
+
+impl Workspace {
+    pub fn basename(&self) -> &str {
+        self.label.rsplit('/').next().unwrap_or(&self.label)
+    }
+
+    pub fn is_archived(&self) -> bool {
+        self.metadata.status == Status::Archived
+    }
+
+    /// Fails if `launch_dir`, which an agent can edit, leads outside.
+    pub fn check_launch_dir(&self) -> Result<()> {
+        let launch_dir = Path::new(&self.metadata.launch_dir);
+        let is_plain = launch_dir
+            .components()
+            .all(|part| matches!(part, std::path::Component::Normal(_) | std::path::Component::CurDir));
+        let escapes = || -> Result<bool> {
+            let real = dunce::canonicalize(self.path.join(launch_dir))?;
+            Ok(!real.starts_with(dunce::canonicalize(&self.path)?))
+        };
+        ensure!(
+            is_plain && !escapes().unwrap_or(false),
+            "launch_dir \"{}\" in {} leads outside the workspace; correct it",
+            launch_dir.display(),
+            self.path.join(METADATA_FILE).display()
+        );
+        Ok(())
+    }
+
+    pub fn facts(&self) -> Facts {
+        let Metadata { title, slug, category, kind, launch_dir, .. } = self.metadata.clone();
+        Facts {
+            title,
+            slug,
+            category,
+            kind: kind.name().into(),
+            path: self.path.clone(),
+            launch_dir,
+            ..Facts::default()
+        }
+    }
+
+    /// Sets `updated_at` to now, and the status if one is given.
+    pub fn update(&mut self, dirs: &Dirs, status: Option<Status>) -> Result<()> {
+        self.metadata = metadata::update(&self.path, &dirs.locks(), status)?;
+        Ok(())
+    }
+
+    /// Removes the directory, or only the link if it is one. The rename first means that a crash cannot leave half a
+    /// workspace.
+    pub fn remove(&self, dirs: &Dirs) -> Result<()> {
+        let doomed = self.path.with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
+        storage::remove_tree(&doomed)?;
+        fs_err::rename(&self.path, &doomed)?;
+        storage::remove_tree(&doomed)?;
+        agent::forget(dirs, &self.path)
+    }
+}

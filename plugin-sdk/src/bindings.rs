@@ -1,0 +1,41 @@
+//! Generated bindings. Each hook is a world of its own, so that a plugin exports only those that it names.
+
+wit_bindgen::generate!({ path: "../wit", world: "imports", additional_derives: [PartialEq] });
+
+macro_rules! hook_bindings {
+    ($module:ident, $world:literal, $macro_name:literal, $($with:tt)*) => {
+        pub mod $module {
+            wit_bindgen::generate!({
+                path: "../wit",
+                world: $world,
+                pub_export_macro: true,
+                export_macro_name: $macro_name,
+                with: { $($with)* },
+            });
+        }
+    };
+    ($module:ident, $world:literal, $macro_name:literal) => {
+        hook_bindings!($module, $world, $macro_name,
+            "ctask:plugin/host@1.0.0": crate::bindings::ctask::plugin::host,
+            "ctask:plugin/plans@1.0.0": crate::bindings::ctask::plugin::plans,
+        );
+    };
+}
+
+hook_bindings!(seed, "seeds", "export");
+hook_bindings!(pre_launch, "prepares-launch", "export");
+hook_bindings!(finalize, "finalizes", "export");
+hook_bindings!(check, "checks", "export");
+hook_bindings!(describe, "describes", "export",
+    "ctask:plugin/plans@1.0.0": crate::bindings::ctask::plugin::plans,
+);
+hook_bindings!(agent, "adapts-agent", "export",
+    "ctask:plugin/host@1.0.0": crate::bindings::ctask::plugin::host,
+    "ctask:plugin/agents@1.0.0": crate::bindings::ctask::plugin::agents,
+);
+
+/// WebAssembly has no standard error here, so a panic's message would otherwise be lost.
+pub fn report_panics() {
+    #[cfg(target_arch = "wasm32")]
+    std::panic::set_hook(Box::new(|panic| ctask::plugin::host::abort(&panic.to_string())));
+}

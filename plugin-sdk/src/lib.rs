@@ -1,0 +1,52 @@
+//! Write ctask plugins in Rust.
+//!
+//! Name your hooks in [`plugin!`] and write a function for each. Built for WebAssembly, the types here are ctask's own
+//! resources, as documented in the WIT. Built natively, they are in-memory versions with the same methods, plus those
+//! that a test needs to set one up and look inside:
+//!
+//! ```
+//! use ctask_plugin::{Context, SeedPlan};
+//!
+//! fn seed(context: &Context, plan: &SeedPlan) {
+//!     plan.add_file("title.txt", &context.title());
+//! }
+//!
+//! let plan = Context::new().with_title("demo").seed(seed).unwrap();
+//! assert_eq!(plan.file("title.txt").unwrap(), "demo");
+//! ```
+
+#[doc(hidden)]
+pub mod bindings;
+mod export;
+#[cfg(not(target_arch = "wasm32"))]
+mod memory;
+
+pub use bindings::ctask::plugin::{agents::Activity, host::ProgramOutput};
+#[cfg(target_arch = "wasm32")]
+pub use bindings::ctask::plugin::{
+    agents::{Actions, Event, Request},
+    host::{Context, Session, log},
+    plans::{Checks, FinalizePlan, LaunchPlan, SeedPlan},
+};
+#[cfg(not(target_arch = "wasm32"))]
+pub use memory::*;
+
+/// What a hook that can fail returns.
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The return types that a hook may have: `()`, or a `Result` whose error the user will see.
+pub trait Outcome {
+    fn into_result(self) -> std::result::Result<(), String>;
+}
+
+impl Outcome for () {
+    fn into_result(self) -> std::result::Result<(), String> {
+        Ok(())
+    }
+}
+
+impl<E: std::fmt::Display> Outcome for std::result::Result<(), E> {
+    fn into_result(self) -> std::result::Result<(), String> {
+        self.map_err(|error| error.to_string())
+    }
+}

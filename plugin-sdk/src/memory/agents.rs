@@ -1,0 +1,137 @@
+//! One step of an agent adapter.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::getters;
+use crate::Activity;
+
+/// What the user asked for.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub command: Vec<String>,
+    pub prompt: Option<String>,
+    pub headless: bool,
+    pub mode: Option<String>,
+    pub resume: Option<String>,
+    pub instructions: String,
+    pub briefing: String,
+    pub hook_command: Vec<String>,
+    pub status_command: Option<Vec<String>>,
+    pub argument_files: BTreeMap<String, String>,
+}
+
+impl Request {
+    /// For tests: an interactive launch of this command, whose hook command is `ctask hook`.
+    pub fn new(command: &[&str]) -> Self {
+        Self { command: command.owned(), hook_command: ["ctask", "hook"].owned(), ..Self::default() }
+    }
+
+    getters!(command: Vec<String>, prompt: Option<String>, headless: bool, mode: Option<String>);
+    getters!(resume: Option<String>, instructions: String, briefing: String);
+    getters!(hook_command: Vec<String>, status_command: Option<Vec<String>>);
+
+    pub fn private_path(&self, name: &str) -> String {
+        format!("/private/{name}")
+    }
+
+    pub fn read_argument_file(&self, path: &str) -> Result<String, String> {
+        self.argument_files.get(path).cloned().ok_or_else(|| format!("{path}: no such file"))
+    }
+}
+
+trait Owned {
+    fn owned(&self) -> Vec<String>;
+}
+
+impl Owned for [&str] {
+    fn owned(&self) -> Vec<String> {
+        self.iter().map(ToString::to_string).collect()
+    }
+}
+
+/// Something that happened in the session.
+#[derive(Clone, Default)]
+pub struct Event {
+    pub kind: String,
+    pub data: String,
+    pub state: String,
+}
+
+impl Event {
+    /// For tests: an event with no saved state. [`Actions::then`] makes the next one.
+    pub fn new(kind: &str, data: &str) -> Self {
+        Self { kind: kind.into(), data: data.into(), state: String::new() }
+    }
+
+    getters!(kind: String, data: String, state: String);
+}
+
+/// What an adapter does in one step.
+#[derive(Debug)]
+pub struct Actions {
+    state: RefCell<String>,
+    taken: RefCell<Vec<Action>>,
+}
+
+macro_rules! actions {
+    ($($method:ident($($argument:ident: $type:ty),*) => $variant:ident $(($($stored:ty = $value:expr),+))?;)+) => {
+        /// One call to [`Actions`], as a test sees it.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Action {
+            $($variant $(($($stored),+))?,)+
+        }
+
+        impl Actions {
+            $(pub fn $method(&self, $($argument: $type),*) {
+                self.taken.borrow_mut().push(Action::$variant $(($($value),+))?);
+            })+
+        }
+    };
+}
+
+actions! {
+    launch(command: &[String]) => Launch(Vec<String> = command.into());
+    set_env(name: &str, value: &str) => SetEnv(String = name.into(), String = value.into());
+    set_input(text: &str) => SetInput(String = text.into());
+    write_private(name: &str, text: &str) => WritePrivate(String = name.into(), String = text.into());
+    unsupported(reason: &str) => Unsupported(String = reason.into());
+    warn(message: &str) => Warn(String = message.into());
+    expect_hooks() => ExpectHooks;
+    reply(text: &str) => Reply(String = text.into());
+    reply_after(milliseconds: u32, text: &str) => ReplyAfter(u32 = milliseconds, String = text.into());
+    want_briefing() => WantBriefing;
+    set_activity(activity: Activity) => SetActivity(Activity = activity);
+    conversation(id: &str, transcript: Option<&str>)
+        => Conversation(String = id.into(), Option<String> = transcript.map(Into::into));
+    no_conversation() => NoConversation;
+    asked(text: &str) => Asked(String = text.into());
+    reported(text: &str) => Reported(String = text.into());
+    set_todo(id: &str, text: &str, done: bool) => SetTodo(String = id.into(), String = text.into(), bool = done);
+    clear_todos() => ClearTodos;
+    task_added(title: &str) => TaskAdded(String = title.into());
+    succeed() => Succeed;
+    fail(reason: &str) => Fail(String = reason.into());
+    denied(tool: &str) => Denied(String = tool.into());
+    add_cost(dollars: f64) => AddCost(f64 = dollars);
+}
+
+impl Actions {
+    pub(super) fn after(event: &Event) -> Self {
+        Self { state: event.state().into(), taken: RefCell::default() }
+    }
+
+    pub fn save_state(&self, state: &str) {
+        self.state.replace(state.into());
+    }
+
+    /// For tests: the actions, in order.
+    pub fn taken(&self) -> Vec<Action> {
+        self.taken.borrow().clone()
+    }
+
+    /// For tests: the next event, carrying the state that this step left.
+    pub fn then(&self, kind: &str, data: &str) -> Event {
+        Event { state: self.state.borrow().clone(), ..Event::new(kind, data) }
+    }
+}

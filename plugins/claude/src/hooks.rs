@@ -1,0 +1,80 @@
+//! Interprets the events that Claude Code's hooks send.
+
+use ctask_plugin::{Actions, Activity, Request, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::State;
+
+#[derive(Deserialize)]
+struct Hook {
+    hook_event_name: String,
+    session_id: Option<String>,
+    transcript_path: Option<String>,
+    source: Option<String>,
+    prompt: Option<String>,
+    last_assistant_message: Option<String>,
+    notification_type: Option<String>,
+}
+
+pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actions) -> Result {
+    let hook: Hook = serde_json::from_str(input)?;
+    state.heard_hook = true;
+    let name_conversation = || {
+        if let Some(id) = &hook.session_id {
+            actions.conversation(id, hook.transcript_path.as_deref());
+        }
+    };
+    match hook.hook_event_name.as_str() {
+        "SessionStart" => match hook.source.as_deref() {
+            // Compaction can come in the middle of a turn, so it says nothing of the activity.
+            Some("compact") => actions.want_briefing(),
+            Some("clear") => {
+                actions.set_activity(Activity::Idle);
+                actions.want_briefing();
+            }
+            source => {
+                // A fresh conversation cannot be resumed until it has a prompt.
+                if source == Some("resume") {
+                    state.prompted = true;
+                    name_conversation();
+                }
+                actions.set_activity(Activity::Idle);
+                brief(&request.briefing(), actions);
+            }
+        },
+        "UserPromptSubmit" => {
+            state.prompted = true;
+            name_conversation();
+            actions.asked(hook.prompt.as_deref().unwrap_or_default());
+            actions.set_activity(Activity::Working);
+        }
+        "PostToolUse" | "PostToolUseFailure" => actions.set_activity(Activity::Working),
+        "PermissionRequest" if !request.headless() => actions.set_activity(Activity::Waiting),
+        "Notification" => match hook.notification_type.as_deref() {
+            Some("permission_prompt" | "elicitation_dialog") => actions.set_activity(Activity::Waiting),
+            // The only sign of a turn that the user cancelled.
+            Some("idle_prompt") => actions.set_activity(Activity::Idle),
+            _ => {}
+        },
+        "Stop" => {
+            actions.reported(hook.last_assistant_message.as_deref().unwrap_or_default());
+            actions.succeed();
+            actions.set_activity(Activity::Idle);
+        }
+        "StopFailure" => {
+            actions.fail(hook.last_assistant_message.as_deref().unwrap_or("the turn ended with an error"));
+            actions.set_activity(Activity::Waiting);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Goes through SessionStart because a system prompt is not renewed when a conversation is resumed.
+pub fn brief(briefing: &str, actions: &Actions) {
+    if !briefing.is_empty() {
+        let output = json!({"hookEventName": "SessionStart", "additionalContext": briefing});
+        actions.reply(&json!({"hookSpecificOutput": output}).to_string());
+    }
+}

@@ -1,0 +1,78 @@
+//! The mock model API on loopback, and real agent clients set up to use it.
+
+use serde_json::{Value, json};
+
+use super::programs::agent_client;
+use super::{Background, Sandbox, wait_until};
+
+pub struct Model {
+    home: std::path::PathBuf,
+    url: String,
+    _server: Background,
+}
+
+impl Model {
+    pub fn start(sandbox: &Sandbox) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/mock_api.py");
+        let serve = r#"exec python3 "$0" 0 ~/scripts ~/requests.jsonl >~/port"#;
+        let server = Background::start(&mut sandbox.command("sh", &["-c", serve, script]));
+        let url = format!("http://127.0.0.1:{}", sandbox.await_line("port"));
+        std::fs::create_dir_all(sandbox.home.join("scripts")).unwrap();
+        Self { home: sandbox.home.clone(), url, _server: server }
+    }
+
+    /// A prompt that holds `SCRIPT:name` plays these turns.
+    pub fn script(&self, name: &str, turns: &Value) {
+        std::fs::write(self.home.join(format!("scripts/{name}.json")), turns.to_string()).unwrap();
+    }
+
+    /// The body of every request so far that holds `marker`.
+    pub fn requests_with(&self, marker: &str) -> Vec<String> {
+        let log = std::fs::read_to_string(self.home.join("requests.jsonl")).unwrap_or_default();
+        log.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n') && line.contains(marker))
+            .map(String::from)
+            .collect()
+    }
+
+    /// The longest request that holds `marker`: clients also send short ones, to make a title.
+    #[track_caller]
+    pub fn request_with(&self, marker: &str) -> String {
+        let main_request =
+            || self.requests_with(marker).into_iter().filter(|body| body.len() > 10_000).max_by_key(String::len);
+        wait_until(&format!("the model is sent {marker}"), || main_request().is_some());
+        main_request().unwrap()
+    }
+
+    /// Installs a client in the sandbox, with a dummy key and its first-run dialogs answered.
+    pub fn connect(&self, sandbox: &mut Sandbox, agent: &str) {
+        std::fs::create_dir_all(sandbox.home.join("bin")).unwrap();
+        std::os::unix::fs::symlink(agent_client(agent), sandbox.home.join("bin").join(agent)).unwrap();
+        // Whatever else a client tries to reach ends at the mock too.
+        for proxy in ["HTTP_PROXY", "HTTPS_PROXY"] {
+            sandbox.set(proxy, &self.url);
+        }
+        sandbox.set("NO_PROXY", "127.0.0.1,localhost");
+        match agent {
+            "claude" => self.connect_claude(sandbox),
+            other => panic!("no such client: {other}"),
+        }
+    }
+
+    fn connect_claude(&self, sandbox: &mut Sandbox) {
+        sandbox.set("ANTHROPIC_BASE_URL", &self.url);
+        sandbox.set("ANTHROPIC_API_KEY", "dummy-key");
+        sandbox.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        sandbox.set("CLAUDE_CODE_MAX_RETRIES", "0");
+        sandbox.set("CLAUDE_CODE_TMPDIR", sandbox.home.join("tmp"));
+        self.trust(&[&sandbox.home.join("ai-workspaces")]);
+    }
+
+    /// Answers Claude Code's folder-trust dialog for exactly these directories.
+    pub fn trust(&self, dirs: &[&std::path::Path]) {
+        let trusted = |dir: &&std::path::Path| (dir.display().to_string(), json!({"hasTrustDialogAccepted": true}));
+        let projects: serde_json::Map<_, _> = dirs.iter().map(trusted).collect();
+        let state = json!({"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy-key"]}, "projects": projects});
+        std::fs::write(self.home.join(".claude.json"), state.to_string()).unwrap();
+    }
+}

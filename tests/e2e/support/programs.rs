@@ -1,0 +1,53 @@
+//! The programs that tests can see. The user's own PATH is never used, so their own agents cannot run.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+const SYSTEM_PROGRAMS: &str = "basename bash cat chmod cp cut date dirname echo env false fish git grep head id kill ln locale \
+    ls mkdir mkfifo mv nice nohup ps pwsh readlink rm sed setsid sh sleep sort stty tail tee test tmux touch tr true uname \
+    wc which zsh";
+
+pub fn target_dir() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
+}
+
+/// Directories of links to ctask, to the tools that `tests/run` installed, and to a few system programs.
+pub fn search_path() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let links = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bin");
+        std::fs::create_dir_all(&links).unwrap();
+        let found = SYSTEM_PROGRAMS.split_whitespace().filter_map(|name| Some((name, which::which(name).ok()?)));
+        for (name, program) in found.chain([("ctask", env!("CARGO_BIN_EXE_ctask").into())]) {
+            if links.join(name).read_link().ok().as_ref() != Some(&program) {
+                let _ = std::fs::remove_file(links.join(name));
+                std::os::unix::fs::symlink(program, links.join(name)).unwrap();
+            }
+        }
+        format!("{}:{}", links.display(), target_dir().join("tools/bin").display())
+    });
+    &PATH
+}
+
+pub fn agent_client(name: &str) -> PathBuf {
+    target_dir().join("tools/agents/bin").join(name)
+}
+
+/// Whether a program is there. If not, the test is named as skipped, or fails in CI.
+pub fn has(program: &str) -> bool {
+    if agent_client(program).exists() || which::which_in(program, Some(search_path()), "/").is_ok() {
+        return true;
+    }
+    assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
+    // Not `eprintln`, which the test runner would hide.
+    let test = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED {}: {program} is not installed", test.name().unwrap_or_default()).unwrap();
+    false
+}
+
+/// A compiled plugin from `tests/plugins`.
+pub fn fixture(name: &str) -> PathBuf {
+    let path = target_dir().join(format!("wasm/wasm32-unknown-unknown/release/{name}.wasm"));
+    assert!(path.exists(), "{} is not built; run the tests with tests/run", path.display());
+    path
+}

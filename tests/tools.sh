@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Installs what builds and tests need, under the target directory and never system-wide. Source it from the root.
+
+target=${CARGO_TARGET_DIR:-$PWD/target}
+tools=$target/tools
+mkdir -p "$tools/bin"
+
+has() { command -v "$1" >/dev/null; }
+
+has_wasm_target() { [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ]; }
+
+# conda_install NAME PACKAGE...
+conda_install() {
+    [ -e "$tools/$1/.complete" ] && return
+    rm -rf "${tools:?}/$1"
+    micromamba create --yes --quiet --root-prefix "$tools/mamba" --prefix "$tools/$1" --channel conda-forge "${@:2}"
+    touch "$tools/$1/.complete"
+}
+
+# Sets wasm_path to a PATH whose cargo can build plugins.
+need_wasm_toolchain() {
+    wasm_path=$PATH
+    if has_wasm_target; then
+        return
+    elif has micromamba; then
+        conda_install wasm-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+        wasm_path=$tools/wasm-rust/bin:$PATH
+    else
+        # A rustup home of its own leaves the user's toolchains as they are.
+        RUSTUP_HOME=$tools/rustup rustup toolchain install 1.96.0 --no-self-update --profile minimal \
+            --target wasm32-unknown-unknown
+        wasm_path=$(dirname "$(RUSTUP_HOME=$tools/rustup rustup which --toolchain 1.96.0 cargo)"):$PATH
+    fi
+}
+
+wasm_cargo() { PATH=$wasm_path cargo "$@" --target wasm32-unknown-unknown; }
+
+# install_once NAME COMMAND...: runs the command unless it has already succeeded with the same words.
+install_once() {
+    [ "$(cat "$tools/$1.installed" 2>/dev/null)" = "${*:2}" ] && return
+    "${@:2}"
+    echo "${*:2}" >"$tools/$1.installed"
+}
+
+need_agent_clients() {
+    has npm || return 0
+    install_once agents npm install --silent --prefix "$tools/agents" --ignore-scripts \
+        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+    # Without install scripts, the claude and opencode in .bin are stubs.
+    local platform modules=$tools/agents/node_modules
+    platform=$(node -p 'process.platform + "-" + process.arch')
+    mkdir -p "$tools/agents/bin"
+    ln -sf "$modules/@anthropic-ai/claude-code-$platform/claude" "$modules/opencode-$platform/bin/opencode" \
+        "$modules/.bin/codex" "$modules/.bin/gemini" "$tools/agents/bin/"
+    ln -sf "$(node -p process.execPath)" "$tools/bin/node"
+}
+
+need_python_tools() {
+    has python3 || return 0
+    [ -x "$tools/py/bin/pip" ] || python3 -m venv "$tools/py"
+    install_once py "$tools/py/bin/pip" install --quiet componentize-py==0.25.1 mcp==2.4.1 mypy==2.5.0 ruff==0.17.8
+    ln -sf "$tools/py/bin/componentize-py" "$tools/bin/"
+    # The interpreter itself: a version manager's shim does not work in the tests' cleared environment.
+    ln -sf "$(python3 -c 'import sys; print(sys.executable)')" "$tools/bin/python3"
+}
+
+need_powershell() {
+    has pwsh && return
+    has micromamba || return 0
+    conda_install pwsh powershell
+    printf '#!/bin/sh\nDOTNET_ROOT="%s/lib/dotnet" exec "%s/bin/pwsh" "$@"\n' "$tools/pwsh" "$tools/pwsh" >"$tools/bin/pwsh"
+    chmod +x "$tools/bin/pwsh"
+}
