@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import plugins
 import workspaces
 from harness import ROOT, Home
 
-BENCHMARKS = [workspaces.catalog, workspaces.session]
+BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins]
 
 
 def main() -> None:

@@ -64,6 +64,12 @@ need_python_tools() {
     ln -sf "$(python3 -c 'import sys; print(sys.executable)')" "$tools/bin/python3"
 }
 
+need_jco() {
+    has npm || return 0
+    install_once jco npm install --silent --prefix "$tools/jco" --ignore-scripts @bytecodealliance/jco@1.42.0
+    ln -sf "$tools/jco/node_modules/.bin/jco" "$tools/bin/"
+}
+
 need_powershell() {
     has pwsh && return
     has micromamba || return 0

@@ -46,12 +46,46 @@ fn a_granted_pre_launch_hook_changes_the_launch() {
     sandbox.drop_in("trusted", "tweak");
     sandbox.configure("[plugins.tweak]\nenv = 'value'\narg = 'extra'\ncontext = 'mind'\nwrap = ['env', 'WRAPPED=yes']");
     sandbox.program("agent", r#"echo "$FROM_PLUGIN $WRAPPED $* $(cat "$CTASK_BRIEFING_FILE")""#);
-    if !crate::support::has("tmux") {
-        return;
-    }
-    crate::support::Terminal::open(&sandbox)
-        .run("ctask new x -a agent")
-        .sees("Allow it?")
-        .enter("y")
-        .sees("value yes extra mind");
+    sandbox.ok(&["plugin", "grant", "tweak", "--yes"]);
+    sandbox.ok(&["new", "x", "-a", "agent"]).prints("value yes extra mind");
+}
+
+#[test]
+fn an_adapter_can_launch_twice_and_answer_late() {
+    let sandbox = Sandbox::new();
+    sandbox.drop_in("trusted", "agent");
+    sandbox.ok(&["plugin", "grant", "agent", "--yes"]);
+    sandbox.program("agent", r#"echo "$1 $($HOOK ping)""#);
+    sandbox
+        .ok(&["new", "x", "-a", "agent", "--set", "agent.twice=1", "--set", "agent.delay=20"])
+        .prints("first late\nsecond late\n");
+}
+
+#[test]
+fn categories_limit_where_a_plugin_applies() {
+    let sandbox = Sandbox::new();
+    sandbox.drop_in("plain", "my_docs");
+    sandbox.configure("[plugins.my-docs]\nadd = 'a.md'\ncategories = ['Work']");
+    assert!(sandbox.workspace(&["-c", "work"]).join("a.md").exists());
+    assert!(!sandbox.workspace(&[]).join("a.md").exists());
+    sandbox.fails(&["new", "--no-launch", "--set", "my-doc.add=x"], "did you mean \"my-docs\"?");
+}
+
+#[test]
+fn a_dry_run_shows_files_suppliers_and_the_command() {
+    let sandbox = Sandbox::new();
+    sandbox.drop_in("trusted", "extra");
+    sandbox.ok(&["plugin", "grant", "extra", "--yes"]);
+    sandbox.write(".config/ctask/seed/mine.txt", "");
+    sandbox.program("claude", "touch ~/ran");
+    sandbox.configure("[plugins.extra]\nappend = 'CLAUDE.md'\narg = '--model=opus'\nenv = 'SECRET'");
+    let output = sandbox.ok(&["new", "--dry-run", "--project", "demo", "--prompt", "hi there"]);
+    let output = output
+        .prints("CLAUDE.md   built-in, then plugin extra\n")
+        .prints("mine.txt    general seed\n")
+        .prints("FROM_PLUGIN");
+    let output = output
+        .prints(&format!("'--add-dir={}/ai-workspaces/projects/", sandbox.home.display()))
+        .prints("'--model=opus' -- 'hi there'\n");
+    assert!(!output.stdout.contains("SECRET") && !sandbox.exists("ai-workspaces") && !sandbox.exists("ran"));
 }

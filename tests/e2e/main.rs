@@ -1,11 +1,15 @@
 //! End-to-end tests of the real binary. `tests/run` installs what they need.
 #![cfg(unix)]
 
+mod authoring;
 mod claude;
 mod completion;
 mod config;
+mod grants;
 mod hooks;
 mod new;
+mod plugin_cache;
+mod plugin_limits;
 mod provisional;
 mod queries;
 mod sessions;

@@ -15,12 +15,13 @@ pub fn run(json: bool) -> Result<i32> {
     Ok(if failed == 0 { exit::SUCCESS } else { exit::FAILURE })
 }
 
-pub fn render(check: &Check) -> String {
-    let label = match check.level {
-        Level::Pass => ui::paint(ui::GOOD, "[PASS]"),
-        Level::Info => ui::paint(ui::FAINT, "[INFO]"),
-        Level::Fail => ui::paint(ui::BAD, "[FAIL]"),
+fn render(check: &Check) -> String {
+    let style = match check.level {
+        Level::Pass => ui::GOOD,
+        Level::Info => ui::FAINT,
+        Level::Fail => ui::BAD,
     };
+    let label = ui::paint(style, &format!("[{}]", check.level.label()));
     let fix = check.fix.iter().map(|fix| format!("         Fix: {}\n", text::one_line(fix))).collect::<String>();
     format!("  {label} {}\n{fix}", text::lines(check.message.trim_end()).replace('\n', "\n         "))
 }

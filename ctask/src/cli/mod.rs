@@ -11,6 +11,7 @@ mod list;
 mod new;
 mod notes;
 mod path;
+mod plugin;
 mod resume;
 mod statusline;
 mod view;
@@ -63,6 +64,9 @@ enum Command {
     Restore(archive::RestoreArgs),
     /// Remove a workspace for good
     Delete(delete::Args),
+    /// Install, grant and write plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Check the set-up, and show where each setting comes from
     Doctor,
     /// Print a line about the current session, for an agent's status bar
@@ -125,6 +129,7 @@ fn dispatch(Cli { json, command }: Cli) -> Result<i32> {
         Command::Resume(args) => return resume::resume(&app()?, args),
         Command::Last(args) => return resume::last(&app()?, args),
         Command::Open(args) => return resume::open(&app()?, args),
+        Command::Plugin(command) => return plugin::run(&app()?, command),
         Command::Doctor => return doctor::run(json),
         Command::Info(args) => info::run(&app()?, &args),
         Command::List(args) => list::run(&app()?, &args),

@@ -20,7 +20,7 @@ pub fn examine() -> Vec<Check> {
     rows.push(Check::info("Session mode: direct (tmux not required)"));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
-        Ok(plugins) => rows.extend(plugins.check()),
+        Ok(plugins) => rows.extend(plugins.check().into_iter().chain(orphan_settings(&config, &plugins))),
         Err(error) => rows.push(Check::fail(format!("{error:#}"), "correct or remove that file")),
     }
     rows
@@ -92,4 +92,14 @@ fn settings(config: &Config) -> Vec<Check> {
         Check::info(format!("Setting {}: {} ({source})", origin.key, origin.value.as_deref().unwrap_or("not set")))
     });
     known.chain(config.unknown_keys.iter().map(|message| Check::fail(message, "correct or remove that key"))).collect()
+}
+
+/// A misspelt name leaves the plugin without its settings.
+fn orphan_settings(config: &Config, plugins: &Plugins) -> Vec<Check> {
+    let orphans = config.plugins.keys().filter(|name| !plugins.has(name));
+    let describe = |name: &String| {
+        let hint = text::did_you_mean(name, plugins.names());
+        Check::info(format!("[plugins.{name}] in config.toml is for no installed plugin{hint}"))
+    };
+    orphans.map(describe).collect()
 }

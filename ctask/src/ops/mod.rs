@@ -5,3 +5,4 @@ pub mod delete;
 pub mod doctor;
 pub mod enter;
 pub mod new;
+pub mod try_plugin;

@@ -66,6 +66,10 @@ impl Grants {
         self.change(dirs, |plugins| plugins.entry(name.into()).or_default().declined = Some(sha256.into()))
     }
 
+    pub fn forget(&mut self, dirs: &Dirs, name: &str) -> Result<()> {
+        self.change(dirs, |plugins| drop(plugins.remove(name)))
+    }
+
     fn change(&mut self, dirs: &Dirs, change: impl FnOnce(&mut BTreeMap<String, Decisions>)) -> Result<()> {
         fs_err::create_dir_all(&dirs.config)?;
         *self = dirs

@@ -111,7 +111,7 @@ impl Plugins {
             let described = self.admit(plugin)?;
             let may_launch = described.manifest.permissions.contains(&Permission::Launch);
             ensure!(may_launch, "needs the `launch` permission, which it did not declare");
-            let file = if let Source::File(path) = &plugin.source { Some(path.clone()) } else { None };
+            let file = plugin.file().map(PathBuf::from);
             Ok(Some(Adapter { name: plugin.name.clone(), file, settings: plugin.settings.clone() }))
         };
         admit().map_err(|cause| stopped_launch(plugin, Hook::Agent, &cause))
@@ -168,7 +168,7 @@ impl Plugins {
         outcome.plan
     }
 
-    pub(super) fn write_files(&self, plugin: &Plugin, facts: &Facts, plan: &Plan, ledger: &mut Ledger) -> Result<()> {
+    fn write_files(&self, plugin: &Plugin, facts: &Facts, plan: &Plan, ledger: &mut Ledger) -> Result<()> {
         let may_write = self.describe(plugin)?.manifest.permissions.contains(&Permission::Write);
         files::apply(&facts.path, &plugin.name, may_write, &plan.files, ledger)
     }

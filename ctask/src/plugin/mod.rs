@@ -3,6 +3,7 @@
 //! [`Plugins`] finds them and decides which may run, `cache` turns a file into code, `sandbox` runs one hook within its
 //! limits, and `host` is what the hook can call.
 
+pub mod authoring;
 mod bundled;
 mod cache;
 mod compile;
@@ -11,6 +12,7 @@ mod files;
 mod grants;
 mod hooks;
 mod host;
+mod manage;
 mod manifest;
 mod paths;
 mod registry;
@@ -19,6 +21,7 @@ mod settings;
 
 pub use files::Ledger;
 pub use hooks::Adapter;
-pub use host::{Action, Activity, Check, Ended, Event, Facts, LaunchChanges, Level, Request};
+pub use host::{Action, Activity, Check, Ended, Event, Facts, Level, Request};
+pub use manage::Overview;
 pub use registry::{Plugins, Selection};
 pub use settings::Override;

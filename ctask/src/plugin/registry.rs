@@ -45,6 +45,7 @@ pub struct Plugin {
     pub(super) reported: Cell<bool>,
 }
 
+#[derive(Clone)]
 pub struct Described {
     pub sha256: String,
     pub manifest: Manifest,
@@ -69,8 +70,18 @@ impl Plugin {
         Self { name, source, settings, described: OnceCell::new(), code: OnceCell::new(), reported: Cell::new(false) }
     }
 
+    fn configured(name: String, source: Source, config: &Config, overrides: &[Override]) -> Self {
+        let table = config.plugins.iter().find(|(key, _)| normal_name(key) == name).map(|(_, table)| table);
+        let settings = Settings::new(table, overrides.iter().filter(|set| set.plugin == name));
+        Self::new(name, source, settings)
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        if let Source::File(path) = &self.source { Some(path) } else { None }
+    }
+
     pub fn is_bundled(&self) -> bool {
-        matches!(self.source, Source::Bundled(_))
+        self.file().is_none()
     }
 }
 
@@ -91,12 +102,25 @@ impl Plugins {
         if !selection.bundled_only {
             sources.extend(users.into_iter().map(|(name, path)| (name, Source::File(path))));
         }
-        let configure = |(name, source): (String, Source)| {
-            let table = config.plugins.iter().find(|(key, _)| normal_name(key) == name).map(|(_, table)| table);
-            let settings = Settings::new(table, selection.overrides.iter().filter(|set| set.plugin == name));
-            Plugin::new(name, source, settings)
-        };
+        let configure = |(name, source)| Plugin::configured(name, source, config, &selection.overrides);
         Self::of(sources.into_iter().map(configure).collect(), &config.dirs, category)
+    }
+
+    /// A set that holds only the plugin in `file`, which need not be installed; with its name and description.
+    pub(super) fn candidate(config: &Config, file: &Path, overrides: &[Override]) -> Result<(Self, String, Described)> {
+        let name = name_of(file);
+        if let Some(set) = overrides.iter().find(|set| set.plugin != name) {
+            bail!("--set: this plugin is named \"{name}\", not \"{}\"", set.plugin);
+        }
+        let plugin = Plugin::configured(name.clone(), Source::File(file.into()), config, overrides);
+        let plugins = Self::of(vec![plugin], &config.dirs, None)?;
+        let described = plugins.describe(&plugins.all[0]).with_context(|| file.display().to_string())?.clone();
+        Ok((plugins, name, described))
+    }
+
+    /// No plugins at all.
+    pub fn none(dirs: &Dirs) -> Result<Self> {
+        Self::of(Vec::new(), dirs, None)
     }
 
     pub(super) fn of(all: Vec<Plugin>, dirs: &Dirs, category: Option<&str>) -> Result<Self> {
@@ -185,19 +209,28 @@ pub fn normal_name(name: &str) -> String {
     name.to_lowercase().replace('_', "-")
 }
 
-fn user_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>> {
+pub fn name_of(file: &Path) -> String {
+    normal_name(&text::one_line(&file.file_stem().unwrap_or_default().to_string_lossy()))
+}
+
+pub fn wasm_files(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = match fs_err::read_dir(dir) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
         entries => entries?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?,
     };
-    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm")));
+    // Hidden ones include the `._name.wasm` that macOS leaves on other file systems.
+    paths.retain(|path| {
+        path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("wasm")) && !name_of(path).starts_with('.')
+    });
     paths.sort();
+    Ok(paths)
+}
+
+fn user_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let mut files = BTreeMap::<_, PathBuf>::new();
-    for path in paths {
-        let name = normal_name(&text::one_line(&path.file_stem().unwrap_or_default().to_string_lossy()));
+    for path in wasm_files(dir)? {
+        let name = name_of(&path);
         match files.get(&name) {
-            // Such as the `._name.wasm` that macOS leaves on other file systems.
-            _ if name.starts_with('.') => {}
             Some(first) => {
                 ui::warn(format_args!("{} is ignored: {} has the same name", path.display(), first.display()))
             }

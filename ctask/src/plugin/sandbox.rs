@@ -96,18 +96,19 @@ fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::compo
 fn cause(error: &wasmtime::Error, printed: &str) -> String {
     match error.downcast_ref::<Trap>() {
         Some(Trap::StackOverflow) => "ran out of stack".into(),
-        // Python's exception, or Rust's panic under WASI, is the last thing printed before the runtime's own remarks.
-        Some(trap) => match printed.lines().rfind(|line| line.contains("Error: ") || line.contains("Exception: ")) {
-            Some(exception) => exception.into(),
-            None if printed.is_empty() => format!("crashed ({trap})"),
-            None => format!(
-                "crashed: {}",
-                printed.lines().rev().take(3).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join(" ")
-            ),
-        },
-        None if error.to_string().contains("imports") => format!("{error}"),
+        Some(trap) => {
+            last_words(printed).map_or_else(|| format!("crashed ({trap})"), |words| format!("crashed: {words}"))
+        }
+        // The outermost error names the import that ctask does not provide.
+        None if error.to_string().contains("imports") => error.to_string(),
         None => error.root_cause().to_string(),
     }
+}
+
+/// Runtimes with WASI print an exception or a panic before they trap, and then remarks of their own.
+fn last_words(printed: &str) -> Option<&str> {
+    let exception = printed.lines().find(|line| line.contains("Error: ") || line.contains("Exception: "));
+    exception.or_else(|| printed.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("note: ")))
 }
 
 /// Defining WASI takes longer than running a small plugin, so it is left out for those that do not import it.

@@ -33,6 +33,8 @@ pub struct Account {
     pub conversations: Vec<Conversation>,
     /// On the latest turn; `None` if that has not ended.
     pub verdict: Option<Verdict>,
+    /// The plan that it made.
+    pub plan: Option<String>,
     pub denied_tools: Vec<String>,
     pub cost_usd: Option<f64>,
 }
@@ -48,6 +50,11 @@ pub struct Conversation {
 pub enum Verdict {
     Succeeded,
     Failed(String),
+    /// A usage limit stopped it.
+    Limited {
+        reason: String,
+        until: Option<u64>,
+    },
 }
 
 /// The actions of one step that someone has to carry out.
@@ -90,6 +97,8 @@ impl Progress {
                 Action::SetTodo { id, text, done } => self.essence.set_todo(&id, &text, done),
                 Action::ClearTodos => self.essence.todos.clear(),
                 Action::TaskAdded(title) => self.essence.add_task(&title),
+                Action::Planned(plan) => self.account.plan = Some(plan),
+                Action::Limited { reason, until } => self.account.verdict = Some(Verdict::Limited { reason, until }),
                 Action::Succeed => self.account.verdict = Some(Verdict::Succeeded),
                 Action::Fail(reason) => self.account.verdict = Some(Verdict::Failed(reason)),
                 Action::Denied(tool) if self.account.denied_tools.contains(&tool) => {}

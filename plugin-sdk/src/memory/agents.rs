@@ -18,6 +18,8 @@ pub struct Request {
     pub briefing: String,
     pub hook_command: Vec<String>,
     pub status_command: Option<Vec<String>>,
+    pub mcp_command: Option<Vec<String>>,
+    pub allowed_commands: Vec<String>,
     pub argument_files: BTreeMap<String, String>,
 }
 
@@ -30,6 +32,7 @@ impl Request {
     getters!(command: Vec<String>, prompt: Option<String>, headless: bool, mode: Option<String>);
     getters!(resume: Option<String>, instructions: String, briefing: String);
     getters!(hook_command: Vec<String>, status_command: Option<Vec<String>>);
+    getters!(mcp_command: Option<Vec<String>>, allowed_commands: Vec<String>);
 
     pub fn private_path(&self, name: &str) -> String {
         format!("/private/{name}")
@@ -110,8 +113,10 @@ actions! {
     set_todo(id: &str, text: &str, done: bool) => SetTodo(String = id.into(), String = text.into(), bool = done);
     clear_todos() => ClearTodos;
     task_added(title: &str) => TaskAdded(String = title.into());
+    planned(plan: &str) => Planned(String = plan.into());
     succeed() => Succeed;
     fail(reason: &str) => Fail(String = reason.into());
+    limited(reason: &str, until: Option<u64>) => Limited(String = reason.into(), Option<u64> = until);
     denied(tool: &str) => Denied(String = tool.into());
     add_cost(dollars: f64) => AddCost(f64 = dollars);
 }

@@ -100,6 +100,7 @@ impl LaunchPlan {
 #[derive(Debug, Default)]
 pub struct FinalizePlan {
     notes: RefCell<Vec<String>>,
+    hold: RefCell<Option<String>>,
     files: Files,
 }
 
@@ -114,6 +115,15 @@ impl FinalizePlan {
 
     pub fn append(&self, path: &str, text: &str) {
         self.add_file(path, text);
+    }
+
+    pub fn hold(&self, reason: &str) {
+        self.hold.replace(Some(reason.into()));
+    }
+
+    /// For tests: why the commit is held, if it is.
+    pub fn held(&self) -> Option<String> {
+        self.hold.borrow().clone()
     }
 
     /// For tests: the notes, in order.

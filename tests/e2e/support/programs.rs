@@ -41,7 +41,8 @@ pub fn has(program: &str) -> bool {
     assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
     // Not `eprintln`, which the test runner would hide.
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {program} is not installed", test.name().unwrap_or_default()).unwrap();
+    writeln!(std::io::stderr().lock(), "SKIPPED {}: {program} is not installed", test.name().unwrap_or_default())
+        .unwrap();
     false
 }
 

@@ -24,6 +24,8 @@ pub struct Request {
     pub briefing: String,
     pub hook_command: Vec<String>,
     pub status_command: Option<Vec<String>>,
+    pub mcp_command: Option<Vec<String>>,
+    pub allowed_commands: Vec<String>,
     pub private_dir: PathBuf,
 }
 
@@ -66,8 +68,10 @@ pub enum Action {
     SetTodo { id: String, text: String, done: bool },
     ClearTodos,
     TaskAdded(String),
+    Planned(String),
     Succeed,
     Fail(String),
+    Limited { reason: String, until: Option<u64> },
     Denied(String),
     AddCost(f64),
 }
@@ -79,6 +83,7 @@ impl HostRequest for Call {
     getters!(api::Request, request: mode -> Option<String>, resume -> Option<String>);
     getters!(api::Request, request: instructions -> String, briefing -> String);
     getters!(api::Request, request: hook_command -> Vec<String>, status_command -> Option<Vec<String>>);
+    getters!(api::Request, request: mcp_command -> Option<Vec<String>>, allowed_commands -> Vec<String>);
     nothing_to_drop!(api::Request);
 
     fn private_path(&mut self, _: Resource<api::Request>, name: String) -> Result<String> {
@@ -195,6 +200,14 @@ impl HostActions for Call {
 
     fn task_added(&mut self, _: Resource<Actions>, title: String) -> Result<()> {
         self.act(title.len(), Action::TaskAdded(title))
+    }
+
+    fn planned(&mut self, _: Resource<Actions>, plan: String) -> Result<()> {
+        self.act(plan.len(), Action::Planned(plan))
+    }
+
+    fn limited(&mut self, _: Resource<Actions>, reason: String, until: Option<u64>) -> Result<()> {
+        self.act(reason.len(), Action::Limited { reason: message(&reason), until })
     }
 
     fn succeed(&mut self, _: Resource<Actions>) -> Result<()> {

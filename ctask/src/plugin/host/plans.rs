@@ -20,6 +20,7 @@ pub struct Plan {
     pub manifest: manifest::Manifest,
     pub files: Vec<FileChange>,
     pub launch: LaunchChanges,
+    /// Why the launch, or the commit, must not happen.
     pub refusal: Option<String>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
@@ -63,6 +64,16 @@ pub enum Level {
     Pass,
     Info,
     Fail,
+}
+
+impl Level {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Pass => "PASS",
+            Self::Info => "INFO",
+            Self::Fail => "FAIL",
+        }
+    }
 }
 
 impl Check {
@@ -217,6 +228,11 @@ impl HostLaunchPlan for Call {
 
 impl HostFinalizePlan for Call {
     nothing_to_drop!(FinalizePlan);
+
+    fn hold(&mut self, _: Resource<FinalizePlan>, reason: String) -> Result<()> {
+        self.plan.refusal = Some(message(&reason));
+        Ok(())
+    }
 
     fn note(&mut self, _: Resource<FinalizePlan>, text: String) -> Result<()> {
         push_line(&mut self.plan.notes, message(&text))

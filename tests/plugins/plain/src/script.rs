@@ -30,6 +30,7 @@ pub fn pre_launch(context: &Context, plan: &LaunchPlan) -> Result {
 
 pub fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) -> Result {
     context.setting("note").inspect(|note| plan.note(&format!("{note} {}", session.added().join(","))));
+    context.setting("hold").inspect(|reason| plan.hold(reason));
     context.setting_list("add_after").iter().for_each(|path| plan.add_file(path, "after"));
     context.setting_list("append_after").iter().for_each(|path| plan.append(path, "after"));
     misbehave(context, "finalize")

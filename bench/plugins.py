@@ -1,0 +1,36 @@
+"""What each plugin adds to a session."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import CTASK, TARGET, Home, Row
+
+RUST_PLUGIN = TARGET / "wasm/wasm32-unknown-unknown/release/plain.wasm"
+
+
+def install(home: Home, config: str, plugin: Path, copies: int) -> list[str]:
+    """Returns the start of a command that sees these plugins."""
+    directory = home.path / config / "ctask" / "plugins"
+    directory.mkdir(parents=True)
+    for number in range(copies):
+        shutil.copy(plugin, directory / f"p{number}.wasm")
+    return ["env", f"XDG_CONFIG_HOME={home.path / config}", CTASK]
+
+
+def plugins(home: Home) -> Iterator[Row]:
+    home.env["PATH"] += f":{TARGET}/tools/bin"
+    home.workspace("sample")
+    seed = ["new", "--dry-run", "--no-launch"]
+    none, twenty = install(home, "none", RUST_PLUGIN, 0), install(home, "twenty", RUST_PLUGIN, 20)
+    hook = home.write("hook.sh", "true\n")
+    without, with_twenty, shell = home.medians([*none, *seed], [*twenty, *seed], ["sh", str(hook)])
+    yield Row("each further Rust plugin", (with_twenty - without) / 20, "a one-line `sh` hook", shell, 0.5, None)
+    for name, args in {"`list`": ["list"], "completion": ["__complete", "=", "resume"]}.items():
+        yield home.compare(f"{name}, 20 plugins", [*twenty, *args], "the same with none", [*none, *args], 1.1)
+
+    home.run(CTASK, "plugin", "new", "hello", "--lang", "python")
+    home.run(CTASK, "plugin", "build", "hello")
+    python = install(home, "python", home.path / "hello/hello.wasm", 1)
+    without, with_one, interpreter = home.medians([*none, *seed], [*python, *seed], ["python3", "-c", "pass"])
+    yield Row("a Python plugin", with_one - without, "`python3 -c pass`", interpreter, 2, home.peak_mb([*python, *seed]))

@@ -1,0 +1,182 @@
+//! Installing, removing, switching and granting plugins.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use toml_edit::{DocumentMut, Item, Table};
+
+use super::cache::{Source, read_plugin};
+use super::consent;
+use super::manifest::Hook;
+use super::registry::{self, Plugin, Plugins, Standing, normal_name};
+use super::settings::Limits;
+use crate::config::{self, Config};
+use crate::storage::{self, Kind};
+use crate::{text, ui};
+
+/// Everything that there is to say about a plugin.
+#[derive(Default, Serialize)]
+pub struct Overview {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    /// `ready`, `disabled`, `ungranted` or `broken`.
+    pub state: &'static str,
+    pub problem: Option<String>,
+    /// `None` for a bundled plugin.
+    pub file: Option<PathBuf>,
+    pub sha256: String,
+    pub granted: bool,
+    pub hooks: BTreeSet<Hook>,
+    pub permissions: Vec<String>,
+    /// Keys only: the values may be secret.
+    pub settings: Vec<String>,
+    pub limits: Limits,
+}
+
+impl Plugins {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.all.iter().map(|plugin| plugin.name.as_str())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.named(name).is_ok()
+    }
+
+    fn named(&self, name: &str) -> Result<&Plugin> {
+        let plugin = self.all.iter().find(|plugin| plugin.name == normal_name(name));
+        plugin.with_context(|| format!("there is no plugin named \"{name}\"{}", text::did_you_mean(name, self.names())))
+    }
+
+    fn users(&self, name: &str) -> Result<(&Plugin, &Path)> {
+        match self.named(name)? {
+            plugin @ Plugin { source: Source::File(path), .. } => Ok((plugin, path)),
+            _ => bail!(
+                "{name} is bundled with ctask and always granted; to turn it off, run: ctask plugin disable {name}"
+            ),
+        }
+    }
+
+    pub fn overview(&self, name: &str) -> Result<Overview> {
+        let plugin = self.named(name)?;
+        let (described, limits) = (self.describe(plugin), plugin.settings.limits());
+        let problem = self.admit(plugin).and(plugin.settings.limits()).err();
+        let state = match &problem {
+            _ if !plugin.settings.is_enabled() => "disabled",
+            None => "ready",
+            Some(_) if described.is_ok() && limits.is_ok() => "ungranted",
+            Some(_) => "broken",
+        };
+        let manifest = described.as_ref().map(|described| described.manifest.clone()).unwrap_or_default();
+        Ok(Overview {
+            name: plugin.name.clone(),
+            version: manifest.version,
+            description: manifest.description,
+            state,
+            problem: problem.map(|problem| problem.to_string()),
+            file: plugin.file().map(PathBuf::from),
+            granted: described.as_ref().is_ok_and(|described| self.standing(plugin, described) == Standing::Granted),
+            sha256: described.map(|described| described.sha256.clone()).unwrap_or_default(),
+            hooks: manifest.hooks,
+            permissions: manifest.permissions.iter().map(ToString::to_string).collect(),
+            settings: plugin.settings.keys(),
+            limits: limits.unwrap_or_default(),
+        })
+    }
+
+    /// Validates, compiles, asks and copies. Returns the plugin's name.
+    pub fn install(&mut self, config: &Config, file: &Path, yes: bool) -> Result<String> {
+        let (_, name, described) = Self::candidate(config, file, &[])?;
+        ensure!(!name.starts_with('.'), "{} is hidden; rename it", file.display());
+        let wasm = read_plugin(file)?;
+        ensure!(storage::sha256(&wasm) == described.sha256, "{} changed while it was being checked", file.display());
+
+        let grant = described.to_grant();
+        let old = self.named(&name).ok();
+        ui::status(consent::explain(&name, &grant, self.grants.last_grant(&name)));
+        let replaces_bundled = old.is_some_and(Plugin::is_bundled);
+        if replaces_bundled {
+            ui::warn(format_args!("it replaces the bundled {name} plugin"));
+        }
+        // One that could run unasked if it were dropped in needs no answer, and gets no grant.
+        let is_guard = grant.manifest.hooks.contains(&Hook::PreLaunch) || self.grants.is_guard(&name);
+        let needs_grant = !grant.manifest.permissions.is_empty() || is_guard;
+        if needs_grant || replaces_bundled {
+            require_consent("Install it?", yes)?;
+        }
+        let dir = registry::directory(&self.dirs);
+        fs_err::create_dir_all(&dir)?;
+        let target = old.and_then(Plugin::file).map_or_else(|| dir.join(format!("{name}.wasm")), PathBuf::from);
+        storage::replace(&target, Kind::Record, wasm)?;
+        if needs_grant {
+            self.grants.grant(&self.dirs, &name, grant)?;
+        }
+        Ok(name)
+    }
+
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        fs_err::remove_file(self.users(name)?.1)?;
+        self.grants.forget(&self.dirs, &normal_name(name))
+    }
+
+    pub fn grant(&mut self, name: &str, yes: bool) -> Result<()> {
+        let (plugin, _) = self.users(name)?;
+        let (name, grant) =
+            (plugin.name.clone(), self.describe(plugin).with_context(|| format!("plugin {name}"))?.to_grant());
+        ui::status(consent::explain(&name, &grant, self.grants.last_grant(&name)));
+        require_consent("Allow it?", yes)?;
+        self.grants.grant(&self.dirs, &name, grant)
+    }
+
+    pub fn revoke(&mut self, name: &str) -> Result<()> {
+        let name = self.users(name)?.0.name.clone();
+        let grant = self.grants.last_grant(&name);
+        let sha256 = grant
+            .with_context(|| format!("{name} has no grant; to turn it off, run: ctask plugin disable {name}"))?
+            .sha256
+            .clone();
+        self.grants.decline(&self.dirs, &name, &sha256)?;
+        if self.grants.is_guard(&name) {
+            ui::warn(format_args!(
+                "{name} may be a guard, so sessions will not start until you grant, disable or remove it"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Edits config.toml, keeping its comments and layout.
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
+        let name = &self.named(name)?.name;
+        let path = self.dirs.config_file();
+        fs_err::create_dir_all(&self.dirs.config)?;
+        self.dirs.locks().rewrite(&path, Kind::Document, config::FILE_LIMIT, |toml| {
+            let toml = toml.unwrap_or_default();
+            let mut document: DocumentMut = toml.parse().with_context(|| format!("cannot parse {}", path.display()))?;
+            let plugins = subtable(document.as_item_mut(), "plugins")?;
+            subtable(plugins, name)?["enabled"] = toml_edit::value(enabled);
+            let edited = document.to_string();
+            Ok(if toml.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+        })
+    }
+}
+
+/// The table of this name, in whatever spelling the user gave it.
+fn subtable<'a>(parent: &'a mut Item, name: &str) -> Result<&'a mut Item> {
+    let parent = parent.as_table_like_mut().context("plugins in config.toml is not a table")?;
+    let key = parent.iter().map(|(key, _)| key).find(|key| normal_name(key) == name).unwrap_or(name).to_string();
+    let mut empty = Table::new();
+    empty.set_implicit(true);
+    let table = parent.entry(&key).or_insert(Item::Table(empty));
+    ensure!(table.is_table_like(), "{key} in config.toml is not a table");
+    Ok(table)
+}
+
+fn require_consent(question: &str, yes: bool) -> Result<()> {
+    match yes.then_some(true).or_else(|| ui::ask(question, false)) {
+        Some(true) => Ok(()),
+        Some(false) => bail!("nothing was changed"),
+        None => bail!("nothing was changed; confirm on a terminal, or pass --yes"),
+    }
+}
