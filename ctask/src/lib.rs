@@ -13,9 +13,12 @@ mod workspace;
 
 mod plugin;
 
+mod notify;
+
 mod config;
 mod git;
 mod lease;
+mod tmux;
 
 mod process;
 mod storage;

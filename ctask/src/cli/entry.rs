@@ -5,13 +5,10 @@ use anyhow::{Result, ensure};
 
 use crate::ops::enter::Entry;
 use crate::plugin::{Override, Selection};
+use crate::session::{Handoff, Mode, Recall};
 
-// For every session, a shell too.
 #[derive(clap::Args)]
-pub struct SessionFlags {
-    /// Run in this terminal, even in persistent mode
-    #[arg(long)]
-    direct: bool,
+pub struct PluginFlags {
     /// Give a plugin a setting for this command
     #[arg(long = "set", value_name = "NAME.KEY=VALUE")]
     overrides: Vec<Override>,
@@ -20,11 +17,24 @@ pub struct SessionFlags {
     no_plugins: bool,
 }
 
+// For every session, a shell too.
+#[derive(clap::Args)]
+pub struct SessionFlags {
+    /// Run in this terminal, even in persistent mode
+    #[arg(long)]
+    direct: bool,
+    /// Start a persistent session in tmux, and return at once
+    #[arg(long, short, conflicts_with = "direct")]
+    detach: bool,
+    #[command(flatten)]
+    plugins: PluginFlags,
+}
+
 // For a session of an agent.
 #[derive(clap::Args)]
 pub struct AgentFlags {
     /// Open a shell instead of the agent
-    #[arg(long, conflicts_with_all = ["prompt", "args"])]
+    #[arg(long, conflicts_with_all = ["prompt", "args", "mode", "allow"])]
     shell: bool,
     /// The agent's command line, such as "claude --model opus"
     #[arg(long, short, value_name = "COMMAND")]
@@ -32,6 +42,18 @@ pub struct AgentFlags {
     /// The agent's first message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
+    /// Run the prompt with no terminal, print the final report, and exit 1 if the run failed
+    #[arg(long, requires = "prompt", conflicts_with = "detach")]
+    headless: bool,
+    /// Let the agent edit without asking, only plan, or plan and then edit
+    #[arg(long, value_parser = ["edit", "plan", "plan-auto"])]
+    mode: Option<String>,
+    /// Let the agent run this command without asking
+    #[arg(long, value_name = "COMMAND")]
+    allow: Vec<String>,
+    /// Tell the agent nothing of earlier sessions
+    #[arg(long)]
+    no_handoff: bool,
     /// Not available yet
     #[arg(long)]
     container: bool,
@@ -42,16 +64,33 @@ pub struct AgentFlags {
     args: Vec<String>,
 }
 
+impl PluginFlags {
+    pub fn into_selection(self) -> Selection {
+        Selection { overrides: self.overrides, bundled_only: self.no_plugins }
+    }
+}
+
 impl SessionFlags {
     pub fn into_entry(self) -> Entry {
-        Entry { plugins: Selection { overrides: self.overrides, bundled_only: self.no_plugins }, ..Entry::default() }
+        let mode = self.direct.then_some(Mode::Direct).or(self.detach.then_some(Mode::Persistent));
+        Entry { mode, detach: self.detach, plugins: self.plugins.into_selection(), ..Entry::default() }
     }
 }
 
 impl AgentFlags {
     pub fn into_entry(self) -> Result<Entry> {
         ensure!(!self.container, "--container is not available yet; leave it out to run on this machine");
-        let Self { shell, agent, prompt, args, .. } = self;
-        Ok(Entry { shell, agent, prompt: prompt.filter(|text| !text.is_empty()), args, ..self.session.into_entry() })
+        let entry = self.session.into_entry();
+        Ok(Entry {
+            shell: self.shell,
+            agent: self.agent,
+            args: self.args,
+            prompt: self.prompt.filter(|text| !text.is_empty()),
+            agent_mode: self.mode,
+            allowed_commands: self.allow,
+            handoff: Handoff { session: if self.no_handoff { Recall::Nothing } else { Recall::Latest } },
+            mode: self.headless.then_some(Mode::Headless).or(entry.mode),
+            ..entry
+        })
     }
 }

@@ -18,7 +18,7 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     if app.json {
         return ui::print_json(&view::workspace(&workspace, &presence));
     }
-    let blocks = [details(&workspace), session(&presence), launch_dir(&workspace), contents(&workspace)?];
+    let blocks = [details(&workspace), session(&workspace, &presence), launch_dir(&workspace), contents(&workspace)?];
     let render = |lines: &Vec<String>| lines.iter().map(|line| text::one_line(line) + "\n").collect::<String>();
     ui::print(blocks.iter().filter(|lines| !lines.is_empty()).map(render).collect::<Vec<_>>().join("\n"))
 }
@@ -37,8 +37,8 @@ fn details(Workspace { path, metadata, .. }: &Workspace) -> Vec<String> {
     ]
 }
 
-fn session(presence: &Presence) -> Vec<String> {
-    let (state, Holder { lease, .. }) = match presence {
+fn session(workspace: &Workspace, presence: &Presence) -> Vec<String> {
+    let (state, holder @ Holder { lease, .. }) = match presence {
         Presence::None => return vec!["Session:      none".into()],
         Presence::Active(holder) => ("active", holder),
         Presence::Stale(holder) => ("stale", holder),
@@ -48,6 +48,10 @@ fn session(presence: &Presence) -> Vec<String> {
     if lease.pid != 0 {
         let host = if lease.is_local() { String::new() } else { format!(" on {}", lease.hostname) };
         lines.extend([format!("  Mode:       {}", lease.mode), format!("  Owner:      pid {}{host}", lease.pid)]);
+    }
+    if let Presence::Active(_) = presence {
+        lines.extend(holder.activity().map(|activity| format!("  State:      {}", activity.describe())));
+        lines.extend(holder.is_persistent().then(|| format!("  Attach:     ctask attach {}", workspace.metadata.slug)));
     }
     lines
 }

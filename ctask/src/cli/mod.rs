@@ -5,6 +5,7 @@ mod completion;
 mod delete;
 mod doctor;
 mod entry;
+mod errand;
 mod hook;
 mod info;
 mod list;
@@ -13,6 +14,7 @@ mod notes;
 mod path;
 mod plugin;
 mod resume;
+mod session;
 mod statusline;
 mod view;
 
@@ -50,6 +52,8 @@ enum Command {
     Last(resume::LastArgs),
     /// Open a shell in a workspace
     Open(resume::OpenArgs),
+    /// Join a workspace's session in tmux, starting one if need be
+    Attach(resume::AttachArgs),
     /// Show a workspace's details and session
     Info(info::Args),
     /// List workspaces, the most recently updated first
@@ -64,6 +68,9 @@ enum Command {
     Restore(archive::RestoreArgs),
     /// Remove a workspace for good
     Delete(delete::Args),
+    /// List, read and stop sessions
+    #[command(subcommand)]
+    Session(session::Command),
     /// Install, grant and write plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -95,9 +102,10 @@ impl App {
 
 pub fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
-    // These two are protocols with other programs, not commands: they take their arguments raw and never fail.
+    // These are protocols between programs, not commands: they take their arguments raw.
     let code = match args.get(1).and_then(|word| word.to_str()) {
         Some("__hook") => hook::run(&args[2..]),
+        Some("__session") => errand::run(&args[2..], crate::session::serve),
         Some("__complete") => completion::answer(&args[2..]),
         _ => match Cli::try_parse_from(args) {
             Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
@@ -129,6 +137,7 @@ fn dispatch(Cli { json, command }: Cli) -> Result<i32> {
         Command::Resume(args) => return resume::resume(&app()?, args),
         Command::Last(args) => return resume::last(&app()?, args),
         Command::Open(args) => return resume::open(&app()?, args),
+        Command::Attach(args) => return resume::attach(&app()?, args),
         Command::Plugin(command) => return plugin::run(&app()?, command),
         Command::Doctor => return doctor::run(json),
         Command::Info(args) => info::run(&app()?, &args),
@@ -138,6 +147,7 @@ fn dispatch(Cli { json, command }: Cli) -> Result<i32> {
         Command::Archive(args) => archive::archive(&app()?, &args),
         Command::Restore(args) => archive::restore(&app()?, &args),
         Command::Delete(args) => delete::run(&app()?, &args),
+        Command::Session(command) => session::run(&app()?, command),
         Command::Statusline => statusline::run(),
         Command::Completion(args) => completion::print_script(&args),
     }?;

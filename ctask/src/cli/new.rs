@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long)]
     project: bool,
     /// Only create the workspace
-    #[arg(long, conflicts_with_all = ["prompt", "args"])]
+    #[arg(long, conflicts_with_all = ["prompt", "args", "detach"])]
     no_launch: bool,
     /// Show the files, who supplies each, and the launch command, and create nothing
     #[arg(long)]

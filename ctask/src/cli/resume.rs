@@ -1,10 +1,11 @@
-//! `resume`, `last` and `open`, which differ only in how they pick the workspace and what they start.
+//! `resume`, `last`, `open` and `attach`, which differ only in how they pick the workspace and what they start.
 
 use anyhow::{Context, Result, ensure};
 
-use super::entry::{AgentFlags, SessionFlags};
+use super::entry::{AgentFlags, PluginFlags, SessionFlags};
 use super::{App, completion};
 use crate::ops::enter::{Entry, enter};
+use crate::session::Mode;
 use crate::text;
 use crate::workspace::{Catalog, Scope};
 
@@ -19,6 +20,9 @@ pub struct ResumeArgs {
 
 #[derive(clap::Args)]
 pub struct LastArgs {
+    /// Reopen the agent's last conversation here
+    #[arg(long = "continue", conflicts_with = "shell")]
+    continued: bool,
     #[command(flatten)]
     force: Force,
     #[command(flatten)]
@@ -40,6 +44,20 @@ pub struct OpenArgs {
 }
 
 #[derive(clap::Args)]
+pub struct AttachArgs {
+    /// A workspace's name, or part of it
+    #[arg(add = completion::workspaces(Scope::Active))]
+    query: String,
+    /// The agent's command line, if a session has to be started
+    #[arg(long, short, value_name = "COMMAND")]
+    agent: Option<String>,
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    plugins: PluginFlags,
+}
+
+#[derive(clap::Args)]
 struct Force {
     /// Skip the warnings of an active session and of changed files
     #[arg(long)]
@@ -48,7 +66,7 @@ struct Force {
 
 impl LastArgs {
     fn into_entry(self) -> Result<Entry> {
-        Ok(Entry { force: self.force.force, ..self.agent.into_entry()? })
+        Ok(Entry { force: self.force.force, continued: self.continued, ..self.agent.into_entry()? })
     }
 }
 
@@ -73,4 +91,10 @@ pub fn last(app: &App, args: LastArgs) -> Result<i32> {
 pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
     let workspace = app.find(&args.query, Scope::with_archived(args.all))?;
     enter(&app.config, workspace, &Entry { shell: true, force: args.force.force, ..args.session.into_entry() })
+}
+
+pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
+    let (agent, force, plugins) = (args.agent, args.force.force, args.plugins.into_selection());
+    let entry = Entry { agent, force, plugins, mode: Some(Mode::Persistent), ..Entry::default() };
+    enter(&app.config, app.find(&args.query, Scope::Active)?, &entry)
 }

@@ -32,9 +32,11 @@ pub fn workspace(workspace: &Workspace, presence: &Presence) -> Value {
     })
 }
 
-fn session(state: &str, Holder { lease, .. }: &Holder) -> Value {
+fn session(state: &str, holder: &Holder) -> Value {
+    let lease = &holder.lease;
     json!({
         "state": state,
+        "activity": holder.activity().filter(|_| state == "active"),
         "id": lease.session_id,
         "mode": lease.mode,
         "agent": lease.agent,

@@ -88,6 +88,12 @@ impl Layers {
         Ok(value)
     }
 
+    pub fn optional_text(&mut self, key: &'static str) -> Result<Option<String>> {
+        let (value, source) = self.lookup(key)?.unzip();
+        self.note(key, value.clone(), source.unwrap_or(Source::Default));
+        Ok(value)
+    }
+
     /// One of a few words, in any letter case. The first is the default.
     pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Result<T> {
         let word = self.text(key, choices[0].0)?;

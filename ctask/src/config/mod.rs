@@ -17,6 +17,10 @@ pub struct Config {
     pub agent: String,
     pub seed_dir: PathBuf,
     pub seed_project_dir: PathBuf,
+    /// Sessions run in tmux unless told otherwise.
+    pub persistent: bool,
+    /// A shell command to run instead of showing a desktop notification.
+    pub notify_command: Option<String>,
     /// Show the workspace in an agent that has a status line.
     pub statusline: bool,
     /// The `[plugins.NAME]` tables.
@@ -36,6 +40,8 @@ impl Config {
             agent: layers.text("agent", "claude")?,
             seed_dir: layers.path("seed_dir", dirs.config.join("seed"))?,
             seed_project_dir: layers.path("seed_project_dir", dirs.config.join("seed-project"))?,
+            persistent: layers.choice("session_mode", &[("direct", false), ("persistent", true)])?,
+            notify_command: layers.optional_text("notify_command")?,
             statusline: layers.switch("statusline", true)?,
             plugins: layers.table("plugins")?,
             unknown_keys: layers.unknown_keys(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::config::{Config, Source};
 use crate::plugin::{Check, Plugins, Selection};
 use crate::workspace::{Catalog, Scope};
-use crate::{process, text};
+use crate::{process, text, tmux};
 
 pub fn examine() -> Vec<Check> {
     let config = match Config::load() {
@@ -17,7 +17,7 @@ pub fn examine() -> Vec<Check> {
     rows.push(seed(&config, "General", "seed_dir", &config.seed_dir));
     rows.push(seed(&config, "Project", "seed_project_dir", &config.seed_project_dir));
     rows.push(project_root(&config));
-    rows.push(Check::info("Session mode: direct (tmux not required)"));
+    rows.extend(session_mode(&config));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
         Ok(plugins) => rows.extend(plugins.check().into_iter().chain(orphan_settings(&config, &plugins))),
@@ -80,6 +80,17 @@ fn project_root(config: &Config) -> Check {
             Check::info(format!("CTASK_PROJECT_ROOT: not set (projects discovered under {})", default.display()))
         }
     }
+}
+
+fn session_mode(config: &Config) -> Vec<Check> {
+    if !config.persistent {
+        return vec![Check::info("Session mode: direct (tmux not required)")];
+    }
+    let tmux = match tmux::find().and_then(|path| Ok((tmux::version()?, path))) {
+        Ok((version, path)) => Check::info(format!("tmux found: {version} ({})", path.display())),
+        Err(error) => Check::fail(format!("{error:#}"), "install tmux 3.0 or later, or set session_mode to direct"),
+    };
+    vec![Check::info("Session mode: persistent"), tmux]
 }
 
 fn settings(config: &Config) -> Vec<Check> {

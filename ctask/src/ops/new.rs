@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::enter::{self, Entry};
 use crate::config::Config;
 use crate::plugin::{Ledger, Plugins};
-use crate::session::{self, AgentSpec, Ending, Fingerprint, Gate, Launcher, Site};
+use crate::session::{self, AgentSpec, Ending, Fingerprint, Gate, Launcher, Mode, Options, Site};
 use crate::ui;
 use crate::workspace::{AgentCommand, Draft, Kind, NewWorkspace, Workspace};
 
@@ -70,17 +70,26 @@ impl Prepared<'_> {
 
     /// Returns the session's exit code.
     pub fn create_and_enter(mut self) -> Result<i32> {
+        self.entry.check_mode(self.config)?;
         let new = self.create(true)?;
         let (config, workspace) = (self.config, &new.workspace);
         let fingerprint = Fingerprint::take(&workspace.path);
         ui::done(format_args!("created {}", workspace.label));
         enter::announce(workspace);
-        let spec = self.entry.spec(config, workspace, self.agent);
-        let ending = spec.and_then(|spec| session::run(config, &self.plugins, &spec, None, Some(&fingerprint)));
-        if !matches!(ending, Ok(Ending::Recorded { .. })) {
+        let (mut was_recorded, entry) = (false, self.entry);
+        let outcome = entry.spec(config, workspace, self.agent).and_then(|spec| {
+            if spec.mode == Mode::Persistent {
+                return enter::start_in_tmux(config, entry, &spec).inspect(|_| was_recorded = true);
+            }
+            let ending =
+                session::run(config, &self.plugins, &spec, Options { new: Some(&fingerprint), ..Options::default() })?;
+            was_recorded = matches!(ending, Ending::Recorded { .. });
+            Ok(enter::report(ending))
+        });
+        if !was_recorded {
             discard_if_untouched(config, &new, &fingerprint).unwrap_or_else(ui::warn);
         }
-        Ok(enter::report(ending?))
+        outcome
     }
 
     /// Does it all in a throwaway directory, short of starting the agent. It asks nothing and grants nothing.

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 
@@ -20,23 +20,18 @@ pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<C
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     let mut child = command.spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        let too_long = stdout.metadata()?.len() + stderr.metadata()?.len() > limit;
-        if too_long || Instant::now() >= deadline {
-            #[cfg(unix)]
-            rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(&child),
-                rustix::process::Signal::KILL,
-            )?;
-            child.kill()?;
-            child.wait()?;
-            bail!(if too_long { "it printed too much" } else { "it did not finish in time" });
-        }
-        std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+    let is_too_long = || {
+        [&stdout, &stderr].iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>() > limit
+    };
+    super::poll(deadline.saturating_duration_since(Instant::now()), || {
+        !matches!(child.try_wait(), Ok(None)) || is_too_long()
+    });
+    let Some(status) = child.try_wait()? else {
+        #[cfg(unix)]
+        rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL)?;
+        child.kill()?;
+        child.wait()?;
+        bail!(if is_too_long() { "it printed too much" } else { "it did not finish in time" });
     };
     let text = |mut file: std::fs::File| -> Result<String> {
         let mut bytes = Vec::new();

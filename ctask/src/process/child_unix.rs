@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions};
 use rustix::termios::{OptionalActions, Termios};
@@ -50,29 +50,30 @@ impl Child {
         self.pid.as_raw_pid().unsigned_abs()
     }
 
-    /// The exit code, or `None` if the child is still there after `timeout`.
+    /// The exit code, or `None` after `timeout` or any earlier wake-up.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<Option<i32>> {
-        let deadline = Instant::now() + timeout;
-        loop {
-            let change = rustix::process::waitpid(Some(self.pid), WaitOptions::NOHANG | WaitOptions::UNTRACED)?;
-            if let Some((_, status)) = change {
-                if let Some(signal) = status.terminating_signal() {
-                    self.restore_terminal();
-                    return Ok(Some(exit::from_signal(signal)));
-                } else if let Some(code) = status.exit_status() {
-                    return Ok(Some(code));
-                }
-                self.stop_with_child()?;
-            }
-            self.forward_signal()?;
-            let left = deadline.saturating_duration_since(Instant::now());
-            if left.is_zero() {
-                return Ok(None);
-            }
-            self.wakeups.set_read_timeout(Some(left))?;
-            // A wake-up, a timeout and an interruption all mean: look again.
-            let _ = self.wakeups.read(&mut [0; 64]);
+        if let Some(code) = self.check()? {
+            return Ok(Some(code));
         }
+        self.wakeups.set_read_timeout(Some(timeout.max(Duration::from_millis(1))))?;
+        // A wake-up, a timeout and an interruption all mean: look again.
+        let _ = self.wakeups.read(&mut [0; 64]);
+        self.check()
+    }
+
+    fn check(&mut self) -> io::Result<Option<i32>> {
+        if let Some((_, status)) =
+            rustix::process::waitpid(Some(self.pid), WaitOptions::NOHANG | WaitOptions::UNTRACED)?
+        {
+            if let Some(signal) = status.terminating_signal() {
+                self.restore_terminal();
+                return Ok(Some(exit::from_signal(signal)));
+            } else if let Some(code) = status.exit_status() {
+                return Ok(Some(code));
+            }
+            self.stop_with_child()?;
+        }
+        self.forward_signal().map(|()| None)
     }
 
     /// Gives the user's shell its prompt back, and resumes the child when ctask is resumed.

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub struct Child(std::process::Child);
 
@@ -16,15 +16,9 @@ impl Child {
         self.0.id()
     }
 
-    /// The exit code, or `None` if the child is still there after `timeout`.
+    /// The exit code, or `None` after `timeout` or sooner.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<Option<i32>> {
-        let deadline = Instant::now() + timeout;
-        loop {
-            let status = self.0.try_wait()?;
-            if status.is_some() || Instant::now() >= deadline {
-                return Ok(status.map(super::exit_code));
-            }
-            std::thread::sleep(Duration::from_millis(50));
-        }
+        super::poll(timeout.min(Duration::from_millis(500)), || !matches!(self.0.try_wait(), Ok(None)));
+        Ok(self.0.try_wait()?.map(super::exit_code))
     }
 }

@@ -10,7 +10,40 @@ pub struct Identity {
     started: String,
 }
 
+#[derive(Clone, Copy)]
+pub enum Request {
+    /// Makes a ctask that is waiting for a child look around. It does nothing to any other process.
+    Wake,
+    End,
+    Die,
+}
+
 impl Identity {
+    /// Does nothing if the process has ended.
+    #[cfg(unix)]
+    pub fn send(&self, request: Request) {
+        use rustix::process::{Pid, Signal, kill_process};
+        let signals: &[Signal] = match request {
+            Request::Wake => &[Signal::CHILD],
+            // A stopped process would not notice.
+            Request::End => &[Signal::TERM, Signal::CONT],
+            Request::Die => &[Signal::KILL],
+        };
+        if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.is_alive()) {
+            for &signal in signals {
+                let _ = kill_process(pid, signal);
+            }
+        }
+    }
+
+    /// Windows has no gentle way to end another console's process, and a waiting ctask polls.
+    #[cfg(windows)]
+    pub fn send(&self, request: Request) {
+        if !matches!(request, Request::Wake) && self.is_alive() {
+            let _ = std::process::Command::new("taskkill").args(["/F", "/PID", &self.pid.to_string()]).output();
+        }
+    }
+
     /// `None` if no such process is alive.
     pub fn of(pid: u32) -> Option<Self> {
         table::inspect(pid).map(|entry| Self { pid, started: entry.started })

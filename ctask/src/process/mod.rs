@@ -9,14 +9,17 @@ pub mod signals;
 #[cfg_attr(target_os = "linux", path = "table_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "table_other.rs")]
 mod table;
+mod tree;
 
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 pub use capture::capture;
 pub use child::Child;
-pub use identity::{Identity, marked_with};
+pub use identity::{Identity, Request, marked_with};
+pub use tree::Tree;
 
 /// The exit code as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> i32 {
@@ -49,6 +52,49 @@ pub fn split_command(line: &str) -> Result<Vec<String>> {
         words[0] = home.join(below).to_string_lossy().into();
     }
     Ok(words)
+}
+
+/// A command for the system's shell. The script must be the user's own, never text from anyone else.
+pub fn shell(script: &str) -> Command {
+    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+    let mut command = Command::new(program);
+    command.args([flag, script]);
+    command
+}
+
+/// Starts a process that has no terminal, and outlives this one and the user's logout.
+pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: `setsid` is safe to call between fork and exec.
+    #[cfg(unix)]
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?));
+    }
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new process group.
+    command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
+}
+
+/// Waits for something that sends no signal, looking less often as time goes by. Returns whether it happened.
+pub fn poll(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let started = Instant::now();
+    while !condition() {
+        if started.elapsed() >= patience {
+            return false;
+        }
+        std::thread::sleep((started.elapsed() / 16).clamp(Duration::from_micros(100), Duration::from_millis(20)));
+    }
+    true
+}
+
+/// Waits until a process and its descendants are all waiting for something, or it has ended.
+pub fn await_rest(process: &Identity, patience: Duration) {
+    // Twice running, because the tree is not read in one instant.
+    let mut was_resting = false;
+    poll(patience, || {
+        let is_resting = table::is_resting(process.pid);
+        std::mem::replace(&mut was_resting, is_resting) && is_resting || !process.is_alive()
+    });
 }
 
 pub fn interactive_shell() -> String {

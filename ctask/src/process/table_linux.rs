@@ -1,22 +1,37 @@
 //! The process table, from `/proc`. Start times are ticks since boot, which no change of the clock can shift.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 pub struct Entry {
+    pub parent: u32,
     pub started: String,
 }
 
 static BOOT: LazyLock<String> =
     LazyLock::new(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into());
 
+/// The fields of a `stat` file after the name, which can hold anything.
+fn read_stat(dir: &Path) -> Option<Vec<String>> {
+    let stat = std::fs::read(dir.join("stat")).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').take(20).map(String::from).collect())
+}
+
 /// `None` for a process that has ended, even if its parent has not yet collected it.
 pub fn inspect(pid: u32) -> Option<Entry> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The name before the last parenthesis can hold anything.
-    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let (state, started) = (*fields.first()?, fields.get(19)?);
-    (!matches!(state, "Z" | "X")).then(|| Entry { started: format!("{}+{started}", *BOOT) })
+    let [state, parent, .., started] = &read_stat(format!("/proc/{pid}").as_ref())?[..] else { return None };
+    let entry = Entry { parent: parent.parse().ok()?, started: format!("{}+{started}", *BOOT) };
+    (state != "Z" && state != "X").then_some(entry)
+}
+
+/// Whether every thread of the process and of its descendants is asleep.
+pub fn is_resting(pid: u32) -> bool {
+    let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else { return false };
+    threads.flatten().map(|thread| thread.path()).all(|thread| {
+        let children = std::fs::read_to_string(thread.join("children")).unwrap_or_default();
+        read_stat(&thread).is_some_and(|fields| fields[0] == "S")
+            && children.split_whitespace().filter_map(|child| child.parse().ok()).all(is_resting)
+    })
 }
 
 pub fn pids() -> Vec<u32> {

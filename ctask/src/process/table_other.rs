@@ -3,6 +3,7 @@
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 pub struct Entry {
+    pub parent: u32,
     pub started: String,
 }
 
@@ -17,7 +18,17 @@ pub fn inspect(pid: u32) -> Option<Entry> {
     let pid = Pid::from_u32(pid);
     let system = read(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing())?;
     let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
-    Some(Entry { started: process.start_time().to_string() })
+    Some(Entry { parent: process.parent().map_or(0, Pid::as_u32), started: process.start_time().to_string() })
+}
+
+/// There is no telling here, so a caller waits out its patience.
+pub fn is_resting(_pid: u32) -> bool {
+    false
+}
+
+pub fn pids() -> Vec<u32> {
+    let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+    system.iter().flat_map(System::processes).map(|(pid, _)| pid.as_u32()).collect()
 }
 
 pub fn with_variable(assignment: &str) -> Vec<u32> {

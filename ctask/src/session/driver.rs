@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::briefing::Briefer;
 use super::essence::Essence;
 use super::progress::{Effects, Progress};
 use crate::config::Dirs;
@@ -27,11 +28,19 @@ pub struct Driver {
     pub adapter: Adapter,
     facts: Facts,
     pub request: Request,
+    pub briefer: Briefer,
 }
 
 impl Driver {
-    pub fn create(dir: &Path, dirs: &Dirs, adapter: Adapter, facts: Facts, request: Request) -> Result<Self> {
-        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request };
+    pub fn create(
+        dir: &Path,
+        dirs: &Dirs,
+        adapter: Adapter,
+        facts: Facts,
+        request: Request,
+        briefer: Briefer,
+    ) -> Result<Self> {
+        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request, briefer };
         storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
         Ok(driver)
     }
@@ -45,9 +54,10 @@ impl Driver {
         let _turn = Lock::acquire(&self.dir.join("progress.lock"), &self.dir)?;
         let before = read_progress(&self.dir);
         let mut progress = before.clone();
-        let effects = self.advance(plugins, &mut progress, kind, data)?;
+        let mut effects = self.advance(plugins, &mut progress, kind, data)?;
+        effects.changed_activity = progress.activity != before.activity;
         if progress != before {
-            storage::write_json(&self.dir.join("progress.json"), Kind::Private, VERSION, &progress)?;
+            write_progress(&self.dir, &progress)?;
         }
         for (name, text) in &effects.private_files {
             storage::create_private_dir(&self.request.private_dir)?;
@@ -90,6 +100,10 @@ impl Driver {
 /// A session that has had no event, or whose file a power cut emptied, has made no progress.
 pub fn read_progress(dir: &Path) -> Progress {
     storage::read_json(&dir.join("progress.json"), VERSION).ok().flatten().unwrap_or_default()
+}
+
+pub fn write_progress(dir: &Path, progress: &Progress) -> Result<()> {
+    storage::write_json(&dir.join("progress.json"), Kind::Private, VERSION, progress)
 }
 
 /// Reads a file of any size in bounded memory, as batches of whole lines.

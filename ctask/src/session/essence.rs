@@ -8,7 +8,7 @@ use crate::text;
 const FIRST_REQUESTS: usize = 3;
 const LAST_REQUESTS: usize = 12;
 const REQUEST_CHARS: usize = 2000;
-const REPORT_CHARS: usize = 20_000;
+pub const REPORT_CHARS: usize = 20_000;
 const ITEMS: usize = 100;
 const ITEM_CHARS: usize = 300;
 

@@ -2,14 +2,12 @@
 //! a crash at any point, and nothing is recorded twice.
 
 use anyhow::Result;
-use chrono::{DateTime, Utc};
 
-use super::driver::{Driver, read_progress};
 use super::live::Live;
 use super::presence::Gate;
-use super::record::{EndReason, History, Record};
+use super::record::{EndReason, Record};
 use super::snapshot::{Changes, Snapshot};
-use super::{Mode, summary};
+use super::{History, Mode, distill, summary};
 use crate::lease::Lease;
 use crate::plugin::{Ended, Facts, Plugins, Selection};
 use crate::storage;
@@ -23,17 +21,7 @@ pub(super) fn finalize(
     mut record: Record,
     start: Option<Snapshot>,
 ) -> Result<(Record, Changes)> {
-    let progress = read_progress(&live.dir);
-    record.essence = progress.essence.clone();
-    if let Some(driver) = Driver::open(&live.dir).ok().flatten().filter(|_| !progress.account.conversations.is_empty())
-    {
-        match ui::with_progress("reading the transcript", || driver.distill(plugins, &progress)) {
-            Ok(essence) => record.essence = essence,
-            Err(error) => ui::warn(error),
-        }
-    }
-    record.account = progress.account;
-    record.commits = live.site.commits_since(live.head.as_deref(), record.started_at);
+    distill::add_conversation(&mut record, live, plugins);
     let finalized = record_changes(gate, plugins, record, start)?;
     gate.release(live)?;
     Ok(finalized)
@@ -79,10 +67,7 @@ fn record_changes(
 
 /// Finalizes a session of this machine whose owner and agent are both gone.
 pub(super) fn recover(gate: &Gate, live: &Live) -> Result<()> {
-    let lease = Lease::read(gate.site.dir()).filter(|lease| lease.session_id == live.record.id);
-    let last_seen =
-        lease.map(|lease| lease.last_heartbeat_at).unwrap_or_default().max(read_progress(&live.dir).activity_since);
-    let record = crashed(live.record.clone(), last_seen);
+    let record = live.record_so_far();
     let plugins = plugins_for(gate, &live.plugins)?;
     announce(&finalize(gate, &plugins, live, record, summary::read_manifest(&live.manifest_path()))?.0);
     Ok(())
@@ -95,16 +80,13 @@ pub(super) fn recover_from_lease(gate: &Gate, lease: &Lease) -> Result<()> {
         let mode = if lease.mode == Mode::Persistent.name() { Mode::Persistent } else { Mode::Direct };
         let mut record = Record::start(gate.site, lease.agent.clone(), mode);
         (record.hostname, record.started_at) = (lease.hostname.clone(), lease.started_at);
+        (record.end_reason, record.ended_at) = (Some(EndReason::Crashed), Some(lease.last_heartbeat_at));
         // The lease's own id is not trusted to be a file name.
         record.id = format!("{}-{:.6}", lease.started_at.format("%Y%m%d-%H%M%S"), storage::sha256(&lease.session_id));
         let plugins = plugins_for(gate, &Selection::default())?;
-        announce(&record_changes(gate, &plugins, crashed(record, lease.last_heartbeat_at), Some(start))?.0);
+        announce(&record_changes(gate, &plugins, record, Some(start))?.0);
     }
     gate.publish(None)
-}
-
-fn crashed(record: Record, last_seen: DateTime<Utc>) -> Record {
-    Record { end_reason: Some(EndReason::Crashed), ended_at: Some(last_seen.max(record.started_at)), ..record }
 }
 
 fn plugins_for(gate: &Gate, selection: &Selection) -> Result<Plugins> {

@@ -6,9 +6,11 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use super::driver::Driver;
-use super::progress::Effects;
-use super::{AgentSpec, ID_VARIABLE, Mode, Spec};
+use super::briefing::Briefer;
+use super::driver::{Driver, read_progress, write_progress};
+use super::essence::REPORT_CHARS;
+use super::progress::{Effects, Progress};
+use super::{AgentSpec, ID_VARIABLE, Mode, Spec, VARIABLES};
 use crate::config::Config;
 use crate::plugin::{Facts, Plugins, Request};
 use crate::storage::{self, Kind};
@@ -69,23 +71,39 @@ impl Launcher {
         // Ahead of any `--` of the user's.
         let flags_end = request.command.iter().position(|arg| arg == "--").unwrap_or(request.command.len());
         request.command.splice(flags_end..flags_end, changes.args);
-        request.briefing = changes.context.join("\n\n");
+        let briefer = Briefer { handoff: agent.handoff.clone(), context: changes.context.join("\n\n") };
+        request.briefing = briefer.compose(&config.dirs, &spec.site, None);
 
         let Some(adapter) = plugins.adapter(&agent.name())? else {
-            launcher.command = request.command.into_iter().chain(request.prompt).collect();
-            if !request.briefing.is_empty() {
-                let path = runtime_dir.join("briefing.md");
-                storage::replace(&path, Kind::Private, request.briefing)?;
-                launcher.env.insert("CTASK_BRIEFING_FILE".into(), path.to_string_lossy().into());
-            }
+            launcher.run_as_it_is(&agent.name(), request)?;
             return Ok(launcher);
         };
-        let driver = launcher.driver.insert(Driver::create(runtime_dir, &config.dirs, adapter, facts, request)?);
+        let driver =
+            launcher.driver.insert(Driver::create(runtime_dir, &config.dirs, adapter, facts, request, briefer)?);
         let effects = driver.step(plugins, "launch", String::new())?;
         if !launcher.follow(effects)? {
             bail!("plugin {}, agent hook: it gave no command to run", agent.name());
         }
         Ok(launcher)
+    }
+
+    /// For an agent with no adapter.
+    fn run_as_it_is(&mut self, name: &str, request: Request) -> Result<()> {
+        if let Some(mode) = request.mode.filter(|mode| mode != "edit") {
+            bail!("{name} has no adapter, so ctask cannot put it in {mode} mode");
+        }
+        let mut progress = Progress::default();
+        if let Some(prompt) = &request.prompt {
+            progress.essence.ask(prompt);
+            write_progress(&self.runtime_dir, &progress)?;
+        }
+        self.command = request.command.into_iter().chain(request.prompt).collect();
+        if !request.briefing.is_empty() {
+            let path = self.runtime_dir.join("briefing.md");
+            storage::replace(&path, Kind::Private, request.briefing)?;
+            self.env.insert("CTASK_BRIEFING_FILE".into(), path.to_string_lossy().into());
+        }
+        Ok(())
     }
 
     fn request(&self, config: &Config, spec: &Spec, agent: &AgentSpec) -> Result<Request> {
@@ -96,6 +114,9 @@ impl Launcher {
             command: agent.command.clone(),
             prompt: agent.prompt.clone(),
             headless: self.headless,
+            mode: agent.mode.clone(),
+            resume: agent.resume.clone(),
+            allowed_commands: agent.allowed_commands.clone(),
             instructions: String::from_utf8_lossy(&instructions.transpose()?.flatten().unwrap_or_default()).into(),
             hook_command: vec![ctask.clone(), "__hook".into(), self.runtime_dir.to_string_lossy().into()],
             status_command: config.statusline.then(|| vec![ctask, "statusline".into()]),
@@ -118,7 +139,14 @@ impl Launcher {
 
     /// Tells the adapter how the agent ended, and says whether to start it again.
     pub fn after_exit(&mut self, plugins: &Plugins, code: i32) -> Result<bool> {
-        let Some(driver) = &self.driver else { return Ok(false) };
+        let Some(driver) = &self.driver else {
+            if self.headless {
+                let mut progress = read_progress(&self.runtime_dir);
+                progress.essence.report(&storage::read_tail(&self.output_path(), REPORT_CHARS as u64)?);
+                write_progress(&self.runtime_dir, &progress)?;
+            }
+            return Ok(false);
+        };
         if self.headless {
             driver.read_output(plugins, &self.output_path())?;
         }
@@ -141,6 +169,9 @@ impl Launcher {
         let program = which::which_in(&words[0], path, &self.working_dir)
             .map_err(|_| exit::error(exit::AGENT_NOT_FOUND, format!("command not found: {}", words[0])))?;
         let mut command = Command::new(program);
+        for variable in VARIABLES {
+            command.env_remove(variable);
+        }
         command.args(&words[1..]).current_dir(&self.working_dir).env("PWD", &self.working_dir).envs(&self.env);
         if self.headless {
             let output = self.output_path();

@@ -9,17 +9,31 @@ use super::driver::read_progress;
 use super::live::Live;
 use super::record::EndReason;
 use super::snapshot::Changes;
+use super::watch::Watch;
 use super::{Fingerprint, Gate, ID_VARIABLE, Launcher, Record, Snapshot, Spec, finalize, summary};
 use crate::config::Config;
-use crate::lease::HEARTBEAT;
 use crate::plugin::Plugins;
 use crate::process::{self, Child, signals};
-use crate::{text, ui};
+use crate::storage::Lock;
+use crate::{text, tmux, ui};
 
 /// Nobody can hold a conversation in less time. For a program with no adapter, that is the only proof there is.
 const TOO_SHORT_TO_TALK: Duration = Duration::from_secs(2);
 /// Stops an adapter that would start its agent again for ever.
 const LAUNCH_LIMIT: usize = 10;
+const SCROLLBACK_KEPT: usize = 20;
+
+#[derive(Default)]
+pub struct Options<'a> {
+    /// A snapshot that the caller has just taken.
+    pub start: Option<Snapshot>,
+    /// The fingerprint of a workspace that was made for this session.
+    pub new: Option<&'a Fingerprint>,
+    /// The tmux session in whose pane this runs.
+    pub tmux: Option<tmux::Session>,
+    /// Called once the agent's process exists.
+    pub on_launch: Option<&'a dyn Fn(&Live)>,
+}
 
 pub enum Ending {
     Recorded {
@@ -32,59 +46,71 @@ pub enum Ending {
     },
 }
 
-/// Runs a session to its end. `start` is a snapshot that the caller has just taken, and `new` the fingerprint of a
-/// workspace that was made for this session.
-pub fn run(
-    config: &Config,
-    plugins: &Plugins,
-    spec: &Spec,
-    start: Option<Snapshot>,
-    new: Option<&Fingerprint>,
-) -> Result<Ending> {
+/// Runs a session to its end.
+pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) -> Result<Ending> {
     let site = &spec.site;
     let gate = Gate::enter(config, site)?;
     if let Some(holder) = gate.occupant().filter(|_| !spec.force) {
         bail!("{} has an active session ({holder}); pass --force to start another", site.name);
     }
     signals::defer();
-    let record = Record::start(site, spec.agent_name(), spec.mode);
-    let (live, _ownership) = Live::begin(&config.dirs, site, record, spec.plugins.clone())?;
-    let start = start.unwrap_or_else(|| Snapshot::take(site));
-    let claimed = summary::write_manifest(&live.manifest_path(), &start).and_then(|()| gate.publish(None));
+    let (live, _ownership, start) = claim(&gate, spec, spec.agent_name(), options.tmux, options.start)?;
     drop(gate);
 
-    let launched = claimed.and_then(|()| {
+    let launch = || {
         let launcher = Launcher::prepare(config, plugins, spec, &live.record.id, &live.dir)?;
         start.outlast_clock_tick();
         signals::check()?;
         Ok((spawn(&launcher, spec, &live)?, launcher))
-    });
-    let (child, mut launcher) = match launched {
-        Ok(launched) => launched,
-        Err(error) => {
-            // The first error is the one to report, and the next command finishes what this cannot.
-            let _ = Gate::lock(config, site).and_then(|gate| gate.release(&live));
-            return Err(error);
-        }
     };
+    // The launch's error is the one to report, and the next command finishes what releasing cannot.
+    let release = |_: &anyhow::Error| drop(Gate::lock(config, site).and_then(|gate| gate.release(&live)));
+    let (child, mut launcher) = launch().inspect_err(release)?;
+    options.on_launch.inspect(|on_launch| on_launch(&live));
     let began = Instant::now();
     let exit_code = see_through(config, plugins, spec, &live, &mut launcher, child)?;
 
-    let terminated = signals::termination().is_some();
+    let end_reason = EndReason::now();
     let gate = Gate::lock(config, site)?;
     let was_silent = || match &launcher.driver {
         Some(_) => read_progress(&live.dir).silent,
         None => began.elapsed() < TOO_SHORT_TO_TALK,
     };
-    if !terminated && new.is_some_and(|new| was_silent() && is_untouched(spec, &live, new)) {
+    if end_reason == EndReason::Exited && options.new.is_some_and(|new| was_silent() && is_untouched(spec, &live, new))
+    {
         gate.release(&live)?;
         return Ok(Ending::Untouched { exit_code });
     }
-    let end_reason = Some(if terminated { EndReason::Terminated } else { EndReason::Exited });
-    let record = Record { ended_at: Some(Utc::now()), end_reason, exit_code: Some(exit_code), ..live.record.clone() };
+    let record = Record {
+        ended_at: Some(Utc::now()),
+        end_reason: Some(end_reason),
+        exit_code: Some(exit_code),
+        // The pane closes with the session, and takes the agent's last words with it.
+        last_screen: live
+            .tmux
+            .as_ref()
+            .filter(|_| exit_code != 0 || began.elapsed() < TOO_SHORT_TO_TALK)
+            .and_then(|tmux| tmux.screen(SCROLLBACK_KEPT)),
+        ..live.record.clone()
+    };
     let (record, changes) = finalize::finalize(&gate, plugins, &live, record, Some(start))
         .context("the session is not recorded yet; the next command that enters this workspace will try again")?;
     Ok(Ending::Recorded { record: record.into(), changes })
+}
+
+/// Registers a session, with its lease and its first snapshot.
+pub(super) fn claim(
+    gate: &Gate,
+    spec: &Spec,
+    agent: String,
+    tmux: Option<tmux::Session>,
+    start: Option<Snapshot>,
+) -> Result<(Live, Lock, Snapshot)> {
+    let (live, ownership) = Live::begin(&gate.config.dirs, spec, Record::start(&spec.site, agent, spec.mode), tmux)?;
+    let start = start.unwrap_or_else(|| Snapshot::take(&spec.site));
+    let claimed = summary::write_manifest(&live.manifest_path(), &start).and_then(|()| gate.publish(None));
+    claimed.inspect_err(|_| drop(gate.release(&live)))?;
+    Ok((live, ownership, start))
 }
 
 fn spawn(launcher: &Launcher, spec: &Spec, live: &Live) -> Result<Child> {
@@ -103,14 +129,13 @@ fn see_through(
     launcher: &mut Launcher,
     mut child: Child,
 ) -> Result<i32> {
+    let mut watch = Watch::new(config, live);
     let mut launches = 1;
     loop {
         let exit_code = loop {
-            if let Some(code) = child.wait(HEARTBEAT)? {
+            if let Some(code) = child.wait(watch.tend())? {
                 break code;
             }
-            // The terminal is the agent's, so a missed heartbeat is not reported. The lock still shows the session here.
-            let _ = Gate::lock(config, &spec.site).and_then(|gate| gate.publish(None));
         };
         let next = launcher.after_exit(plugins, exit_code).and_then(|again| {
             let again = again && launches < LAUNCH_LIMIT && signals::termination().is_none();

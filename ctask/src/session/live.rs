@@ -7,12 +7,15 @@ use anyhow::Result;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use super::{ID_VARIABLE, Record, Site};
+use super::driver::read_progress;
+use super::record::EndReason;
+use super::{ID_VARIABLE, Record, Site, Spec, entries_of};
 use crate::config::Dirs;
 use crate::lease::Lease;
-use crate::plugin::Selection;
-use crate::process::{self, Identity};
+use crate::plugin::{Activity, Selection};
+use crate::process::{self, Identity, Tree};
 use crate::storage::{self, Kind, Lock};
+use crate::tmux;
 
 const VERSION: u32 = 1;
 
@@ -25,26 +28,27 @@ pub struct Live {
     pub plugins: Selection,
     /// The ctask that runs the lifecycle.
     pub owner: Option<Identity>,
+    pub tmux: Option<tmux::Session>,
     /// The commit that was checked out at the start.
     pub head: Option<String>,
 }
 
 impl Live {
     /// Registers a session that this process owns for as long as it holds the lock.
-    pub fn begin(dirs: &Dirs, site: &Site, record: Record, plugins: Selection) -> Result<(Self, Lock)> {
-        let dir = site_dir(dirs, site.dir()).join(&record.id);
+    pub fn begin(dirs: &Dirs, spec: &Spec, record: Record, tmux: Option<tmux::Session>) -> Result<(Self, Lock)> {
+        let dir = site_dir(dirs, spec.site.dir()).join(&record.id);
         storage::create_private_dir(&dir)?;
-        let lock = Lock::acquire(&dir.join("owner.lock"), &dir)?;
-        let live = Self {
-            dir,
-            record,
-            site: site.clone(),
-            plugins,
-            owner: Identity::of(std::process::id()),
-            head: site.head(),
-        };
-        storage::write_json(&live.dir.join("session.json"), Kind::Private, VERSION, &live)?;
-        Ok((live, lock))
+        let (site, plugins) = (spec.site.clone(), spec.plugins.clone());
+        let mut live = Self { dir, record, head: site.head(), site, plugins, owner: None, tmux };
+        let ownership = live.take_ownership()?;
+        Ok((live, ownership))
+    }
+
+    pub fn take_ownership(&mut self) -> Result<Lock> {
+        let lock = Lock::acquire(&self.dir.join("owner.lock"), &self.dir)?;
+        self.owner = Identity::of(std::process::id());
+        storage::write_json(&self.dir.join("session.json"), Kind::Private, VERSION, self)?;
+        Ok(lock)
     }
 
     pub fn open(dir: &Path) -> Option<Self> {
@@ -54,7 +58,11 @@ impl Live {
 
     /// The sessions in a directory, oldest first.
     pub fn at(dirs: &Dirs, site: &Path) -> Vec<Self> {
-        subdirectories(&site_dir(dirs, site)).iter().filter_map(|dir| Self::open(dir)).collect()
+        entries_of(&site_dir(dirs, site)).iter().filter_map(|dir| Self::open(dir)).collect()
+    }
+
+    pub fn everywhere(dirs: &Dirs) -> Vec<Self> {
+        entries_of(&root(dirs)).iter().flat_map(|site| entries_of(site)).filter_map(|dir| Self::open(&dir)).collect()
     }
 
     /// Removes what is left of sessions that died while they were being registered or removed.
@@ -63,7 +71,7 @@ impl Live {
             let registration = dir.join("session.json").metadata();
             !registration.is_ok_and(|file| file.len() > 0) && !Lock::is_held(&dir.join("owner.lock"))
         };
-        subdirectories(&site_dir(dirs, site)).iter().filter(is_debris).try_for_each(|dir| storage::remove_tree(dir))
+        entries_of(&site_dir(dirs, site)).iter().filter(is_debris).try_for_each(|dir| storage::remove_tree(dir))
     }
 
     pub fn note_agent(&self, pid: u32) -> Result<()> {
@@ -87,6 +95,28 @@ impl Live {
 
     pub fn is_active(&self) -> bool {
         self.has_owner() || self.agent().is_some()
+    }
+
+    /// The agent and everything that it started.
+    pub fn tree(&self) -> Tree {
+        Tree::new(self.agent(), ID_VARIABLE, &self.record.id)
+    }
+
+    /// `None` if the agent sends no events.
+    pub fn activity(&self) -> Option<Activity> {
+        read_progress(&self.dir).activity
+    }
+
+    /// As far as its events tell.
+    pub fn record_so_far(&self) -> Record {
+        let progress = read_progress(&self.dir);
+        let mut record = Record { essence: progress.essence, account: progress.account, ..self.record.clone() };
+        if !self.is_active() {
+            let lease = Lease::read(self.site.dir()).filter(|lease| lease.session_id == record.id);
+            let last_seen = lease.map(|lease| lease.last_heartbeat_at).unwrap_or_default().max(progress.activity_since);
+            (record.end_reason, record.ended_at) = (Some(EndReason::Crashed), Some(last_seen.max(record.started_at)));
+        }
+        record
     }
 
     pub fn manifest_path(&self) -> PathBuf {
@@ -118,11 +148,9 @@ impl Live {
 }
 
 fn site_dir(dirs: &Dirs, site: &Path) -> PathBuf {
-    dirs.runtime().join("sessions").join(storage::path_key(site))
+    root(dirs).join(storage::path_key(site))
 }
 
-fn subdirectories(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
+fn root(dirs: &Dirs) -> PathBuf {
+    dirs.runtime().join("sessions")
 }

@@ -3,32 +3,67 @@
 //! However it began, each goes through the one `lifecycle`: lease, snapshot, pre-launch hooks, agent, snapshot, finalize
 //! hooks, summary.
 
+mod adopt;
+mod briefing;
+mod distill;
 mod driver;
+mod errand;
 mod essence;
 mod finalize;
+pub mod handoff;
+pub mod history;
 mod hook;
 mod launch;
 mod lifecycle;
 mod live;
+mod persistent;
 mod presence;
 mod progress;
 mod record;
 mod site;
 mod snapshot;
 mod spec;
+mod stop;
 mod summary;
 mod untouched;
+mod watch;
 
+use std::path::{Path, PathBuf};
+
+pub use briefing::{Handoff, Recall};
+pub use errand::Courier;
+pub use history::History;
 pub use hook::answer_hook;
 pub use launch::{Launcher, require_agent};
-pub use lifecycle::{Ending, run};
+pub use lifecycle::{Ending, Options, run};
+pub use persistent::{Persistent, serve};
 pub use presence::{Gate, Holder, Presence};
-pub use record::{History, Record};
+pub use record::Record;
 pub use site::Site;
 pub use snapshot::Snapshot;
 pub use spec::{AgentSpec, Mode, Spec};
+pub use stop::stop;
 pub use summary::{LastSession, manifest_path};
 pub use untouched::Fingerprint;
 
 /// Holds the session's id in the environment of everything that runs in it.
 pub const ID_VARIABLE: &str = "CTASK_SESSION";
+
+/// The variables that describe one session, and must not leak into another that is started from it.
+pub const VARIABLES: [&str; 8] = [
+    ID_VARIABLE,
+    "CTASK_TASK",
+    "CTASK_MODE",
+    "CTASK_WORKSPACE",
+    "CTASK_CATEGORY",
+    "CTASK_TYPE",
+    "CTASK_LAUNCH_DIR",
+    "CTASK_BRIEFING_FILE",
+];
+
+/// Sorted. A directory that does not exist has none.
+fn entries_of(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use super::live::Live;
 use super::summary::manifest_path;
-use super::{Site, finalize};
+use super::{Mode, Site, finalize};
 use crate::config::{Config, Dirs};
 use crate::lease::Lease;
+use crate::plugin::Activity;
 use crate::storage::{self, Lock};
 use crate::text;
 use crate::workspace::STATE_DIR;
@@ -50,6 +51,16 @@ impl Presence {
 /// The lease file, unless it stands for one of the `local` sessions.
 fn foreign_lease(dir: &Path, local: &[Live]) -> Option<Lease> {
     Lease::read(dir).filter(|lease| !local.iter().any(|live| live.record.id == lease.session_id))
+}
+
+impl Holder {
+    pub fn is_persistent(&self) -> bool {
+        self.lease.mode == Mode::Persistent.name()
+    }
+
+    pub fn activity(&self) -> Option<Activity> {
+        self.live.as_ref()?.activity()
+    }
 }
 
 impl fmt::Display for Holder {

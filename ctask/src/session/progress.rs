@@ -68,6 +68,7 @@ pub struct Effects {
     pub warnings: Vec<String>,
     pub replies: Vec<(Duration, String)>,
     pub wants_briefing: bool,
+    pub changed_activity: bool,
 }
 
 impl Progress {

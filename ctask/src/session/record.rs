@@ -1,20 +1,16 @@
-//! The lasting record of each session, in the user's data directory.
+//! What is kept of a session.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::essence::Essence;
-use super::progress::Account;
+use super::progress::{Account, Verdict};
 use super::snapshot::Changes;
 use super::{Mode, Site};
-use crate::config::Dirs;
-use crate::process;
-use crate::storage::{self, Kind};
+use crate::process::{self, signals};
 
-const VERSION: u32 = 1;
 /// The workspace's summary has the whole lists.
 const LISTED_FILES: usize = 500;
 
@@ -42,6 +38,8 @@ pub struct Record {
     #[serde(flatten)]
     pub account: Account,
     pub essence: Essence,
+    /// What a persistent session's agent left on its screen, if it failed or ended at once.
+    pub last_screen: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -52,6 +50,13 @@ pub enum EndReason {
     Terminated,
     /// ctask itself died, and a later command finalized the session.
     Crashed,
+}
+
+impl EndReason {
+    /// For a session that this process sees ending.
+    pub fn now() -> Self {
+        if signals::termination().is_some() { Self::Terminated } else { Self::Exited }
+    }
 }
 
 impl Record {
@@ -72,6 +77,33 @@ impl Record {
         self.files_changed = changes.added.len() + changes.modified.len() + changes.deleted.len();
     }
 
+    pub fn changes(&self) -> Changes {
+        Changes {
+            added: self.files_added.clone(),
+            modified: self.files_modified.clone(),
+            deleted: self.files_deleted.clone(),
+        }
+    }
+
+    pub fn was_terminated(&self) -> bool {
+        self.end_reason == Some(EndReason::Terminated)
+    }
+
+    /// Why the agent's run did not succeed. Its adapter knows better than its exit code.
+    pub fn failure(&self) -> Option<String> {
+        match (&self.account.verdict, self.exit_code) {
+            (Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }), _) => Some(reason.clone()),
+            _ if self.end_reason == Some(EndReason::Crashed) => Some("its ctask was killed".into()),
+            (_, Some(code)) if code != 0 => Some(format!("it exited with code {code}")),
+            _ => None,
+        }
+    }
+
+    pub fn denial(&self) -> Option<String> {
+        let tools = &self.account.denied_tools;
+        (!tools.is_empty()).then(|| format!("it was denied the use of {}", tools.join(", ")))
+    }
+
     pub fn seconds(&self) -> i64 {
         (self.ended_at.unwrap_or_else(Utc::now) - self.started_at).num_seconds().max(0)
     }
@@ -85,29 +117,5 @@ impl Record {
             (Some(EndReason::Exited), Some(code)) => format!("exit {code}"),
             (Some(EndReason::Exited), None) => "ended".into(),
         }
-    }
-}
-
-/// The records of one site's sessions.
-pub struct History {
-    dir: PathBuf,
-}
-
-impl History {
-    pub fn of(dirs: &Dirs, key: &str) -> Self {
-        Self { dir: dirs.data.join("sessions").join(key) }
-    }
-
-    pub fn save(&self, record: &Record) -> Result<()> {
-        storage::create_private_dir(&self.dir)?;
-        storage::write_json(&self.path(&record.id), Kind::Record, VERSION, record)
-    }
-
-    pub fn read(&self, id: &str) -> Result<Option<Record>> {
-        storage::read_json(&self.path(id), VERSION)
-    }
-
-    fn path(&self, id: &str) -> PathBuf {
-        self.dir.join(format!("{id}.json"))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Site;
+use super::{Handoff, Site};
 use crate::plugin::Selection;
 use crate::process;
 
@@ -25,6 +25,12 @@ pub struct AgentSpec {
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub prompt: Option<String>,
+    /// `edit`, `plan` or `plan-auto`.
+    pub mode: Option<String>,
+    pub allowed_commands: Vec<String>,
+    /// The id of a conversation to reopen.
+    pub resume: Option<String>,
+    pub handoff: Handoff,
 }
 
 /// Where the session's terminal is.

@@ -6,7 +6,7 @@ mod stamp;
 mod write;
 
 pub use lock::{Lock, Locks};
-pub use read::{check_version, open_regular, parse_json, read_bytes, read_json, read_text};
+pub use read::{check_version, open_regular, parse_json, read_bytes, read_json, read_tail, read_text};
 use sha2::{Digest, Sha256};
 pub use stamp::Stamp;
 pub use write::{

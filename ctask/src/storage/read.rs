@@ -1,7 +1,7 @@
 //! Reading files that anyone may have written.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -43,6 +43,15 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
         (text, _, false) => Ok(Some(text.into_owned())),
         _ => bail!("{} is not valid UTF-8; save it in that encoding", path.display()),
     }
+}
+
+/// The end of a program's output, as text.
+pub fn read_tail(path: &Path, bytes: u64) -> Result<String> {
+    let (mut file, size) = open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut tail = Vec::new();
+    file.seek(io::SeekFrom::Start(size.saturating_sub(bytes)))?;
+    file.take(bytes).read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).into())
 }
 
 /// Reads one of ctask's own JSON files, whose `version` must be at most `supported`.

@@ -4,6 +4,8 @@ mod table;
 
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -72,8 +74,21 @@ pub fn error(error: &anyhow::Error) {
     report(BAD, format_args!("{error:#}"));
 }
 
+static COPY: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+/// Also appends each message to a file, ended by a NUL, for a process whose terminal nobody is watching.
+pub fn copy_messages_to(path: Option<PathBuf>) {
+    if let Ok(mut copy) = COPY.lock() {
+        *copy = path;
+    }
+}
+
 fn report(style: Style, message: impl Display) {
     let message = text::lines(&message.to_string());
+    if let Some(path) = COPY.lock().ok().and_then(|copy| copy.clone()) {
+        let file = std::fs::File::options().create(true).append(true).open(path);
+        let _ = file.and_then(|mut file| file.write_all(format!("{message}\0").as_bytes()));
+    }
     let _ = anstream::stderr().write_all(format!("{style}[ctask]{style:#} {message}\n").as_bytes());
 }
 

@@ -47,6 +47,17 @@ pub enum Activity {
     Idle,
 }
 
+impl Activity {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Working => "working",
+            Self::Waiting => "waiting for you",
+            Self::Idle => "idle",
+        }
+    }
+}
+
 /// One call to the `actions` resource.
 #[derive(Debug)]
 pub enum Action {

@@ -1,0 +1,148 @@
+//! `ctask session ...`
+
+use anyhow::Result;
+use clap_complete::ArgValueCompleter;
+
+use super::{App, completion};
+use crate::session::{self, Record, Site, handoff, history};
+use crate::text;
+use crate::ui::{self, Table};
+use crate::workspace::{Catalog, Scope};
+
+const FILES_SHOWN: usize = 50;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List sessions, the newest first
+    List {
+        /// Only those of this workspace
+        #[arg(add = completion::workspaces(Scope::All))]
+        query: Option<String>,
+        /// Show at most this many; 0 shows all
+        #[arg(long, short = 'n', default_value_t = 20)]
+        limit: usize,
+    },
+    /// Show a session's record
+    Show(Id),
+    /// Show what a session came to: requests, last report, to-dos, tasks, commits and files
+    Distill(Id),
+    /// End a workspace's session and everything that it started
+    Stop {
+        /// A workspace's name or part of it, or a session's id
+        #[arg(add = completion::workspaces(Scope::All))]
+        query: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Id {
+    /// A session's id, or its start or end
+    #[arg(add = ids())]
+    id: String,
+}
+
+pub fn ids() -> ArgValueCompleter {
+    completion::with(|config, _| {
+        Ok(history::list(&config.dirs, None, 50).into_iter().map(|record| record.id).collect())
+    })
+}
+
+pub fn run(app: &App, command: Command) -> Result<()> {
+    let dirs = &app.config.dirs;
+    match command {
+        Command::List { query, limit } => list(app, query.as_deref(), if limit == 0 { usize::MAX } else { limit }),
+        Command::Show(Id { id }) => show(app, &history::find(dirs, &id)?.record()),
+        Command::Distill(Id { id }) => distill(app, &history::find(dirs, &id)?.distilled()?),
+        Command::Stop { query } => stop(app, &query),
+    }
+}
+
+fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
+    let key = query.map(|query| app.find(query, Scope::All)).transpose()?.map(|workspace| Site::history_of(&workspace));
+    let records = history::list(&app.config.dirs, key.as_deref(), limit);
+    if app.json {
+        return ui::print_json(&records);
+    }
+    if records.is_empty() {
+        ui::status("No sessions found.");
+    }
+    let mut table = Table::default();
+    for record in &records {
+        let asked = record.essence.asked.first().and_then(|request| request.lines().next()).unwrap_or_default();
+        let (started, length) = (text::local_time(record.started_at), text::duration(record.seconds()));
+        table.row([
+            &*record.id,
+            &started,
+            &length,
+            &record.agent,
+            &record.outcome(),
+            &record.workspace,
+            &text::shorten(asked, 40),
+        ]);
+    }
+    ui::print(table.render())
+}
+
+fn show(app: &App, record: &Record) -> Result<()> {
+    if app.json {
+        return ui::print_json(record);
+    }
+    let account = &record.account;
+    let mut table = Table::default();
+    table.row(["Session:", &record.id]);
+    table.row(["Workspace:", &record.workspace]);
+    table.row(["Path:", &record.path.to_string_lossy()]);
+    table.row(["Agent:", &format!("{} ({}) on {}", record.agent, record.mode.name(), record.hostname)]);
+    table.row(["Started:", &text::local_time(record.started_at)]);
+    table.row(["Outcome:", &format!("{}, after {}", record.outcome(), text::duration(record.seconds()))]);
+    record.failure().iter().chain(&record.denial()).for_each(|why| table.row(["Failure:", why]));
+    account.cost_usd.inspect(|cost| table.row(["Cost:", &format!("${cost:.2}")]));
+    account.conversations.iter().for_each(|conversation| table.row(["Conversation:", &conversation.id]));
+    record.changes().describe(FILES_SHOWN).iter().for_each(|line| table.row(["Files:", line]));
+    record.commits.iter().for_each(|commit| table.row(["Commit:", commit]));
+    record.notes.iter().for_each(|note| table.row(["Note:", note]));
+    let screen = record.last_screen.as_ref().map(|screen| format!("\nLast screen:\n{}\n", text::lines(screen)));
+    ui::print(table.render() + &screen.unwrap_or_default())
+}
+
+fn distill(app: &App, record: &Record) -> Result<()> {
+    if app.json {
+        let essence = &record.essence;
+        return ui::print_json(&serde_json::json!({
+            "id": record.id,
+            "asked": essence.asked,
+            "asked_omitted": essence.asked_omitted,
+            "report": essence.report,
+            "todos": essence.todos.iter().map(|todo| &todo.text).collect::<Vec<_>>(),
+            "tasks_added": essence.tasks_added,
+            "commits": record.commits,
+            "files_added": record.files_added,
+            "files_modified": record.files_modified,
+            "files_deleted": record.files_deleted,
+        }));
+    }
+    let essence = handoff::render(&handoff::sections_of(record), usize::MAX);
+    ui::print(format!(
+        "# Session {}\n{}",
+        record.id,
+        if essence.is_empty() { "\nNothing was said or changed.\n" } else { &essence }
+    ))
+}
+
+fn stop(app: &App, query: &str) -> Result<()> {
+    let catalog = Catalog::load(&app.config)?;
+    let by_id =
+        catalog.matches(query, Scope::All).is_empty().then(|| history::find(&app.config.dirs, query).ok()).flatten();
+    let stopped = match by_id {
+        Some(history::Found::Present(live)) => session::stop(&app.config, &live.site, Some(&live.record.id))?,
+        Some(history::Found::Past(record)) => anyhow::bail!("session {} has already ended", record.id),
+        None => {
+            session::stop(&app.config, &Site::of_workspace(&app.config, catalog.resolve(query, Scope::All)?), None)?
+        }
+    };
+    if app.json {
+        return ui::print_json(&stopped);
+    }
+    stopped.iter().for_each(|id| ui::done(format_args!("stopped session {id}")));
+    Ok(())
+}

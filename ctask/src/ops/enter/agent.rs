@@ -1,0 +1,68 @@
+//! Which agent a session runs.
+
+use anyhow::{Context, Result, bail};
+
+use super::Entry;
+use crate::config::Config;
+use crate::plugin::Plugins;
+use crate::session::{AgentSpec, History, Recall, Site};
+use crate::workspace::{AgentCommand, METADATA_FILE, Workspace};
+use crate::{process, text, ui};
+
+impl Entry {
+    pub fn agent_spec(&self, agent: &AgentCommand) -> Result<AgentSpec> {
+        Ok(AgentSpec {
+            command: [process::split_command(&anchor(&agent.line)?)?, self.args.clone()].concat(),
+            env: agent.env.clone(),
+            prompt: self.prompt.clone(),
+            mode: self.agent_mode.clone(),
+            allowed_commands: self.allowed_commands.clone(),
+            resume: None,
+            handoff: self.handoff.clone(),
+        })
+    }
+}
+
+/// Makes a program's relative path absolute, since the agent starts in another directory.
+pub fn anchor(line: &str) -> Result<String> {
+    let mut words = process::split_command(line)?;
+    let program = std::path::Path::new(&words[0]);
+    if program.is_absolute() || program.components().count() == 1 && !words[0].starts_with('.') {
+        return Ok(line.into());
+    }
+    words[0] = std::path::absolute(program)?.to_string_lossy().into();
+    Ok(text::command_line(&words))
+}
+
+pub fn choose(config: &Config, plugins: &Plugins, workspace: &Workspace, entry: &Entry) -> Result<AgentCommand> {
+    let stored = &workspace.metadata.agent;
+    if let Some(line) = entry.agent.as_ref().or(stored.line.is_empty().then_some(&config.agent)) {
+        return Ok(AgentCommand::new(line));
+    }
+    let is_known = stored.env.is_empty() && (stored.line == config.agent || plugins.is_agent(&stored.line));
+    if !is_known && !workspace.agent_is_confirmed(&config.dirs)? {
+        let file = workspace.path.join(METADATA_FILE);
+        let command = text::one_line(&stored.to_string()).into_owned();
+        ui::warn(format_args!("{} names an agent that you did not choose here: {command}", file.display()));
+        if !ui::confirm("Run it?") {
+            bail!("not running it; name the command that you want with --agent");
+        }
+        workspace.confirm_agent(&config.dirs)?;
+    }
+    Ok(stored.clone())
+}
+
+/// By its id: the agent's own idea of the latest conversation may be one from outside ctask.
+pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec) -> Result<()> {
+    let (history, name) = (History::of(&config.dirs, &site.history), agent.name());
+    let mut own = history.records().filter(|record| record.agent == name);
+    let found = own.find_map(|mut record| Some((record.account.conversations.pop()?.id, record.id)));
+    let (conversation, session) = found
+        .with_context(|| format!("{} has no conversation of {name} to continue; leave out --continue", site.name))?;
+    agent.resume = Some(conversation);
+    // It would be told what it already knows.
+    if history.latest_conversation()?.is_some_and(|latest| latest.id == session) {
+        agent.handoff.session = Recall::Nothing;
+    }
+    Ok(())
+}

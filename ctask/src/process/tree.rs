@@ -1,0 +1,53 @@
+//! A process and everything that it started.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::identity::Request;
+use super::{Identity, marked_with, poll, table};
+
+/// How long a program gets to end by itself.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Found by parentage and, for a daemon that has left its parent, by a variable in its environment.
+pub struct Tree {
+    members: Vec<Identity>,
+    mark: (String, String),
+}
+
+impl Tree {
+    pub fn new(roots: impl IntoIterator<Item = Identity>, variable: &str, value: &str) -> Self {
+        let mut tree = Self { members: roots.into_iter().collect(), mark: (variable.into(), value.into()) };
+        tree.refresh();
+        tree
+    }
+
+    fn refresh(&mut self) {
+        self.members.retain(Identity::is_alive);
+        let mut children = HashMap::<u32, Vec<u32>>::new();
+        for pid in table::pids() {
+            if let Some(entry) = table::inspect(pid) {
+                children.entry(entry.parent).or_default().push(pid);
+            }
+        }
+        let mut found = [std::mem::take(&mut self.members), marked_with(&self.mark.0, &self.mark.1)].concat();
+        while let Some(member) = found.pop() {
+            found.extend(children.remove(&member.pid).into_iter().flatten().filter_map(Identity::of));
+            if member.pid != std::process::id() && !self.members.contains(&member) {
+                self.members.push(member);
+            }
+        }
+    }
+
+    /// Asks every member to end, and kills those that do not.
+    pub fn end(mut self) {
+        self.members.iter().for_each(|member| member.send(Request::End));
+        poll(GRACE, || !self.members.iter().any(Identity::is_alive));
+        // Again and again, since a member can start another while it is being killed.
+        poll(GRACE, || {
+            self.refresh();
+            self.members.iter().for_each(|member| member.send(Request::Die));
+            self.members.is_empty()
+        });
+    }
+}

@@ -1,0 +1,45 @@
+//! Ends a site's sessions from outside.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::live::Live;
+use super::{Gate, Persistent, Site};
+use crate::config::Config;
+use crate::process::{self, Request, signals};
+use crate::ui;
+
+/// Long enough for finalize hooks and a large transcript.
+const FINALIZING: Duration = Duration::from_secs(120);
+
+/// Ends each session, or only the one with this id, and all that it started. Returns their ids once they are recorded.
+pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Vec<String>> {
+    // This may be running inside the session that it ends.
+    signals::defer();
+    let mut sessions = Live::at(&config.dirs, site.dir());
+    sessions.retain(|live| live.is_active() && only.is_none_or(|id| id == live.record.id));
+    for live in &sessions {
+        let tree = live.tree();
+        live.owner.iter().for_each(|owner| owner.send(Request::End));
+        let ended = ui::with_progress("waiting for the session to end", || {
+            tree.end();
+            process::poll(FINALIZING, || !live.has_owner())
+        });
+        ensure!(ended, "session {} has not ended; its ctask is pid {}", live.record.id, live.lease().pid);
+        if let Some(tmux) = &live.tmux {
+            tmux.kill();
+        }
+    }
+    // Entering finalizes any session whose ctask had died.
+    let occupant = Gate::enter(config, site)?.occupant();
+    if sessions.is_empty() {
+        let leftover = Persistent::tmux_of(site);
+        match occupant {
+            Some(holder) => bail!("the session in {} is not one of yours on this machine ({holder})", site.name),
+            None if only.is_none() && leftover.panes().is_some() => leftover.kill(),
+            None => bail!("{} has no active session", site.name),
+        }
+    }
+    Ok(sessions.into_iter().map(|live| live.record.id).collect())
+}

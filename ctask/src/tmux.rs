@@ -1,0 +1,150 @@
+//! Running tmux. No user's text is ever among its arguments: it would expand `#`, split at `;` and stop at 16 KB.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::{process, storage};
+
+const OLDEST: (u32, u32) = (3, 0);
+const SLUG_CHARS: usize = 30;
+
+/// A tmux session, which may not exist.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Session {
+    pub name: String,
+    /// `None` for the server that tmux picks by default.
+    socket: Option<PathBuf>,
+}
+
+pub fn find() -> Result<PathBuf> {
+    ensure!(cfg!(unix), "persistent sessions need tmux, which Windows does not have; run ctask under WSL");
+    process::find_program("tmux").context("persistent sessions need tmux 3.0 or later; install it, or pass --direct")
+}
+
+/// Such as `tmux 3.4`. Fails if that is too old.
+pub fn version() -> Result<String> {
+    let output = Command::new(find()?).arg("-V").output().context("cannot run tmux")?;
+    let version = String::from_utf8_lossy(&output.stdout).trim().to_string();
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    // A build from source may have no number.
+    let is_old = numbers.next().zip(numbers.next()).is_some_and(|found: (u32, u32)| found < OLDEST);
+    ensure!(!is_old, "{version} is too old; persistent sessions need tmux 3.0 or later");
+    Ok(version)
+}
+
+/// The socket of the server that this process runs under.
+fn surrounding_socket() -> Option<PathBuf> {
+    let variable = std::env::var("TMUX").ok()?;
+    variable.rsplitn(3, ',').last().filter(|socket| !socket.is_empty()).map(PathBuf::from)
+}
+
+impl Session {
+    /// `ctask-KIND-SLUG-HASH`, in the characters that every tmux leaves alone.
+    pub fn named(kind: &str, slug: &str, dir: &Path) -> Self {
+        let plain = |text: &str| -> String {
+            let keep = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+            text.to_lowercase().chars().map(keep).collect()
+        };
+        let hash = storage::sha256(dir.as_os_str().as_encoded_bytes());
+        Self {
+            name: format!("ctask-{}-{:.SLUG_CHARS$}-{hash:.6}", plain(kind), plain(slug)),
+            socket: surrounding_socket(),
+        }
+    }
+
+    /// The same session as its own pane sees it, which pins down the server.
+    pub fn seen_from_inside(&self) -> Self {
+        Self { name: self.name.clone(), socket: surrounding_socket() }
+    }
+
+    /// The only spelling that no tmux command matches by prefix.
+    fn target(&self) -> String {
+        format!("={}:", self.name)
+    }
+
+    fn tmux(&self) -> Command {
+        let mut command = Command::new("tmux");
+        if let Some(socket) = &self.socket {
+            command.arg("-S").arg(socket);
+        }
+        command
+    }
+
+    fn query(&self, verb: &str, args: &[&str]) -> Option<String> {
+        let output = self.tmux().args([verb, "-t", &self.target()]).args(args).stdin(Stdio::null()).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
+    }
+
+    /// Starts `words`, at least two so that no shell is involved. Returns false if the session already exists. A server
+    /// that this starts does not get the `scrubbed` variables.
+    pub fn create(&self, dir: &Path, words: &[String], scrubbed: &[&str]) -> Result<bool> {
+        let mut command = self.tmux();
+        command.args(["new-session", "-d", "-s", &self.name, "--"]);
+        command
+            .args(words.iter().map(|word| word.strip_suffix(';').map_or(word.clone(), |start| format!(r"{start}\;"))));
+        // A user's configuration could otherwise end the session at once, or keep it after its work is done.
+        command.args([";", "set-option", "-t", &self.target(), "destroy-unattached", "off"]);
+        command.args([";", "set-option", "-w", "-t", &self.target(), "remain-on-exit", "off"]);
+        for variable in scrubbed {
+            command.env_remove(variable);
+        }
+        let output =
+            command.current_dir(dir).env("PWD", dir).stdin(Stdio::null()).output().context("cannot run tmux")?;
+        let message = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success() && !message.contains("duplicate session") {
+            version()?;
+            bail!("tmux cannot start the session: {}", message.trim());
+        }
+        Ok(output.status.success())
+    }
+
+    /// The process in each pane that has not ended; `None` if there is no such session.
+    pub fn panes(&self) -> Option<Vec<u32>> {
+        let listing = self.query("list-panes", &["-s", "-F", "#{pane_dead} #{pane_pid}"])?;
+        Some(listing.lines().filter_map(|line| line.strip_prefix("0 ")?.parse().ok()).collect())
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.query("list-clients", &[]).is_some_and(|clients| !clients.is_empty())
+    }
+
+    /// The text on its screen and up to `history` lines before that, without blank lines at the ends.
+    pub fn screen(&self, history: usize) -> Option<String> {
+        Some(self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?.trim_matches('\n').into())
+    }
+
+    /// Does nothing if it does not exist.
+    pub fn kill(&self) {
+        self.query("kill-session", &[]);
+    }
+
+    /// Shows it in the user's terminal until they detach. Inside the same server, it switches to it and returns at once.
+    pub fn show(&self) -> Result<()> {
+        let is_inside = surrounding_socket().is_some_and(|socket| Some(socket) == self.socket);
+        let mut command = self.tmux();
+        if is_inside {
+            command.arg("switch-client");
+        } else {
+            command.env_remove("TMUX").arg("attach-session");
+        }
+        let output = command.args(["-t", &self.target()]).stdin(Stdio::inherit()).stdout(Stdio::inherit()).output()?;
+        // One that has ended meanwhile is the caller's to report.
+        let is_fine = output.status.success() || self.panes().is_none();
+        ensure!(is_fine, "tmux cannot show {}: {}", self.name, String::from_utf8_lossy(&output.stderr).trim());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_plain_and_tied_to_the_path() {
+        let name = Session::named("My.Work", &format!("日本#:{}", "a".repeat(40)), Path::new("/w")).name;
+        assert_eq!(name, format!("ctask-my_work-____{}-{:.6}", "a".repeat(26), storage::sha256("/w")));
+    }
+}
