@@ -30,7 +30,7 @@ macro_rules! plugin {
         pub struct CtaskPlugin;
 
         impl $crate::bindings::describe::exports::ctask::plugin::describe::Guest for CtaskPlugin {
-            fn describe(manifest: &$crate::bindings::ctask::plugin::plans::Manifest) {
+            fn describe(manifest: $crate::bindings::ctask::plugin::plans::Manifest) {
                 manifest.identify(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"));
                 $($(manifest.$permission($($target)?);)+)?
             }
@@ -63,8 +63,8 @@ macro_rules! export_hook {
         }
         #[cfg(target_arch = "wasm32")]
         impl $crate::bindings::$hook::exports::ctask::plugin::$hook::Guest for CtaskPlugin {
-            fn $hook($($argument: &$crate::$type),+) -> ::core::result::Result<(), ::std::string::String> {
-                CtaskPlugin::$hook($($argument),+)
+            fn $hook($($argument: $crate::$type),+) -> ::core::result::Result<(), ::std::string::String> {
+                CtaskPlugin::$hook($(&$argument),+)
             }
         }
         #[cfg(target_arch = "wasm32")]

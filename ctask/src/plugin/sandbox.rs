@@ -51,7 +51,7 @@ pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
 }
 
 fn handle<T: 'static>() -> Resource<T> {
-    Resource::new_borrow(0)
+    Resource::new_own(0)
 }
 
 /// Wasmtime matches any version of the interface that is compatible with this one.
