@@ -1,0 +1,72 @@
+//! Finds credentials in text. Each rule starts at a word and looks a bounded way ahead, so the time is linear.
+
+mod assignment;
+mod bytes;
+mod private_key;
+mod token;
+mod url;
+mod value;
+
+use bytes::{contains, is_word, run};
+
+const ALLOW_MARKER: &[u8] = b"secret-scan:allow";
+/// How far past the start of a word a rule can see.
+const LOOKAHEAD: usize = 512;
+/// As in git, a NUL this near the start makes a file binary.
+const BINARY_PROBE: usize = 8000;
+
+/// It holds no part of the value, so nothing that reports it can leak one.
+#[derive(Debug, PartialEq)]
+pub struct Finding {
+    pub line: usize,
+    pub kind: &'static str,
+}
+
+/// A file's contents in a form that `findings` can read: empty if binary, and narrowed if UTF-16.
+pub fn text(contents: Vec<u8>) -> Vec<u8> {
+    let narrow = |units: &[u8], decode: fn([u8; 2]) -> u16| {
+        units.as_chunks().0.iter().map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?')).collect()
+    };
+    match &contents[..] {
+        [0xff, 0xfe, units @ ..] => narrow(units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => narrow(units, u16::from_be_bytes),
+        bytes if bytes[..bytes.len().min(BINARY_PROBE)].contains(&0) => Vec::new(),
+        _ => contents,
+    }
+}
+
+/// At most one for each line.
+pub fn findings(text: &[u8]) -> impl Iterator<Item = Finding> {
+    let mut start = 0;
+    text.split_inclusive(|&byte| byte == b'\n').zip(1..).filter_map(move |(line, number)| {
+        let onwards = &text[start..];
+        start += line.len();
+        let kind = first_kind(onwards, line.len()).filter(|_| !contains(line, ALLOW_MARKER))?;
+        Some(Finding { line: number, kind })
+    })
+}
+
+/// Judges the words that start in the line. A private key goes on past its end.
+fn first_kind(text: &[u8], line_length: usize) -> Option<&'static str> {
+    let mut vague = None;
+    let mut at = 0;
+    while at < line_length {
+        match text[at..] {
+            // The letter of an escape is not part of the next word.
+            [b'\\', b'n' | b'r' | b't', ..] => at += 2,
+            [first, ..] if first.is_ascii_alphanumeric() => {
+                let word = run(&text[at..], is_word);
+                let ahead = &text[at..text.len().min(at + LOOKAHEAD)];
+                let after = ahead.get(word.len()..).unwrap_or_default();
+                let kind = token::kind(ahead).or_else(|| private_key::kind(word, after)).or_else(|| url::kind(after));
+                if kind.is_some() {
+                    return kind;
+                }
+                vague = vague.or_else(|| assignment::kind(word, after));
+                at += word.len();
+            }
+            _ => at += 1,
+        }
+    }
+    vague
+}
