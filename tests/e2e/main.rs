@@ -4,6 +4,7 @@
 mod claude;
 mod completion;
 mod config;
+mod first_party;
 mod hooks;
 mod new;
 mod provisional;

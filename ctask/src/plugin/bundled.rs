@@ -21,6 +21,10 @@ macro_rules! bundled {
 
 pub static ALL: &[Bundled] = bundled! {
     "claude": [Check, Agent],
+    "env": [PreLaunch, Check],
+    "require-tools": [Check],
+    "secret-scan": [Finalize],
+    "starter": [Seed],
 };
 
 impl Bundled {
