@@ -2,9 +2,12 @@
 
 use ctask_plugin::{Actions, Activity, Request, Result};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::State;
+
+/// How long the user has to answer a plan themselves before `plan-auto` accepts it.
+const GRACE_MILLISECONDS: u32 = 5000;
 
 #[derive(Deserialize)]
 struct Hook {
@@ -15,6 +18,9 @@ struct Hook {
     prompt: Option<String>,
     last_assistant_message: Option<String>,
     notification_type: Option<String>,
+    error: Option<String>,
+    tool_name: Option<String>,
+    tool_input: Option<Value>,
 }
 
 pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actions) -> Result {
@@ -50,6 +56,9 @@ pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actio
             actions.set_activity(Activity::Working);
         }
         "PostToolUse" | "PostToolUseFailure" => actions.set_activity(Activity::Working),
+        "PermissionRequest" if hook.tool_name.as_deref() == Some("ExitPlanMode") => {
+            take_plan(&hook.tool_input.unwrap_or_default(), request, actions);
+        }
         "PermissionRequest" if !request.headless() => actions.set_activity(Activity::Waiting),
         "Notification" => match hook.notification_type.as_deref() {
             Some("permission_prompt" | "elicitation_dialog") => actions.set_activity(Activity::Waiting),
@@ -63,12 +72,29 @@ pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actio
             actions.set_activity(Activity::Idle);
         }
         "StopFailure" => {
-            actions.fail(hook.last_assistant_message.as_deref().unwrap_or("the turn ended with an error"));
+            let reason = hook.last_assistant_message.as_deref().unwrap_or("the turn ended with an error");
+            if hook.error.as_deref() == Some("rate_limit") {
+                actions.limited(reason, None)
+            } else {
+                actions.fail(reason)
+            }
             actions.set_activity(Activity::Waiting);
         }
         _ => {}
     }
     Ok(())
+}
+
+fn take_plan(input: &Value, request: &Request, actions: &Actions) {
+    actions.planned(input["plan"].as_str().unwrap_or_default());
+    if request.mode().as_deref() != Some("plan-auto") {
+        return actions.set_activity(Activity::Waiting);
+    }
+    // Without the input the reply is ignored, and without the mode each edit would need permission.
+    let mode = json!({"type": "setMode", "mode": "acceptEdits", "destination": "session"});
+    let decision = json!({"behavior": "allow", "updatedInput": input, "updatedPermissions": [mode]});
+    let output = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}});
+    actions.reply_after(GRACE_MILLISECONDS, &output.to_string());
 }
 
 /// Goes through SessionStart because a system prompt is not renewed when a conversation is resumed.

@@ -2,11 +2,11 @@
 
 use ctask_plugin::{Actions, Context, Request, Result};
 
-use crate::settings;
+use crate::{State, settings};
 
 const SETTINGS_FILE: &str = "settings.json";
 
-pub fn launch(context: &Context, request: &Request, actions: &Actions) -> Result {
+pub fn launch(context: &Context, request: &Request, state: &State, actions: &Actions) -> Result {
     let mut command = request.command();
     // The user's own `--` would turn our flags into the prompt.
     let users_prompt = command.iter().position(|arg| arg == "--").map(|at| command.split_off(at)).unwrap_or_default();
@@ -31,11 +31,16 @@ pub fn launch(context: &Context, request: &Request, actions: &Actions) -> Result
     }
     match request.mode().as_deref() {
         None => {}
-        Some("plan") => flags.push("--permission-mode=plan".into()),
+        Some("plan-auto") if state.implementing => flags.push("--permission-mode=acceptEdits".into()),
+        Some("plan" | "plan-auto") => flags.push("--permission-mode=plan".into()),
         Some("edit") => flags.push("--permission-mode=acceptEdits".into()),
         Some(other) => actions.unsupported(&format!("Claude Code has no {other} mode")),
     }
-    flags.extend(request.resume().map(|id| format!("--resume={id}")));
+    flags.extend(state.planned_in.clone().or(request.resume()).map(|id| format!("--resume={id}")));
+    if let Some(server) = request.mcp_command() {
+        let servers = serde_json::json!({"mcpServers": {"ctask": {"command": server[0], "args": server[1..]}}});
+        flags.push(format!("--mcp-config={servers}"));
+    }
     if request.headless() {
         take_flag(&mut command, "--output-format");
         flags.extend(["--print", "--verbose", "--output-format=stream-json"].map(String::from));
@@ -45,6 +50,7 @@ pub fn launch(context: &Context, request: &Request, actions: &Actions) -> Result
     command.splice(1..1, flags);
     command.extend(users_prompt);
     match request.prompt() {
+        _ if state.implementing => actions.set_input("The plan is approved. Carry it out."),
         Some(prompt) if request.headless() => actions.set_input(&prompt),
         // A lone word such as `doctor` would run that subcommand, even after `--`.
         Some(prompt) if !prompt.contains(char::is_whitespace) => command.extend(["--".into(), prompt + " "]),

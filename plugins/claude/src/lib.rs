@@ -3,6 +3,7 @@
 mod hooks;
 mod launch;
 mod outcome;
+mod preflight;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,8 @@ use serde::{Deserialize, Serialize};
 
 ctask_plugin::plugin!(agent, check;
     launch,
+    read_path("~/.claude.json"),
+    read_path("$CLAUDE_CONFIG_DIR/.claude.json"),
     read_workspace,
     read_variable("CLAUDE_CONFIG_DIR"),
     read_path("~/.claude/settings.json"),
@@ -28,6 +31,14 @@ struct State {
     prompted: bool,
     /// A headless run printed its result.
     finished: bool,
+    /// The plan that a headless run has written to Claude Code's own plan file.
+    plan: Option<String>,
+    /// The conversation in which a headless `plan-auto` run made its plan, for the second launch to carry out.
+    planned_in: Option<String>,
+    /// That second launch has begun.
+    implementing: bool,
+    /// When the usage limit that has been hit will lift.
+    limited_until: Option<u64>,
     /// The latest `TaskCreate` calls, by tool-use id, whose results will give the checklist items their ids.
     created_todos: Vec<(String, String)>,
 }
@@ -35,11 +46,12 @@ struct State {
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
     let mut state: State = serde_json::from_str(&event.state()).unwrap_or_default();
     match event.kind().as_str() {
-        "launch" => launch::launch(context, request, actions)?,
+        "preflight" => preflight::check(context, request, actions),
+        "launch" => launch::launch(context, request, &state, actions)?,
         "hook" => hooks::handle(&event.data(), request, &mut state, actions)?,
         "briefing" => hooks::brief(&event.data(), actions),
-        "output" => outcome::read_output(&event.data(), &mut state, actions),
-        "exit" => outcome::exit(context, request, &state, actions),
+        "output" => outcome::read_output(&event.data(), request, &mut state, actions),
+        "exit" => outcome::exit(context, request, &mut state, actions)?,
         "transcript" => transcript::read(&event.data(), &mut state, actions),
         _ => {}
     }

@@ -1,9 +1,10 @@
 //! Decides how a run ended. Claude Code exits 0 after a denied tool or an interruption.
 
-use ctask_plugin::{Actions, Context, Request};
+use ctask_plugin::{Actions, Context, Request, Result};
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::{State, settings};
+use crate::{State, launch, settings};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -16,6 +17,9 @@ struct Record {
     terminal_reason: Option<String>,
     permission_denials: Vec<Denial>,
     total_cost_usd: Option<f64>,
+    api_error_status: Option<u16>,
+    message: Value,
+    rate_limit_info: Value,
 }
 
 #[derive(Deserialize)]
@@ -23,36 +27,59 @@ struct Denial {
     tool_name: String,
 }
 
-pub fn read_output(lines: &str, state: &mut State, actions: &Actions) {
-    let records = lines.lines().filter_map(|line| serde_json::from_str::<Record>(line).ok());
-    for record in records.filter(|record| record.r#type == "result") {
-        state.finished = true;
-        if let Some(id) = &record.session_id {
-            actions.conversation(id, None);
-        }
-        for denial in &record.permission_denials {
-            actions.denied(&denial.tool_name);
-        }
-        if let Some(cost) = record.total_cost_usd {
-            actions.add_cost(cost);
-        }
-        let result = record.result.filter(|text| !text.is_empty());
-        if record.is_error {
-            actions.fail(&result.or(record.terminal_reason).unwrap_or(record.subtype));
-        } else {
-            actions.reported(&result.unwrap_or_default());
-            actions.succeed();
+pub fn read_output(lines: &str, request: &Request, state: &mut State, actions: &Actions) {
+    for record in lines.lines().filter_map(|line| serde_json::from_str::<Record>(line).ok()) {
+        match record.r#type.as_str() {
+            "assistant" => state.plan = written_plan(&record.message).or(state.plan.take()),
+            "rate_limit_event" if record.rate_limit_info["status"] == "rejected" => {
+                state.limited_until = record.rate_limit_info["resetsAt"].as_u64();
+            }
+            "result" => read_result(record, request, state, actions),
+            _ => {}
         }
     }
 }
 
-pub fn exit(context: &Context, request: &Request, state: &State, actions: &Actions) {
+fn written_plan(message: &Value) -> Option<String> {
+    let is_plan = |input: &&Value| input["file_path"].as_str().is_some_and(|path| path.contains("/plans/"));
+    let mut inputs = message["content"].as_array()?.iter().map(|block| &block["input"]);
+    Some(inputs.rfind(is_plan)?["content"].as_str()?.into())
+}
+
+fn read_result(record: Record, request: &Request, state: &mut State, actions: &Actions) {
+    state.finished = true;
+    record.session_id.as_ref().inspect(|id| actions.conversation(id, None));
+    record.permission_denials.iter().for_each(|denial| actions.denied(&denial.tool_name));
+    record.total_cost_usd.inspect(|cost| actions.add_cost(*cost));
+    let result = record.result.filter(|text| !text.is_empty());
+    if record.is_error {
+        let reason = result.or(record.terminal_reason).unwrap_or(record.subtype);
+        let is_limited = record.api_error_status == Some(429) || state.limited_until.is_some();
+        return if is_limited { actions.limited(&reason, state.limited_until) } else { actions.fail(&reason) };
+    }
+    let report = result.unwrap_or_default();
+    let mode = request.mode().unwrap_or_default();
+    if mode.starts_with("plan") && !state.implementing {
+        actions.planned(state.plan.as_ref().unwrap_or(&report));
+        state.planned_in = record.session_id.filter(|_| mode == "plan-auto");
+    }
+    actions.reported(&report);
+    actions.succeed();
+}
+
+pub fn exit(context: &Context, request: &Request, state: &mut State, actions: &Actions) -> Result {
     if request.headless() && !state.finished {
         actions.fail("Claude Code ended without a result");
+    }
+    // Headless, there is no dialog in which to accept a plan.
+    if state.planned_in.is_some() && !state.implementing {
+        (state.implementing, state.finished) = (true, false);
+        return launch::launch(context, request, state, actions);
     }
     if !state.prompted && (state.heard_hook || has_no_transcript(context)) {
         actions.no_conversation();
     }
+    Ok(())
 }
 
 fn has_no_transcript(context: &Context) -> bool {

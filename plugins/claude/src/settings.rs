@@ -31,6 +31,17 @@ pub fn generate(context: &Context, request: &Request, users: Option<&str>) -> Re
         groups.ok_or(format!("--settings: hooks.{event} is not a list"))?.push(json!({"hooks": [hook]}));
     }
 
+    let commands = request
+        .allowed_commands()
+        .into_iter()
+        .flat_map(|command| [format!("Bash({command})"), format!("Bash({command} *)")]);
+    for rule in commands.chain(request.mcp_command().map(|_| "mcp__ctask".into())) {
+        let permissions = root.entry("permissions").or_insert(json!({})).as_object_mut();
+        let allowed =
+            permissions.and_then(|permissions| permissions.entry("allow").or_insert(json!([])).as_array_mut());
+        allowed.ok_or("--settings: permissions.allow is not a list")?.push(rule.into());
+    }
+
     if let Some(command) = request.status_command()
         && own_status_line(context).is_none()
     {

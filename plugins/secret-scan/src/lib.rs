@@ -1,0 +1,22 @@
+//! Reports credentials in the files that a session changed, by place and never by value.
+
+mod files;
+mod ignore;
+mod notes;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use ctask_plugin::{Context, FinalizePlan, Session};
+
+ctask_plugin::plugin!(finalize; read_workspace);
+
+fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) {
+    let report = files::inspect(context, [session.added(), session.modified()].concat());
+    notes::of(&report).iter().for_each(|note| plan.note(note));
+    if let Some((path, finding)) = report.findings.first() {
+        plan.hold(&format!("there may be a credential at {path}:{}", finding.line));
+    } else if !report.unreached.is_empty() {
+        plan.hold("there was not time to scan every file; raise its timeout_seconds");
+    }
+}
