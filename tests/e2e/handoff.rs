@@ -31,15 +31,18 @@ fn the_next_session_is_told_what_the_last_conversation_came_to() {
     let (mut sandbox, model) = with_claude();
     sandbox.set("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1");
     let todo = |subject| json!({"tool": "TaskCreate", "input": {"subject": subject, "description": "x"}});
-    model.script("work", &json!([
-        todo("Finished chore"),
-        todo("Rotate the keys"),
-        {"tool": "TaskUpdate", "input": {"taskId": "1", "status": "completed"}},
-        {"tool": "Write", "input": {"file_path": "auth.rs", "content": "fixed"}},
-        {"tool": "Write", "input": {"file_path": "../log.md", "content": "beside the notes"}},
-        {"tool": "Bash", "input": {"command": "git commit --allow-empty -m Mend-the-login"}},
-        {"text": "The token was stale."},
-    ]));
+    model.script(
+        "work",
+        &json!([
+            todo("Finished chore"),
+            todo("Rotate the keys"),
+            {"tool": "TaskUpdate", "input": {"taskId": "1", "status": "completed"}},
+            {"tool": "Write", "input": {"file_path": "auth.rs", "content": "fixed"}},
+            {"tool": "Write", "input": {"file_path": "../log.md", "content": "beside the notes"}},
+            {"tool": "Bash", "input": {"command": "git commit --allow-empty -m Mend-the-login"}},
+            {"text": "The token was stale."},
+        ]),
+    );
     sandbox.workspace(&["--project", "w"]);
     headless(&sandbox, "Why is login broken? SCRIPT:work", &["--allow", "git commit"]);
     let id = latest(&sandbox)["id"].as_str().unwrap().to_string();
@@ -49,7 +52,13 @@ fn the_next_session_is_told_what_the_last_conversation_came_to() {
     headless(&sandbox, "second-visit SCRIPT:hello", &[]);
     let essence = sandbox.ok(&["session", "distill", &id]).stdout;
     for text in [essence, model.request_with("second-visit")] {
-        for fact in ["Why is login broken?", "The token was stale.", "Rotate the keys", "Added: log.md, w/auth.rs", "Mend-the-login"] {
+        for fact in [
+            "Why is login broken?",
+            "The token was stale.",
+            "Rotate the keys",
+            "Added: log.md, w/auth.rs",
+            "Mend-the-login",
+        ] {
             assert_has(&text, fact);
         }
         assert_lacks(&text, "Finished chore");
@@ -69,7 +78,11 @@ fn continuing_reopens_the_exact_conversation() {
     sandbox.sh(&format!("cd {}; claude -p outside-ctask; rm -rf ~/tmp/*", dir.display())).exits(0);
     headless(&sandbox, "later-words", &["--continue"]);
     let request = model.request_with("later-words");
-    assert!(request.contains("first-words") && !request.contains("outside-ctask") && !request.contains("Handoff from ctask"));
+    assert!(
+        request.contains("first-words")
+            && !request.contains("outside-ctask")
+            && !request.contains("Handoff from ctask")
+    );
     assert_eq!(latest(&sandbox)["conversations"][0]["id"], conversation);
 }
 
@@ -77,7 +90,10 @@ fn continuing_reopens_the_exact_conversation() {
 fn the_handoff_outlives_clear_and_compaction() {
     needs!("claude", "python3", "tmux");
     let (sandbox, model) = with_claude();
-    sandbox.write(".claude/settings.json", r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo >~/own-hook"}]}]}}"#);
+    sandbox.write(
+        ".claude/settings.json",
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo >~/own-hook"}]}]}}"#,
+    );
     model.script("look", &json!([{"text": "It is the cache."}]));
     sandbox.ok(&["new", "w", "-d", "--prompt", "Find the leak SCRIPT:look"]);
     let terminal = Terminal::open(&sandbox);
@@ -94,7 +110,10 @@ fn the_handoff_outlives_clear_and_compaction() {
         assert!(request.contains("Handoff from ctask") && request.contains("Find the leak"), "{command}");
     }
     sandbox.ok(&["session", "stop", "w"]);
-    assert_eq!(latest(&sandbox)["essence"]["asked"], json!(["Find the leak SCRIPT:look", "after-clear", "after-compact"]));
+    assert_eq!(
+        latest(&sandbox)["essence"]["asked"],
+        json!(["Find the leak SCRIPT:look", "after-clear", "after-compact"])
+    );
 }
 
 #[test]
@@ -102,11 +121,16 @@ fn live_state_follows_the_agent_and_waiting_is_notified() {
     needs!("claude", "python3", "tmux");
     let (sandbox, model) = with_claude();
     sandbox.configure("notify_command = 'echo \"$2\" >>~/notified'");
-    model.script("ask", &json!([{"sleep": 2, "tool": "Bash", "input": {"command": "python3 -c 1"}}, {"text": "Ran it."}]));
+    model.script(
+        "ask",
+        &json!([{"sleep": 2, "tool": "Bash", "input": {"command": "python3 -c 1"}}, {"text": "Ran it."}]),
+    );
     sandbox.ok(&["new", "w", "-d", "--mode", "edit", "--prompt", "SCRIPT:ask"]);
     await_activity(&sandbox, "working");
     await_activity(&sandbox, "waiting");
-    wait_until("it is notified", || sandbox.exists("notified") && sandbox.read("notified").ends_with("claude is waiting for you\n"));
+    wait_until("it is notified", || {
+        sandbox.exists("notified") && sandbox.read("notified").ends_with("claude is waiting for you\n")
+    });
     sandbox.ok(&["info", "w"]).prints("  State:      waiting for you\n");
     Terminal::open(&sandbox).run("ctask attach w").sees("Do you want to proceed?").press("Enter").sees("Ran it.");
     await_activity(&sandbox, "idle");
@@ -134,7 +158,9 @@ fn a_session_stuck_at_the_trust_dialog_is_notified() {
 fn a_large_transcript_gives_a_bounded_handoff() {
     let sandbox = Sandbox::new();
     let mut transcript = std::io::BufWriter::new(std::fs::File::create(sandbox.home.join("big.jsonl")).unwrap());
-    let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": "x".repeat(20_000)}]}}).to_string();
+    let result =
+        json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": "x".repeat(20_000)}]}})
+            .to_string();
     for turn in 0..1000 {
         let asked = json!({"type": "user", "message": {"content": format!("request {turn} {}", "y".repeat(3000))}});
         let answer = json!({"type": "assistant", "message": {"content": [{"type": "text", "text": format!("answer {turn}\n").repeat(900)}]}});

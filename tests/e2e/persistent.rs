@@ -32,7 +32,9 @@ fn a_detached_session_is_finalized_with_nobody_attached() {
     sandbox.ok(&["new", "Fix #1; now", "-c", "my.work", "-d", "-a", "agent"]);
     sandbox.ok(&["info", "fix"]).prints("  Mode:       persistent\n").prints("  Attach:     ctask attach fix-1-now\n");
     sandbox.ok(&["list"]).prints("active  persistent  task");
-    assert!(matches!(&tmux_sessions(&sandbox)[..], [name] if name.len() == 30 && name.starts_with("ctask-my_work-fix-1-now-")));
+    assert!(
+        matches!(&tmux_sessions(&sandbox)[..], [name] if name.len() == 30 && name.starts_with("ctask-my_work-fix-1-now-"))
+    );
 
     sandbox.write("agent.stop", "");
     assert_has(&sandbox.await_line("notified"), "_fix-1-now / the session ended: it exited with code 9");
@@ -52,7 +54,10 @@ fn the_agent_gets_the_callers_environment_and_the_exact_prompt() {
     sandbox.program("agent", r#"printf %s "$1" >~/prompt; echo "$STALE|$FRESH|${TMUX:+tmux}|$PWD" >~/seen; read line"#);
     let prompt = "- 'a' \"b\" #{c} $(d) \\ é;\n".repeat(2600) + ";";
     sandbox.ok(&["new", "w", "-d", "-a", "agent", "--prompt", &prompt]);
-    assert_eq!(sandbox.await_line("seen"), format!("|caller's $ecret|tmux|{}", sandbox.ok(&["path", "w"]).stdout.trim()));
+    assert_eq!(
+        sandbox.await_line("seen"),
+        format!("|caller's $ecret|tmux|{}", sandbox.ok(&["path", "w"]).stdout.trim())
+    );
     assert!(prompt.len() > 65_536 && sandbox.read("prompt") == prompt);
     sandbox.sh("! grep -r ecret .local/share/ctask/run && ! ps -eo args | grep \"caller's [$]\"").exits(0);
     sandbox.fails(&["resume", "w", "-d", "--prompt", "more"], "would not get the prompt");
@@ -89,7 +94,10 @@ fn five_simultaneous_attaches_give_one_agent() {
     terminals[0].press("C-b").press("d").sees("is running in tmux").sees("exit=0.");
     terminals[1].enter("4").sees("exit=4.");
     terminals[2].sees("exit=4.");
-    assert_eq!((sandbox.read("agents").lines().count(), sandbox.json(&["session", "list"]).as_array().unwrap().len()), (1, 1));
+    assert_eq!(
+        (sandbox.read("agents").lines().count(), sandbox.json(&["session", "list"]).as_array().unwrap().len()),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -114,8 +122,10 @@ fn inside_tmux_the_client_is_switched() {
     let sandbox = Sandbox::new();
     start_detached(&sandbox);
     let terminal = Terminal::open(&sandbox);
-    terminal.run("tmux new-session -s mine").sees("[mine]").enter("ctask attach w");
-    wait_until("the client has switched", || sandbox.sh("tmux list-clients -F '#S'").stdout.starts_with("ctask-general-w-"));
+    terminal.run("tmux new-session -s mine sh").sees("[mine]").enter("ctask attach w");
+    wait_until("the client has switched", || {
+        sandbox.sh("tmux list-clients -F '#S'").stdout.starts_with("ctask-general-w-")
+    });
 }
 
 #[test]
@@ -137,9 +147,13 @@ fn stopping_ends_every_descendant() {
     needs!("tmux", "setsid");
     let sandbox = Sandbox::new();
     sandbox.install_waiter();
-    sandbox.program("agent", "(setsid waiter daemon &); env -u CTASK_SESSION waiter child & (trap '' TERM HUP; waiter deaf) & waiter agent");
+    sandbox.program(
+        "agent",
+        "(setsid waiter daemon &); env -u CTASK_SESSION waiter child & (trap '' TERM HUP; waiter deaf) & waiter agent",
+    );
     sandbox.ok(&["new", "w", "-d", "-a", "agent"]);
-    let pids = ["daemon", "child", "deaf", "agent"].map(|name| sandbox.await_line(format!("{name}.pid")).parse().unwrap());
+    let pids =
+        ["daemon", "child", "deaf", "agent"].map(|name| sandbox.await_line(format!("{name}.pid")).parse().unwrap());
     sandbox.ok(&["session", "stop", "w"]).prints("stopped session");
     assert!(!pids.into_iter().any(is_running) && tmux_sessions(&sandbox).is_empty());
     assert_eq!(sandbox.json(&["session", "list"])[0]["end_reason"], "terminated");
@@ -157,7 +171,10 @@ fn a_tmux_session_that_outlives_its_ctask_is_adopted() {
 
     sandbox.ok(&["resume", "w", "-d"]).says("did not end cleanly").says("adopting");
     let adopted = session(&sandbox, "w");
-    assert!(adopted["state"] == "active" && adopted["mode"] == "persistent" && adopted["id"] != first["id"], "{adopted}");
+    assert!(
+        adopted["state"] == "active" && adopted["mode"] == "persistent" && adopted["id"] != first["id"],
+        "{adopted}"
+    );
     let dir = std::path::PathBuf::from(sandbox.ok(&["path", "w"]).stdout.trim());
     sandbox.write(dir.join("later.txt"), "");
     sandbox.write("window.stop", "");

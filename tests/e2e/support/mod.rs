@@ -15,7 +15,7 @@ pub use sandbox::Sandbox;
 pub use terminal::Terminal;
 
 /// Generous, because real agents start slowly on a busy machine. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(75);
 
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + PATIENCE;
