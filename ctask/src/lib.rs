@@ -4,11 +4,13 @@
 //! has the map.
 
 pub mod cli;
+mod mcp;
 
 mod ops;
 
 mod session;
 
+mod task;
 mod workspace;
 
 mod plugin;
@@ -23,6 +25,7 @@ mod tmux;
 mod process;
 mod storage;
 
+mod dates;
 mod exit;
 mod text;
 mod ui;

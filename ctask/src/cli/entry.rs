@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 
 use crate::ops::enter::Entry;
 use crate::plugin::{Override, Selection};
-use crate::session::{Handoff, Mode, Recall};
+use crate::session::{Handoff, Mode};
 
 #[derive(clap::Args)]
 pub struct PluginFlags {
@@ -51,9 +51,15 @@ pub struct AgentFlags {
     /// Let the agent run this command without asking
     #[arg(long, value_name = "COMMAND")]
     allow: Vec<String>,
-    /// Tell the agent nothing of earlier sessions
+    /// Start the agent with no handoff at all
     #[arg(long)]
     no_handoff: bool,
+    /// Leave tasks out of the handoff
+    #[arg(long)]
+    no_tasks: bool,
+    /// Put this session's unfinished tasks first, copying them if they are another project's
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["no_tasks", "shell"], add = super::session::ids())]
+    tasks_from: Option<String>,
     /// Not available yet
     #[arg(long)]
     container: bool,
@@ -88,7 +94,11 @@ impl AgentFlags {
             prompt: self.prompt.filter(|text| !text.is_empty()),
             agent_mode: self.mode,
             allowed_commands: self.allow,
-            handoff: Handoff { session: if self.no_handoff { Recall::Nothing } else { Recall::Latest } },
+            handoff: Handoff {
+                last_session: !self.no_handoff,
+                tasks: self.tasks_from.is_some() || !(self.no_handoff || self.no_tasks),
+                tasks_from: self.tasks_from,
+            },
             mode: self.headless.then_some(Mode::Headless).or(entry.mode),
             ..entry
         })

@@ -9,6 +9,7 @@ mod errand;
 mod hook;
 mod info;
 mod list;
+mod mcp;
 mod new;
 mod notes;
 mod path;
@@ -16,6 +17,7 @@ mod plugin;
 mod resume;
 mod session;
 mod statusline;
+mod task;
 mod view;
 
 use std::ffi::OsString;
@@ -36,6 +38,9 @@ struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 900)]
     json: bool,
+    /// Print tasks in the fewest tokens
+    #[arg(long, global = true, display_order = 901, hide_short_help = true)]
+    compact: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -71,6 +76,11 @@ enum Command {
     /// List, read and stop sessions
     #[command(subcommand)]
     Session(session::Command),
+    /// Keep the project's tasks and what blocks them
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Serve tasks and memory to an agent, over MCP on stdin and stdout
+    Mcp(mcp::Args),
     /// Install, grant and write plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -130,7 +140,7 @@ fn explain_usage(error: &clap::Error) -> i32 {
     }
 }
 
-fn dispatch(Cli { json, command }: Cli) -> Result<i32> {
+fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
     let app = || App::load(json);
     match command {
         Command::New(args) => return new::run(&app()?, args),
@@ -148,6 +158,8 @@ fn dispatch(Cli { json, command }: Cli) -> Result<i32> {
         Command::Restore(args) => archive::restore(&app()?, &args),
         Command::Delete(args) => delete::run(&app()?, &args),
         Command::Session(command) => session::run(&app()?, command),
+        Command::Task(command) => task::run(&app()?, compact, command),
+        Command::Mcp(args) => mcp::run(args),
         Command::Statusline => statusline::run(),
         Command::Completion(args) => completion::print_script(&args),
     }?;

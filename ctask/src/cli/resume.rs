@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::entry::{AgentFlags, PluginFlags, SessionFlags};
 use super::{App, completion};
 use crate::ops::enter::{Entry, enter};
-use crate::session::Mode;
+use crate::session::{Handoff, Mode};
 use crate::text;
 use crate::workspace::{Catalog, Scope};
 
@@ -95,6 +95,13 @@ pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
 
 pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
     let (agent, force, plugins) = (args.agent, args.force.force, args.plugins.into_selection());
-    let entry = Entry { agent, force, plugins, mode: Some(Mode::Persistent), ..Entry::default() };
+    let entry = Entry {
+        agent,
+        force,
+        plugins,
+        handoff: Handoff::everything(),
+        mode: Some(Mode::Persistent),
+        ..Entry::default()
+    };
     enter(&app.config, app.find(&args.query, Scope::Active)?, &entry)
 }

@@ -23,6 +23,8 @@ pub struct Config {
     pub notify_command: Option<String>,
     /// Show the workspace in an agent that has a status line.
     pub statusline: bool,
+    /// Give agents ctask's MCP server.
+    pub mcp: bool,
     /// The `[plugins.NAME]` tables.
     pub plugins: toml::Table,
     pub origins: Vec<Origin>,
@@ -43,6 +45,7 @@ impl Config {
             persistent: layers.choice("session_mode", &[("direct", false), ("persistent", true)])?,
             notify_command: layers.optional_text("notify_command")?,
             statusline: layers.switch("statusline", true)?,
+            mcp: layers.switch("mcp", true)?,
             plugins: layers.table("plugins")?,
             unknown_keys: layers.unknown_keys(),
             origins: layers.into_origins(),

@@ -1,10 +1,14 @@
 //! Running git.
 
+mod checkout;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+
+pub use checkout::Checkout;
 
 /// Git sets these for its hooks. Inherited, they would point every command at that other repository.
 const REPOSITORY_VARIABLES: [&str; 5] =

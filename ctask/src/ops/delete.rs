@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::config::Config;
 use crate::session::{self, Gate, Site};
+use crate::task::Project;
 use crate::ui;
 use crate::workspace::Workspace;
 
@@ -30,7 +31,8 @@ pub fn delete(config: &Config, workspace: &Workspace, is_latest: bool, force: bo
         ui::status(format_args!("note: {label} is a link; the files in {} stay", target.display()));
     }
     let _gate = gate;
-    ui::with_progress("deleting", || workspace.remove(&config.dirs))
+    ui::with_progress("deleting", || workspace.remove(&config.dirs))?;
+    Project::forget(&config.dirs, &workspace.path)
 }
 
 fn enter_if_unused<'a>(config: &'a Config, site: &'a Site) -> Result<Gate<'a>> {

@@ -77,7 +77,8 @@ impl Prepared<'_> {
         ui::done(format_args!("created {}", workspace.label));
         enter::announce(workspace);
         let (mut was_recorded, entry) = (false, self.entry);
-        let outcome = entry.spec(config, workspace, self.agent).and_then(|spec| {
+        let outcome = entry.spec(config, workspace, self.agent).and_then(|mut spec| {
+            enter::carry_tasks(config, &mut spec)?;
             if spec.mode == Mode::Persistent {
                 return enter::start_in_tmux(config, entry, &spec).inspect(|_| was_recorded = true);
             }

@@ -2,24 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::handoff::{self, Section};
-use super::{History, Record, Site};
+use super::{History, Record, Site, handoff, tasks};
 use crate::config::Dirs;
 use crate::ui;
 
-/// What the user wants handed over.
+/// What is handed over at the start.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Handoff {
-    pub session: Recall,
+    /// The essence of the last session that had a conversation.
+    pub last_session: bool,
+    pub tasks: bool,
+    /// A session whose unfinished tasks go first.
+    pub tasks_from: Option<String>,
 }
 
-/// Which earlier session the agent is told of.
-#[derive(Clone, Default, Deserialize, Serialize)]
-pub enum Recall {
-    /// The last one that had a conversation.
-    #[default]
-    Latest,
-    Nothing,
+impl Handoff {
+    pub fn everything() -> Self {
+        Self { last_session: true, tasks: true, tasks_from: None }
+    }
 }
 
 /// All that a briefing is made from, kept so that it can be made again after the agent loses its context.
@@ -33,16 +33,22 @@ pub struct Briefer {
 impl Briefer {
     /// `own` is the present session's record so far, which says more than any earlier one if it has a conversation.
     pub fn compose(&self, dirs: &Dirs, site: &Site, own: Option<Record>) -> String {
-        let history = History::of(dirs, &site.history);
-        let earlier = || match &self.handoff.session {
-            Recall::Latest => history.latest_conversation(),
-            Recall::Nothing => Ok(None),
-        };
-        // A damaged record costs the handoff, not the session.
-        let record = own
-            .filter(|own| own.essence.had_conversation())
-            .or_else(|| earlier().inspect_err(|error| ui::warn(error)).ok()?);
-        let sections: Vec<Section> = record.iter().flat_map(handoff::sections_of).collect();
+        let Handoff { last_session, tasks, tasks_from } = &self.handoff;
+        let earlier = || last_session.then(|| or_warn(History::of(dirs, &site.history).latest_conversation()))?;
+        let record = own.filter(|own| own.essence.had_conversation()).or_else(earlier);
+        let mut sections = record.as_ref().map(handoff::sections_of).unwrap_or_default();
+        if *tasks {
+            let mut tasks = or_warn(tasks::sections(dirs, site, tasks_from.as_deref())).into_iter();
+            sections.splice(..0, tasks.next());
+            // After the requests, the report and the to-dos; before commits and files, which the agent can look up.
+            let at = sections.len().min(4);
+            sections.splice(at..at, tasks);
+        }
         handoff::briefing(&sections, &self.context)
     }
+}
+
+/// A damaged file costs its part of the handoff, not the session.
+fn or_warn<T: Default>(part: anyhow::Result<T>) -> T {
+    part.inspect_err(|error| ui::warn(error)).unwrap_or_default()
 }

@@ -21,7 +21,7 @@ pub(super) fn finalize(
     mut record: Record,
     start: Option<Snapshot>,
 ) -> Result<(Record, Changes)> {
-    distill::add_conversation(&mut record, live, plugins);
+    distill::add_conversation(&gate.config.dirs, &mut record, live, plugins);
     let finalized = record_changes(gate, plugins, record, start)?;
     gate.release(live)?;
     Ok(finalized)

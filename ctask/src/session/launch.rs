@@ -67,7 +67,7 @@ impl Launcher {
             headless: spec.mode == Mode::Headless,
         };
         let Some(agent) = &spec.agent else { return Ok(launcher) };
-        let mut request = launcher.request(config, spec, agent)?;
+        let mut request = launcher.request(config, spec, agent, id)?;
         // Ahead of any `--` of the user's.
         let flags_end = request.command.iter().position(|arg| arg == "--").unwrap_or(request.command.len());
         request.command.splice(flags_end..flags_end, changes.args);
@@ -106,7 +106,7 @@ impl Launcher {
         Ok(())
     }
 
-    fn request(&self, config: &Config, spec: &Spec, agent: &AgentSpec) -> Result<Request> {
+    fn request(&self, config: &Config, spec: &Spec, agent: &AgentSpec, id: &str) -> Result<Request> {
         let ctask = process::own_path()?;
         let instructions = spec.site.dir().join(INSTRUCTIONS_FILE);
         let instructions = spec.site.is_workspace.then(|| storage::read_bytes(&instructions, INSTRUCTIONS_LIMIT));
@@ -119,6 +119,9 @@ impl Launcher {
             allowed_commands: agent.allowed_commands.clone(),
             instructions: String::from_utf8_lossy(&instructions.transpose()?.flatten().unwrap_or_default()).into(),
             hook_command: vec![ctask.clone(), "__hook".into(), self.runtime_dir.to_string_lossy().into()],
+            mcp_command: config.mcp.then(|| {
+                [&ctask, "mcp", "--session", id, "--dir", &self.working_dir.to_string_lossy()].map(String::from).into()
+            }),
             status_command: config.statusline.then(|| vec![ctask, "statusline".into()]),
             private_dir: self.runtime_dir.join("private"),
             ..Request::default()

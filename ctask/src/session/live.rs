@@ -65,6 +65,11 @@ impl Live {
         entries_of(&root(dirs)).iter().flat_map(|site| entries_of(site)).filter_map(|dir| Self::open(&dir)).collect()
     }
 
+    pub fn with_id(dirs: &Dirs, id: &str) -> Option<Self> {
+        let mut every = entries_of(&root(dirs)).into_iter().flat_map(|site| entries_of(&site));
+        Self::open(&every.find(|dir| dir.file_name().is_some_and(|name| name == id))?)
+    }
+
     /// Removes what is left of sessions that died while they were being registered or removed.
     pub fn sweep(dirs: &Dirs, site: &Path) -> Result<()> {
         let is_debris = |dir: &&PathBuf| {

@@ -25,12 +25,13 @@ mod snapshot;
 mod spec;
 mod stop;
 mod summary;
+mod tasks;
 mod untouched;
 mod watch;
 
 use std::path::{Path, PathBuf};
 
-pub use briefing::{Handoff, Recall};
+pub use briefing::Handoff;
 pub use errand::Courier;
 pub use history::History;
 pub use hook::answer_hook;
@@ -44,6 +45,7 @@ pub use snapshot::Snapshot;
 pub use spec::{AgentSpec, Mode, Spec};
 pub use stop::stop;
 pub use summary::{LastSession, manifest_path};
+pub use tasks::{act_as_claimant, current_id, project_at, project_here};
 pub use untouched::Fingerprint;
 
 /// Holds the session's id in the environment of everything that runs in it.

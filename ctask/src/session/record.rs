@@ -20,6 +20,8 @@ pub struct Record {
     pub id: String,
     pub workspace: String,
     pub path: PathBuf,
+    /// Where the agent started, relative to `path`.
+    pub launch_dir: String,
     pub hostname: String,
     pub agent: String,
     pub mode: Mode,
@@ -67,7 +69,17 @@ impl Record {
         let id =
             format!("{}-{:03x}{:.3}", started_at.format("%Y%m%d-%H%M%S"), started_at.timestamp_subsec_millis(), random);
         let (workspace, path) = (site.name.clone(), site.dir().into());
-        Self { id, workspace, path, hostname: process::hostname(), agent, mode, started_at, ..Self::default() }
+        Self {
+            id,
+            workspace,
+            path,
+            launch_dir: site.facts.launch_dir.clone(),
+            hostname: process::hostname(),
+            agent,
+            mode,
+            started_at,
+            ..Self::default()
+        }
     }
 
     pub fn set_changes(&mut self, changes: &Changes) {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Kind, create_private_dir, path_key, read_json, read_text, replace, write_json};
+use super::read::{decode, encode_like};
+use super::{Kind, create_private_dir, path_key, read_bytes, read_json, replace, write_json};
 use crate::ui;
 
 /// Held until dropped.
@@ -60,7 +61,7 @@ impl Locks {
         Lock::acquire(&self.0.join(path_key(subject)), subject)
     }
 
-    /// Locks, reads, changes and replaces a text file. `change` gets `None` if the file does not exist.
+    /// Locks, reads, changes and replaces a text file, keeping its encoding. `change` gets `None` if the file does not exist.
     pub fn rewrite(
         &self,
         path: &Path,
@@ -69,7 +70,10 @@ impl Locks {
         change: impl FnOnce(Option<String>) -> Result<String>,
     ) -> Result<()> {
         let _lock = self.acquire(path)?;
-        replace(path, kind, change(read_text(path, limit)?)?)
+        let old = read_bytes(path, limit)?;
+        let new = change(old.clone().map(|bytes| decode(bytes, path)).transpose()?)?;
+        let new = encode_like(old.as_deref().unwrap_or_default(), new);
+        if old.as_ref() == Some(&new) { Ok(()) } else { replace(path, kind, new) }
     }
 
     /// The same for one of ctask's JSON files, which starts from the default value.

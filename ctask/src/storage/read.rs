@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use encoding_rs::Encoding;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -38,10 +39,31 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
 
 /// A text file's contents, without any byte order mark, or `None` if it does not exist.
 pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
-    let Some(bytes) = read_bytes(path, limit)? else { return Ok(None) };
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(Some(text.into_owned())),
-        _ => bail!("{} is not valid UTF-8; save it in that encoding", path.display()),
+    read_bytes(path, limit)?.map(|bytes| decode(bytes, path)).transpose()
+}
+
+pub(super) fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
+    let text = match Encoding::for_bom(&bytes) {
+        Some((encoding, mark)) => {
+            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(String::from)
+        }
+        None => String::from_utf8(bytes).ok(),
+    };
+    text.with_context(|| format!("{} is not valid UTF-8; save it in that encoding", path.display()))
+}
+
+/// `text` in the encoding of `original`, with its byte order mark.
+pub(super) fn encode_like(original: &[u8], text: String) -> Vec<u8> {
+    let marked = || ['\u{feff}'].into_iter().chain(text.chars()).collect::<String>();
+    match Encoding::for_bom(original) {
+        None => text.into(),
+        Some((encoding, _)) if encoding == encoding_rs::UTF_16LE => {
+            marked().encode_utf16().flat_map(u16::to_le_bytes).collect()
+        }
+        Some((encoding, _)) if encoding == encoding_rs::UTF_16BE => {
+            marked().encode_utf16().flat_map(u16::to_be_bytes).collect()
+        }
+        Some(_) => marked().into(),
     }
 }
 

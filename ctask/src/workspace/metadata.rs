@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
+use anyhow::{Context, Result};
+use chrono::{DateTime, SecondsFormat, Utc};
 use serde_yaml::{Mapping, Value};
 
 use super::fields::Fields;
 use super::{AgentCommand, METADATA_FILE};
+use crate::dates;
 use crate::storage::{self, Locks};
 
 const VERSION: u32 = 1;
@@ -167,20 +168,7 @@ fn timestamp(time: DateTime<Utc>) -> String {
 
 /// A time with no zone is in UTC, as in YAML.
 fn time(key: &str, text: Option<String>) -> Result<Option<DateTime<Utc>>> {
-    let Some(text) = text else { return Ok(None) };
-    if let Ok(time) = DateTime::parse_from_rfc3339(&text) {
-        return Ok(Some(time.to_utc()));
-    }
-    let plain = text.trim().replace('/', "-").replace(" UTC", "Z").replacen('T', " ", 1);
-    let formats = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
-    let zoneless = || formats.iter().find_map(|format| NaiveDateTime::parse_from_str(&plain, format).ok());
-    let date = || Some(plain.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
-    // Chrono would take the `1` of `1-2-27` for a year.
-    let starts_with_year = plain.split('-').next().is_some_and(|year| year.len() == 4);
-    match plain.parse().ok().or_else(|| Some(zoneless().or_else(date)?.and_utc())) {
-        Some(time) if starts_with_year => Ok(Some(time)),
-        _ => bail!("{key} is \"{text}\"; write it like 2027-01-31T09:30:00Z"),
-    }
+    text.map(|text| dates::parse_time(&text, &Utc).with_context(|| format!("bad {key}"))).transpose()
 }
 
 /// The first choice is the default.
@@ -198,16 +186,6 @@ mod tests {
 
     fn parse(yaml: &str) -> Result<Metadata> {
         Metadata::parse(yaml, Path::new("task.yaml"))
-    }
-
-    #[test]
-    fn dates_may_be_spelt_several_ways() {
-        let expected: DateTime<Utc> = "2027-01-02T09:30:00Z".parse().unwrap();
-        for date in ["2027-01-02 09:30:00", "2027/01/02 09:30", "2027-01-02 10:30:00 +01:00", "2027-01-02 09:30:00 UTC"]
-        {
-            assert_eq!(parse(&format!("slug: a\ncreated_at: {date}")).unwrap().updated_at, expected, "{date}");
-        }
-        assert!(parse("slug: a\ncreated_at: 01/02/27").is_err());
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A scratch home with a cleared environment, and ways to run things in it.
 
+mod mcp;
 mod model;
 mod output;
 mod programs;
@@ -8,6 +9,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use mcp::McpClient;
 pub use model::Model;
 pub use output::{Background, Output};
 pub use programs::{fixture, has, target_dir};

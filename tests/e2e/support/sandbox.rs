@@ -60,6 +60,18 @@ impl Sandbox {
         sandbox
     }
 
+    /// One whose commands run in `~/repo`, a git repository with one commit.
+    pub fn in_repository() -> Self {
+        let mut sandbox = Self::new();
+        sandbox.enter_new_repository();
+        sandbox
+    }
+
+    pub fn enter_new_repository(&mut self) {
+        self.sh("git init --quiet repo; cd repo; echo start >README; git add .; git commit --quiet -m Start").exits(0);
+        self.cwd = "repo".into();
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.insert(name.into(), value.into());
     }
@@ -97,6 +109,12 @@ impl Sandbox {
     #[track_caller]
     pub fn sh(&self, script: &str) -> Output {
         Background::start(&mut self.command("sh", &["-ec", script])).finish()
+    }
+
+    /// The output of a script that must succeed.
+    #[track_caller]
+    pub fn out(&self, script: &str) -> String {
+        self.sh(script).exits(0).stdout
     }
 
     /// A relative path starts at the home.

@@ -12,6 +12,7 @@ use crate::plugin::{Plugins, Selection, authoring};
 use crate::{exit, ui};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the plugins, in the order in which they run
     List,

@@ -5,9 +5,9 @@ use anyhow::{Context, Result, bail};
 use super::Entry;
 use crate::config::Config;
 use crate::plugin::Plugins;
-use crate::session::{AgentSpec, History, Recall, Site};
+use crate::session::{AgentSpec, History, Site, Spec, history};
 use crate::workspace::{AgentCommand, METADATA_FILE, Workspace};
-use crate::{process, text, ui};
+use crate::{process, session, text, ui};
 
 impl Entry {
     pub fn agent_spec(&self, agent: &AgentCommand) -> Result<AgentSpec> {
@@ -62,7 +62,22 @@ pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec
     agent.resume = Some(conversation);
     // It would be told what it already knows.
     if history.latest_conversation()?.is_some_and(|latest| latest.id == session) {
-        agent.handoff.session = Recall::Nothing;
+        agent.handoff.last_session = false;
     }
+    Ok(())
+}
+
+/// Settles `--tasks-from`: finds the session, and copies its unfinished tasks here if they are another project's.
+pub fn carry_tasks(config: &Config, spec: &mut Spec) -> Result<()> {
+    let Some(wanted) = spec.agent.as_mut().and_then(|agent| agent.handoff.tasks_from.as_mut()) else { return Ok(()) };
+    let record = history::find(&config.dirs, wanted)?.record();
+    let [theirs, ours] = [record.path.join(&record.launch_dir), spec.site.launch_path()]
+        .map(|dir| session::project_at(&config.dirs, &dir, None));
+    if theirs.root != ours.root {
+        let source = theirs.read()?;
+        let (copied, _) = ours.change(|board| Ok(board.copy_from(&source, &record.id)))?;
+        ui::status(format_args!("copied {} from {}", text::count(copied.len(), "task"), record.workspace));
+    }
+    *wanted = record.id;
     Ok(())
 }

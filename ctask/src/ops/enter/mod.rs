@@ -5,7 +5,7 @@ mod persistent;
 mod report;
 mod warnings;
 
-pub use agent::anchor;
+pub use agent::{anchor, carry_tasks};
 use anyhow::{Result, ensure};
 pub use persistent::start_in_tmux;
 pub use report::{announce, report};
@@ -109,7 +109,9 @@ impl Arrival<'_> {
         }
         announce(workspace);
         let start = warnings::of_changes(&spec.site, spec.force)?;
+        carry_tasks(config, spec)?;
         workspace.update(&config.dirs, None)?;
-        Ok(start)
+        // Copying tasks changes a file.
+        Ok(start.filter(|_| entry.handoff.tasks_from.is_none()))
     }
 }

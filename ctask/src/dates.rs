@@ -1,0 +1,77 @@
+//! Dates and times as people write them. A form such as 01/02/2027, which could be either of two days, is refused.
+
+use anyhow::{Result, bail};
+use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Utc};
+
+/// A time that names no zone is taken to be in `zone`, and a day alone means its start.
+pub fn parse_time(text: &str, zone: &impl TimeZone) -> Result<DateTime<Utc>> {
+    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
+        return Ok(time.to_utc());
+    }
+    let plain = text.trim().replace('/', "-").replace(" UTC", "Z");
+    let plain = if plain.as_bytes().get(10) == Some(&b'T') { plain.replacen('T', " ", 1) } else { plain };
+    // Chrono would take the `1` of `1-2-27` for a year.
+    let starts_with_year = plain.split(['-', '.']).next().is_some_and(|year| year.len() == 4);
+    if let Some(time) = plain.parse().ok().filter(|_| starts_with_year) {
+        return Ok(time);
+    }
+    let numeric: &[_] = if starts_with_year { &["%Y-%m-%d", "%Y.%m.%d"] } else { &[] };
+    let local = numeric.iter().chain(&["%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%Y"]).find_map(|format| {
+        let (day, rest) = NaiveDate::parse_and_remainder(&plain, format).ok()?;
+        let clock = ["%H:%M:%S%.f", "%H:%M", "%I:%M %p"]
+            .iter()
+            .find_map(|format| NaiveTime::parse_from_str(rest.trim(), format).ok());
+        Some(day.and_time(clock.or(rest.is_empty().then_some(NaiveTime::MIN))?))
+    });
+    match local.filter(|time: &NaiveDateTime| chrono::Datelike::year(time) >= 1000) {
+        Some(time) => Ok(resolve(time, zone)),
+        None => bail!(
+            "\"{text}\" is not a date that ctask can be sure of; write it like 2027-01-31 or 2027-01-31T09:30:00Z"
+        ),
+    }
+}
+
+/// A time that the clocks pass twice means the first, and one that they skip means the end of the gap.
+pub fn resolve(local: NaiveDateTime, zone: &impl TimeZone) -> DateTime<Utc> {
+    let minutes = (0..=48 * 60).map(|minutes| local + chrono::TimeDelta::minutes(minutes));
+    minutes
+        .filter_map(|time| zone.from_local_datetime(&time).earliest())
+        .map(|time| time.to_utc())
+        .next()
+        .unwrap_or(local.and_utc())
+}
+
+/// A day on the local calendar.
+pub fn parse_day(text: &str) -> Result<NaiveDate> {
+    if text.trim().eq_ignore_ascii_case("tomorrow") {
+        return Ok(Local::now().date_naive() + chrono::Days::new(1));
+    }
+    Ok(parse_time(text, &Local)?.with_timezone(&Local).date_naive())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unambiguous_spellings_agree() {
+        let expected: DateTime<Utc> = "2027-01-02T09:30:00Z".parse().unwrap();
+        let spellings = [
+            "2027-01-02T09:30",
+            "2027/1/2 09:30:00",
+            "2027-01-02 10:30:00 +01:00",
+            "2027-01-02 09:30:00 UTC",
+            "2 Jan 2027 9:30 AM",
+        ];
+        for text in spellings {
+            assert_eq!(parse_time(text, &Utc).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn ambiguous_ones_are_refused() {
+        for text in ["01/02/27", "01/02/2027", "2.1.2027", "2 Jan 27", "2027-02-30", "2027-01-02 soon", ""] {
+            assert!(parse_time(text, &Utc).is_err(), "{text}");
+        }
+    }
+}

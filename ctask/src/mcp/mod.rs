@@ -1,0 +1,86 @@
+//! `ctask mcp`: tasks and memory for agents, over stdio. The only module that knows the SDK.
+
+mod reply;
+mod schema;
+mod tasks;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use schema::Tool;
+
+use crate::config::Dirs;
+use crate::session;
+use crate::task::Project;
+
+const INSTRUCTIONS: &str = "The project's lasting tasks, shared with other agents. Use them for work that should outlive \
+    this conversation. A task reads `id:title[status]` (Open, Progress, Completed, Deferred, Archived), then <blockers \
+    ~references !priority #tags ?revive-condition @plan-file >overview.";
+
+/// Keeps nothing between calls: a client may kill it at any time.
+pub struct Server {
+    pub dirs: Dirs,
+    pub dir: PathBuf,
+    pub session: Option<String>,
+}
+
+fn tools() -> impl Iterator<Item = Tool> {
+    tasks::tools().into_iter()
+}
+
+impl Server {
+    /// Returns when the client goes.
+    pub fn serve_stdio(self) -> Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let served = runtime.block_on(async {
+            match self.serve(rmcp::transport::stdio()).await {
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                started => Ok(started.context("the MCP client did not start properly")?.waiting().await.map(drop)?),
+            }
+        });
+        // A read of stdin may still be pending.
+        runtime.shutdown_background();
+        served
+    }
+
+    fn project(&self) -> Project {
+        session::project_at(&self.dirs, &self.dir, self.session.clone())
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("ctask", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let describe = |tool: Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
+        Ok(ListToolsResult::with_all_items(tools().map(describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = tools().find(|tool| tool.name == request.name);
+        let tool = tool.ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {}", request.name), None))?;
+        Ok(match tool.call(self, request.arguments.unwrap_or_default()) {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(reply::bounded(&text))]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(reply::bounded(&format!("{error:#}")))]),
+        }
+        .into())
+    }
+}

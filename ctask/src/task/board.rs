@@ -1,0 +1,130 @@
+//! A project's tasks as they stand now, and the questions that can be asked of them.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use chrono::Local;
+
+use super::file::Store;
+use super::model::{Claim, Priority, Status, Task};
+use super::scalars::Id;
+use crate::text;
+
+/// Who is reading or changing the tasks.
+#[derive(Clone)]
+pub struct Actor {
+    pub user: String,
+    pub host: String,
+    pub session: Option<String>,
+    /// Whether one of this user's sessions on this host is still going.
+    pub is_running: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+pub struct Board {
+    pub(super) store: Store,
+    /// The highest id ever given here, which may be that of a task that git has erased.
+    pub(super) highest_id: Id,
+    pub(super) actor: Actor,
+    pub(super) is_changed: bool,
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub statuses: Vec<Status>,
+    pub tags: Vec<String>,
+    pub priority: Option<Priority>,
+    /// Words that must all be somewhere in the task's text.
+    pub search: Option<String>,
+    pub ready: bool,
+}
+
+impl Board {
+    pub(super) fn new(mut store: Store, highest_id: Id, actor: Actor) -> Self {
+        let today = std::cell::LazyCell::new(|| Local::now().date_naive());
+        for task in store.tasks.iter_mut().filter(|task| task.status == Status::Deferred) {
+            if task.until.is_some_and(|day| day.0 <= *today) {
+                (task.status, task.until, task.trigger) = (Status::Open, None, None);
+            }
+        }
+        Self { highest_id: highest_id.max(store.highest_id()), store, actor, is_changed: false }
+    }
+
+    /// In order of id.
+    pub fn tasks(&self) -> &[Task] {
+        &self.store.tasks
+    }
+
+    pub fn get(&self, id: Id) -> Result<&Task> {
+        Ok(&self.store.tasks[self.position(id)?])
+    }
+
+    pub(super) fn position(&self, id: Id) -> Result<usize> {
+        self.store.position(id).with_context(|| format!("there is no task {id}; see `ctask task list --all`"))
+    }
+
+    pub fn each<'a>(&'a self, ids: &'a [Id]) -> impl Iterator<Item = &'a Task> {
+        ids.iter().filter_map(|&id| Some(&self.store.tasks[self.store.position(id)?]))
+    }
+
+    pub fn open_blockers<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        self.each(&task.blocked_by).filter(|blocker| !blocker.is_done())
+    }
+
+    /// Only a session of this user on this host can be known to have ended.
+    pub fn is_abandoned(&self, claim: &Claim) -> bool {
+        let Actor { user, host, is_running, .. } = &self.actor;
+        claim.user == *user && claim.host == *host && claim.session.as_ref().is_some_and(|session| !is_running(session))
+    }
+
+    pub fn is_ready(&self, task: &Task) -> bool {
+        let is_free = match (task.status, &task.claim) {
+            (Status::Open, _) => true,
+            (Status::Progress, Some(claim)) => self.is_abandoned(claim),
+            _ => false,
+        };
+        is_free && self.open_blockers(task).next().is_none()
+    }
+
+    /// In the order in which to do them: by priority, then oldest first.
+    pub fn ready(&self) -> Vec<&Task> {
+        let mut ready: Vec<_> = self.tasks().iter().filter(|task| self.is_ready(task)).collect();
+        ready.sort_by_key(|task| task.priority);
+        ready
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.tasks().iter().filter(|task| task.status == status).count()
+    }
+
+    pub fn why_nothing_is_ready(&self) -> String {
+        let waiting = [(Status::Open, "blocked"), (Status::Progress, "in progress"), (Status::Deferred, "deferred")];
+        let counts = waiting.map(|(status, word)| (self.count(status), word));
+        let reasons: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+        match reasons[..] {
+            [] if self.tasks().is_empty() => "No task is ready: there are none.".into(),
+            [] => "No task is ready: all are finished.".into(),
+            _ => format!("No task is ready: {}.", reasons.join(", ")),
+        }
+    }
+
+    pub fn select<'a>(&'a self, filter: &'a Filter) -> impl Iterator<Item = &'a Task> {
+        let words: Vec<_> = filter.search.iter().flat_map(|search| search.split_whitespace()).map(text::fold).collect();
+        self.tasks().iter().filter(move |task| {
+            let has_tag = |wanted: &String| task.tags.iter().any(|tag| text::fold(tag) == text::fold(wanted));
+            let texts = || {
+                [&task.title]
+                    .into_iter()
+                    .chain(&task.description)
+                    .chain(&task.overview)
+                    .chain(&task.trigger)
+                    .chain(&task.tags)
+            };
+            (filter.statuses.is_empty() || filter.statuses.contains(&task.status))
+                && filter.priority.is_none_or(|priority| priority == task.priority)
+                && filter.tags.iter().all(has_tag)
+                && (!filter.ready || self.is_ready(task))
+                && words.iter().all(|word| texts().any(|text| text::fold(text).contains(word)))
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! A task.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Error, Result, bail};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::scalars::{Day, Id, Time, Uid, stored_as_text};
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub id: Id,
+    #[serde(default)]
+    pub uid: Uid,
+    /// The id that it was created with, if a merge has renumbered it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub former_id: Option<Id>,
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: Status,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Priority::is_default")]
+    pub priority: Priority,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub blocked_by: Vec<Id>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<Id>,
+    /// Which task each id above meant when it was written. Filled in only in the file, where it keeps edges right
+    /// through a merge that git does line by line.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub link_uids: BTreeMap<Id, Uid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overview: Option<String>,
+    /// What should bring a deferred task back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<String>,
+    /// The day on which a deferred task is open again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Day>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Box<Claim>>,
+    /// The session that created it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Time>,
+    /// Keys that ctask does not know, kept as they are.
+    #[serde(flatten)]
+    pub other: BTreeMap<String, serde_json::Value>,
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Claim {
+    pub user: String,
+    pub host: String,
+    pub session: Option<String>,
+    pub at: Time,
+}
+
+impl Task {
+    /// Whether the tasks that it blocks may start. One that was archived undone still blocks them.
+    pub fn is_done(&self) -> bool {
+        self.status == Status::Completed || self.status == Status::Archived && self.completed_at.is_some()
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        !matches!(self.status, Status::Completed | Status::Archived)
+    }
+
+    pub fn changed_at(&self) -> Option<Time> {
+        self.updated_at.max(self.created_at)
+    }
+
+    /// The tasks that it points to.
+    pub fn links(&self) -> impl Iterator<Item = Id> {
+        self.blocked_by.iter().chain(&self.references).copied()
+    }
+
+    /// Points each edge at the id that `new_id` gives, or removes it.
+    pub fn relink(&mut self, new_id: impl Fn(Id) -> Option<Id>) {
+        for edges in [&mut self.blocked_by, &mut self.references] {
+            edges.retain_mut(|edge| new_id(*edge).map(|new| *edge = new).is_some());
+            edges.sort_unstable();
+            edges.dedup();
+        }
+    }
+
+    /// Whether this session created it or last claimed it.
+    pub fn belongs_to(&self, session: &str) -> bool {
+        self.session.as_deref() == Some(session)
+            || self.claim.as_ref().is_some_and(|claim| claim.session.as_deref() == Some(session))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Status {
+    #[default]
+    Open,
+    Progress,
+    Completed,
+    Deferred,
+    Archived,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] = [Self::Open, Self::Progress, Self::Completed, Self::Deferred, Self::Archived];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Progress => "progress",
+            Self::Completed => "completed",
+            Self::Deferred => "deferred",
+            Self::Archived => "archived",
+        }
+    }
+}
+
+impl FromStr for Status {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if let Some(status) = Self::ALL.into_iter().find(|status| status.name().eq_ignore_ascii_case(text)) {
+            return Ok(status);
+        }
+        match text.replace([' ', '_', '-'], "").to_lowercase().as_str() {
+            "todo" => Ok(Self::Open),
+            "inprogress" => Ok(Self::Progress),
+            "done" | "complete" => Ok(Self::Completed),
+            _ if text.trim() != text => text.trim().parse(),
+            _ => bail!("\"{text}\" is not a status; use {}", Self::ALL.map(Self::name).join(", ")),
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// The most urgent is the least.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Priority {
+    Critical,
+    High,
+    #[default]
+    Medium,
+    Low,
+}
+
+impl Priority {
+    pub fn is_default(&self) -> bool {
+        *self == Self::Medium
+    }
+}
+
+impl FromStr for Priority {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text.trim().to_lowercase().trim_start_matches('p') {
+            "critical" | "urgent" | "0" => Self::Critical,
+            "high" | "h" | "1" => Self::High,
+            "medium" | "normal" | "m" | "2" => Self::Medium,
+            "low" | "l" | "3" | "4" => Self::Low,
+            _ => bail!("\"{text}\" is not a priority; use critical, high, medium or low"),
+        })
+    }
+}
+
+impl fmt::Display for Priority {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Critical => "critical",
+            Self::High => "high",
+            Self::Medium => "medium",
+            Self::Low => "low",
+        })
+    }
+}
+
+stored_as_text!(Status: "a status", Priority: "a priority such as \"high\"");

@@ -1,0 +1,108 @@
+//! Reading and changing a project's store.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::board::{Actor, Board};
+use super::file::{FILE_LIMIT, Store};
+use super::location::{STORE, project_root};
+use super::scalars::Id;
+use super::shadow::{Header, Shadow};
+use crate::config::Dirs;
+use crate::git::{Checkout, Git};
+use crate::storage::{self, Kind, Lock, Stamp};
+use crate::{text, ui};
+
+#[derive(Clone)]
+pub struct Project {
+    pub root: PathBuf,
+    dirs: Dirs,
+    actor: Actor,
+}
+
+impl Project {
+    /// The project that `dir` belongs to.
+    pub fn at(dirs: &Dirs, dir: &Path, actor: Actor) -> Self {
+        // Two spellings of one path must share a lock.
+        let real = dunce::canonicalize(dir).unwrap_or_else(|_| dir.into());
+        Self { root: project_root(&real), dirs: dirs.clone(), actor }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.root.join(STORE)
+    }
+
+    pub(super) fn shadow(&self) -> Shadow {
+        Shadow::of(&self.dirs, &self.path())
+    }
+
+    /// Drops what is kept elsewhere about the store of a directory that has been deleted.
+    pub fn forget(dirs: &Dirs, root: &Path) -> Result<()> {
+        Shadow::of(dirs, &root.join(STORE)).forget()
+    }
+
+    /// Takes no lock and writes nothing: the file is only ever replaced whole.
+    pub fn read(&self) -> Result<Board> {
+        self.load(&self.shadow().header()?)
+    }
+
+    fn load(&self, header: &Header) -> Result<Board> {
+        let path = self.path();
+        let json = storage::read_text(&path, FILE_LIMIT)?;
+        // When its merge driver cannot be found, git leaves one side in place with no markers.
+        if json.is_some() && Checkout::containing(&self.root).is_some_and(|checkout| checkout.may_have_conflicts()) {
+            let unmerged = Git::at(&self.root).run(["ls-files", "--unmerged", "--", STORE]).unwrap_or_default();
+            if !unmerged.is_empty() {
+                bail!("{} has a merge conflict; run: ctask task repair", path.display());
+            }
+        }
+        let mut store = Store::parse(&json.unwrap_or_default(), &path)?;
+        if let Some(id) = store.repeated_id() {
+            bail!("{} has two tasks called {id}; run: ctask task repair", path.display());
+        }
+        store.resolve_links();
+        header.restore_claims(&mut store);
+        Ok(Board::new(store, header.highest_id, self.actor.clone()))
+    }
+
+    /// The next ready task, claimed in the same step if `claim` is set.
+    pub fn next(&self, claim: bool) -> Result<(Option<Id>, Board)> {
+        if claim {
+            return self.change(Board::claim_next);
+        }
+        self.read().map(|board| (board.ready().first().map(|task| task.id), board))
+    }
+
+    /// Keeps the store as it is while git reads or replaces it.
+    pub fn lock(&self) -> Result<Lock> {
+        self.dirs.locks().acquire(&self.path())
+    }
+
+    /// Locks, reads, changes and writes. If `change` fails or changes nothing, nothing is written.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Board) -> Result<T>) -> Result<(T, Board)> {
+        let _lock = self.lock()?;
+        let (path, shadow) = (self.path(), self.shadow());
+        let header = shadow.header()?;
+        let mut board = self.load(&header)?;
+        if header.stamp.is_some() && header.stamp != path.metadata().ok().as_ref().map(Stamp::of) {
+            let (erased, newly) = shadow.erased_from(&board.store)?;
+            shadow.keep_erased(&erased)?;
+            if newly > 0 {
+                let lost = text::count(newly, "task");
+                ui::status(format_args!(
+                    "note: the latest state of {lost} is no longer in the store; `ctask task repair --restore` brings it back"
+                ));
+            }
+        }
+        let result = change(&mut board)?;
+        if board.is_changed {
+            let json = board.store.pin_and_serialize()?;
+            fs_err::create_dir_all(path.parent().context("the store has no directory")?)?;
+            storage::replace(&path, Kind::Document, &json)?;
+            // The change is safe by now, so it must not be reported as failed.
+            shadow.save(header, &board.store, &json, Stamp::of(&fs_err::metadata(&path)?)).unwrap_or_else(ui::warn);
+        }
+        Ok((result, board))
+    }
+}

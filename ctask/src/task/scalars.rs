@@ -1,0 +1,154 @@
+//! The small values in a task. Each is text in the file and a number in memory, which keeps large stores quick.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result};
+use chrono::{DateTime, NaiveDate, SecondsFormat, SubsecRound, Utc};
+use serde::de::{self, Visitor};
+
+use crate::{dates, storage};
+
+/// A task's label, such as `t5`. A merge can change it.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Id(pub u32);
+
+/// A task's identity, which nothing changes.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Uid(pub u64);
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Time(pub DateTime<Utc>);
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Day(pub NaiveDate);
+
+impl Id {
+    /// Leaves room to count on from any id without overflow.
+    const MAX: u32 = 999_999_999;
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+impl FromStr for Id {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let digits = text.trim().strip_prefix(['t', 'T']).filter(|digits| !digits.starts_with('+'));
+        let number = digits.and_then(|digits| digits.parse().ok()).filter(|&number| number <= Self::MAX);
+        number.map(Self).with_context(|| format!("\"{text}\" is not a task id such as t5"))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "t{}", self.0)
+    }
+}
+
+impl Uid {
+    pub fn random() -> Self {
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        Self(high ^ low.rotate_left(32))
+    }
+
+    /// The same on every machine, for a task that comes from somewhere without one.
+    pub fn derived_from(origin: &str) -> Self {
+        storage::sha256(origin)[..16].parse().unwrap_or_default()
+    }
+
+    pub fn is_unset(&self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl FromStr for Uid {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        u64::from_str_radix(text, 16).map(Self).with_context(|| format!("\"{text}\" is not a uid"))
+    }
+}
+
+impl fmt::Display for Uid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl Time {
+    pub fn now() -> Self {
+        Self(Utc::now().trunc_subsecs(3))
+    }
+
+    /// Now, or just after `earlier` if the clock has not got that far: the later of two versions must look it.
+    pub fn now_after(earlier: Option<Self>) -> Self {
+        Self::now().max(Self(earlier.map(|time| time.0).unwrap_or_default() + chrono::TimeDelta::milliseconds(1)))
+    }
+}
+
+impl FromStr for Time {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        dates::parse_time(text, &Utc).map(Self)
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Millis, true))
+    }
+}
+
+impl FromStr for Day {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        dates::parse_day(text).map(Self)
+    }
+}
+
+impl fmt::Display for Day {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Parses a string in place, without copying it.
+pub(super) struct TextVisitor<T>(pub &'static str, pub PhantomData<T>);
+
+impl<T: FromStr<Err = Error>> Visitor<'_> for TextVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+/// Serializes each type through its `Display` and `FromStr`.
+macro_rules! stored_as_text {
+    ($($type:ty: $expected:literal),+) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_str($crate::task::scalars::TextVisitor($expected, std::marker::PhantomData))
+            }
+        }
+    )+};
+}
+pub(super) use stored_as_text;
+
+stored_as_text!(Id: "a task id such as \"t5\"", Uid: "a uid", Time: "a time", Day: "a date");

@@ -1,0 +1,118 @@
+//! What is kept outside the working tree, where `git stash` and `git reset --hard` cannot reach: live claims, the
+//! highest id, and the last state that ctask wrote.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::file::{FILE_LIMIT, Store};
+use super::model::{Claim, Status};
+use super::scalars::{Id, Uid};
+use crate::config::Dirs;
+use crate::storage::{self, Kind, Stamp};
+
+const VERSION: u32 = 1;
+
+/// The first line of the `written` file. The store follows it, so that one rename saves both.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Header {
+    version: u32,
+    pub highest_id: Id,
+    claims: BTreeMap<Uid, Claim>,
+    /// Of the store as ctask left it.
+    pub stamp: Option<Stamp>,
+}
+
+pub struct Shadow {
+    dir: PathBuf,
+}
+
+impl Shadow {
+    pub fn of(dirs: &Dirs, store: &Path) -> Self {
+        Self { dir: dirs.data.join("tasks").join(storage::path_key(store)) }
+    }
+
+    /// It is not synced, so after a power cut it may be unreadable. The store alone is then the truth.
+    pub fn header(&self) -> Result<Header> {
+        let path = self.dir.join("written");
+        let line = storage::open_regular(&path).ok().and_then(|(file, _)| BufReader::new(file).lines().next()?.ok());
+        let header: Header = line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_default();
+        storage::check_version(header.version, VERSION, &path)?;
+        Ok(header)
+    }
+
+    pub fn save(&self, before: Header, store: &Store, json: &[u8], stamp: Stamp) -> Result<()> {
+        let mut claims = before.claims;
+        // The claim on a task that has been stashed away waits for its return.
+        for task in store.tasks.iter().filter(|task| task.claim.is_some() || task.updated_at.is_some()) {
+            match &task.claim {
+                Some(claim) => drop(claims.insert(task.uid, (**claim).clone())),
+                None => drop(claims.remove(&task.uid)),
+            }
+        }
+        let header = Header {
+            version: VERSION,
+            highest_id: before.highest_id.max(store.highest_id()),
+            claims,
+            stamp: Some(stamp),
+        };
+        storage::create_private_dir(&self.dir)?;
+        storage::replace_with(&self.dir.join("written"), Kind::Private, |file| {
+            serde_json::to_writer(&mut *file, &header)?;
+            file.write_all(b"\n")?;
+            Ok(file.write_all(json)?)
+        })
+    }
+
+    /// The versions of tasks that ctask once wrote and that `present` lacks, with their links still pinned. Also returns
+    /// how many of them the last write had.
+    pub fn erased_from(&self, present: &Store) -> Result<(Store, usize)> {
+        let mut latest: HashMap<_, _> = present.tasks.iter().map(|task| (task.uid, task.changed_at())).collect();
+        let (mut erased, mut newly) = (Store::default(), 0);
+        for (name, lines_to_skip) in [("erased.json", 0), ("written", 1)] {
+            let path = self.dir.join(name);
+            let text = storage::read_text(&path, FILE_LIMIT).ok().flatten().unwrap_or_default();
+            let json = text.splitn(lines_to_skip + 1, '\n').last().unwrap_or_default();
+            newly = 0;
+            for task in Store::parse(json, &path).unwrap_or_default().tasks {
+                if latest.get(&task.uid).is_none_or(|&known| known < task.changed_at()) {
+                    latest.insert(task.uid, task.changed_at());
+                    erased.tasks.push(task);
+                    newly += 1;
+                }
+            }
+        }
+        erased.tasks.retain(|task| latest[&task.uid] == task.changed_at());
+        Ok((erased, newly))
+    }
+
+    /// Keeps erased tasks beyond the next write.
+    pub fn keep_erased(&self, erased: &Store) -> Result<()> {
+        let path = self.dir.join("erased.json");
+        if erased.tasks.is_empty() {
+            storage::remove_file(&path)
+        } else {
+            storage::replace(&path, Kind::Record, serde_json::to_vec(erased)?)
+        }
+    }
+
+    pub fn forget(&self) -> Result<()> {
+        storage::remove_tree(&self.dir)
+    }
+}
+
+impl Header {
+    /// Puts back the claims that are newer than what the file says of their tasks.
+    pub fn restore_claims(&self, store: &mut Store) {
+        for task in store.tasks.iter_mut().filter(|_| !self.claims.is_empty()) {
+            if let Some(claim) =
+                self.claims.get(&task.uid).filter(|claim| task.is_unfinished() && task.changed_at() < Some(claim.at))
+            {
+                (task.status, task.claim) = (Status::Progress, Some(claim.clone().into()));
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Tasks under parallel work and under git.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use crate::support::{McpClient, Sandbox, assert_has};
+
+#[test]
+fn parallel_changes_lose_nothing() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.ok(&["task", "add", "shared"]);
+    let finished = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let (sandbox, finished) = (&sandbox, &finished);
+        scope.spawn(move || {
+            while !finished.load(Ordering::SeqCst) {
+                serde_json::from_str::<serde_json::Value>(&sandbox.read("repo/.tasks/tasks.json")).unwrap();
+                std::thread::yield_now();
+            }
+        });
+        let write = move |writer: usize| {
+            let mut mcp = (writer < 2).then(|| McpClient::connect(sandbox));
+            for round in 0..5 {
+                let name = format!("w{writer}-{round}");
+                if let Some(mcp) = &mut mcp {
+                    let added = mcp.call("task_add", json!({"text": name})).unwrap();
+                    let id = added.split(':').next().unwrap();
+                    mcp.call("task_edit", json!({"id": "t1", "tags": [name]})).unwrap();
+                    mcp.call("task_link", json!({"id": "t1", "blocked_by": [id]})).unwrap();
+                    mcp.call("task_complete", json!({"id": id, "overview": name})).unwrap();
+                } else {
+                    sandbox.out(&format!(
+                        "id=$(ctask task add {name} --compact | cut -d: -f1); ctask task edit t1 -t {name}
+                        ctask task block t1 --by $id; ctask task complete $id -o {name}"
+                    ));
+                }
+            }
+        };
+        let writers: Vec<_> = (0..10).map(|writer| scope.spawn(move || write(writer))).collect();
+        let results: Vec<_> = writers.into_iter().map(|writer| writer.join()).collect();
+        finished.store(true, Ordering::SeqCst);
+        assert!(results.iter().all(Result::is_ok));
+    });
+    let tasks = sandbox.json(&["task", "list"]);
+    let (shared, others) = tasks.as_array().unwrap().split_first().unwrap();
+    assert_eq!(
+        [others.len(), shared["tags"].as_array().unwrap().len(), shared["blockedBy"].as_array().unwrap().len()],
+        [50; 3]
+    );
+    assert!(others.iter().all(|task| task["status"] == "completed" && task["overview"] == task["title"]));
+}
+
+#[test]
+fn of_eight_claims_one_wins() {
+    let sandbox = Sandbox::in_repository();
+    for args in [&["task", "next", "--claim"][..], &["task", "start", "t2"]] {
+        sandbox.ok(&["task", "add", "prize"]);
+        let racers: Vec<_> = (0..8).map(|_| sandbox.start(args)).collect();
+        assert_eq!(
+            racers.into_iter().map(|racer| racer.finish()).filter(|output| output.stdout.contains("prize")).count(),
+            1
+        );
+    }
+}
+
+#[test]
+fn linked_worktrees_use_the_main_checkouts_store() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out(
+        "ctask task add one; git add .; git commit -qm Tasks; git worktree add -q ../linked
+        (cd ../linked; ctask task start t1; ctask task add two); git worktree remove ../linked",
+    );
+    assert_eq!(sandbox.out("ctask task list --compact"), "t1:one[P]\nt2:two[O]\n");
+}
+
+#[test]
+fn a_change_makes_a_small_diff() {
+    let sandbox = Sandbox::in_repository();
+    let diff = sandbox.out("for t in a b c; do ctask task add $t >&2; done; git add .; ctask task edit t2 -t x >&2; git diff -U0 | grep '^[+-] '");
+    assert!(diff.lines().count() <= 4 && diff.contains("+      \"tags\": [\"x\"],\n"), "{diff}");
+}
+
+#[test]
+fn resetting_frees_no_id_or_claim_and_can_be_undone() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out(
+        "ctask task add one; ctask task add two; git add .; git commit -qm Tasks
+        ctask task start t1; ctask task complete t2 -o result; ctask task add three -b t2; git reset -q --hard",
+    );
+    sandbox.fails(&["task", "start", "t1"], "already claimed").says("repair --restore");
+    sandbox.ok(&["task", "add", "four"]).prints("t4");
+    sandbox.out("git stash -q");
+    sandbox.ok(&["task", "repair", "--restore"]).prints("restored t3 - three");
+    let all = "t1:one[P]\nt2:two[C] >result\nt3:three[O] <t2\nt4:four[O]\n";
+    assert_eq!(sandbox.out("ctask task list --compact"), all);
+    assert_eq!(sandbox.out("rm -r .tasks; ctask task repair --restore >&2; ctask task list --compact"), all);
+    sandbox.ok(&["task", "delete", "t4"]);
+    sandbox.ok(&["task", "repair", "--restore"]).prints("nothing needed repair");
+}
+
+/// Two clones each add a `t2` and a task that waits for it, and change different fields of `t1`. `~/repo` has the later
+/// ones, and has fetched the other's.
+fn diverged() -> Sandbox {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out(
+        "commit() { git add .; git commit -qm Change; }
+        ctask task init; ctask task add base; commit; git clone -q . ../other
+        (cd ../other; ctask task add theirs; ctask task edit t1 renamed; ctask task block t1 --by t2; commit)
+        ctask task add ours; commit; ctask task start t2; ctask task add after -b t2; ctask task edit t1 -t tag; commit
+        git fetch -q ../other main:other",
+    );
+    sandbox
+}
+
+const MERGED: &str = "t1:renamed[O] <t2 #tag\nt2:theirs[O]\nt3:after[O] <t4\nt4:ours[P]\n";
+
+#[test]
+fn the_driver_keeps_both_tasks_under_merge_and_rebase() {
+    for command in ["git merge --no-edit other", "git rebase other"] {
+        let sandbox = diverged();
+        sandbox.sh(command).exits(0).says("t2 is now t");
+        assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{command}");
+        assert_eq!(sandbox.json(&["task", "show", "t4"])["formerId"], "t2");
+        assert_eq!(sandbox.json(&["task", "add", "next"])["id"], "t5");
+    }
+}
+
+#[test]
+fn without_the_driver_repair_does_the_same() {
+    for breakage in ["git config --remove-section merge.ctask", "git config merge.ctask.driver 'not-found %A'"] {
+        let sandbox = diverged();
+        sandbox.out(&format!("{breakage}; ! git merge other"));
+        for args in [&["task", "list"][..], &["task", "add", "x"]] {
+            sandbox.fails(args, "merge conflict; run: ctask task repair");
+        }
+        assert_has(&sandbox.out("ctask task repair; git commit -qm Merge"), "t2 is now t4");
+        assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{breakage}");
+    }
+}
