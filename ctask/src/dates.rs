@@ -1,5 +1,7 @@
 //! Dates and times as people write them. A form such as 01/02/2027, which could be either of two days, is refused.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Utc};
 
@@ -39,6 +41,21 @@ pub fn resolve(local: NaiveDateTime, zone: &impl TimeZone) -> DateTime<Utc> {
         .map(|time| time.to_utc())
         .next()
         .unwrap_or(local.and_utc())
+}
+
+/// Such as `90s`, `20m` or `1h30m`. A number alone is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let part = |part: &str| {
+        let digits = part.trim_end_matches(char::is_alphabetic);
+        let unit = [("", 1.0), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
+            .into_iter()
+            .find(|(name, _)| part[digits.len()..] == **name);
+        Some(digits.trim().parse::<f64>().ok()? * unit?.1)
+    };
+    match text.to_lowercase().trim().split_inclusive(char::is_alphabetic).map(part).sum() {
+        Some(seconds @ 0.001..1e9) => Ok(Duration::from_secs_f64(seconds)),
+        _ => bail!("write a duration like 90s, 20m or 1h30m"),
+    }
 }
 
 /// A day on the local calendar.

@@ -8,6 +8,8 @@ mod mcp;
 
 mod ops;
 
+mod run;
+
 mod session;
 
 mod task;
@@ -16,6 +18,7 @@ mod workspace;
 mod plugin;
 
 mod notify;
+mod worktree;
 
 mod config;
 mod git;

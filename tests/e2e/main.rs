@@ -16,6 +16,8 @@ mod plugin_cache;
 mod plugin_limits;
 mod provisional;
 mod queries;
+mod runner;
+mod runner_agents;
 mod sessions;
 mod signals;
 mod support;

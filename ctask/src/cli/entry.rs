@@ -98,6 +98,8 @@ impl AgentFlags {
                 last_session: !self.no_handoff,
                 tasks: self.tasks_from.is_some() || !(self.no_handoff || self.no_tasks),
                 tasks_from: self.tasks_from,
+                memory: !self.no_handoff,
+                session: None,
             },
             mode: self.headless.then_some(Mode::Headless).or(entry.mode),
             ..entry

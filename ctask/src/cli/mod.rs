@@ -15,9 +15,11 @@ mod notes;
 mod path;
 mod plugin;
 mod resume;
+mod run;
 mod session;
 mod statusline;
 mod task;
+mod todo;
 mod view;
 
 use std::ffi::OsString;
@@ -79,6 +81,10 @@ enum Command {
     /// Keep the project's tasks and what blocks them
     #[command(subcommand)]
     Task(task::Command),
+    /// Queue tasks in TODO.md
+    Todo(todo::Args),
+    /// Work through the queue, with a fresh session and one commit for each task
+    Run(run::Args),
     /// Serve tasks and memory to an agent, over MCP on stdin and stdout
     Mcp(mcp::Args),
     /// Install, grant and write plugins
@@ -116,6 +122,7 @@ pub fn main() -> ExitCode {
     let code = match args.get(1).and_then(|word| word.to_str()) {
         Some("__hook") => hook::run(&args[2..]),
         Some("__session") => errand::run(&args[2..], crate::session::serve),
+        Some("__run") => errand::run(&args[2..], crate::run::serve),
         Some("__complete") => completion::answer(&args[2..]),
         _ => match Cli::try_parse_from(args) {
             Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
@@ -126,6 +133,14 @@ pub fn main() -> ExitCode {
         },
     };
     ExitCode::from(u8::try_from(code).unwrap_or(1))
+}
+
+/// Text may start with a hyphen, but a mistyped flag must not be taken for it.
+fn text_argument(text: &str) -> Result<String, &'static str> {
+    let after_hyphens = text.strip_prefix("--").or(text.strip_prefix('-'));
+    let is_flag = after_hyphens.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let name = text.split('=').next().unwrap_or(text);
+    if is_flag && !name.contains(char::is_whitespace) { Err("there is no such flag") } else { Ok(text.into()) }
 }
 
 fn explain_usage(error: &clap::Error) -> i32 {
@@ -149,6 +164,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Open(args) => return resume::open(&app()?, args),
         Command::Attach(args) => return resume::attach(&app()?, args),
         Command::Plugin(command) => return plugin::run(&app()?, command),
+        Command::Run(args) => return run::run(&app()?, args),
         Command::Doctor => return doctor::run(json),
         Command::Info(args) => info::run(&app()?, &args),
         Command::List(args) => list::run(&app()?, &args),
@@ -159,6 +175,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Delete(args) => delete::run(&app()?, &args),
         Command::Session(command) => session::run(&app()?, command),
         Command::Task(command) => task::run(&app()?, compact, command),
+        Command::Todo(args) => todo::run(&app()?, args),
         Command::Mcp(args) => mcp::run(args),
         Command::Statusline => statusline::run(),
         Command::Completion(args) => completion::print_script(&args),

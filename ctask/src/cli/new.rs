@@ -10,7 +10,7 @@ use crate::{exit, text};
 #[derive(clap::Args)]
 pub struct Args {
     /// What the work is [default: task-HHMMSS]
-    #[arg(allow_hyphen_values = true, value_parser = title)]
+    #[arg(allow_hyphen_values = true, value_parser = super::text_argument)]
     title: Option<String>,
     /// The directory to group it under [default: general, or projects]
     #[arg(long, short)]
@@ -26,14 +26,6 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     agent: AgentFlags,
-}
-
-/// A title may start with a hyphen, but a mistyped flag must not become one.
-fn title(text: &str) -> Result<String, &'static str> {
-    let after_hyphens = text.strip_prefix("--").or(text.strip_prefix('-'));
-    let is_flag = after_hyphens.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
-    let name = text.split('=').next().unwrap_or(text);
-    if is_flag && !name.contains(char::is_whitespace) { Err("there is no such flag") } else { Ok(text.into()) }
 }
 
 pub fn run(app: &App, args: Args) -> Result<i32> {

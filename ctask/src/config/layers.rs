@@ -94,6 +94,16 @@ impl Layers {
         Ok(value)
     }
 
+    /// A variable gives one item to a line.
+    pub fn list(&mut self, key: &'static str) -> Result<Vec<String>> {
+        if let Some(value) = self.file.get_mut(key)
+            && let Ok(items) = value.clone().try_into::<Vec<String>>()
+        {
+            *value = items.join("\n").into();
+        }
+        Ok(self.optional_text(key)?.iter().flat_map(|text| text.lines()).map(String::from).collect())
+    }
+
     /// One of a few words, in any letter case. The first is the default.
     pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Result<T> {
         let word = self.text(key, choices[0].0)?;

@@ -21,6 +21,12 @@ pub struct Config {
     pub persistent: bool,
     /// A shell command to run instead of showing a desktop notification.
     pub notify_command: Option<String>,
+    /// A shell command that must pass before the runner calls a task done.
+    pub verify: Option<String>,
+    /// Commands that agents may run unasked under the runner.
+    pub allow: Vec<String>,
+    /// A shell command that prepares each new git worktree.
+    pub setup_command: Option<String>,
     /// Show the workspace in an agent that has a status line.
     pub statusline: bool,
     /// Give agents ctask's MCP server.
@@ -44,6 +50,9 @@ impl Config {
             seed_project_dir: layers.path("seed_project_dir", dirs.config.join("seed-project"))?,
             persistent: layers.choice("session_mode", &[("direct", false), ("persistent", true)])?,
             notify_command: layers.optional_text("notify_command")?,
+            verify: layers.optional_text("verify")?,
+            allow: layers.list("allow")?,
+            setup_command: layers.optional_text("setup_command")?,
             statusline: layers.switch("statusline", true)?,
             mcp: layers.switch("mcp", true)?,
             plugins: layers.table("plugins")?,

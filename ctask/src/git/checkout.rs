@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// Git leaves one of these while a merge, rebase, cherry-pick or stash may have conflicts.
-const SIGNS_OF_MERGING: [&str; 7] =
-    ["MERGE_HEAD", "MERGE_MSG", "AUTO_MERGE", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+const OPERATIONS: [&str; 5] = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -26,7 +24,13 @@ impl Checkout {
         common.parent().filter(|_| common.ends_with(".git")).map(PathBuf::from)
     }
 
+    /// A commit made now would become part of that operation.
+    pub fn is_mid_operation(&self) -> bool {
+        OPERATIONS.iter().any(|name| self.git_dir.join(name).exists())
+    }
+
+    /// A squash or a stash can conflict too, and leaves only these behind.
     pub fn may_have_conflicts(&self) -> bool {
-        SIGNS_OF_MERGING.iter().any(|name| self.git_dir.join(name).exists())
+        self.is_mid_operation() || ["MERGE_MSG", "AUTO_MERGE"].iter().any(|name| self.git_dir.join(name).exists())
     }
 }

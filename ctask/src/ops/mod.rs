@@ -5,4 +5,5 @@ pub mod delete;
 pub mod doctor;
 pub mod enter;
 pub mod new;
+pub mod run;
 pub mod try_plugin;

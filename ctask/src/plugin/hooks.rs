@@ -14,6 +14,13 @@ use super::settings::Settings;
 use crate::config::Dirs;
 use crate::ui;
 
+#[derive(Default)]
+pub struct Review {
+    pub notes: Vec<String>,
+    /// Why the commit must wait.
+    pub holds: Vec<String>,
+}
+
 pub struct Finalized {
     /// For the user.
     pub notes: Vec<String>,
@@ -69,6 +76,30 @@ impl Plugins {
             self.warn_of(plugin, Hook::Finalize, applied);
         }
         Finalized { notes, wrote_files: ledger.entries().next().is_some() }
+    }
+
+    /// Shows the finalize hooks all that is about to be committed. Their files were written when the session ended, so
+    /// only their words count here. One that cannot look holds the commit too.
+    pub fn review(&self, facts: &Facts, ended: Ended) -> Review {
+        let input = Input { facts: facts.clone(), ended, ..Input::default() };
+        let mut review = Review::default();
+        for plugin in self.active() {
+            let was_trusted = self
+                .grants
+                .last_grant(&plugin.name)
+                .is_some_and(|grant| grant.manifest.hooks.contains(&Hook::Finalize));
+            let called = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
+                review.notes.extend(plan.notes.iter().map(|note| format!("{}: {note}", plugin.name)));
+                review.holds.extend(plan.refusal.map(|reason| format!("{} says {reason}", plugin.name)));
+                Ok(())
+            });
+            if let Err(cause) = called
+                && (was_trusted || plugin.is_bundled() || self.admit(plugin).is_ok())
+            {
+                review.holds.push(failure(plugin, Hook::Finalize, &cause));
+            }
+        }
+        review
     }
 
     /// Doctor's rows: each plugin's own, and one for each plugin of the user's.

@@ -1,7 +1,6 @@
 //! A child that shares ctask's terminal and process group, and gets the signals meant for it.
 
-use std::io::{self, Read};
-use std::os::unix::net::UnixStream;
+use std::io;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,15 +9,14 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, WaitOptions};
 use rustix::termios::{OptionalActions, Termios};
 use signal_hook::SigId;
-use signal_hook::consts::signal::{SIGCHLD, SIGHUP, SIGTERM, SIGTSTP};
+use signal_hook::consts::signal::{SIGTERM, SIGTSTP};
 
-use super::signals;
+use super::{Alarm, signals};
 use crate::exit;
 
 pub struct Child {
     pid: Pid,
-    /// Readable after any signal of interest, so waiting takes no polling.
-    wakeups: UnixStream,
+    alarm: Alarm,
     to_forward: Arc<AtomicUsize>,
     handlers: Vec<SigId>,
     terminal_modes: Option<Termios>,
@@ -30,20 +28,16 @@ impl Child {
     pub fn spawn(command: &mut Command, is_shell: bool) -> io::Result<Self> {
         signals::defer();
         let to_forward = Arc::new(AtomicUsize::new(0));
-        let mut handlers = signals::note_in(&to_forward, &signals::TERMINATING);
+        let handlers = signals::note_in(&to_forward, &signals::TERMINATING);
         if let Some(earlier) = signals::termination() {
             to_forward.store(earlier as usize, Ordering::SeqCst);
         }
-        let (wakeups, waker) = UnixStream::pair()?;
-        // Catching SIGTSTP leaves Ctrl-Z to the child: ctask stops only if the child does.
-        for signal in [SIGCHLD, SIGTERM, SIGHUP, SIGTSTP] {
-            if signal == SIGCHLD || !signals::is_ignored(signal) {
-                handlers.push(signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?);
-            }
-        }
+        let mut alarm = Alarm::new()?;
+        // Catching it leaves Ctrl-Z to the child: ctask stops only if the child does.
+        alarm.catch(SIGTSTP)?;
         let terminal_modes = rustix::termios::tcgetattr(io::stdin()).ok();
         let pid = Pid::from_child(&command.spawn()?);
-        Ok(Self { pid, wakeups, to_forward, handlers, terminal_modes, is_shell })
+        Ok(Self { pid, alarm, to_forward, handlers, terminal_modes, is_shell })
     }
 
     pub fn pid(&self) -> u32 {
@@ -55,9 +49,7 @@ impl Child {
         if let Some(code) = self.check()? {
             return Ok(Some(code));
         }
-        self.wakeups.set_read_timeout(Some(timeout.max(Duration::from_millis(1))))?;
-        // A wake-up, a timeout and an interruption all mean: look again.
-        let _ = self.wakeups.read(&mut [0; 64]);
+        self.alarm.sleep(timeout);
         self.check()
     }
 

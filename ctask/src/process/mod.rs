@@ -1,10 +1,12 @@
 //! Starting, watching and ending other programs. With `storage`, the only code that differs between systems.
 
+mod alarm;
 mod capture;
 #[cfg_attr(unix, path = "child_unix.rs")]
 #[cfg_attr(windows, path = "child_windows.rs")]
 mod child;
 mod identity;
+mod job;
 pub mod signals;
 #[cfg_attr(target_os = "linux", path = "table_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "table_other.rs")]
@@ -15,10 +17,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+pub use alarm::Alarm;
 use anyhow::{Context, Result, ensure};
 pub use capture::capture;
 pub use child::Child;
 pub use identity::{Identity, Request, marked_with};
+pub use job::run_job;
 pub use tree::Tree;
 
 /// The exit code as a shell reports it.
@@ -62,16 +66,20 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// Starts a process that has no terminal, and outlives this one and the user's logout.
-pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+/// Puts the command in a session of its own, with no terminal, where no signal meant for ctask reaches it.
+pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is safe to call between fork and exec.
     #[cfg(unix)]
-    unsafe {
-        std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?));
-    }
+    return unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?))
+    };
     #[cfg(windows)]
-    std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new process group.
+    return std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new group.
+}
+
+/// Starts a process that outlives this one and the user's logout.
+pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
+    detach(command).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 

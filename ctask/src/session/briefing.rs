@@ -11,6 +11,9 @@ use crate::ui;
 pub struct Handoff {
     /// The essence of the last session that had a conversation.
     pub last_session: bool,
+    /// A session whose essence to give instead.
+    pub session: Option<String>,
+    pub memory: bool,
     pub tasks: bool,
     /// A session whose unfinished tasks go first.
     pub tasks_from: Option<String>,
@@ -18,7 +21,7 @@ pub struct Handoff {
 
 impl Handoff {
     pub fn everything() -> Self {
-        Self { last_session: true, tasks: true, tasks_from: None }
+        Self { last_session: true, tasks: true, memory: true, ..Self::default() }
     }
 }
 
@@ -33,8 +36,12 @@ pub struct Briefer {
 impl Briefer {
     /// `own` is the present session's record so far, which says more than any earlier one if it has a conversation.
     pub fn compose(&self, dirs: &Dirs, site: &Site, own: Option<Record>) -> String {
-        let Handoff { last_session, tasks, tasks_from } = &self.handoff;
-        let earlier = || last_session.then(|| or_warn(History::of(dirs, &site.history).latest_conversation()))?;
+        let Handoff { last_session, session, tasks, tasks_from, .. } = &self.handoff;
+        let history = History::of(dirs, &site.history);
+        let earlier = || match session {
+            Some(id) => or_warn(history.read(id)),
+            None => last_session.then(|| or_warn(history.latest_conversation()))?,
+        };
         let record = own.filter(|own| own.essence.had_conversation()).or_else(earlier);
         let mut sections = record.as_ref().map(handoff::sections_of).unwrap_or_default();
         if *tasks {

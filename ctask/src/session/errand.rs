@@ -9,9 +9,8 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::entries_of;
 use crate::config::Dirs;
-use crate::storage::{self, Kind};
+use crate::storage::{self, Kind, entries_of};
 use crate::{exit, process, ui};
 
 const VERSION: u32 = 1;

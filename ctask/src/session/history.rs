@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::Record;
 use super::live::Live;
-use super::{Record, entries_of};
 use crate::config::Dirs;
-use crate::storage::{self, Kind};
+use crate::storage::{self, Kind, entries_of};
 use crate::ui;
 
 const VERSION: u32 = 1;

@@ -10,9 +10,9 @@ use super::briefing::Briefer;
 use super::driver::{Driver, read_progress, write_progress};
 use super::essence::REPORT_CHARS;
 use super::progress::{Effects, Progress};
-use super::{AgentSpec, ID_VARIABLE, Mode, Spec, VARIABLES};
+use super::{AgentSpec, ID_VARIABLE, Mode, Site, Spec, VARIABLES};
 use crate::config::Config;
-use crate::plugin::{Facts, Plugins, Request};
+use crate::plugin::{Event, Facts, Plugins, Request};
 use crate::storage::{self, Kind};
 use crate::workspace::INSTRUCTIONS_FILE;
 use crate::{exit, process, ui};
@@ -33,6 +33,15 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
         config.dirs.config_file().display()
     );
     Err(exit::error(exit::AGENT_NOT_FOUND, message))
+}
+
+/// The dialog or the like that would keep the agent from starting by itself, if its adapter knows of one.
+pub fn would_stall(plugins: &Plugins, site: &Site, agent: &AgentSpec, headless: bool) -> Result<Option<String>> {
+    let Some(adapter) = plugins.adapter(&agent.name())? else { return Ok(None) };
+    let request = Request { command: agent.command.clone(), headless, mode: Some("edit".into()), ..Request::default() };
+    let actions =
+        plugins.step(&adapter, &site.facts, &request, Event { kind: "preflight".into(), ..Event::default() })?;
+    Ok(Progress::default().apply(actions).unsupported)
 }
 
 /// Holds what stays the same if the adapter starts the agent more than once.

@@ -9,7 +9,7 @@ use super::driver::read_progress;
 use super::live::Live;
 use super::record::EndReason;
 use super::snapshot::Changes;
-use super::watch::Watch;
+use super::watch::{Unattended, Watch};
 use super::{Fingerprint, Gate, ID_VARIABLE, Launcher, Record, Snapshot, Spec, finalize, summary};
 use crate::config::Config;
 use crate::plugin::Plugins;
@@ -31,6 +31,10 @@ pub struct Options<'a> {
     pub new: Option<&'a Fingerprint>,
     /// The tmux session in whose pane this runs.
     pub tmux: Option<tmux::Session>,
+    /// When to end the agent and all that it started.
+    pub deadline: Option<Instant>,
+    /// Ends an interactive agent once its task is over.
+    pub unattended: Option<Unattended<'a>>,
     /// Called once the agent's process exists.
     pub on_launch: Option<&'a dyn Fn(&Live)>,
 }
@@ -68,9 +72,11 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     let (child, mut launcher) = launch().inspect_err(release)?;
     options.on_launch.inspect(|on_launch| on_launch(&live));
     let began = Instant::now();
-    let exit_code = see_through(config, plugins, spec, &live, &mut launcher, child)?;
+    let mut watch = Watch::new(config, &live);
+    (watch.deadline, watch.unattended) = (options.deadline, options.unattended);
+    let exit_code = see_through(&mut watch, plugins, spec, &live, &mut launcher, child)?;
 
-    let end_reason = EndReason::now();
+    let end_reason = watch.ended_for.unwrap_or_else(EndReason::now);
     let gate = Gate::lock(config, site)?;
     let was_silent = || match &launcher.driver {
         Some(_) => read_progress(&live.dir).silent,
@@ -89,7 +95,7 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
         last_screen: live
             .tmux
             .as_ref()
-            .filter(|_| exit_code != 0 || began.elapsed() < TOO_SHORT_TO_TALK)
+            .filter(|_| end_reason != EndReason::Finished && (exit_code != 0 || began.elapsed() < TOO_SHORT_TO_TALK))
             .and_then(|tmux| tmux.screen(SCROLLBACK_KEPT)),
         ..live.record.clone()
     };
@@ -122,14 +128,13 @@ fn spawn(launcher: &Launcher, spec: &Spec, live: &Live) -> Result<Child> {
 
 /// Waits for the agent, and for any further launch that its adapter asks for. Returns the last exit code.
 fn see_through(
-    config: &Config,
+    watch: &mut Watch,
     plugins: &Plugins,
     spec: &Spec,
     live: &Live,
     launcher: &mut Launcher,
     mut child: Child,
 ) -> Result<i32> {
-    let mut watch = Watch::new(config, live);
     let mut launches = 1;
     loop {
         let exit_code = loop {
@@ -138,7 +143,8 @@ fn see_through(
             }
         };
         let next = launcher.after_exit(plugins, exit_code).and_then(|again| {
-            let again = again && launches < LAUNCH_LIMIT && signals::termination().is_none();
+            let again =
+                again && launches < LAUNCH_LIMIT && watch.ended_for.is_none() && signals::termination().is_none();
             again.then(|| spawn(launcher, spec, live)).transpose()
         });
         match next.inspect_err(|error| ui::warn(error)) {

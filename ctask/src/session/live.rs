@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::driver::read_progress;
 use super::record::EndReason;
-use super::{ID_VARIABLE, Record, Site, Spec, entries_of};
+use super::{ID_VARIABLE, Record, Site, Spec};
 use crate::config::Dirs;
 use crate::lease::Lease;
 use crate::plugin::{Activity, Selection};
 use crate::process::{self, Identity, Tree};
-use crate::storage::{self, Kind, Lock};
+use crate::storage::{self, Kind, Lock, entries_of};
 use crate::tmux;
 
 const VERSION: u32 = 1;

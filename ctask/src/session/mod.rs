@@ -29,17 +29,16 @@ mod tasks;
 mod untouched;
 mod watch;
 
-use std::path::{Path, PathBuf};
-
 pub use briefing::Handoff;
-pub use errand::Courier;
+pub use errand::{Courier, Errand};
 pub use history::History;
 pub use hook::answer_hook;
-pub use launch::{Launcher, require_agent};
+pub use launch::{Launcher, require_agent, would_stall};
 pub use lifecycle::{Ending, Options, run};
 pub use persistent::{Persistent, serve};
-pub use presence::{Gate, Holder, Presence};
-pub use record::Record;
+pub use presence::{Gate, Holder, Presence, others_at, wait_until_free};
+pub use progress::Verdict;
+pub use record::{Record, new_id};
 pub use site::Site;
 pub use snapshot::Snapshot;
 pub use spec::{AgentSpec, Mode, Spec};
@@ -47,6 +46,7 @@ pub use stop::stop;
 pub use summary::{LastSession, manifest_path};
 pub use tasks::{act_as_claimant, current_id, project_at, project_here};
 pub use untouched::Fingerprint;
+pub use watch::Unattended;
 
 /// Holds the session's id in the environment of everything that runs in it.
 pub const ID_VARIABLE: &str = "CTASK_SESSION";
@@ -62,10 +62,3 @@ pub const VARIABLES: [&str; 8] = [
     "CTASK_LAUNCH_DIR",
     "CTASK_BRIEFING_FILE",
 ];
-
-/// Sorted. A directory that does not exist has none.
-fn entries_of(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}

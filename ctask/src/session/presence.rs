@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -11,9 +12,10 @@ use super::{Mode, Site, finalize};
 use crate::config::{Config, Dirs};
 use crate::lease::Lease;
 use crate::plugin::Activity;
+use crate::process::{Alarm, signals};
 use crate::storage::{self, Lock};
-use crate::text;
 use crate::workspace::STATE_DIR;
+use crate::{text, ui};
 
 pub enum Presence {
     None,
@@ -30,14 +32,13 @@ pub struct Holder {
 
 impl Presence {
     pub fn at(dirs: &Dirs, dir: &Path) -> Self {
-        let holder = |live: &Live| Holder { lease: live.lease(), live: Some(live.clone().into()) };
         let local = Live::at(dirs, dir);
         if let Some(active) = local.iter().find(|live| live.is_active()) {
-            return Self::Active(holder(active));
+            return Self::Active(Holder::of(active));
         }
         match (foreign_lease(dir, &local), local.first()) {
             (Some(lease), _) if lease.is_fresh() => Self::Active(Holder { lease, live: None }),
-            (_, Some(dead)) => Self::Stale(holder(dead)),
+            (_, Some(dead)) => Self::Stale(Holder::of(dead)),
             (Some(lease), None) => Self::Stale(Holder { lease, live: None }),
             (None, None) => Self::None,
         }
@@ -48,12 +49,37 @@ impl Presence {
     }
 }
 
+/// Someone at the site other than the session `within`.
+pub fn others_at(dirs: &Dirs, site: &Site, within: Option<&str>) -> Option<Holder> {
+    let local = Live::at(dirs, site.dir());
+    let other = local.iter().find(|live| Some(&*live.record.id) != within && live.is_active());
+    let foreign = || Some(Holder { lease: foreign_lease(site.dir(), &local).filter(Lease::is_fresh)?, live: None });
+    other.map(Holder::of).or_else(foreign)
+}
+
+/// Returns once nobody else is there. `on_wait` is called if that is not at once.
+pub fn wait_until_free(dirs: &Dirs, site: &Site, within: Option<&str>, on_wait: impl FnOnce()) -> Result<()> {
+    let Some(holder) = others_at(dirs, site, within) else { return Ok(()) };
+    ui::status(format_args!("waiting for the session in {} to end ({holder})", site.name));
+    on_wait();
+    let alarm = Alarm::new()?;
+    while others_at(dirs, site, within).is_some() {
+        alarm.sleep(Duration::from_millis(500));
+        signals::check()?;
+    }
+    Ok(())
+}
+
 /// The lease file, unless it stands for one of the `local` sessions.
 fn foreign_lease(dir: &Path, local: &[Live]) -> Option<Lease> {
     Lease::read(dir).filter(|lease| !local.iter().any(|live| live.record.id == lease.session_id))
 }
 
 impl Holder {
+    fn of(live: &Live) -> Self {
+        Self { lease: live.lease(), live: Some(live.clone().into()) }
+    }
+
     pub fn is_persistent(&self) -> bool {
         self.lease.mode == Mode::Persistent.name()
     }

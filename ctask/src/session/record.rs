@@ -52,6 +52,9 @@ pub enum EndReason {
     Terminated,
     /// ctask itself died, and a later command finalized the session.
     Crashed,
+    /// The runner ended it, its task being over.
+    Finished,
+    TimedOut,
 }
 
 impl EndReason {
@@ -64,10 +67,7 @@ impl EndReason {
 impl Record {
     pub fn start(site: &Site, agent: String, mode: Mode) -> Self {
         let started_at = Utc::now();
-        // Sorts by time, and its last six characters are enough to name it.
-        let random = uuid::Uuid::new_v4().simple().to_string();
-        let id =
-            format!("{}-{:03x}{:.3}", started_at.format("%Y%m%d-%H%M%S"), started_at.timestamp_subsec_millis(), random);
+        let id = new_id(started_at);
         let (workspace, path) = (site.name.clone(), site.dir().into());
         Self {
             id,
@@ -104,11 +104,22 @@ impl Record {
     /// Why the agent's run did not succeed. Its adapter knows better than its exit code.
     pub fn failure(&self) -> Option<String> {
         match (&self.account.verdict, self.exit_code) {
+            _ if self.end_reason == Some(EndReason::TimedOut) => Some("it timed out".into()),
             (Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }), _) => Some(reason.clone()),
             _ if self.end_reason == Some(EndReason::Crashed) => Some("its ctask was killed".into()),
-            (_, Some(code)) if code != 0 => Some(format!("it exited with code {code}")),
+            (_, Some(code)) if code != 0 && self.end_reason != Some(EndReason::Finished) => {
+                Some(format!("it exited with code {code}"))
+            }
             _ => None,
         }
+    }
+
+    /// An agent that reports its turns left in the middle of one.
+    pub fn interruption(&self) -> Option<String> {
+        let Account { conversations, verdict, .. } = &self.account;
+        let is_mid_turn =
+            !conversations.is_empty() && verdict.is_none() && self.end_reason != Some(EndReason::Finished);
+        is_mid_turn.then(|| "it was interrupted before it finished".into())
     }
 
     pub fn denial(&self) -> Option<String> {
@@ -124,10 +135,18 @@ impl Record {
     pub fn outcome(&self) -> String {
         match (self.end_reason, self.exit_code) {
             (None, _) => "running".into(),
+            (Some(EndReason::Finished), _) => "finished".into(),
+            (Some(EndReason::TimedOut), _) => "timed out".into(),
             (Some(EndReason::Crashed), _) => "crashed".into(),
             (Some(EndReason::Terminated), _) => "terminated".into(),
             (Some(EndReason::Exited), Some(code)) => format!("exit {code}"),
             (Some(EndReason::Exited), None) => "ended".into(),
         }
     }
+}
+
+/// Sorts by time, and its last six characters are enough to name it.
+pub fn new_id(time: DateTime<Utc>) -> String {
+    let random = uuid::Uuid::new_v4().simple().to_string();
+    format!("{}-{:03x}{random:.3}", time.format("%Y%m%d-%H%M%S"), time.timestamp_subsec_millis())
 }

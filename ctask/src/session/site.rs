@@ -40,6 +40,19 @@ impl Site {
         Self { name: workspace.label.clone(), facts, is_workspace: true, history: Self::history_of(workspace) }
     }
 
+    /// A repository, or any other directory that is not a workspace.
+    pub fn of_directory(dir: &Path) -> Self {
+        let name = dir.file_name().unwrap_or_default().to_string_lossy();
+        let facts = Facts {
+            title: name.to_string(),
+            slug: crate::workspace::slug(&name),
+            kind: "project".into(),
+            path: dir.into(),
+            ..Facts::default()
+        };
+        Self { name: crate::text::short_path(dir), facts, is_workspace: false, history: storage::path_key(dir) }
+    }
+
     /// Follows a workspace that is moved, and is not inherited by a new one that gets a deleted one's name.
     pub fn history_of(workspace: &Workspace) -> String {
         let metadata = &workspace.metadata;
@@ -61,7 +74,7 @@ impl Site {
     }
 
     pub fn head(&self) -> Option<String> {
-        self.repository()?.run(["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+        self.repository()?.commit_of("HEAD")
     }
 
     /// `HASH SUBJECT` of the latest commits made on top of `head` since `start`, oldest first.

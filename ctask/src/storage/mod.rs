@@ -5,6 +5,9 @@ mod read;
 mod stamp;
 mod write;
 
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
+
 pub use lock::{Lock, Locks};
 pub use read::{check_version, open_regular, parse_json, read_bytes, read_json, read_tail, read_text};
 use sha2::{Digest, Sha256};
@@ -18,7 +21,25 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+pub fn sha256_of_file(path: &Path) -> anyhow::Result<String> {
+    let (mut reader, mut hasher) =
+        (std::io::BufReader::with_capacity(1 << 16, fs_err::File::open(path)?), Sha256::new());
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hasher.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// Sorted. A directory that does not exist has none.
+pub fn entries_of(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
 /// A short file name that stands for a path.
-pub fn path_key(path: &std::path::Path) -> String {
+pub fn path_key(path: &Path) -> String {
     sha256(path.as_os_str().as_encoded_bytes())[..24].into()
 }

@@ -184,7 +184,7 @@ fn subdirectories(dir: &Path, prefix: &str) -> std::io::Result<Vec<Candidate>> {
     Ok(found)
 }
 
-fn has_dated_name(label: &str) -> bool {
+pub(super) fn has_dated_name(label: &str) -> bool {
     let date = label.rsplit('/').next().and_then(|name| name.split_once('_'));
     date.is_some_and(|(date, _)| date.parse::<NaiveDate>().is_ok())
 }

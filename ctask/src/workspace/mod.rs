@@ -15,6 +15,7 @@ use anyhow::{Result, ensure};
 pub use catalog::{Catalog, Scope};
 pub use create::{Draft, NewWorkspace};
 pub use metadata::{Kind, Metadata, Status};
+pub use slug::slug;
 
 use crate::config::Dirs;
 use crate::plugin::Facts;
@@ -35,6 +36,25 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// The workspace that a directory is in.
+    pub fn containing(dir: &Path) -> Result<Option<Self>> {
+        for path in dir.ancestors() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            match Metadata::read(path) {
+                Ok(Some(metadata)) => {
+                    return Ok(Some(Self {
+                        path: path.into(),
+                        label: format!("{}/{name}", metadata.category),
+                        metadata,
+                    }));
+                }
+                Err(error) if catalog::has_dated_name(&name) => return Err(error),
+                Ok(None) | Err(_) => {}
+            }
+        }
+        Ok(None)
+    }
+
     pub fn basename(&self) -> &str {
         self.label.rsplit('/').next().unwrap_or(&self.label)
     }

@@ -5,7 +5,7 @@ mod persistent;
 mod report;
 mod warnings;
 
-pub use agent::{anchor, carry_tasks};
+pub use agent::{anchor, carry_tasks, choose};
 use anyhow::{Result, ensure};
 pub use persistent::start_in_tmux;
 pub use report::{announce, report};

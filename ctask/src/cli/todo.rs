@@ -1,0 +1,79 @@
+//! `ctask todo ...`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::App;
+use crate::run::Place;
+use crate::run::todo::{self, Mode, Todo};
+use crate::text;
+use crate::ui::{self, Table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The directory that holds TODO.md [default: the nearest that has one, or the project's root]
+    #[arg(long, short = 'C', global = true, value_name = "PATH")]
+    dir: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add a task to the end of TODO.md
+    Add {
+        /// The title, which becomes the commit message; or the prompt, if nothing follows
+        #[arg(allow_hyphen_values = true, value_parser = super::text_argument)]
+        title: String,
+        /// What the agent is asked
+        #[arg(allow_hyphen_values = true, value_parser = super::text_argument)]
+        prompt: Option<String>,
+        /// Only make a plan
+        #[arg(long)]
+        plan: bool,
+        /// Make a plan, then carry it out
+        #[arg(long, conflicts_with = "plan")]
+        plan_auto: bool,
+    },
+    /// List the tasks in TODO.md
+    List,
+}
+
+pub fn run(app: &App, args: Args) -> Result<()> {
+    let path = Place::find(&app.config, args.dir.as_deref())?.0.todo_path();
+    let Command::Add { title, prompt, plan, plan_auto } = args.command else { return list(app, &todo::list(&path)?) };
+    ensure!(
+        !title.trim().is_empty() || prompt.as_ref().is_some_and(|prompt| !prompt.trim().is_empty()),
+        "the task is empty"
+    );
+    let mut added = prompt.map_or_else(|| Todo::new("", &title), |prompt| Todo::new(&title, &prompt));
+    added.mode = if plan {
+        Mode::Plan
+    } else if plan_auto {
+        Mode::PlanAuto
+    } else {
+        added.mode
+    };
+    todo::add(&app.config.dirs.locks(), &path, &added)?;
+    if app.json {
+        return ui::print_json(&added);
+    }
+    ui::done(format_args!("added to {}: {}{}", text::short_path(&path), added.mode.prefix(), added.title));
+    Ok(())
+}
+
+fn list(app: &App, todos: &[Todo]) -> Result<()> {
+    if app.json {
+        return ui::print_json(&todos);
+    }
+    if todos.is_empty() {
+        ui::status("No tasks are queued.");
+    }
+    let mut table = Table::default();
+    todos
+        .iter()
+        .zip(1..)
+        .for_each(|(todo, number)| table.row([format!("{number}."), todo.mode.prefix() + &todo.title]));
+    ui::print(table.render())
+}

@@ -1,0 +1,76 @@
+//! Sleeping, at no cost, until a signal comes, a bell is rung or time is up.
+
+use std::io;
+use std::time::Duration;
+
+#[cfg(unix)]
+pub struct Alarm {
+    ear: std::os::unix::net::UnixStream,
+    bell: std::os::unix::net::UnixStream,
+    handlers: Vec<signal_hook::SigId>,
+}
+
+#[cfg(unix)]
+impl Alarm {
+    /// Also defers the signals that would end ctask.
+    pub fn new() -> io::Result<Self> {
+        use signal_hook::consts::signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+        super::signals::defer();
+        let (ear, bell) = std::os::unix::net::UnixStream::pair()?;
+        bell.set_nonblocking(true)?;
+        let mut alarm = Self { ear, bell, handlers: Vec::new() };
+        [SIGCHLD, SIGTERM, SIGHUP, SIGINT].into_iter().try_for_each(|signal| alarm.catch(signal))?;
+        Ok(alarm)
+    }
+
+    pub(super) fn catch(&mut self, signal: i32) -> io::Result<()> {
+        if signal == signal_hook::consts::SIGCHLD || !super::signals::is_ignored(signal) {
+            self.handlers.push(signal_hook::low_level::pipe::register(signal, self.bell.try_clone()?)?);
+        }
+        Ok(())
+    }
+
+    /// A function that wakes the sleeper from any thread.
+    pub fn bell(&self) -> io::Result<impl Fn() + Send + use<>> {
+        let bell = self.bell.try_clone()?;
+        // If the pipe is full, the sleeper is awake anyway.
+        Ok(move || drop(io::Write::write(&mut &bell, &[0])))
+    }
+
+    /// It may return early, so the caller looks again at whatever it is waiting for.
+    pub fn sleep(&self, timeout: Duration) {
+        let timed = self.ear.set_read_timeout(Some(timeout.max(Duration::from_millis(1))));
+        let _ = timed.and_then(|()| io::Read::read(&mut &self.ear, &mut [0; 1024]));
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        for handler in self.handlers.drain(..) {
+            signal_hook::low_level::unregister(handler);
+        }
+    }
+}
+
+#[cfg(windows)]
+pub struct Alarm(std::sync::mpsc::Sender<()>, std::sync::mpsc::Receiver<()>);
+
+#[cfg(windows)]
+impl Alarm {
+    pub fn new() -> io::Result<Self> {
+        super::signals::defer();
+        let (bell, ear) = std::sync::mpsc::channel();
+        Ok(Self(bell, ear))
+    }
+
+    pub fn bell(&self) -> io::Result<impl Fn() + Send + use<>> {
+        let bell = self.0.clone();
+        Ok(move || bell.send(()).unwrap_or(()))
+    }
+
+    /// Ctrl-C cannot wake it here, so it sleeps in short spells.
+    pub fn sleep(&self, timeout: Duration) {
+        let _ = self.1.recv_timeout(timeout.min(Duration::from_millis(500)));
+    }
+}

@@ -1,0 +1,91 @@
+//! `DONE.md`, the account of each finished task.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::attempt::{Attempt, Outcome};
+use crate::storage::{Kind, Locks};
+use crate::text;
+
+pub const FILE: &str = "DONE.md";
+const FILE_LIMIT: u64 = 256 << 20;
+
+/// Does nothing if the attempt is there already.
+pub fn record(locks: &Locks, path: &Path, attempt: &Attempt, outcome: &Outcome) -> Result<()> {
+    let marker = format!("<!-- ctask-attempt: {} -->", attempt.key);
+    locks.rewrite(path, Kind::Document, FILE_LIMIT, |document| {
+        let document = document.unwrap_or_default();
+        if document.contains(&marker) {
+            return Ok(document);
+        }
+        let gap = if document.is_empty() { "" } else { "\n" };
+        let entry = format!("{gap}{}{marker}\n\n---\n", entry(attempt, outcome));
+        let entry = if document.contains("\r\n") { entry.replace('\n', "\r\n") } else { entry };
+        Ok(document + &entry)
+    })
+}
+
+fn entry(attempt: &Attempt, outcome: &Outcome) -> String {
+    let some = |items: &[String]| Some(text::first_few(items, 20)).filter(|text| !text.is_empty());
+    let facts = [
+        ("Status", Some(outcome.verdict.name().into())),
+        ("Error", outcome.error.clone()),
+        ("Completed", Some(text::local_time(chrono::Utc::now()))),
+        ("Commit", Some(some(&outcome.commits).unwrap_or("none".into()))),
+        ("Task", attempt.item.task_id().map(|id| id.to_string())),
+        ("Plan", outcome.plan.clone()),
+        ("Branch", outcome.branch.clone()),
+        ("Denied tools", some(&outcome.denied_tools)),
+        ("Sessions", some(&outcome.sessions)),
+        ("Cost", outcome.cost_usd.map(|cost| format!("${cost:.2}"))),
+    ];
+    let facts = facts
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .chain(outcome.notes.iter().map(|note| ("Note", note.clone())));
+    let facts: String = facts.map(|(name, value)| format!("- **{name}:** {}\n", inline(&value))).collect();
+    let documents = [
+        ("Prompt", Some(&attempt.item.todo.prompt)),
+        ("Report", outcome.report.as_ref()),
+        ("Verification", outcome.verify_output.as_ref()),
+    ];
+    let documents = documents.into_iter().filter_map(|(name, document)| {
+        Some(format!("<details>\n<summary>{name}</summary>\n\n{}\n\n</details>\n\n", block(document?)))
+    });
+    format!("## {}\n\n{facts}\n{}", inline(&attempt.item.todo.title), documents.collect::<String>())
+}
+
+fn inline(text: &str) -> String {
+    text::one_line(text).replace('<', "&lt;")
+}
+
+/// Text that could open or close anything becomes a code block, in which nothing can.
+fn block(document: &str) -> String {
+    let document = text::lines(document.trim_end());
+    let has_structure = document.contains(['<', '#'])
+        || ["```", "~~~", "--", "==", "**Status", "___", "***"].iter().any(|sign| document.contains(sign));
+    let is_underlined = document.lines().any(|line| !line.is_empty() && line.chars().all(|c| "-=*_> \t".contains(c)));
+    if has_structure || is_underlined {
+        document.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+    } else {
+        document
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use pulldown_cmark::{Event, Parser, Tag};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, ..crate::testing::seeded() })]
+
+        #[test]
+        fn no_report_adds_or_swallows_structure(report in r"(## |```|~~~|<!--|</details>|-|=|\*|> |1\. |\n|\r|\t|a| ){0,12}") {
+            let document = format!("<details>\n\n{}\n\n</details>\n\n## Next\n", super::block(&report));
+            let is_structure = |event: &Event| matches!(event, Event::Start(Tag::Heading { .. } | Tag::HtmlBlock) | Event::InlineHtml(_));
+            prop_assert_eq!(Parser::new(&document).filter(is_structure).count(), 3);
+        }
+    }
+}
