@@ -1,0 +1,88 @@
+//! Routes a session's events to the code for one agent program.
+
+use ctask_plugin::{Actions, Activity, Context, Event, Request, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::step::Run;
+use crate::{Launch, Step};
+
+/// One agent program. The value is saved between steps.
+pub trait Client: Default + Serialize + DeserializeOwned {
+    /// As shown to the user.
+    const NAME: &str;
+
+    /// What would stall a launch that nobody is watching, and what to do about it.
+    fn obstacle(_step: &Step) -> Option<String> {
+        None
+    }
+
+    /// Prepares files and variables, and returns the command. A headless agent gets its prompt on standard input.
+    fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>>;
+
+    fn hook(&mut self, step: &mut Step, input: &Value);
+
+    /// Delivers the briefing that `want_briefing` asked for.
+    fn brief(step: &Step, briefing: &str);
+
+    /// One record of a headless run's output.
+    fn output(&mut self, step: &mut Step, record: &Value);
+
+    /// One line of a transcript, unparsed because most are long and of no interest.
+    fn transcript(&mut self, _step: &mut Step, _line: &str) {}
+
+    fn exit(&mut self, step: &mut Step, code: &str);
+}
+
+/// The `agent` hook of the adapter for `C`.
+pub fn step<C: Client>(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
+    let (mut client, run): (C, Run) = serde_json::from_str(&event.state()).unwrap_or_default();
+    let mut step = Step { context, request, actions, run };
+    let data = event.data();
+    match event.kind().as_str() {
+        "preflight" => {
+            if let Some(obstacle) = first_launch::<C>(request).err().or_else(|| C::obstacle(&step)) {
+                actions.unsupported(&obstacle);
+            }
+        }
+        "launch" => match first_launch::<C>(request) {
+            Ok(launch) => start(&mut client, &mut step, &launch)?,
+            Err(reason) => actions.unsupported(&reason),
+        },
+        "hook" => client.hook(&mut step, &serde_json::from_str(&data)?),
+        "briefing" => C::brief(&step, &data),
+        "output" => {
+            for record in data.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+                client.output(&mut step, &record);
+            }
+        }
+        "transcript" => data.lines().for_each(|line| client.transcript(&mut step, line)),
+        "exit" => {
+            client.exit(&mut step, &data);
+            if let Some(launch) = step.conclude(C::NAME, &data) {
+                start(&mut client, &mut step, &launch)?;
+            }
+        }
+        _ => {}
+    }
+    actions.save_state(&serde_json::to_string(&(client, step.run))?);
+    Ok(())
+}
+
+fn first_launch<C: Client>(request: &Request) -> std::result::Result<Launch, String> {
+    Launch::first(request).map_err(|reason| format!("{} {reason}", C::NAME))
+}
+
+fn start<C: Client>(client: &mut C, step: &mut Step, launch: &Launch) -> Result {
+    step.begin(launch);
+    let command = client.command(step, launch)?;
+    if step.request.headless() {
+        let prompt = launch.prompt.as_deref().unwrap_or_default();
+        step.actions.set_input(prompt);
+        step.asked(prompt);
+        step.actions.set_activity(Activity::Working);
+    }
+    step.actions.launch(&command);
+    Ok(())
+}
