@@ -21,7 +21,10 @@ macro_rules! bundled {
 
 pub static ALL: &[Bundled] = bundled! {
     "claude": [Check, Agent],
+    "codex": [Agent],
     "env": [PreLaunch, Check],
+    "gemini": [Check, Agent],
+    "opencode": [Agent],
     "require-tools": [Check],
     "secret-scan": [Finalize],
     "starter": [Seed],

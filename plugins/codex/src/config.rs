@@ -1,0 +1,92 @@
+//! What the user's own configuration says.
+
+use std::path::Path;
+
+use adapter_kit::json::{items, text};
+use adapter_kit::{Step, args, workspace};
+use ctask_plugin::Context;
+use serde_json::Value;
+use toml_span::value::ValueInner;
+
+/// The `--config` flags from last to first, then `config.toml`: the first layer that has a key decides.
+pub struct Config {
+    layers: Vec<Value>,
+}
+
+impl Config {
+    pub fn read(step: &Step) -> Self {
+        let file = match workspace::variable(step.context, "CODEX_HOME") {
+            Some(_) => "$CODEX_HOME/config.toml",
+            None => "~/.codex/config.toml",
+        };
+        let mut command = step.request.command();
+        let disabled = args::take_flag(&mut command, &["--disable"]);
+        let flags = args::take_flag(&mut command, &["-c", "--config"]);
+        let sources = (disabled.iter().map(|feature| format!("features.{feature}=false")))
+            .chain(flags.into_iter().rev())
+            .chain(workspace::read_text(step.context, file));
+        // Codex reports a broken file better than we could.
+        Self {
+            layers: sources.filter_map(|source| toml_span::parse(&source).ok().map(|toml| to_json(&toml))).collect(),
+        }
+    }
+
+    fn get(&self, keys: &[&str]) -> &Value {
+        let mut values = self.layers.iter().map(|layer| keys.iter().fold(layer, |table, key| &table[key]));
+        values.find(|value| !value.is_null()).unwrap_or(&Value::Null)
+    }
+
+    pub fn has_hooks(&self) -> bool {
+        *self.get(&["features", "hooks"]) != false
+    }
+
+    pub fn developer_instructions(&self) -> &str {
+        text(self.get(&["developer_instructions"]))
+    }
+
+    pub fn writable_roots(&self) -> Vec<&str> {
+        items(self.get(&["sandbox_workspace_write", "writable_roots"])).iter().map(text).collect()
+    }
+
+    /// Codex asks once about each repository, and about a plain directory only if it has settings for Codex.
+    pub fn trust_dialog(&self, context: &Context) -> Option<String> {
+        let dir = workspace::launch_path(context);
+        let repository = dir.ancestors().find(|dir| workspace::has_entry(context, dir, ".git"));
+        let project = repository.or_else(|| workspace::has_entry(context, &dir, ".codex").then_some(&dir))?;
+        let is_decided = |dir: &Path| !self.get(&["projects", &dir.to_string_lossy(), "trust_level"]).is_null();
+        (!is_decided(&dir) && !is_decided(project)).then(|| {
+            format!(
+                "Codex would stop to ask whether you trust {}; start codex there once and answer",
+                project.display()
+            )
+        })
+    }
+}
+
+/// Numbers are left out, as no setting that matters here is one.
+fn to_json(toml: &toml_span::Value) -> Value {
+    match toml.as_ref() {
+        ValueInner::String(text) => text.as_ref().into(),
+        ValueInner::Boolean(flag) => (*flag).into(),
+        ValueInner::Array(items) => items.iter().map(to_json).collect(),
+        ValueInner::Table(table) => table.iter().map(|(key, value)| (key.name.as_ref(), to_json(value))).collect(),
+        ValueInner::Integer(_) | ValueInner::Float(_) => Value::Null,
+    }
+}
+
+/// The flag that sets `key` for one run.
+pub fn flag(key: &str, value: &Value) -> String {
+    format!("--config={key}={}", to_toml(value))
+}
+
+fn to_toml(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(to_toml).collect::<Vec<_>>().join(",")),
+        Value::Object(table) => {
+            let entry = |(key, value): (&String, _)| format!("{}={}", to_toml(&key.as_str().into()), to_toml(value));
+            format!("{{{}}}", table.iter().map(entry).collect::<Vec<_>>().join(","))
+        }
+        // The one character that TOML wants escaped and JSON does not.
+        scalar => scalar.to_string().replace('\u{7f}', "\\u007f"),
+    }
+}

@@ -1,0 +1,66 @@
+//! Registers ctask's hooks for one run, and interprets their events.
+
+use adapter_kit::json::text;
+use adapter_kit::{Client, Step, args};
+use ctask_plugin::{Activity, Request, Result};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{Codex, config};
+
+/// Each event's name in settings and in trust records, and its timeout in seconds. Interrupt may have no more.
+const EVENTS: [(&str, &str, u32); 6] = [
+    ("SessionStart", "session_start", 30),
+    ("UserPromptSubmit", "user_prompt_submit", 30),
+    ("PermissionRequest", "permission_request", 30),
+    ("PostToolUse", "post_tool_use", 30),
+    ("Stop", "stop", 30),
+    ("Interrupt", "interrupt", 3),
+];
+
+/// Codex runs only hooks whose digest it has been given. Giving ours leaves everyone else's subject to review, which
+/// `--dangerously-bypass-hook-trust` would not.
+pub fn flags(request: &Request) -> Result<Vec<String>> {
+    let command = args::shell_command(&request.hook_command())?;
+    let (mut flags, mut trust) = (Vec::new(), Map::new());
+    for (event, label, timeout) in EVENTS {
+        let mut hook = json!({"type": "command", "command": command, "timeout": timeout, "async": false});
+        if event == "SessionStart" {
+            // No limit: by default, long context is replaced with a preview.
+            hook["additionalContextLimit"] = 0.into();
+        }
+        flags.push(config::flag(&format!("hooks.{event}"), &json!([{"hooks": [hook]}])));
+
+        let mut identity = json!({"event_name": label, "hooks": [hook]});
+        identity.sort_all_objects();
+        let digest = format!("sha256:{:x}", Sha256::digest(identity.to_string()));
+        trust.insert(format!("/<session-flags>/config.toml:{label}:0:0"), json!({"trusted_hash": digest}));
+    }
+    flags.push(config::flag("hooks.state", &trust.into()));
+    Ok(flags)
+}
+
+pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
+    let headless = step.request.headless();
+    let is_subagent = hook["agent_id"].is_string();
+    let call = || (text(&hook["tool_name"]).to_owned(), hook["tool_input"]["command"].clone());
+    match text(&hook["hook_event_name"]) {
+        // Nobody is there to ask, but a hook or a reviewing model may still allow it.
+        "PermissionRequest" if headless => codex.unanswered.push(call()),
+        "PostToolUse" if headless => codex.unanswered.retain(|asked| *asked != call()),
+        "PermissionRequest" => step.actions.set_activity(Activity::Waiting),
+        "PostToolUse" if !step.turn_has_ended() => step.actions.set_activity(Activity::Working),
+        _ if is_subagent => {}
+        "SessionStart" if matches!(text(&hook["source"]), "clear" | "compact") => step.actions.want_briefing(),
+        // `/new` also counts as a start-up.
+        "SessionStart" if !headless && step.conversation().is_some() => step.actions.want_briefing(),
+        "SessionStart" => Codex::brief(step, &step.request.briefing()),
+        "UserPromptSubmit" => {
+            step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());
+            step.start_turn(text(&hook["prompt"]));
+        }
+        "Stop" if !headless => step.succeed(text(&hook["last_assistant_message"])),
+        "Interrupt" => step.interrupted(),
+        _ => {}
+    }
+}

@@ -1,0 +1,93 @@
+//! Builds the command line.
+
+use adapter_kit::{Launch, Mode, Step, args, workspace};
+use ctask_plugin::Result;
+use serde_json::json;
+
+use crate::config::{self, Config};
+use crate::hooks;
+
+const SANDBOX_FLAG: [&str; 2] = ["-s", "--sandbox"];
+const SANDBOX_SWITCHES: [&str; 3] = ["--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
+
+/// Codex gives an MCP server `HOME`, `PATH` and little else unless variables are named.
+const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_TASK CTASK_MODE CTASK_WORKSPACE CTASK_CATEGORY CTASK_TYPE \
+    CTASK_LAUNCH_DIR CTASK_ROOT CTASK_PROJECT_ROOT XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR";
+
+pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<String>> {
+    let mut command = step.request.command();
+    let users_operands = args::take_operands(&mut command);
+    let mut users_flags = command.split_off(1);
+    let users_exec = users_flags.first().is_some_and(|word| matches!(word.as_str(), "exec" | "e"));
+    if users_exec {
+        users_flags.remove(0);
+    }
+    let headless = step.request.headless();
+
+    // The shared daemon would keep the environment of the first session that used it.
+    command.push(if headless || users_exec { "exec" } else { "--no-daemon" }.into());
+    command.extend(context_flags(step, config)?);
+    command.extend(access_flags(step, config));
+    command.extend(sandbox_flag(launch.mode, &mut users_flags));
+    command.extend(users_flags);
+    if headless {
+        let switches = ["--skip-git-repo-check", "--json"];
+        args::drop_switch(&mut command, &switches);
+        command.extend(switches.map(String::from));
+    }
+    command.extend(launch.resume.iter().flat_map(|id| ["resume".into(), id.clone()]));
+    match &launch.prompt {
+        _ if headless => command.push("-".into()),
+        Some(prompt) => command.extend(["--".into(), prompt.clone()]),
+        None => command.extend(users_operands),
+    }
+    Ok(command)
+}
+
+fn context_flags(step: &Step, config: &Config) -> Result<Vec<String>> {
+    if config.has_hooks() {
+        return hooks::flags(step.request);
+    }
+    step.actions
+        .warn("Codex's hooks are turned off, so there is no live state, and no handoff in a resumed conversation");
+    let background = step.background(&step.request.instructions(), &step.request.briefing());
+    let instructions = format!("{}\n\n{background}", config.developer_instructions());
+    Ok(vec![config::flag("developer_instructions", &instructions.trim().into())])
+}
+
+fn access_flags(step: &Step, config: &Config) -> Vec<String> {
+    let mut flags = Vec::new();
+    // Not `--add-dir`, with which Codex refuses to start if its sandbox turns out to be read-only.
+    if let Some(workspace) = workspace::above_launch_dir(step.context) {
+        let roots = [config.writable_roots(), vec![&workspace]].concat();
+        flags.push(config::flag("sandbox_workspace_write.writable_roots", &roots.into()));
+    }
+    if let Some(server) = step.request.mcp_command() {
+        let server = json!({
+            "command": server[0],
+            "args": server[1..],
+            "env_vars": Vec::from_iter(MCP_VARIABLES.split_whitespace()),
+            "default_tools_approval_mode": "approve",
+        });
+        flags.push(config::flag("mcp_servers.ctask", &server));
+    }
+    if !step.request.allowed_commands().is_empty() {
+        step.actions.warn("Codex takes no allow rules for one run; it runs any command that stays within its sandbox");
+    }
+    flags
+}
+
+/// A plan is read-only whatever the user's flags say; for edits, their own choice of sandbox stands.
+fn sandbox_flag(mode: Option<Mode>, users_flags: &mut Vec<String>) -> Option<String> {
+    match mode? {
+        Mode::Plan => {
+            args::take_flag(users_flags, &SANDBOX_FLAG);
+            args::drop_switch(users_flags, &SANDBOX_SWITCHES);
+            Some("--sandbox=read-only".into())
+        }
+        Mode::Edit if args::has_flag(users_flags, &SANDBOX_FLAG) || args::has_flag(users_flags, &SANDBOX_SWITCHES) => {
+            None
+        }
+        Mode::Edit => Some("--sandbox=workspace-write".into()),
+    }
+}

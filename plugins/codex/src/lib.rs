@@ -1,0 +1,74 @@
+//! The adapter for Codex.
+
+mod config;
+mod hooks;
+mod launch;
+mod records;
+#[cfg(test)]
+mod tests;
+
+use adapter_kit::{Client, Launch, Step};
+use ctask_plugin::{Actions, Context, Event, Request, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+ctask_plugin::plugin!(agent;
+    launch,
+    read_workspace,
+    read_variable("CODEX_HOME"),
+    read_path("~/.codex/config.toml"),
+    read_path("$CODEX_HOME/config.toml"),
+);
+
+fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
+    adapter_kit::step::<Codex>(context, request, event, actions)
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Codex {
+    /// Hooks were set up, and none has fired yet.
+    awaits_hooks: bool,
+    /// The tools and commands for which a headless run asked permission, and which have not run since.
+    unanswered: Vec<(String, Value)>,
+    /// A headless run's latest message.
+    report: String,
+}
+
+impl Client for Codex {
+    const NAME: &str = "Codex";
+
+    fn obstacle(step: &Step) -> Option<String> {
+        if step.request.headless() { None } else { config::Config::read(step).trust_dialog(step.context) }
+    }
+
+    fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
+        let config = config::Config::read(step);
+        *self = Self { awaits_hooks: config.has_hooks(), ..Self::default() };
+        launch::command(step, launch, &config)
+    }
+
+    fn hook(&mut self, step: &mut Step, input: &Value) {
+        self.awaits_hooks = false;
+        hooks::handle(self, step, input);
+    }
+
+    fn brief(step: &Step, briefing: &str) {
+        step.reply_with_context("SessionStart", &step.background(&step.request.instructions(), briefing));
+    }
+
+    fn output(&mut self, step: &mut Step, record: &Value) {
+        records::read_output(self, step, record);
+    }
+
+    fn transcript(&mut self, step: &mut Step, line: &str) {
+        records::read_transcript(step, line);
+    }
+
+    // No hook fires before the first message, so silence never proves that there was no conversation.
+    fn exit(&mut self, step: &mut Step, _code: &str) {
+        self.unanswered.iter().for_each(|(tool, _)| step.actions.denied(tool));
+        if self.awaits_hooks && step.turn_has_ended() {
+            step.actions.warn("Codex did not run ctask's hooks, so it had neither the instructions nor the handoff");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+use ctask_plugin::{Action, Activity, Context};
+use serde_json::json;
+
+use crate::Codex;
+
+type Session = adapter_kit::testing::Session<Codex>;
+
+const CONFIG: &str = "~/.codex/config.toml";
+
+#[test]
+fn a_plan_overrides_the_users_sandbox_and_an_edit_does_not() {
+    let sandboxes = |mode| {
+        let command = Session::headless(&["codex", "exec", "--sandbox=danger-full-access"], mode).launch().command;
+        command.into_iter().filter(|arg| arg.starts_with("--sandbox") || arg == "exec").collect::<Vec<_>>()
+    };
+    assert_eq!(sandboxes("plan"), ["exec", "--sandbox=read-only"]);
+    assert_eq!(sandboxes("edit"), ["exec", "--sandbox=danger-full-access"]);
+}
+
+#[test]
+fn the_workspace_joins_the_users_writable_roots() {
+    let mut session = Session::interactive(&["codex"]);
+    session.context =
+        Context::new().into_project().with_file(CONFIG, "[sandbox_workspace_write]\nwritable_roots = ['/a']");
+    assert!(
+        session.launch().has_arg(r#"--config=sandbox_workspace_write.writable_roots=["/a","/workspaces/example"]"#)
+    );
+}
+
+#[test]
+fn without_hooks_the_briefing_follows_the_users_instructions() {
+    let mut session = Session::interactive(&["codex", "--disable", "hooks"]);
+    session.context = Context::new().with_file(CONFIG, "developer_instructions = 'Mine.'");
+    session.request.briefing = "Handoff.".into();
+    let launched = session.launch();
+    assert!(launched.has_arg(r#"--config=developer_instructions="Mine.\n\nHandoff.""#));
+    assert_eq!(launched.warnings.len(), 1);
+}
+
+#[test]
+fn hooks_that_never_ran_are_reported() {
+    let mut session = Session::headless(&["codex"], "edit");
+    session.launch();
+    session.play("output", &[json!({"type": "turn.completed"})]);
+    assert!(matches!(session.send("exit", "0")[..], [Action::Warn(_)]));
+}
+
+#[test]
+fn the_mcp_server_is_registered_and_allowed() {
+    let mut session = Session::interactive(&["codex"]);
+    session.request.mcp_command = Some(vec!["/my \"bin\"/ctask".into(), "mcp".into()]);
+    let command = session.launch().command;
+    let flag = command.iter().find_map(|arg| arg.strip_prefix("--config=mcp_servers.")).unwrap();
+    let server = toml_span::parse(flag).unwrap();
+    let get = |pointer| server.pointer(pointer).unwrap().as_str().unwrap();
+    assert_eq!([get("/ctask/command"), get("/ctask/args/0")], ["/my \"bin\"/ctask", "mcp"]);
+    assert_eq!(get("/ctask/default_tools_approval_mode"), "approve");
+}
+
+#[test]
+fn only_an_undecided_repository_would_stall() {
+    let mut session = Session::interactive(&["codex"]);
+    assert_eq!(session.send("preflight", ""), []);
+    session.context = Context::new().into_project().with_file(".git/HEAD", "");
+    assert!(matches!(session.send("preflight", "")[..], [Action::Unsupported(_)]));
+    session.context = session.context.with_file(CONFIG, "[projects.'/workspaces/example']\ntrust_level = 'trusted'");
+    assert_eq!(session.send("preflight", ""), []);
+}
+
+#[test]
+fn a_request_is_denied_unless_the_tool_then_runs() {
+    let hook = |event, tool| json!({"hook_event_name": event, "tool_name": tool, "tool_input": {"command": "x"}});
+    let mut session = Session::headless(&["codex"], "edit");
+    let asked = "PermissionRequest";
+    session.play("hook", &[hook(asked, "Bash"), hook(asked, "apply_patch"), hook("PostToolUse", "Bash")]);
+    assert!(matches!(&session.send("exit", "0")[..], [Action::Denied(tool), Action::Fail(_)] if tool == "apply_patch"));
+}
+
+#[test]
+fn a_subagent_can_wait_but_cannot_ask() {
+    let hooks = ["UserPromptSubmit", "PermissionRequest"].map(|name| json!({"hook_event_name": name, "agent_id": "a"}));
+    assert_eq!(Session::interactive(&["codex"]).play("hook", &hooks), [Action::SetActivity(Activity::Waiting)]);
+}
+
+#[test]
+fn only_tasks_that_were_added_count() {
+    let calls = ["failed", "completed"].map(|status| {
+        let item = json!({"type": "McpToolCall", "tool": "task_add", "status": status, "arguments": {"text": "A\nB"}});
+        json!({"payload": {"type": "item_completed", "item": item}})
+    });
+    assert_eq!(Session::interactive(&["codex"]).play("transcript", &calls), [Action::TaskAdded("A".into())]);
+}

@@ -1,0 +1,61 @@
+//! Finds a session's conversations among Gemini CLI's files, since no hook may have named them.
+
+use adapter_kit::json::text;
+use adapter_kit::{Step, workspace};
+use serde_json::Value;
+
+use crate::home::{Home, read_json};
+use crate::transcript;
+
+/// A transcript's name is its starting time, then this many characters of its conversation's id.
+const ID_CHARS_IN_NAME: usize = 8;
+
+/// The transcripts of the launch directory.
+#[derive(Default)]
+pub struct Chats {
+    dir: Option<String>,
+    /// Oldest first.
+    pub names: Vec<String>,
+}
+
+impl Chats {
+    pub fn find(home: &Home) -> Self {
+        let registry = read_json(home.context, &format!("{}/projects.json", home.dir));
+        let project = registry["projects"][&*workspace::launch_path(home.context).to_string_lossy()].as_str();
+        let Some(project) = project else { return Self::default() };
+        let dir = format!("{}/tmp/{project}/chats", home.dir);
+        let mut names = home.context.list_dir(&dir).unwrap_or_default();
+        names.retain(|name| name.ends_with(".jsonl"));
+        Self { dir: Some(dir), names }
+    }
+
+    /// Names the conversations that have been held since the directory had only the `earlier` transcripts.
+    pub fn report(&self, step: &mut Step, earlier: &[String]) {
+        let Some(dir) = &self.dir else { return };
+        let named = step.conversation().map(String::from);
+        if let Some(id) = named.clone().or(step.request.resume()) {
+            let ending = format!("-{}.jsonl", id.get(..ID_CHARS_IN_NAME).unwrap_or(&id));
+            let name = self.names.iter().find(|name| name.ends_with(&ending));
+            step.enter(&id, name.map(|name| format!("{dir}/{name}")).as_deref());
+        }
+        if named.is_some() {
+            return;
+        }
+        // An earlier conversation could have been reopened from inside Gemini CLI.
+        let mut is_silent = earlier.is_empty();
+        for path in self.names.iter().filter(|name| !earlier.contains(name)).map(|name| format!("{dir}/{name}")) {
+            let Some(lines) = workspace::read_text(step.context, &path) else {
+                is_silent = false;
+                continue;
+            };
+            let mut records = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap_or_default());
+            let header = records.next().unwrap_or_default();
+            if records.any(|record| transcript::typed_text(&record).is_some()) {
+                step.enter(text(&header["sessionId"]), Some(&path));
+            }
+        }
+        if is_silent && step.conversation().is_none() && step.request.prompt().is_none() {
+            step.actions.no_conversation();
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The adapter for Gemini CLI.
+//!
+//! Gemini CLI takes hooks and MCP servers only from settings files, and skips a system settings file that root does not
+//! own. So neither can be given for one run, and both are used only if the user has added them to their own settings.
+
+mod chats;
+mod events;
+mod home;
+mod launch;
+mod policy;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod trust;
+
+use adapter_kit::{Client, Launch, Step};
+use ctask_plugin::{Actions, Checks, Context, Event, Request, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::home::Home;
+
+ctask_plugin::plugin!(agent, check;
+    launch,
+    read_variable("HOME"),
+    read_variable("USERPROFILE"),
+    read_variable("GEMINI_CLI_HOME"),
+    read_variable("GEMINI_CLI_TRUST_WORKSPACE"),
+    read_variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH"),
+    read_path("$GEMINI_CLI_TRUSTED_FOLDERS_PATH"),
+    read_path("~/.gemini/projects.json"),
+    read_path("~/.gemini/settings.json"),
+    read_path("~/.gemini/tmp"),
+    read_path("~/.gemini/trustedFolders.json"),
+    read_path("$GEMINI_CLI_HOME/.gemini/projects.json"),
+    read_path("$GEMINI_CLI_HOME/.gemini/settings.json"),
+    read_path("$GEMINI_CLI_HOME/.gemini/tmp"),
+    read_path("$GEMINI_CLI_HOME/.gemini/trustedFolders.json"),
+);
+
+const NO_HOOKS: &str = "Gemini CLI shows no live state until its settings have ctask's hooks; see docs/agents.md";
+const UNTRUSTED_EXIT_CODE: &str = "55";
+
+fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
+    adapter_kit::step::<Gemini>(context, request, event, actions)
+}
+
+fn check(context: &Context, checks: &Checks) {
+    if !context.has_program("gemini") {
+        return;
+    }
+    if Home::new(context).has_hooks() {
+        checks.ok("Gemini CLI's settings have ctask's hooks");
+    } else {
+        checks.info(NO_HOOKS);
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Gemini {
+    /// The names of the transcripts that this directory had before the launch.
+    earlier_chats: Vec<String>,
+    /// After `/clear`, the reply to SessionStart is ignored, so the briefing waits for the next message.
+    was_cleared: bool,
+    /// What a headless run has said since its latest tool call.
+    report: String,
+    /// The id and the tool of each of a headless run's calls that has no result yet.
+    open_calls: Vec<(String, String)>,
+    /// The ids of the `task_add` calls seen in a transcript, which repeats a message each time that it changes.
+    counted_calls: Vec<String>,
+}
+
+impl Client for Gemini {
+    const NAME: &str = "Gemini CLI";
+
+    fn obstacle(step: &Step) -> Option<String> {
+        trust::obstacle(step)
+    }
+
+    fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
+        let home = Home::new(step.context);
+        *self = Self { earlier_chats: chats::Chats::find(&home).names, ..Self::default() };
+        launch::command(step, launch, &home)
+    }
+
+    fn hook(&mut self, step: &mut Step, input: &Value) {
+        events::handle_hook(self, step, input);
+    }
+
+    fn brief(step: &Step, briefing: &str) {
+        step.reply_with_context("BeforeAgent", briefing);
+    }
+
+    fn output(&mut self, step: &mut Step, record: &Value) {
+        events::read_output(self, step, record);
+    }
+
+    fn transcript(&mut self, step: &mut Step, line: &str) {
+        transcript::read(self, step, line);
+    }
+
+    fn exit(&mut self, step: &mut Step, code: &str) {
+        if code == UNTRUSTED_EXIT_CODE {
+            step.fail(&trust::advice(step.context));
+        }
+        chats::Chats::find(&Home::new(step.context)).report(step, &self.earlier_chats);
+    }
+}

@@ -1,0 +1,53 @@
+//! Picks what matters out of a transcript: requests, answers, to-dos and added tasks.
+
+use adapter_kit::Step;
+use adapter_kit::json::{items, text, text_of_parts};
+use serde_json::Value;
+
+use crate::Gemini;
+
+/// Text in the user's role that Gemini CLI wrote itself.
+const NOT_TYPED: [&str; 2] = ["<session_context>", "<state_snapshot>"];
+/// Starts what hooks add to the end of a message.
+const HOOK_CONTEXT: &str = "<hook_context>";
+
+pub fn read(gemini: &mut Gemini, step: &Step, line: &str) {
+    // Tool results are most of the bytes, and the model's own message has the part of them that matters.
+    if line.contains(r#""content":[{"functionResponse""#) {
+        return;
+    }
+    let record: Value = serde_json::from_str(line).unwrap_or_default();
+    if let Some(request) = typed_text(&record) {
+        step.asked(&request);
+    } else if record["type"] == "gemini" {
+        step.actions.reported(&content(&record));
+        for call in items(&record["toolCalls"]).iter().filter(|call| call["status"] == "success") {
+            read_call(gemini, step, call);
+        }
+    }
+}
+
+pub fn typed_text(record: &Value) -> Option<String> {
+    let mut typed = content(record);
+    typed.truncate(typed.find(HOOK_CONTEXT).unwrap_or(typed.len()));
+    let is_typed = record["type"] == "user" && !typed.is_empty() && !NOT_TYPED.iter().any(|tag| typed.starts_with(tag));
+    is_typed.then_some(typed)
+}
+
+fn content(message: &Value) -> String {
+    // If files were added to a message, this is what the user saw of it.
+    let content = message.get("displayContent").unwrap_or(&message["content"]);
+    content.as_str().map_or_else(|| text_of_parts(content), String::from)
+}
+
+fn read_call(gemini: &mut Gemini, step: &Step, call: &Value) {
+    let id = text(&call["id"]).to_owned();
+    match text(&call["name"]) {
+        "write_todos" => step.set_todos(&call["args"]["todos"], "description"),
+        "mcp_ctask_task_add" if !gemini.counted_calls.contains(&id) => {
+            gemini.counted_calls.push(id);
+            step.task_added(&call["args"]);
+        }
+        _ => {}
+    }
+}

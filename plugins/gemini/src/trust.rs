@@ -1,0 +1,63 @@
+//! Folder trust. The adapter never answers for the directory in which Gemini CLI starts, whose settings it would load.
+
+use std::path::Path;
+
+use adapter_kit::{Step, args, workspace};
+use ctask_plugin::Context;
+use serde_json::{Map, Value};
+
+use crate::home::{Home, read_json};
+
+const RULES_VARIABLE: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
+const RULES_FILE: &str = "trustedFolders.json";
+
+pub fn obstacle(step: &Step) -> Option<String> {
+    match launch_dir_trust(step, &Home::new(step.context)) {
+        Some(true) => None,
+        Some(false) if !step.request.headless() => None,
+        _ => Some(advice(step.context)),
+    }
+}
+
+pub fn advice(context: &Context) -> String {
+    let dir = workspace::launch_path(context);
+    format!("Gemini CLI does not trust {}; start gemini there, or in a parent, once and trust it", dir.display())
+}
+
+/// Gemini CLI would ask at every start about the directories that ctask includes, so it gets a copy of the user's
+/// rules that covers them. While the launch directory is undecided it keeps the real file, to save the answer in.
+pub fn cover_included(step: &Step, home: &Home, included: &[String]) {
+    if step.request.headless() || launch_dir_trust(step, home) != Some(true) {
+        return;
+    }
+    let mut rules = read_rules(home);
+    for dir in included {
+        if decide(&rules, Path::new(dir)).is_none() {
+            rules.insert(dir.clone(), "TRUST_FOLDER".into());
+        }
+    }
+    step.actions.write_private(RULES_FILE, &Value::Object(rules).to_string());
+    step.actions.set_env(RULES_VARIABLE, &step.request.private_path(RULES_FILE));
+}
+
+/// `None` if the user has not decided.
+fn launch_dir_trust(step: &Step, home: &Home) -> Option<bool> {
+    let forced = workspace::variable(step.context, "GEMINI_CLI_TRUST_WORKSPACE").and_then(|value| value.parse().ok());
+    let is_waived = args::has_flag(&step.request.command(), &["--skip-trust"])
+        || home.settings["security"]["folderTrust"]["enabled"] == false;
+    forced.or(is_waived.then_some(true)).or_else(|| decide(&read_rules(home), &workspace::launch_path(step.context)))
+}
+
+fn read_rules(home: &Home) -> Map<String, Value> {
+    let file = workspace::variable(home.context, RULES_VARIABLE).unwrap_or(format!("{}/{RULES_FILE}", home.dir));
+    read_json(home.context, &file).as_object().cloned().unwrap_or_default()
+}
+
+/// The longest rule that covers the directory wins.
+fn decide(rules: &Map<String, Value>, dir: &Path) -> Option<bool> {
+    let covers = |(path, level): &(&String, &Value)| {
+        let root = if *level == "TRUST_PARENT" { Path::new(path).parent() } else { Some(Path::new(path)) };
+        root.is_some_and(|root| dir.starts_with(root))
+    };
+    rules.iter().filter(covers).max_by_key(|(path, _)| path.len()).map(|(_, level)| level != "DO_NOT_TRUST")
+}

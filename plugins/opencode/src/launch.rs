@@ -1,0 +1,76 @@
+//! Builds the command line.
+
+use adapter_kit::{Launch, Mode, Step, args, workspace};
+use ctask_plugin::Result;
+use serde_json::{Value, json};
+
+use crate::config;
+
+const REPORTER_FILE: &str = "reporter.js";
+
+pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
+    let mut command = step.request.command();
+    let users_operands = args::take_operands(&mut command);
+
+    // A plan is made by the plan agent whatever the user's flags say; for edits, their own choice stands.
+    match launch.mode {
+        Some(Mode::Plan) => {
+            args::take_flag(&mut command, &["--agent"]);
+            command.push("--agent=plan".into());
+        }
+        Some(Mode::Edit) if !args::has_flag(&command, &["--agent"]) => command.push("--agent=build".into()),
+        _ => {}
+    }
+    if let Some(id) = &launch.resume {
+        args::take_flag(&mut command, &["-s", "--session"]);
+        command.push(format!("--session={id}"));
+    }
+    let users_run = command.get(1).is_some_and(|word| word == "run");
+    // opencode ignores `--prompt` when it reopens a conversation, so the reporter sends it.
+    let opening = launch.resume.as_ref().zip(launch.prompt.as_ref()).filter(|_| !users_run).map(|(id, prompt)| {
+        let mut body = json!({"parts": [{"type": "text", "text": prompt}]});
+        if let Some(agent) = args::take_flag(&mut command.clone(), &["--agent"]).pop() {
+            body["agent"] = agent.into();
+        }
+        json!({"path": {"id": id}, "body": body})
+    });
+    let reporter = write_reporter(step, &command, opening.as_ref());
+    step.actions.set_env(config::VARIABLE, &config::generate(step, reporter)?.to_string());
+
+    if step.request.headless() {
+        if !users_run {
+            command.insert(1, "run".into());
+        }
+        args::take_flag(&mut command, &["--format"]);
+        command.push("--format=json".into());
+    } else if let Some(prompt) = &launch.prompt {
+        if users_run {
+            command.extend(["--".into(), prompt.clone()]);
+        } else if opening.is_none() {
+            command.push(format!("--prompt={prompt}"));
+        }
+    }
+    command.extend(users_operands);
+    Ok(command)
+}
+
+/// Returns the path of the plugin that sends ctask the events of an interactive session.
+fn write_reporter(step: &Step, command: &[String], opening: Option<&Value>) -> Option<String> {
+    // Headless output says as much, and with any plugin opencode first waits for the npm registry.
+    if step.request.headless() {
+        return None;
+    }
+    let pure = workspace::variable(step.context, "OPENCODE_PURE");
+    if args::has_flag(command, &["--pure"]) || matches!(pure.as_deref(), Some("1" | "true")) {
+        step.actions.warn("opencode's plugins are turned off, so there is no live state and no record of what is said");
+        if opening.is_some() {
+            step.actions.unsupported("without plugins, opencode takes no prompt when it reopens a conversation");
+        }
+        return None;
+    }
+    let session = json!({"hookCommand": step.request.hook_command(), "opening": opening});
+    let source = format!("const SESSION = {session};\n{}", include_str!("reporter.js"));
+    step.actions.write_private(REPORTER_FILE, &source);
+    step.actions.expect_hooks();
+    Some(step.request.private_path(REPORTER_FILE))
+}

@@ -1,0 +1,59 @@
+//! The adapter for opencode.
+
+mod config;
+mod events;
+mod launch;
+#[cfg(test)]
+mod tests;
+
+use adapter_kit::{Client, Launch, Step};
+use ctask_plugin::{Actions, Context, Event, Request, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+ctask_plugin::plugin!(agent; launch, read_variable("OPENCODE_CONFIG_CONTENT"), read_variable("OPENCODE_PURE"));
+
+/// opencode reads it again for every request to the model, so it outlives compaction and can be renewed.
+const BRIEFING_FILE: &str = "briefing.md";
+
+fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
+    adapter_kit::step::<Opencode>(context, request, event, actions)
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Opencode {
+    /// The reporter has loaded, so it would tell of any message.
+    is_reporting: bool,
+    turn: events::Turn,
+}
+
+impl Client for Opencode {
+    const NAME: &str = "opencode";
+
+    fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
+        *self = Self::default();
+        Self::brief(step, &step.request.briefing());
+        launch::command(step, launch)
+    }
+
+    fn hook(&mut self, step: &mut Step, input: &Value) {
+        self.is_reporting = true;
+        self.turn.handle(step, input);
+    }
+
+    fn brief(step: &Step, briefing: &str) {
+        step.actions.write_private(BRIEFING_FILE, &step.background("", briefing));
+    }
+
+    fn output(&mut self, step: &mut Step, record: &Value) {
+        self.turn.read_output(step, record);
+    }
+
+    fn exit(&mut self, step: &mut Step, _code: &str) {
+        if step.request.headless() {
+            self.turn.end(step);
+        } else if self.is_reporting && step.conversation().is_none() {
+            step.actions.no_conversation();
+        }
+    }
+}
