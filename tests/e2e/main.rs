@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary. `tests/run` installs what they need.
 #![cfg(unix)]
 
+mod agents;
 mod authoring;
 mod claude;
 mod completion;

@@ -55,6 +55,9 @@ impl Model {
         sandbox.set("NO_PROXY", "127.0.0.1,localhost");
         match agent {
             "claude" => self.connect_claude(sandbox),
+            "codex" => self.connect_codex(sandbox),
+            "gemini" => self.connect_gemini(sandbox),
+            "opencode" => self.connect_opencode(sandbox),
             other => panic!("no such client: {other}"),
         }
     }
@@ -66,6 +69,45 @@ impl Model {
         sandbox.set("CLAUDE_CODE_MAX_RETRIES", "0");
         sandbox.set("CLAUDE_CODE_TMPDIR", sandbox.home.join("tmp"));
         self.trust(&[&sandbox.home.join("ai-workspaces")]);
+    }
+
+    fn connect_codex(&self, sandbox: &Sandbox) {
+        let config = format!(
+            "model = 'mock'\nmodel_provider = 'mock'\ntools.update_plan.enabled = true\n\
+             [model_providers.mock]\nname = 'mock'\nbase_url = '{}/v1'\nwire_api = 'responses'\n\
+             request_max_retries = 0\nstream_max_retries = 0\n",
+            self.url
+        );
+        sandbox.write(".codex/config.toml", config);
+    }
+
+    fn connect_gemini(&self, sandbox: &mut Sandbox) {
+        sandbox.set("GOOGLE_GEMINI_BASE_URL", &self.url);
+        sandbox.set("GEMINI_API_KEY", "dummy-key");
+        let settings = json!({
+            "model": {"name": "gemini-2.5-flash"},
+            "mcpServers": {"ctask": {"command": "ctask", "args": ["mcp"]}},
+            "general": {"maxAttempts": 1, "enableAutoUpdate": false},
+            "privacy": {"usageStatisticsEnabled": false},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+        });
+        sandbox.write(".gemini/settings.json", settings.to_string());
+        let workspaces = sandbox.home.join("ai-workspaces").display().to_string();
+        sandbox.write(".gemini/trustedFolders.json", json!({workspaces: "TRUST_FOLDER"}).to_string());
+    }
+
+    fn connect_opencode(&self, sandbox: &mut Sandbox) {
+        sandbox.set("ANTHROPIC_API_KEY", "dummy-key");
+        sandbox.set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        sandbox.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
+        // Before it loads a plugin, opencode waits for an attempt to install its own SDK.
+        sandbox.set("npm_config_offline", "true");
+        let provider = json!({"anthropic": {"options": {"baseURL": format!("{}/v1", self.url)}}});
+        let config = json!({"model": "anthropic/claude-sonnet-4-5", "provider": provider});
+        sandbox.set("OPENCODE_CONFIG_CONTENT", config.to_string());
+        // With no schema, opencode would add one to the file.
+        let settings = json!({"$schema": "https://opencode.ai/config.json", "permission": {"bash": "ask"}});
+        sandbox.write(".config/opencode/opencode.json", settings.to_string());
     }
 
     /// Answers Claude Code's folder-trust dialog for exactly these directories.
