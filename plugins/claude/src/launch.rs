@@ -1,5 +1,7 @@
 //! Builds the command line.
 
+use adapter_kit::CARRY_OUT_PLAN;
+use adapter_kit::args::{has_flag, take_flag, take_operands};
 use ctask_plugin::{Actions, Context, Request, Result};
 
 use crate::{State, settings};
@@ -8,16 +10,15 @@ const SETTINGS_FILE: &str = "settings.json";
 
 pub fn launch(context: &Context, request: &Request, state: &State, actions: &Actions) -> Result {
     let mut command = request.command();
-    // The user's own `--` would turn our flags into the prompt.
-    let users_prompt = command.iter().position(|arg| arg == "--").map(|at| command.split_off(at)).unwrap_or_default();
-    let users_settings = take_flag(&mut command, "--settings");
+    let users_prompt = take_operands(&mut command);
+    let users_settings = take_flag(&mut command, &["--settings"]).pop();
     let mut flags = vec![format!("--settings={}", request.private_path(SETTINGS_FILE))];
 
     let settings = settings::generate(context, request, users_settings.as_deref())?;
     actions.write_private(SETTINGS_FILE, &settings.to_string());
-    if settings::hooks_are_off(context, &settings) || has_flag(&command, "--bare") {
+    if settings::hooks_are_off(context, &settings) || has_flag(&command, &["--bare"]) {
         actions.warn("Claude Code's hooks are turned off, so there is no live state, and no handoff after /clear");
-        if !request.briefing().is_empty() && !has_flag(&command, "--append-system-prompt") {
+        if !request.briefing().is_empty() && !has_flag(&command, &["--append-system-prompt"]) {
             actions.write_private("briefing.md", &request.briefing());
             flags.push(format!("--append-system-prompt-file={}", request.private_path("briefing.md")));
         }
@@ -42,7 +43,7 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
         flags.push(format!("--mcp-config={servers}"));
     }
     if request.headless() {
-        take_flag(&mut command, "--output-format");
+        take_flag(&mut command, &["--output-format"]);
         flags.extend(["--print", "--verbose", "--output-format=stream-json"].map(String::from));
     }
 
@@ -50,7 +51,7 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
     command.splice(1..1, flags);
     command.extend(users_prompt);
     match request.prompt() {
-        _ if state.implementing => actions.set_input("The plan is approved. Carry it out."),
+        _ if state.implementing => actions.set_input(CARRY_OUT_PLAN),
         Some(prompt) if request.headless() => actions.set_input(&prompt),
         // A lone word such as `doctor` would run that subcommand, even after `--`.
         Some(prompt) if !prompt.contains(char::is_whitespace) => command.extend(["--".into(), prompt + " "]),
@@ -59,22 +60,4 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
     }
     actions.launch(&command);
     Ok(())
-}
-
-fn has_flag(command: &[String], flag: &str) -> bool {
-    command.iter().any(|arg| arg.split('=').next() == Some(flag))
-}
-
-/// Removes every `FLAG VALUE` and `FLAG=VALUE`, and returns the last value, which is the one that Claude Code uses.
-fn take_flag(command: &mut Vec<String>, flag: &str) -> Option<String> {
-    let mut value = None;
-    let mut args = std::mem::take(command).into_iter();
-    while let Some(arg) = args.next() {
-        match arg.split_once('=') {
-            Some((name, joined)) if name == flag => value = Some(joined.into()),
-            None if arg == flag => value = args.next(),
-            _ => command.push(arg),
-        }
-    }
-    value
 }

@@ -45,7 +45,7 @@ pub fn generate(context: &Context, request: &Request, users: Option<&str>) -> Re
     if let Some(command) = request.status_command()
         && own_status_line(context).is_none()
     {
-        let command = shlex::try_join(command.iter().map(String::as_str))?;
+        let command = adapter_kit::args::shell_command(&command)?;
         root.entry("statusLine").or_insert(json!({"type": "command", "command": command}));
     }
     Ok(settings)
