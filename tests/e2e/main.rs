@@ -22,5 +22,6 @@ mod runner_agents;
 mod sessions;
 mod signals;
 mod support;
+mod task_import;
 mod task_sharing;
 mod tasks;

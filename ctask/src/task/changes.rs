@@ -62,7 +62,7 @@ impl Link {
 }
 
 impl Edit {
-    fn apply(self, task: &mut Task) -> Result<()> {
+    pub(super) fn apply(self, task: &mut Task) -> Result<()> {
         let texts = [&self.text, &self.description, &self.overview, &self.plan_file];
         ensure!(texts.into_iter().flatten().all(|text| text.len() <= TEXT_LIMIT), "a task's text is limited to 1 MB");
         let mut description = self.description;

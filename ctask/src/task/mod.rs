@@ -5,6 +5,7 @@ mod changes;
 mod file;
 pub mod format;
 mod graph;
+mod import;
 mod init;
 mod location;
 mod merge;
@@ -16,6 +17,7 @@ mod shadow;
 
 pub use board::{Actor, Board, Filter};
 pub use changes::{Draft, Edit, Link, Revival};
+pub use import::import;
 pub use init::init;
 pub use model::{Priority, Status, Task};
 pub use project::Project;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use anyhow::{Context, Error, Result};
-use chrono::{DateTime, NaiveDate, SecondsFormat, SubsecRound, Utc};
+use anyhow::{Context, Error, Result, ensure};
+use chrono::{DateTime, Datelike, NaiveDate, SecondsFormat, SubsecRound, Utc};
 use serde::de::{self, Visitor};
 
 use crate::{dates, storage};
@@ -104,11 +104,19 @@ impl fmt::Display for Time {
     }
 }
 
+impl Day {
+    /// Refuses a day that could be written to the store but not read back.
+    pub fn new(day: NaiveDate) -> Result<Self> {
+        ensure!((1000..=9999).contains(&day.year()), "{day} is not in the years 1000 to 9999");
+        Ok(Self(day))
+    }
+}
+
 impl FromStr for Day {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        dates::parse_day(text).map(Self)
+        dates::parse_day(text).and_then(Self::new)
     }
 }
 

@@ -1,6 +1,7 @@
 //! `ctask task ...`
 
 mod change;
+mod import;
 mod output;
 mod read;
 mod upkeep;
@@ -60,6 +61,8 @@ pub enum Command {
     Delete(Target),
     /// Remove old completed tasks that no unfinished task needs
     Cleanup(upkeep::CleanupArgs),
+    /// Add the tasks of beads, Task Master or Taskwarrior
+    Import(import::Args),
     /// Merge a conflicted store from git's index, or bring back what git erased
     Repair(upkeep::RepairArgs),
     #[command(hide = true)]
@@ -125,6 +128,7 @@ pub fn run(app: &App, compact: bool, command: Command) -> Result<()> {
         }
         Command::Delete(Target { id }) => upkeep::delete(&tasks, id),
         Command::Cleanup(args) => upkeep::cleanup(&tasks, &args),
+        Command::Import(args) => import::run(&tasks, &args),
         Command::Repair(args) => upkeep::repair(&tasks, &args),
         Command::MergeDriver { base, ours, theirs } => upkeep::merge_driver(&base, &ours, &theirs),
     }

@@ -1,0 +1,72 @@
+//! Brings tasks in from other trackers. Each format maps its records to items, and one batch links them all.
+
+mod batch;
+mod beads;
+mod links;
+mod record;
+mod source;
+mod task_master;
+mod taskwarrior;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use batch::Batch;
+use record::Record;
+use serde::Serialize;
+
+use super::project::Project;
+use super::scalars::Id;
+
+struct Format {
+    name: &'static str,
+    recognises: fn(&Record) -> bool,
+    read: fn(Record, &mut Batch) -> Result<()>,
+}
+
+const FORMATS: [Format; 3] = [taskwarrior::FORMAT, beads::FORMAT, task_master::FORMAT];
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    /// `None` if the file is an empty list.
+    pub format: Option<&'static str>,
+    pub added: Vec<Id>,
+    pub already_present: usize,
+    /// Each thing that was left out or changed, with the other tracker's ids of the tasks that had it.
+    pub unmapped: BTreeMap<String, Vec<String>>,
+    pub broken_cycles: Vec<String>,
+}
+
+/// The path `-` means standard input. Nothing changes unless the whole file can be read.
+pub fn import(project: &Project, path: &Path) -> Result<Report> {
+    let batch = read(path).with_context(|| format!("cannot import {}", source::name(path)))?;
+    let Some(batch) = batch else { return Ok(Report::default()) };
+    let format = Some(batch.format);
+    let (mut tasks, unmapped) = batch.link();
+    let found = tasks.len();
+    let ((added, broken_cycles), _) = project.change(|board| {
+        tasks.iter_mut().for_each(|task| task.session.clone_from(&board.actor.session));
+        Ok(board.absorb(tasks))
+    })?;
+    Ok(Report { format, already_present: found - added.len(), added, unmapped, broken_cycles })
+}
+
+fn read(path: &Path) -> Result<Option<Batch>> {
+    let text = source::read(path)?;
+    let values = source::split(&text)?;
+    if values.is_empty() {
+        return Ok(None);
+    }
+    let mut records = values.iter().filter_map(|value| Record::parse(value).ok());
+    let format = records
+        .find_map(|record| FORMATS.iter().find(|format| (format.recognises)(&record)))
+        .context("it is not beads' JSONL, Task Master's tasks.json or the output of Taskwarrior's `task export`")?;
+    let mut batch = Batch::new(format.name);
+    for value in values {
+        Record::parse(value)
+            .and_then(|record| (format.read)(record, &mut batch))
+            .with_context(|| format!("in the record that starts on line {}", source::line_of(value, &text)))?;
+    }
+    Ok(Some(batch))
+}
