@@ -99,6 +99,38 @@ fn resetting_frees_no_id_or_claim_and_can_be_undone() {
     sandbox.ok(&["task", "repair", "--restore"]).prints("nothing needed repair");
 }
 
+#[test]
+fn an_erased_edit_survives_later_changes_to_its_task() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out(
+        "ctask task add one; git add .; git commit -qm Tasks
+        ctask task add two; ctask task edit t1 -d precious; ctask task block t1 --by t2; git reset -q --hard
+        ctask task start t1; ctask task edit t1 -t later",
+    );
+    assert_eq!(
+        sandbox.out("ctask task repair --restore >&2; ctask task show t1 --compact"),
+        "t1:one[P] <t2 #later\n  precious\n"
+    );
+}
+
+#[test]
+fn a_task_that_was_restored_and_then_deleted_stays_deleted() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out("ctask task add one; git add .; git commit -qm Tasks; ctask task add two; git reset -q --hard");
+    assert_eq!(sandbox.ok(&["task", "repair", "--restore"]).prints("restored t2").stderr, "");
+    sandbox.sh("ctask task delete t2; ctask task repair --restore").prints("nothing needed repair");
+}
+
+#[test]
+fn a_claim_that_outlives_a_reset_ends_the_deferral() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out(
+        "ctask task add one; ctask task defer t1 --trigger rain; git add .; ctask task start t1; git checkout -q .",
+    );
+    let task = sandbox.json(&["task", "show", "t1"]);
+    assert_eq!(json!([task["status"], task["trigger"]]), json!(["progress", null]));
+}
+
 /// Two clones each add a `t2` and a task that waits for it, and change different fields of `t1`. `~/repo` has the later
 /// ones, and has fetched the other's.
 fn diverged() -> Sandbox {
@@ -136,5 +168,17 @@ fn without_the_driver_repair_does_the_same() {
         }
         assert_has(&sandbox.out("ctask task repair; git commit -qm Merge"), "t2 is now t4");
         assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{breakage}");
+    }
+}
+
+#[test]
+fn repair_merges_markers_that_were_committed() {
+    for style in ["merge", "diff3"] {
+        let sandbox = diverged();
+        sandbox.out(&format!(
+            "git config --remove-section merge.ctask; ! git -c merge.conflictStyle={style} merge other; git commit -qam Oops"
+        ));
+        sandbox.ok(&["task", "repair"]).prints("conflict markers");
+        assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{style}");
     }
 }

@@ -153,6 +153,15 @@ fn a_simpler_file_is_read_and_a_foreign_one_left_alone() {
 }
 
 #[test]
+fn nothing_is_written_that_could_not_be_read_back() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.write("repo/.tasks/tasks.json", r#"{"tasks": [{"id": "t999999999", "title": "Last"}]}"#);
+    sandbox.fails(&["task", "add", "x"], "no task id left");
+    sandbox.fails(&["task", "defer", "t999999999", "--until", "0001-01-01T00:00:00Z"], "years 1000 to 9999");
+    sandbox.ok(&["task", "next"]).prints("Last");
+}
+
+#[test]
 fn a_claim_outlives_its_session_only_as_abandoned() {
     let sandbox = Sandbox::new();
     let dir = sandbox.workspace(&["w"]);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::ser::Formatter;
@@ -96,15 +96,19 @@ impl Store {
         self.last_id.max(self.tasks.last().map(|task| task.id).unwrap_or_default())
     }
 
+    pub fn link_uids(&self, task: &Task) -> BTreeMap<Id, Uid> {
+        task.links().filter_map(|id| Some((id, self.tasks[self.position(id)?].uid))).collect()
+    }
+
     /// Notes in each task which tasks its edges mean.
     pub fn pin_links(&mut self) {
         for at in 0..self.tasks.len() {
-            let pin = |id| Some((id, self.tasks[self.position(id)?].uid));
-            self.tasks[at].link_uids = self.tasks[at].links().filter_map(pin).collect();
+            self.tasks[at].link_uids = self.link_uids(&self.tasks[at]);
         }
     }
 
     pub fn pin_and_serialize(&mut self) -> Result<Vec<u8>> {
+        ensure!(self.highest_id() <= Id::MAX, "there is no task id left after {}", Id::MAX);
         self.version = VERSION;
         self.pin_links();
         let mut json = Vec::with_capacity(self.tasks.len() * 256 + 64);
@@ -114,9 +118,13 @@ impl Store {
     }
 }
 
+pub fn has_conflict_markers(json: &str) -> bool {
+    json.lines().any(|line| line.starts_with("<<<<<<<"))
+}
+
 fn explain(json: &str, path: &Path, error: serde_json::Error) -> anyhow::Error {
     let diagnose = || -> Result<()> {
-        if json.lines().any(|line| line.starts_with("<<<<<<<")) {
+        if has_conflict_markers(json) {
             bail!("{} has a merge conflict; run: ctask task repair", path.display());
         }
         let Ok(value) = serde_json::from_str::<Value>(json) else { return Ok(()) };

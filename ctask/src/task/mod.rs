@@ -2,6 +2,7 @@
 
 mod board;
 mod changes;
+mod erased;
 mod file;
 pub mod format;
 mod graph;

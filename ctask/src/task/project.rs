@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::board::{Actor, Board};
+use super::erased::Erased;
 use super::file::{FILE_LIMIT, Store};
 use super::location::{STORE, project_root};
 use super::scalars::Id;
@@ -33,7 +34,7 @@ impl Project {
         self.root.join(STORE)
     }
 
-    pub(super) fn shadow(&self) -> Shadow {
+    fn shadow(&self) -> Shadow {
         Shadow::of(&self.dirs, &self.path())
     }
 
@@ -81,27 +82,44 @@ impl Project {
 
     /// Locks, reads, changes and writes. If `change` fails or changes nothing, nothing is written.
     pub fn change<T>(&self, change: impl FnOnce(&mut Board) -> Result<T>) -> Result<(T, Board)> {
-        let _lock = self.lock()?;
-        let (path, shadow) = (self.path(), self.shadow());
-        let header = shadow.header()?;
-        let mut board = self.load(&header)?;
-        if header.stamp.is_some() && header.stamp != path.metadata().ok().as_ref().map(Stamp::of) {
-            let (erased, newly) = shadow.erased_from(&board.store)?;
-            shadow.keep_erased(&erased)?;
-            if newly > 0 {
-                let lost = text::count(newly, "task");
+        self.rewrite(|board, _, newly_erased| {
+            if newly_erased > 0 {
+                let lost = text::count(newly_erased, "task");
                 ui::status(format_args!(
                     "note: the latest state of {lost} is no longer in the store; `ctask task repair --restore` brings it back"
                 ));
             }
+            change(board)
+        })
+    }
+
+    /// Brings back what git erased, and says what that was.
+    pub(super) fn restore(&self) -> Result<Vec<String>> {
+        Ok(self.rewrite(|board, erased, _| Ok(erased.restore(board)))?.0)
+    }
+
+    /// `change` is also given what has been erased, and how many of those tasks went since the last write.
+    fn rewrite<T>(&self, change: impl FnOnce(&mut Board, &Erased, usize) -> Result<T>) -> Result<(T, Board)> {
+        let _lock = self.lock()?;
+        let (path, shadow) = (self.path(), self.shadow());
+        let header = shadow.header()?;
+        let mut board = self.load(&header)?;
+        let was_replaced = header.stamp.is_some() && header.stamp != path.metadata().ok().as_ref().map(Stamp::of);
+        let (versions, newly) = if was_replaced { shadow.erased_from(&board.store) } else { (shadow.kept_erased(), 0) };
+        if was_replaced {
+            shadow.keep_erased(&versions)?;
         }
-        let result = change(&mut board)?;
+        let erased = Erased::new(versions, &board.store);
+        let result = change(&mut board, &erased, newly)?;
         if board.is_changed {
             let json = board.store.pin_and_serialize()?;
             fs_err::create_dir_all(path.parent().context("the store has no directory")?)?;
             storage::replace(&path, Kind::Document, &json)?;
             // The change is safe by now, so it must not be reported as failed.
             shadow.save(header, &board.store, &json, Stamp::of(&fs_err::metadata(&path)?)).unwrap_or_else(ui::warn);
+            if !erased.is_empty() {
+                shadow.keep_erased(&erased.remaining_after(&board.store)).unwrap_or_else(ui::warn);
+            }
         }
         Ok((result, board))
     }

@@ -1,15 +1,14 @@
 //! Mends a store after git has been at it: as a merge driver, from the index after a conflict, or from ctask's own copy.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::file::{FILE_LIMIT, Store};
+use super::file::{FILE_LIMIT, Store, has_conflict_markers};
+use super::graph;
 use super::location::STORE;
 use super::merge::merge;
 use super::project::Project;
-use super::{Board, format, graph};
 use crate::git::{Checkout, Git};
 use crate::storage::{self, Kind};
 
@@ -34,13 +33,14 @@ pub fn repair(project: &Project, here: &Path, restore: bool) -> Result<Vec<Strin
     // A linked worktree has a copy of its own, which can conflict although ctask never reads it.
     let mut messages = resolve_conflicts(here)?;
     messages.extend(resolve_conflicts(&project.root)?);
+    messages.extend(resolve_markers(&project.path())?);
     let store = read(&project.path())?;
     if store.repeated_id().is_some() || !graph::break_cycles(&mut store.clone()).is_empty() {
         messages.extend(write_merged(&project.path(), [Store::default(), store.clone(), store])?);
     }
     drop(lock);
     if restore {
-        messages.extend(project.change(|board| restore_erased(project, board))?.0);
+        messages.extend(project.restore()?);
     }
     Ok(messages)
 }
@@ -67,21 +67,25 @@ fn resolve_conflicts(dir: &Path) -> Result<Vec<String>> {
     Ok(messages)
 }
 
-/// The present versions are the base of a merge in which the erased ones are the other side's changes.
-fn restore_erased(project: &Project, board: &mut Board) -> Result<Vec<String>> {
-    let (erased, _) = project.shadow().erased_from(&board.store)?;
-    if erased.tasks.is_empty() {
+/// Markers that were staged or committed have left nothing in the index, so the two sides are read from the file.
+fn resolve_markers(path: &Path) -> Result<Vec<String>> {
+    let json = storage::read_text(path, FILE_LIMIT)?.unwrap_or_default();
+    if !has_conflict_markers(&json) {
         return Ok(Vec::new());
     }
-    let uids: HashSet<_> = erased.tasks.iter().map(|task| task.uid).collect();
-    let mut present = std::mem::take(&mut board.store);
-    present.pin_links();
-    let mut base = Store::default();
-    base.tasks = present.tasks.iter().filter(|task| uids.contains(&task.uid)).cloned().collect();
-    present.last_id = board.highest_id;
-    let (merged, mut messages) = merge(base, present, erased);
-    let restored = merged.tasks.iter().filter(|task| uids.contains(&task.uid));
-    messages.extend(restored.map(|task| format!("restored {}", format::headline(task))));
-    (board.store, board.is_changed) = (merged, true);
+    let (mut sides, mut is_in_side) = ([String::new(), String::new()], [true; 2]);
+    for line in json.split_inclusive('\n') {
+        match line.get(..7) {
+            Some("<<<<<<<") => is_in_side = [true, false],
+            Some("|||||||") => is_in_side = [false, false],
+            Some("=======") => is_in_side = [false, true],
+            Some(">>>>>>>") => is_in_side = [true, true],
+            _ => sides.iter_mut().zip(is_in_side).filter(|(_, is_in)| *is_in).for_each(|(side, _)| *side += line),
+        }
+    }
+    let [ours, theirs] =
+        sides.map(|side| Store::parse(&side, path).context("one side of the conflict is damaged; mend it by hand"));
+    let mut messages = write_merged(path, [Store::default(), ours?, theirs?])?;
+    messages.push(format!("merged both sides of the conflict markers in {}", path.display()));
     Ok(messages)
 }

@@ -26,7 +26,7 @@ pub struct Day(pub NaiveDate);
 
 impl Id {
     /// Leaves room to count on from any id without overflow.
-    const MAX: u32 = 999_999_999;
+    pub(super) const MAX: Self = Self(999_999_999);
 
     pub fn next(self) -> Self {
         Self(self.0 + 1)
@@ -38,8 +38,11 @@ impl FromStr for Id {
 
     fn from_str(text: &str) -> Result<Self> {
         let digits = text.trim().strip_prefix(['t', 'T']).filter(|digits| !digits.starts_with('+'));
-        let number = digits.and_then(|digits| digits.parse().ok()).filter(|&number| number <= Self::MAX);
-        number.map(Self).with_context(|| format!("\"{text}\" is not a task id such as t5"))
+        let number = digits.and_then(|digits| digits.parse().ok());
+        number
+            .map(Self)
+            .filter(|&id| id <= Self::MAX)
+            .with_context(|| format!("\"{text}\" is not a task id such as t5"))
     }
 }
 

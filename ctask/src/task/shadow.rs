@@ -15,6 +15,7 @@ use crate::config::Dirs;
 use crate::storage::{self, Kind, Stamp};
 
 const VERSION: u32 = 1;
+const ERASED: &str = "erased.json";
 
 /// The first line of the `written` file. The store follows it, so that one rename saves both.
 #[derive(Default, Deserialize, Serialize)]
@@ -69,15 +70,12 @@ impl Shadow {
 
     /// The versions of tasks that ctask once wrote and that `present` lacks, with their links still pinned. Also returns
     /// how many of them the last write had.
-    pub fn erased_from(&self, present: &Store) -> Result<(Store, usize)> {
+    pub fn erased_from(&self, present: &Store) -> (Store, usize) {
         let mut latest: HashMap<_, _> = present.tasks.iter().map(|task| (task.uid, task.changed_at())).collect();
         let (mut erased, mut newly) = (Store::default(), 0);
-        for (name, lines_to_skip) in [("erased.json", 0), ("written", 1)] {
-            let path = self.dir.join(name);
-            let text = storage::read_text(&path, FILE_LIMIT).ok().flatten().unwrap_or_default();
-            let json = text.splitn(lines_to_skip + 1, '\n').last().unwrap_or_default();
+        for kept in [self.kept_erased(), self.read_store("written", 1)] {
             newly = 0;
-            for task in Store::parse(json, &path).unwrap_or_default().tasks {
+            for task in kept.tasks {
                 if latest.get(&task.uid).is_none_or(|&known| known < task.changed_at()) {
                     latest.insert(task.uid, task.changed_at());
                     erased.tasks.push(task);
@@ -86,12 +84,22 @@ impl Shadow {
             }
         }
         erased.tasks.retain(|task| latest[&task.uid] == task.changed_at());
-        Ok((erased, newly))
+        (erased, newly)
+    }
+
+    pub fn kept_erased(&self) -> Store {
+        self.read_store(ERASED, 0)
+    }
+
+    fn read_store(&self, name: &str, lines_to_skip: usize) -> Store {
+        let path = self.dir.join(name);
+        let text = storage::read_text(&path, FILE_LIMIT).ok().flatten().unwrap_or_default();
+        Store::parse(text.splitn(lines_to_skip + 1, '\n').last().unwrap_or_default(), &path).unwrap_or_default()
     }
 
     /// Keeps erased tasks beyond the next write.
     pub fn keep_erased(&self, erased: &Store) -> Result<()> {
-        let path = self.dir.join("erased.json");
+        let path = self.dir.join(ERASED);
         if erased.tasks.is_empty() {
             storage::remove_file(&path)
         } else {
@@ -112,6 +120,7 @@ impl Header {
                 self.claims.get(&task.uid).filter(|claim| task.is_unfinished() && task.changed_at() < Some(claim.at))
             {
                 (task.status, task.claim) = (Status::Progress, Some(claim.clone().into()));
+                (task.trigger, task.until) = (None, None);
             }
         }
     }

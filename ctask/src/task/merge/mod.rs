@@ -7,6 +7,8 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+pub use fields::is_same;
+
 use super::file::Store;
 use super::graph;
 use super::model::Task;
@@ -29,7 +31,7 @@ pub fn merge(base: Store, ours: Store, theirs: Store) -> (Store, Vec<String>) {
     for &key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(key))) {
         let task = match (base.get(&key), ours.get(&key), theirs.get(&key)) {
             (old, Some(one), Some(other)) => fields::merge(old, one, other, &mut messages),
-            (Some(old), Some(only), None) | (Some(old), None, Some(only)) if fields::is_same(old, only) => continue,
+            (Some(old), Some(only), None) | (Some(old), None, Some(only)) if is_same(old, only) => continue,
             (_, Some(only), None) | (_, None, Some(only)) => only.clone(),
             (_, None, None) => continue,
         };

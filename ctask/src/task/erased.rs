@@ -1,0 +1,80 @@
+//! The versions of tasks that ctask wrote and that something else, such as `git reset`, then took out of the store.
+
+use std::collections::{HashMap, HashSet};
+
+use super::file::Store;
+use super::merge::{is_same, merge};
+use super::model::Task;
+use super::scalars::{Time, Uid};
+use super::{Board, format};
+
+/// All links in it are pinned.
+pub struct Erased {
+    pub versions: Store,
+    /// The older versions that the store has in their place, which are the base of any merge with them.
+    stand_ins: Store,
+}
+
+fn uids(store: &Store) -> HashSet<Uid> {
+    store.tasks.iter().map(|task| task.uid).collect()
+}
+
+fn by_uid(store: &Store) -> HashMap<Uid, &Task> {
+    store.tasks.iter().map(|task| (task.uid, task)).collect()
+}
+
+impl Erased {
+    pub fn new(versions: Store, present: &Store) -> Self {
+        let (uids, mut stand_ins) = (uids(&versions), Store::default());
+        let pinned = |task: &Task| Task { link_uids: present.link_uids(task), ..task.clone() };
+        stand_ins.tasks = present.tasks.iter().filter(|task| uids.contains(&task.uid)).map(pinned).collect();
+        Self { versions, stand_ins }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.versions.tasks.is_empty()
+    }
+
+    /// Merges them into the board, and says what came back.
+    pub fn restore(&self, board: &mut Board) -> Vec<String> {
+        if self.is_empty() {
+            return Vec::new();
+        }
+        let mut present = std::mem::take(&mut board.store);
+        present.last_id = board.highest_id;
+        let (merged, mut messages) = merge(self.stand_ins.clone(), present, self.versions.clone());
+        let uids = uids(&self.versions);
+        let restored = merged.tasks.iter().filter(|task| uids.contains(&task.uid));
+        messages.extend(restored.map(|task| format!("restored {}", format::headline(task))));
+        (board.store, board.is_changed) = (merged, true);
+        messages
+    }
+
+    /// What is still erased now that ctask has written `present`. A change to a stand-in is made to the erased version
+    /// too, or that version would look out of date and be lost.
+    pub fn remaining_after(self, present: &Store) -> Store {
+        let Self { mut versions, stand_ins } = self;
+        let (before, after) = (by_uid(&stand_ins), by_uid(present));
+        let mut overtaken = HashSet::new();
+        versions.tasks.retain(|version| match (before.get(&version.uid), after.get(&version.uid)) {
+            (_, Some(new)) if new.changed_at() == version.changed_at() => false,
+            (Some(old), Some(new)) => {
+                overtaken.extend((old.changed_at() != new.changed_at()).then_some(version.uid));
+                true
+            }
+            (None, None) => true,
+            // Deleted on purpose, or imported again.
+            (Some(_), None) | (None, Some(_)) => false,
+        });
+        if overtaken.is_empty() {
+            return versions;
+        }
+        let (mut merged, _) = merge(stand_ins.clone(), present.clone(), versions.clone());
+        merged.pin_links();
+        versions.tasks.retain(|version| !overtaken.contains(&version.uid));
+        let still_differs = |task: &Task| overtaken.contains(&task.uid) && !is_same(after[&task.uid], task);
+        let newest = |task: Task| Task { updated_at: Some(Time::now_after(task.changed_at())), ..task };
+        versions.tasks.extend(merged.tasks.into_iter().filter(still_differs).map(newest));
+        versions
+    }
+}
