@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::claude::with_claude;
 use crate::needs;
-use crate::support::{McpClient, Sandbox, assert_has, wait_until};
+use crate::support::{Background, McpClient, Sandbox, assert_has, target_dir, wait_until};
 
 #[test]
 fn the_tools_are_few_and_cover_a_tasks_life() {
@@ -51,6 +51,15 @@ fn replies_are_bounded_and_paged() {
     assert!(page.len() < 13_000 && page.lines().count() == offset + 1);
     assert!(mcp.call("task_list", json!({"offset": offset})).unwrap().starts_with(&format!("t{}:", offset + 1)));
     assert!(mcp.call("task_context", json!({"id": "t1"})).unwrap().ends_with("(more: offset=12000)"));
+}
+
+#[test]
+fn the_official_python_client_works_through_a_task() {
+    needs!("python3");
+    let sandbox = Sandbox::in_repository();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/mcp_client.py");
+    Background::start(&mut sandbox.command(target_dir().join("tools/py/bin/python"), &[script])).finish().exits(0);
+    assert_eq!(sandbox.out("ctask task list --compact"), "t1:Café ☕[C] >Brewed\nt2:Drink[O] <t1\n");
 }
 
 #[test]
