@@ -87,7 +87,7 @@ fn task_master_before_and_after_tags() {
 #[test]
 fn taskwarrior_as_a_list_or_as_lines() {
     let tasks = [
-        json!({"uuid": "a", "description": "Begun", "status": "pending", "start": "20260101T090000Z", "priority": "H",
+        json!({"uuid": "a", "description": "Begun", "status": "Pending", "start": "20260101T090000Z", "priority": "H",
             "project": "Home", "tags": ["x"], "due": "20260201T000000Z", "urgency": 9.1}),
         json!({"uuid": "b", "description": "Dropped", "status": "deleted"}),
         json!({"uuid": "c", "description": "Old form", "status": "pending", "depends": "a,b", "wait": "20200101T000000Z"}),
@@ -124,6 +124,7 @@ fn bad_input_is_placed_and_changes_nothing() {
             "\"v2\": in task 3: bad \"subtasks\"",
         ),
         (r#"{"lastId": "t1", "tasks": [{"id": "t1", "title": "ours"}]}"#.into(), "it is not beads"),
+        (r#"{"tasks": [{"id": 1, "title": "Half an emoji \ud83d"}]}"#.into(), "hex escape at line 1"),
         (String::new(), "it is empty"),
     ];
     for (contents, message) in refusals {

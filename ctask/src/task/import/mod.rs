@@ -11,7 +11,7 @@ mod taskwarrior;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use batch::Batch;
 use record::Record;
 use serde::Serialize;
@@ -52,21 +52,24 @@ pub fn import(project: &Project, path: &Path) -> Result<Report> {
     Ok(Report { format, already_present: found - added.len(), added, unmapped, broken_cycles })
 }
 
+/// The first record that a format recognises decides how they are all read.
 fn read(path: &Path) -> Result<Option<Batch>> {
     let text = source::read(path)?;
     let values = source::split(&text)?;
-    if values.is_empty() {
-        return Ok(None);
+    let place = |value| format!("in the record that starts on line {}", source::line_of(value, &text));
+    let records = || values.iter().map(|&value| (value, Record::parse(value).with_context(|| place(value))));
+    for (_, record) in records() {
+        let record = record?;
+        let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&record)) else { continue };
+        let mut batch = Batch::new(format.name);
+        for (value, record) in records() {
+            (format.read)(record?, &mut batch).with_context(|| place(value))?;
+        }
+        return Ok(Some(batch));
     }
-    let mut records = values.iter().filter_map(|value| Record::parse(value).ok());
-    let format = records
-        .find_map(|record| FORMATS.iter().find(|format| (format.recognises)(&record)))
-        .context("it is not beads' JSONL, Task Master's tasks.json or the output of Taskwarrior's `task export`")?;
-    let mut batch = Batch::new(format.name);
-    for value in values {
-        Record::parse(value)
-            .and_then(|record| (format.read)(record, &mut batch))
-            .with_context(|| format!("in the record that starts on line {}", source::line_of(value, &text)))?;
-    }
-    Ok(Some(batch))
+    ensure!(
+        values.is_empty(),
+        "it is not beads' JSONL, Task Master's tasks.json or the output of Taskwarrior's `task export`"
+    );
+    Ok(None)
 }

@@ -16,7 +16,7 @@ fn recognises(record: &Record) -> bool {
 
 fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
     let (key, is_started) = (record.required("uuid")?, record.time("start")?.is_some());
-    let status = match record.text("status")? {
+    let status = match record.text("status")?.map(|status| status.to_lowercase()) {
         // Its instances are tasks of their own.
         Some(status) if status == "recurring" => {
             batch.note("template of a recurring task skipped", &key);
