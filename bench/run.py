@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 
 import plugins
+import tasks
 import workspaces
 from harness import ROOT, Home
 
-BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins]
+BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
 
 
 def main() -> None:
