@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import plugins
 import tasks
 import workspaces
 from harness import ROOT, Home
+
+import plugins
 
 BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
 
