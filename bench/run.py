@@ -16,7 +16,10 @@ BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.tas
 
 
 def main() -> None:
-    subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
+    if "--no-build" in sys.argv:
+        sys.argv.remove("--no-build")
+    else:
+        subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
     print("| Work | ms | Beside | ms | Ratio | Goal | Peak MB |\n|---|--:|---|--:|--:|--:|--:|")
     for benchmark in BENCHMARKS:
         if sys.argv[1:] and benchmark.__name__ not in sys.argv:
