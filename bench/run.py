@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import repositories
 import tasks
 import workspaces
 from harness import ROOT, Home
@@ -13,6 +14,7 @@ from harness import ROOT, Home
 import plugins
 
 BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
+BENCHMARKS += [repositories.worktrees]
 
 
 def main() -> None:

@@ -1,8 +1,10 @@
 use anyhow::Result;
+use serde_json::{Value, json};
 
 use super::{App, completion, view};
 use crate::session::{Holder, Presence};
 use crate::workspace::{Scope, Workspace};
+use crate::worktree::Worktree;
 use crate::{text, ui};
 
 #[derive(clap::Args)]
@@ -15,10 +17,15 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let workspace = app.find(&args.query, Scope::All)?;
     let presence = Presence::at(&app.config.dirs, &workspace.path);
+    let worktrees = workspace.worktrees(&app.config.dirs)?;
     if app.json {
-        return ui::print_json(&view::workspace(&workspace, &presence));
+        let mut json = view::workspace(&workspace, &presence);
+        json["worktrees"] = worktrees.iter().map(worktree_json).collect();
+        return ui::print_json(&json);
     }
-    let blocks = [details(&workspace), session(&workspace, &presence), launch_dir(&workspace), contents(&workspace)?];
+    let mut blocks = vec![details(&workspace), session(&workspace, &presence)];
+    blocks.extend(worktrees.iter().map(worktree));
+    blocks.extend([launch_dir(&workspace), contents(&workspace)?]);
     let render = |lines: &Vec<String>| lines.iter().map(|line| text::one_line(line) + "\n").collect::<String>();
     ui::print(blocks.iter().filter(|lines| !lines.is_empty()).map(render).collect::<Vec<_>>().join("\n"))
 }
@@ -54,6 +61,48 @@ fn session(workspace: &Workspace, presence: &Presence) -> Vec<String> {
         lines.extend(holder.is_persistent().then(|| format!("  Attach:     ctask attach {}", workspace.metadata.slug)));
     }
     lines
+}
+
+/// The branch that is checked out, how many commits it is ahead, and how many files are uncommitted.
+fn state_of(worktree: &Worktree) -> Result<(Option<String>, usize, usize)> {
+    let work = worktree.work()?;
+    let branch = work.status.as_ref().map_or(Some(worktree.branch.clone()), |status| status.branch.clone());
+    Ok((branch, work.commits_ahead()?, work.uncommitted().count()))
+}
+
+fn worktree(worktree: &Worktree) -> Vec<String> {
+    let base = worktree.base_branch.clone().unwrap_or_else(|| format!("{:.7}", worktree.base));
+    let mut lines = vec![
+        format!("Worktree:     {}/{}", worktree.name(), if worktree.path.exists() { "" } else { " (gone)" }),
+        format!("  Repository: {}", worktree.repository.display()),
+    ];
+    match state_of(worktree) {
+        Ok((branch, ahead, dirty)) => lines.extend([
+            format!("  Branch:     {}", branch.as_deref().unwrap_or("none (detached)")),
+            format!("  Ahead:      {} ahead of {base}", text::count(ahead, "commit")),
+            format!(
+                "  State:      {}",
+                if dirty == 0 { "clean".into() } else { format!("dirty, {}", text::count(dirty, "uncommitted file")) }
+            ),
+        ]),
+        Err(error) => lines.extend([format!("  Branch:     {}", worktree.branch), format!("  State:      {error:#}")]),
+    }
+    lines
+}
+
+fn worktree_json(worktree: &Worktree) -> Value {
+    let state = state_of(worktree);
+    let known = state.as_ref().ok();
+    json!({
+        "path": worktree.path.to_string_lossy(),
+        "repository": worktree.repository.to_string_lossy(),
+        "branch": known.map_or(Some(&worktree.branch), |(branch, ..)| branch.as_ref()),
+        "base": worktree.base,
+        "base_branch": worktree.base_branch,
+        "commits_ahead": known.map(|(_, ahead, _)| ahead),
+        "uncommitted_files": known.map(|(.., dirty)| dirty),
+        "error": state.as_ref().err().map(|error| format!("{error:#}")),
+    })
 }
 
 fn launch_dir(Workspace { path, metadata, .. }: &Workspace) -> Vec<String> {

@@ -3,6 +3,7 @@
 mod archive;
 mod completion;
 mod delete;
+mod diff;
 mod doctor;
 mod entry;
 mod errand;
@@ -10,6 +11,7 @@ mod hook;
 mod info;
 mod list;
 mod mcp;
+mod merge;
 mod new;
 mod notes;
 mod path;
@@ -69,6 +71,10 @@ enum Command {
     Notes(notes::Args),
     /// Print a workspace's absolute path
     Path(path::Args),
+    /// Show all the work since the base: committed, uncommitted and untracked
+    Diff(diff::Args),
+    /// Bring the work onto the branch that it began on
+    Merge(merge::Args),
     /// Hide a workspace from lists and queries, keeping its files
     Archive(archive::ArchiveArgs),
     /// Make an archived workspace active again
@@ -114,6 +120,14 @@ impl App {
     fn find(&self, query: &str, scope: Scope) -> Result<Workspace> {
         Catalog::load(&self.config)?.resolve(query, scope).cloned()
     }
+
+    fn choose(&self, query: Option<&str>, scope: Scope) -> Result<Workspace> {
+        self.find(query.ok_or_else(missing_query)?, scope)
+    }
+}
+
+fn missing_query() -> anyhow::Error {
+    exit::error(exit::MISSING_ARGUMENT, "the required argument <QUERY> is missing; name a workspace from `ctask list`")
 }
 
 pub fn main() -> ExitCode {
@@ -170,6 +184,8 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::List(args) => list::run(&app()?, &args),
         Command::Notes(args) => notes::run(&app()?, &args),
         Command::Path(args) => path::run(&app()?, &args),
+        Command::Diff(args) => diff::run(&app()?, &args),
+        Command::Merge(args) => merge::run(&app()?, args),
         Command::Archive(args) => archive::archive(&app()?, &args),
         Command::Restore(args) => archive::restore(&app()?, &args),
         Command::Delete(args) => delete::run(&app()?, &args),

@@ -1,8 +1,11 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::json;
 
 use super::entry::AgentFlags;
 use super::{App, view};
+use crate::git::Checkout;
 use crate::ops::new::{Preview, Wish};
 use crate::ui::{self, Table};
 use crate::{exit, text};
@@ -18,6 +21,12 @@ pub struct Args {
     /// Make a project: a git repository with a subdirectory for the source
     #[arg(long)]
     project: bool,
+    /// Work on this repository, in a git worktree on a new branch; repeat it for several
+    #[arg(long, short, value_name = "PATH", conflicts_with = "project", value_hint = clap::ValueHint::DirPath)]
+    repo: Vec<PathBuf>,
+    /// Start that branch here [default: HEAD]
+    #[arg(long, value_name = "REF", requires = "repo")]
+    base: Option<String>,
     /// Only create the workspace
     #[arg(long, conflicts_with_all = ["prompt", "args", "detach"])]
     no_launch: bool,
@@ -29,9 +38,13 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: Args) -> Result<i32> {
-    let wish =
-        Wish { title: args.title, project: args.project, category: args.category, entry: args.agent.into_entry()? };
+    let Args { title, project, category, repo: repositories, base, .. } = args;
+    let wish = Wish { title, project, category, repositories, base, entry: args.agent.into_entry()? };
     let prepared = wish.prepare(&app.config)?;
+    let is_in_repository = || std::env::current_dir().is_ok_and(|here| Checkout::containing(&here).is_some());
+    if wish.repositories.is_empty() && !project && is_in_repository() {
+        ui::status("note: this workspace starts empty; to work on the repository that you are in, pass --repo .");
+    }
     if args.dry_run {
         show_preview(app, &prepared.preview(!args.no_launch)?)?;
     } else if args.no_launch {

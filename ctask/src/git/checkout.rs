@@ -11,16 +11,26 @@ pub struct Checkout {
 
 impl Checkout {
     pub fn containing(dir: &Path) -> Option<Self> {
-        let root = dir.ancestors().find(|dir| dir.join(".git").exists())?;
+        dir.ancestors().find_map(Self::at)
+    }
+
+    /// The checkout whose root this is.
+    pub fn at(root: &Path) -> Option<Self> {
+        root.join(".git").metadata().ok()?;
         let pointer = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
         let git_dir = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
         Some(Self { root: root.into(), git_dir })
     }
 
+    /// The real path of the directory that it shares with the repository's other checkouts, if that exists.
+    pub fn common_dir(&self) -> Option<PathBuf> {
+        let common = std::fs::read_to_string(self.git_dir.join("commondir")).unwrap_or_default();
+        dunce::canonicalize(self.git_dir.join(common.trim())).ok()
+    }
+
     /// For a linked worktree, the root of the main checkout, unless the repository is bare.
     pub fn main_root(&self) -> Option<PathBuf> {
-        let common = std::fs::read_to_string(self.git_dir.join("commondir")).ok()?;
-        let common = dunce::canonicalize(self.git_dir.join(common.trim())).ok()?;
+        let common = self.git_dir.join("commondir").exists().then(|| self.common_dir())??;
         common.parent().filter(|_| common.ends_with(".git")).map(PathBuf::from)
     }
 

@@ -109,6 +109,37 @@ impl Git {
         Some(self.run(["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.into())
     }
 
+    /// `None` if there is no such local branch.
+    pub fn tip_of(&self, branch: &str) -> Option<String> {
+        self.run(["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")]).ok()
+    }
+
+    /// The local branches that match a glob, or lie below a prefix.
+    pub fn branches(&self, pattern: &str) -> Result<Vec<String>> {
+        let names = self.run(["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{pattern}")])?;
+        Ok(names.lines().map(String::from).collect())
+    }
+
+    /// The root of the checkout that has this branch, if one does.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let found = self.paths(["for-each-ref", "--format=%(worktreepath)%00", &format!("refs/heads/{branch}")])?;
+        Ok(found.first().map(|path| path.as_path().into_owned()).filter(|path| path.is_absolute()))
+    }
+
+    /// The paths that differ between two trees, sorted. `kinds` is a diff filter, or empty for all.
+    pub fn changed_between(&self, old: &str, new: &str, kinds: &str) -> Result<Vec<RepoPath>> {
+        self.paths([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            &format!("--diff-filter={kinds}"),
+            old,
+            new,
+        ])
+    }
+
     /// Makes the index agree with the working tree at exactly these paths.
     pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<()> {
         self.pipe(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &RepoPath::join(paths)).map(drop)

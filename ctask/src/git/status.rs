@@ -1,5 +1,6 @@
 //! What `git status` says.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -32,11 +33,20 @@ impl RepoPath {
         paths.into_iter().flat_map(|path| path.0.iter().copied().chain([0])).collect()
     }
 
+    /// The first few, for a message.
+    pub fn listing<'a>(paths: impl IntoIterator<Item = &'a Self>) -> String {
+        text::first_few(&paths.into_iter().map(ToString::to_string).collect::<Vec<_>>(), 10)
+    }
+
     pub fn under(&self, root: &Path) -> PathBuf {
+        root.join(self.as_path())
+    }
+
+    pub fn as_path(&self) -> Cow<'_, Path> {
         #[cfg(unix)]
-        return root.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.0));
+        return Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.0)).into();
         #[cfg(windows)]
-        return root.join(&*String::from_utf8_lossy(&self.0));
+        return PathBuf::from(self.to_string()).into();
     }
 
     /// Git lists an untracked repository as a directory, and nothing in it.

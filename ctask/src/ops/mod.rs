@@ -4,6 +4,8 @@ pub mod archive;
 pub mod delete;
 pub mod doctor;
 pub mod enter;
+pub mod merge;
 pub mod new;
 pub mod run;
+pub mod source;
 pub mod try_plugin;

@@ -16,6 +16,10 @@ pub struct Wish {
     pub title: Option<String>,
     pub project: bool,
     pub category: Option<String>,
+    /// Each gets a worktree in the workspace.
+    pub repositories: Vec<PathBuf>,
+    /// Where those start, instead of HEAD.
+    pub base: Option<String>,
     pub entry: Entry,
 }
 
@@ -47,7 +51,11 @@ impl Wish {
         let entry = &self.entry;
         let line = enter::anchor(entry.agent.as_ref().unwrap_or(&config.agent))?;
         let kind = if self.project { Kind::Project } else { Kind::Task };
-        let draft = Draft::new(config, self.title.as_deref(), kind, self.category.as_deref(), &line)?;
+        let draft = Draft::new(config, self.title.as_deref(), kind, self.category.as_deref(), &line)?.with_worktrees(
+            config,
+            &self.repositories,
+            self.base.as_deref(),
+        )?;
         let plugins = Plugins::discover(config, &entry.plugins, Some(&draft.category))?;
         let agent = if entry.shell { None } else { Some(entry.agent_spec(&AgentCommand::new(&line))?) };
         Ok(Prepared { config, entry, draft, plugins, agent })

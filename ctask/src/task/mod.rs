@@ -20,6 +20,7 @@ pub use board::{Actor, Board, Filter};
 pub use changes::{Draft, Edit, Link, Revival};
 pub use import::import;
 pub use init::init;
+pub use location::STORE;
 pub use model::{Priority, Status, Task};
 pub use project::Project;
 pub use repair::{merge_files, repair};

@@ -27,6 +27,22 @@ pub fn paint(style: Style, text: &str) -> String {
     if *COLOUR { format!("{style}{text}{style:#}") } else { text.into() }
 }
 
+/// Each line of a patch, with its style.
+pub fn patch_lines(patch: &str) -> impl Iterator<Item = (Style, &str)> {
+    let mut is_in_header = false;
+    patch.lines().map(move |line| {
+        is_in_header = line.starts_with("diff ") || is_in_header && !line.starts_with("@@");
+        let style = match line.chars().next() {
+            _ if is_in_header => Style::new().bold(),
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            Some('@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        (style, line)
+    })
+}
+
 fn takes_colour(stream: &impl anstream::stream::RawStream) -> bool {
     anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
 }

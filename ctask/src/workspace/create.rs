@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use chrono::Local;
 
+use super::worktrees::{self, Planned};
 use super::{AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug};
 use crate::config::Config;
 use crate::plugin::{Ledger, Plugins};
@@ -24,6 +25,7 @@ pub struct Draft {
     root: PathBuf,
     /// The directory in the root, unless the workspace goes directly there.
     folder: Option<String>,
+    worktrees: Vec<Planned>,
 }
 
 pub struct NewWorkspace {
@@ -48,7 +50,13 @@ impl Draft {
             root: project_root.unwrap_or(&config.root).clone(),
             folder: (project_root.is_none() || named.is_some()).then(|| category.clone()),
             category,
+            worktrees: Vec::new(),
         })
+    }
+
+    /// Gives it a worktree of each repository, starting at `base` or else at HEAD.
+    pub fn with_worktrees(self, config: &Config, repositories: &[PathBuf], base: Option<&str>) -> Result<Self> {
+        Ok(Self { worktrees: worktrees::plan(config, repositories, base)?, ..self })
     }
 
     /// Creates and seeds the workspace. After an error or Ctrl-C, nothing is left.
@@ -58,21 +66,25 @@ impl Draft {
         let new_parents: Vec<_> = parent.ancestors().take_while(|dir| !dir.exists()).map(PathBuf::from).collect();
         let workspace = self.reserve(&parent).inspect_err(|_| remove_empty(&new_parents))?;
         let mut new = NewWorkspace { workspace, files: Ledger::default(), new_parents };
-        let filled = new.fill(config, plugins).and_then(|()| new.workspace.confirm_agent(&config.dirs));
-        match filled.and_then(|()| signals::check()) {
+        let check_out = |workspace: &Workspace| workspace.add_worktrees(config, &self.worktrees);
+        // One that was here before may have been removed by hand.
+        let filled = worktrees::forget(&config.dirs, &new.workspace.path)
+            .and_then(|()| new.fill(config, plugins, &self.worktrees, check_out))
+            .and_then(|()| new.workspace.confirm_agent(&config.dirs));
+        match signals::check().and(filled) {
             Ok(()) => Ok(new),
             Err(error) => new.discard(config).and(Err(error)),
         }
     }
 
-    /// Does the same in `scratch`, and also returns where the real one would go.
+    /// Does the same in `scratch`, touching no repository, and also returns where the real one would go.
     pub fn rehearse(&self, config: &Config, plugins: &Plugins, scratch: &Path) -> Result<(NewWorkspace, PathBuf)> {
         let mut names = (1..).map(|number| self.numbered(&self.root, number));
         let real = names.find(|workspace| workspace.path.symlink_metadata().is_err()).context("no name is free")?;
         let workspace = Workspace { path: scratch.join(real.basename()), ..real.clone() };
         fs_err::create_dir(&workspace.path)?;
         let mut new = NewWorkspace { workspace, files: Ledger::default(), new_parents: Vec::new() };
-        new.fill(config, plugins)?;
+        new.fill(config, plugins, &self.worktrees, |_| Ok(()))?;
         Ok((new, real.path))
     }
 
@@ -106,6 +118,7 @@ impl Draft {
         let basename = format!("{}_{slug}", now.with_timezone(&Local).format("%Y-%m-%d"));
         let parts: Vec<_> = self.folder.iter().chain([&basename]).map(String::as_str).collect();
         let launch_dir = match self.kind {
+            Kind::Task if let [only] = &self.worktrees[..] => only.name.clone(),
             Kind::Task => String::new(),
             Kind::Project if slug == "logs" => "logs-project".into(),
             Kind::Project => slug.clone(),
@@ -129,8 +142,16 @@ impl Draft {
 
 impl NewWorkspace {
     /// `task.yaml` comes last: until it is there, no other command sees the workspace.
-    fn fill(&mut self, config: &Config, plugins: &Plugins) -> Result<()> {
-        seed::seed(&self.workspace, config, plugins, &mut self.files)?;
+    fn fill(
+        &mut self,
+        config: &Config,
+        plugins: &Plugins,
+        worktrees: &[Planned],
+        check_out: impl FnOnce(&Workspace) -> Result<()>,
+    ) -> Result<()> {
+        seed::write_files(&self.workspace, config, worktrees, &mut self.files)?;
+        check_out(&self.workspace)?;
+        seed::call_plugins(&self.workspace, plugins, &mut self.files)?;
         self.files.record(METADATA_FILE.into(), seed::BUILT_IN, false);
         let yaml = self.workspace.metadata.to_yaml()?;
         storage::replace(&self.workspace.path.join(METADATA_FILE), storage::Kind::Record, yaml)

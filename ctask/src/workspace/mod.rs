@@ -7,6 +7,7 @@ mod fields;
 mod metadata;
 mod seed;
 mod slug;
+mod worktrees;
 
 use std::path::{Path, PathBuf};
 
@@ -101,12 +102,15 @@ impl Workspace {
         Ok(())
     }
 
-    /// Removes the directory, or only the link if it is one. The rename first means that a crash cannot leave half a
-    /// workspace.
+    /// Removes the directory and its worktrees, or only the link if it is one. The rename first means that a crash cannot
+    /// leave half a workspace.
     pub fn remove(&self, dirs: &Dirs) -> Result<()> {
         let doomed = self.path.with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
         storage::remove_tree(&doomed)?;
+        let worktrees = self.doomed_worktrees(dirs)?;
         fs_err::rename(&self.path, &doomed)?;
+        worktrees.iter().for_each(worktrees::release);
+        worktrees::forget(dirs, &self.path)?;
         storage::remove_tree(&doomed)?;
         agent::forget(dirs, &self.path)
     }

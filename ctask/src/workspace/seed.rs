@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::worktrees::Planned;
 use super::{INSTRUCTIONS_FILE, Kind, LOG_FILE, METADATA_FILE, NOTES_FILE, STATE_DIR, Workspace};
 use crate::config::{Config, Source};
 use crate::git::Git;
@@ -14,7 +15,7 @@ use crate::{process, storage, text, ui};
 pub const BUILT_IN: &str = "built-in";
 const IGNORED: &str = ".ctask/\nlogs/sessions.log\n";
 
-pub fn seed(workspace: &Workspace, config: &Config, plugins: &Plugins, ledger: &mut Ledger) -> Result<()> {
+pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned], ledger: &mut Ledger) -> Result<()> {
     let (dir, metadata) = (&workspace.path, &workspace.metadata);
     let is_project = metadata.kind == Kind::Project;
     let title = text::one_line(&metadata.title);
@@ -26,8 +27,18 @@ pub fn seed(workspace: &Workspace, config: &Config, plugins: &Plugins, ledger: &
             include_str!("templates/project.md").replace("{launch_dir}", &metadata.launch_dir),
         ));
         files.push((".gitignore", IGNORED.into()));
-    } else {
+    } else if worktrees.is_empty() {
         files.push((INSTRUCTIONS_FILE, include_str!("templates/task.md").into()));
+    } else {
+        let list: Vec<_> = worktrees.iter().map(|worktree| format!("- `{}/`", worktree.name)).collect();
+        files.push((
+            INSTRUCTIONS_FILE,
+            include_str!("templates/repository.md").replace("{worktrees}", &list.join("\n")),
+        ));
+    }
+    for Planned { name, origin } in worktrees {
+        let supplier = format!("worktree of {} at {:.7}", text::short_path(&origin.repository), origin.commit);
+        ledger.record(format!("{name}/"), &supplier, false);
     }
     for (name, contents) in files {
         fs_err::write(dir.join(name), contents)?;
@@ -50,7 +61,11 @@ pub fn seed(workspace: &Workspace, config: &Config, plugins: &Plugins, ledger: &
     if is_project {
         init_repository(dir)?;
     }
-    let agent = process::split_command(&metadata.agent.line).map(|words| process::program_name(&words[0]))?;
+    Ok(())
+}
+
+pub fn call_plugins(workspace: &Workspace, plugins: &Plugins, ledger: &mut Ledger) -> Result<()> {
+    let agent = process::split_command(&workspace.metadata.agent.line).map(|words| process::program_name(&words[0]))?;
     plugins.seed(&Facts { agent, ..workspace.facts() }, ledger);
     Ok(())
 }

@@ -1,22 +1,30 @@
 //! A linked git worktree on a branch of its own. Workspaces, the runner and schedules all get theirs here.
 
+mod link;
+mod origin;
+mod work;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+pub use origin::Origin;
 use serde::{Deserialize, Serialize};
+pub use work::{FileChange, SQUASH_TRAILER, Work};
 
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, Git, RepoPath};
 use crate::{process, storage, ui};
 
+pub const BRANCH_PREFIX: &str = "ctask/";
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Worktree {
     /// The root of the checkout that it was made from.
     pub repository: PathBuf,
+    /// Empty for a branch whose worktree is not known.
     pub path: PathBuf,
     pub branch: String,
     /// The commit that it started at.
@@ -31,29 +39,17 @@ pub struct Worktree {
 impl Worktree {
     /// Checks out `base`, or else HEAD, at `path`. The branch is `ctask/NAME`, with a number if that is taken.
     pub fn create(dirs: &Dirs, repository: &Path, path: &Path, name: &str, base: Option<&str>) -> Result<Self> {
-        let checkout = Checkout::containing(repository)
-            .with_context(|| format!("{} is not in a git repository", repository.display()))?;
-        let (git, revision) = (Git::at(&checkout.root), base.unwrap_or("HEAD"));
-        let unknown = || format!("{} has no commit called {revision} to start from", checkout.root.display());
-        ensure!(!revision.starts_with('-'), unknown());
-        let found = git
-            .run(["rev-parse", &format!("{revision}^{{commit}}"), "--symbolic-full-name", revision, "--"])
-            .ok()
-            .with_context(unknown)?;
-        let base = found.lines().next().with_context(unknown)?.to_string();
-        // A start that is no local branch, such as a tag, is merged into the branch that is checked out.
-        let base_branch =
-            found.lines().find_map(|line| line.strip_prefix("refs/heads/")).map(String::from).or_else(|| git.branch());
+        Self::check_out(dirs, &Origin::find(repository, base)?, path, name)
+    }
 
+    pub fn check_out(dirs: &Dirs, origin: &Origin, path: &Path, name: &str) -> Result<Self> {
+        let (repository, git) = (origin.repository.clone(), Git::at(&origin.repository));
         // Git can trip over a worktree that another of its processes has half made.
-        let _turn =
-            dirs.locks().acquire(&checkout.main_root().unwrap_or(checkout.root.clone()).join(".git/worktrees"))?;
-        let taken = git.run(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/ctask/"])?;
-        let mut names =
-            (1..).map(|number| if number == 1 { format!("ctask/{name}") } else { format!("ctask/{name}-{number}") });
-        let branch = names.find(|name| !taken.lines().any(|line| line == name)).context("no branch name is free")?;
-        let mut worktree =
-            Self { repository: checkout.root, path: path.into(), branch, base, base_branch, included: BTreeMap::new() };
+        let shared = Checkout::at(&repository).and_then(|checkout| checkout.common_dir());
+        let _turn = dirs.locks().acquire(&shared.unwrap_or(repository.clone()).join("worktrees"))?;
+        let branch = free_branch(&git, &format!("{BRANCH_PREFIX}{name}"))?;
+        let (base, base_branch) = (origin.commit.clone(), origin.branch.clone());
+        let mut worktree = Self { repository, path: path.into(), branch, base, base_branch, included: BTreeMap::new() };
 
         // Forced, for a path that git remembers and that has since been deleted.
         let args = ["worktree", "add", "--quiet", "--force", "--no-track", "-b", &worktree.branch].map(OsStr::new);
@@ -110,22 +106,51 @@ impl Worktree {
         Git::at(&self.path)
     }
 
-    /// How many of the branch's commits no other branch has. `None` if that cannot be told.
+    /// Its directory's name.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// How many of the branch's commits no other branch has, whole or squashed. `None` if that cannot be told.
     pub fn unmerged_commits(&self) -> Option<usize> {
-        let own = format!("refs/heads/{}", self.branch);
-        let elsewhere = ["--not", &self.base, &format!("--exclude={}", self.branch), "--branches", "--"];
-        Git::at(&self.repository).run(["rev-list", "--count", &own].iter().chain(&elsewhere)).ok()?.parse().ok()
+        let (own, not_own) = (format!("refs/heads/{}", self.branch), format!("--exclude={}", self.branch));
+        let squashed = self.last_squashed(&own, &[&not_own, "--branches"]);
+        let args = ["rev-list", "--count", &own, "--not", &self.base, &not_own, "--branches"];
+        Git::at(&self.repository).run(args.into_iter().chain(squashed.as_deref()).chain(["--"])).ok()?.parse().ok()
+    }
+
+    /// Gives a branch to commits that only the worktree's detached HEAD holds, and returns its name.
+    pub fn rescue_detached_commits(&self) -> Result<Option<String>> {
+        let (git, stranded) =
+            (self.git(), ["rev-list", "-1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--"]);
+        if !self.is_linked() || git.branch().is_some() || git.run(stranded)?.is_empty() {
+            return Ok(None);
+        }
+        let branch = free_branch(&git, &format!("{}-detached", self.branch))?;
+        git.run(["branch", "--no-track", &branch, "HEAD"]).map(|_| Some(branch))
     }
 
     /// Removes the files and the registration, and the branch unless it has unmerged commits. Returns whether the branch
     /// is gone. The caller has decided about uncommitted work.
     pub fn remove(&self) -> Result<bool> {
-        let git = Git::at(&self.repository);
         storage::remove_tree(&self.path)?;
-        // Not `prune`, which would also forget the user's own worktrees on a disk that is unplugged. This fails if the
-        // repository is gone, and then there is nothing to forget.
+        Ok(self.has_repository() && self.unregister())
+    }
+
+    /// The same, once the files are gone.
+    pub fn unregister(&self) -> bool {
+        let git = Git::at(&self.repository).sheltered();
+        // Not `prune`, which would also forget the user's own worktrees on a disk that is unplugged. This fails if git
+        // has already forgotten it.
         let _ = git
             .run(["worktree", "remove", "--force", "--force"].map(OsStr::new).iter().chain(&[self.path.as_os_str()]));
-        Ok(self.unmerged_commits() == Some(0) && git.run(["branch", "--quiet", "-D", &self.branch]).is_ok())
+        self.unmerged_commits() == Some(0) && git.run(["branch", "--quiet", "-D", &self.branch]).is_ok()
     }
+}
+
+/// `wanted`, with a number if that is taken.
+fn free_branch(git: &Git, wanted: &str) -> Result<String> {
+    let taken = git.branches(BRANCH_PREFIX)?;
+    let mut names = (1..).map(|number| if number == 1 { wanted.into() } else { format!("{wanted}-{number}") });
+    names.find(|name| !taken.contains(name)).context("no branch name is free")
 }

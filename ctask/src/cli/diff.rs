@@ -1,0 +1,89 @@
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{App, completion};
+use crate::ops::source::Source;
+use crate::text;
+use crate::ui::{self, Table};
+use crate::workspace::{Scope, Workspace};
+use crate::worktree::FileChange;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    query: Query,
+    /// Only count each file's changed lines
+    #[arg(long)]
+    stat: bool,
+}
+
+// `merge` takes this too.
+#[derive(clap::Args)]
+pub struct Query {
+    /// A workspace, a scheduled run, or a kept task branch or its task's id [default: the workspace you are in]
+    #[arg(add = completion::workspaces(Scope::All))]
+    query: Option<String>,
+}
+
+impl Query {
+    /// `find` gets the query if it is not one for other work, and no workspace is implied.
+    pub fn source(&self, app: &App, find: impl FnOnce(Option<&str>) -> Result<Workspace>) -> Result<Source> {
+        let workspace = match self.query.as_deref() {
+            Some(query) if let Some(source) = Source::outside_workspaces(&app.config, query)? => return Ok(source),
+            None if let Some(here) = Workspace::containing(&std::env::current_dir()?)? => here,
+            query => find(query)?,
+        };
+        Source::of_workspace(&app.config.dirs, workspace)
+    }
+}
+
+pub fn run(app: &App, args: &Args) -> Result<()> {
+    let source = args.query.source(app, |query| app.choose(query, Scope::All))?;
+    if app.json {
+        return print_json(&source, args.stat);
+    }
+    let output = if args.stat { stat(&source)?.into() } else { source.patch()? };
+    if output.is_empty() {
+        ui::status("nothing has changed that the base lacks");
+    }
+    if args.stat || !std::io::stdout().is_terminal() {
+        return ui::print(output);
+    }
+    let patch = text::lines(&String::from_utf8_lossy(&output));
+    ui::print(ui::patch_lines(&patch).map(|(style, line)| ui::paint(style, line) + "\n").collect::<String>())
+}
+
+fn stat(source: &Source) -> Result<String> {
+    let (mut table, mut all) = (Table::default(), Vec::new());
+    for worktree in &source.worktrees {
+        for file in worktree.work()?.files()? {
+            table.styled_row([
+                (anstyle::Style::new(), format!("{}{}", source.directory_of(worktree), file.path)),
+                (ui::GOOD, file.added.map_or("binary".into(), |lines| format!("+{lines}"))),
+                (ui::BAD, file.removed.map(|lines| format!("-{lines}")).unwrap_or_default()),
+            ]);
+            all.push(file);
+        }
+    }
+    let (added, removed) = FileChange::total(&all);
+    let total = format!("{} changed, +{added} -{removed}\n", text::count(all.len(), "file"));
+    Ok(if all.is_empty() { String::new() } else { table.render() + &total })
+}
+
+fn print_json(source: &Source, is_brief: bool) -> Result<()> {
+    let mut entries = Vec::new();
+    for worktree in &source.worktrees {
+        let work = worktree.work()?;
+        let patch = (!is_brief).then(|| work.patch("")).transpose()?;
+        entries.push(json!({
+            "repository": worktree.repository.to_string_lossy(),
+            "branch": worktree.branch,
+            "since": work.fork,
+            "files": work.files()?,
+            "patch": patch.as_deref().map(String::from_utf8_lossy),
+        }));
+    }
+    ui::print_json(&entries)
+}

@@ -1,0 +1,59 @@
+use anyhow::Result;
+
+use super::App;
+use super::diff::Query;
+use crate::ops::archive::set_status;
+use crate::ops::merge::{Merged, Wish, merge};
+use crate::workspace::{Scope, Status};
+use crate::{text, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    query: Query,
+    /// Make one commit of it all
+    #[arg(long)]
+    squash: bool,
+    /// First commit the uncommitted work, with this message
+    #[arg(long, value_name = "MESSAGE", value_parser = message)]
+    commit: Option<String>,
+    /// Merge into this branch instead of the one that the work began on
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Archive the workspace afterwards, without asking
+    #[arg(long)]
+    archive: bool,
+}
+
+fn message(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("the message is empty") } else { Ok(text.into()) }
+}
+
+pub fn run(app: &App, args: Args) -> Result<()> {
+    let source = args.query.source(app, |query| app.find(query.ok_or_else(super::missing_query)?, Scope::All))?;
+    let merged = merge(&app.config.dirs, &source, &Wish { squash: args.squash, commit: args.commit, into: args.into })?;
+    if app.json {
+        ui::print_json(&merged)?;
+    } else if merged.is_empty() {
+        ui::status("there is nothing to merge");
+    } else {
+        merged.iter().for_each(|merged| report(merged, args.squash));
+    }
+
+    let Some(mut workspace) = source.workspace.filter(|workspace| !workspace.is_archived()) else { return Ok(()) };
+    if args.archive || !merged.is_empty() && ui::confirm(format_args!("Archive {}?", workspace.label)) {
+        set_status(&app.config, &mut workspace, Status::Archived)?;
+        ui::status(format_args!("archived: {}", workspace.label));
+    } else if !merged.is_empty() && !ui::is_interactive() {
+        ui::status(format_args!("{} stays active; to archive it as well, pass --archive", workspace.label));
+    }
+    Ok(())
+}
+
+fn report(Merged { repository, branch, into, commits, head }: &Merged, is_squashed: bool) {
+    let (verb, commits) = (if is_squashed { "squashed" } else { "merged" }, text::count(*commits, "commit"));
+    ui::done(format_args!(
+        "{verb} {commits} of {branch} into {into}, now at {head:.7}, in {}",
+        text::short_path(repository)
+    ));
+}
