@@ -18,6 +18,7 @@ mod workspace;
 mod plugin;
 
 mod notify;
+mod tui;
 mod worktree;
 
 mod config;

@@ -14,6 +14,7 @@ mod mcp;
 mod merging;
 mod new;
 mod persistent;
+mod picker;
 mod plugin_cache;
 mod plugin_limits;
 mod provisional;

@@ -1,7 +1,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{App, completion, view};
+use super::choose::AnyWorkspace;
+use super::{App, view};
 use crate::session::{Holder, Presence};
 use crate::workspace::{Scope, Workspace};
 use crate::worktree::Worktree;
@@ -9,13 +10,12 @@ use crate::{text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A workspace's name, or part of it
-    #[arg(add = completion::workspaces(Scope::All))]
-    query: String,
+    #[command(flatten)]
+    which: AnyWorkspace,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let workspace = app.find(&args.query, Scope::All)?;
+    let workspace = app.choose(args.which.query.as_deref(), Scope::All)?;
     let presence = Presence::at(&app.config.dirs, &workspace.path);
     let worktrees = workspace.worktrees(&app.config.dirs)?;
     if app.json {

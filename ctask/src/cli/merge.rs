@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::App;
+use super::choose::missing_query;
 use super::diff::Query;
 use crate::ops::archive::set_status;
 use crate::ops::merge::{Merged, Wish, merge};
@@ -30,7 +31,7 @@ fn message(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(app: &App, args: Args) -> Result<()> {
-    let source = args.query.source(app, |query| app.find(query.ok_or_else(super::missing_query)?, Scope::All))?;
+    let source = args.query.source(app, |query| app.find(query.ok_or_else(missing_query)?, Scope::All))?;
     let merged = merge(&app.config.dirs, &source, &Wish { squash: args.squash, commit: args.commit, into: args.into })?;
     if app.json {
         ui::print_json(&merged)?;

@@ -1,6 +1,7 @@
 //! The command line: parse, call, print. Each command has a file.
 
 mod archive;
+mod choose;
 mod completion;
 mod delete;
 mod diff;
@@ -120,14 +121,6 @@ impl App {
     fn find(&self, query: &str, scope: Scope) -> Result<Workspace> {
         Catalog::load(&self.config)?.resolve(query, scope).cloned()
     }
-
-    fn choose(&self, query: Option<&str>, scope: Scope) -> Result<Workspace> {
-        self.find(query.ok_or_else(missing_query)?, scope)
-    }
-}
-
-fn missing_query() -> anyhow::Error {
-    exit::error(exit::MISSING_ARGUMENT, "the required argument <QUERY> is missing; name a workspace from `ctask list`")
 }
 
 pub fn main() -> ExitCode {

@@ -1,19 +1,19 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{App, completion};
+use super::App;
+use super::choose::AnyWorkspace;
 use crate::ui;
 use crate::workspace::Scope;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A workspace's name, or part of it
-    #[arg(add = completion::workspaces(Scope::All))]
-    query: String,
+    #[command(flatten)]
+    which: AnyWorkspace,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let path = app.find(&args.query, Scope::All)?.path;
+    let path = app.choose(args.which.query.as_deref(), Scope::All)?.path;
     if app.json {
         return ui::print_json(&json!({"path": path.to_string_lossy()}));
     }

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::App;
+use super::choose::ActiveWorkspace;
 use super::entry::{AgentFlags, PluginFlags, SessionFlags};
-use super::{App, completion};
 use crate::ops::enter::{Entry, enter};
 use crate::session::{Handoff, Mode};
 use crate::text;
@@ -11,9 +12,8 @@ use crate::workspace::{Catalog, Scope};
 
 #[derive(clap::Args)]
 pub struct ResumeArgs {
-    /// A workspace's name, or part of it
-    #[arg(add = completion::workspaces(Scope::Active))]
-    query: String,
+    #[command(flatten)]
+    which: ActiveWorkspace,
     #[command(flatten)]
     flags: LastArgs,
 }
@@ -31,9 +31,8 @@ pub struct LastArgs {
 
 #[derive(clap::Args)]
 pub struct OpenArgs {
-    /// A workspace's name, or part of it
-    #[arg(add = completion::workspaces(Scope::Active))]
-    query: String,
+    #[command(flatten)]
+    which: ActiveWorkspace,
     /// Look among archived workspaces too
     #[arg(long, short)]
     all: bool,
@@ -45,9 +44,8 @@ pub struct OpenArgs {
 
 #[derive(clap::Args)]
 pub struct AttachArgs {
-    /// A workspace's name, or part of it
-    #[arg(add = completion::workspaces(Scope::Active))]
-    query: String,
+    #[command(flatten)]
+    which: ActiveWorkspace,
     /// The agent's command line, if a session has to be started
     #[arg(long, short, value_name = "COMMAND")]
     agent: Option<String>,
@@ -72,8 +70,9 @@ impl LastArgs {
 
 pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
     let entry = args.flags.into_entry()?;
-    let workspace = app.find(&args.query, Scope::All)?;
-    let query = text::command_line(&[&args.query]);
+    // One that is named though archived gets a better error than that nothing matches.
+    let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.which.query.is_some()))?;
+    let query = text::command_line(&[args.which.query.as_ref().unwrap_or(&workspace.label)]);
     ensure!(
         !workspace.is_archived(),
         "{} is archived; to resume it, first run: ctask restore {query}",
@@ -89,7 +88,7 @@ pub fn last(app: &App, args: LastArgs) -> Result<i32> {
 }
 
 pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
-    let workspace = app.find(&args.query, Scope::with_archived(args.all))?;
+    let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.all))?;
     enter(&app.config, workspace, &Entry { shell: true, force: args.force.force, ..args.session.into_entry() })
 }
 
@@ -103,5 +102,5 @@ pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
         mode: Some(Mode::Persistent),
         ..Entry::default()
     };
-    enter(&app.config, app.find(&args.query, Scope::Active)?, &entry)
+    enter(&app.config, app.choose(args.which.query.as_deref(), Scope::Active)?, &entry)
 }

@@ -11,6 +11,9 @@ pub mod signals;
 #[cfg_attr(target_os = "linux", path = "table_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "table_other.rs")]
 mod table;
+#[cfg_attr(unix, path = "trap_unix.rs")]
+#[cfg_attr(windows, path = "trap_windows.rs")]
+mod trap;
 mod tree;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +26,7 @@ pub use capture::capture;
 pub use child::Child;
 pub use identity::{Identity, Request, marked_with};
 pub use job::run_job;
+pub use trap::Trap;
 pub use tree::Tree;
 
 /// The exit code as a shell reports it.

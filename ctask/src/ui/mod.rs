@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -43,7 +44,7 @@ pub fn patch_lines(patch: &str) -> impl Iterator<Item = (Style, &str)> {
     })
 }
 
-fn takes_colour(stream: &impl anstream::stream::RawStream) -> bool {
+pub fn takes_colour(stream: &impl anstream::stream::RawStream) -> bool {
     anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
 }
 
@@ -99,7 +100,17 @@ pub fn copy_messages_to(path: Option<PathBuf>) {
     }
 }
 
+static IS_MUTED: AtomicBool = AtomicBool::new(false);
+
+/// Keeps messages off a terminal that shows a full-screen interface, which they would garble.
+pub fn mute_messages(is_muted: bool) {
+    IS_MUTED.store(is_muted, Ordering::SeqCst);
+}
+
 fn report(style: Style, message: impl Display) {
+    if IS_MUTED.load(Ordering::SeqCst) {
+        return;
+    }
     let message = text::lines(&message.to_string());
     if let Some(path) = COPY.lock().ok().and_then(|copy| copy.clone()) {
         let file = std::fs::File::options().create(true).append(true).open(path);

@@ -64,6 +64,12 @@ impl<'a> Terminal<'a> {
         self
     }
 
+    /// What a full-screen program must put back: the line settings, the main screen and the cursor.
+    pub fn modes(&self) -> String {
+        self.run("stty -g").sees("exit=0.").screen()
+            + &self.tmux(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"])
+    }
+
     /// Like closing the window.
     pub fn close(self) {
         self.tmux(&["kill-server"]);

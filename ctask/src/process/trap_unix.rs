@@ -1,0 +1,53 @@
+//! Signal handling that lasts only for a while, unlike `signals::defer`. Children never inherit it.
+
+use std::io;
+use std::sync::OnceLock;
+
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, c_int};
+use rustix::termios::{OptionalActions, Termios};
+
+/// The terminal's modes, and what to write to put back the rest.
+static RESCUE: OnceLock<(Termios, &[u8])> = OnceLock::new();
+
+/// The earlier handlers come back when it is dropped.
+#[must_use]
+pub struct Trap(Vec<(c_int, libc::sigaction)>);
+
+impl Trap {
+    /// A signal that ends ctask first writes `farewell` to the terminal, and restores the modes that it has now.
+    pub fn rescuing_terminal(farewell: &'static [u8]) -> Self {
+        extern "C" fn rescue(signal: c_int) {
+            // Only system calls, which are safe in a handler. They fail if the terminal is gone.
+            if let Some((modes, farewell)) = RESCUE.get() {
+                let _ = rustix::io::write(rustix::stdio::stderr(), farewell);
+                let _ = rustix::termios::tcsetattr(rustix::stdio::stdin(), OptionalActions::Now, modes);
+            }
+            // SAFETY: `raise` is safe in a handler, and `SA_RESETHAND` has made the signal fatal again.
+            unsafe { libc::raise(signal) };
+        }
+        if let Ok(modes) = rustix::termios::tcgetattr(io::stdin()) {
+            RESCUE.get_or_init(|| (modes, farewell));
+        }
+        Self::set(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM], rescue, libc::SA_RESETHAND)
+    }
+
+    fn set(signals: &[c_int], handler: extern "C" fn(c_int), flags: c_int) -> Self {
+        // SAFETY: all zeroes is a valid `sigaction`, and both handlers are safe to run at any moment.
+        let replace = |&signal: &c_int| unsafe {
+            let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+            (new.sa_sigaction, new.sa_flags) = (handler as usize, flags);
+            libc::sigaction(signal, &raw const new, &raw mut old);
+            (signal, old)
+        };
+        Self(signals.iter().filter(|&&signal| !super::signals::is_ignored(signal)).map(replace).collect())
+    }
+}
+
+impl Drop for Trap {
+    fn drop(&mut self) {
+        for (signal, old) in &self.0 {
+            // SAFETY: the system gave this action, for this signal.
+            unsafe { libc::sigaction(*signal, old, std::ptr::null_mut()) };
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Taking over the terminal, and giving it back however ctask ends.
+
+use std::io::{self, BufWriter, Stderr, Write};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::event::{self, Event};
+use ratatui::crossterm::terminal;
+use ratatui::style::Color;
+use ratatui::{Frame, Terminal};
+
+use crate::process::Trap;
+use crate::ui;
+
+/// The alternate screen, and marks around pasted text so that it cannot act as keys.
+const ENTER: &[u8] = b"\x1b[?1049h\x1b[2J\x1b[?2004h";
+/// Also plain text and a visible cursor.
+const LEAVE: &[u8] = b"\x1b[?2004l\x1b[0m\x1b[?1049l\x1b[?25h";
+
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+
+pub fn is_available() -> bool {
+    ui::is_interactive() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+pub struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stderr>>>,
+    has_colour: bool,
+    _trap: Trap,
+}
+
+impl Screen {
+    pub fn open() -> Result<Self> {
+        static CLOSE_ON_PANIC: Once = Once::new();
+        CLOSE_ON_PANIC.call_once(|| {
+            // Before the message is printed, or it would vanish with the alternate screen.
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                close();
+                report(panic);
+            }));
+        });
+        let screen = Self {
+            terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stderr())))?,
+            has_colour: ui::takes_colour(&io::stderr()),
+            _trap: Trap::rescuing_terminal(LEAVE),
+        };
+        terminal::enable_raw_mode().context("cannot take over the terminal")?;
+        IS_OPEN.store(true, Ordering::SeqCst);
+        ui::mute_messages(true);
+        io::stderr().write_all(ENTER)?;
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
+        self.terminal.draw(|frame| {
+            render(frame);
+            if !self.has_colour {
+                frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+            }
+        })?;
+        Ok(())
+    }
+
+    /// The next key press, paste or resize, if one comes in time.
+    pub fn next_event(&self, patience: Duration) -> Result<Option<Event>> {
+        Ok(event::poll(patience)?.then(event::read).transpose()?.filter(|event| !event.is_key_release()))
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        close();
+    }
+}
+
+fn close() {
+    if IS_OPEN.swap(false, Ordering::SeqCst) {
+        // These fail only if the terminal is gone.
+        let _ = io::stderr().write_all(LEAVE);
+        let _ = terminal::disable_raw_mode();
+        ui::mute_messages(false);
+    }
+}
