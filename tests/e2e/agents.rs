@@ -197,8 +197,7 @@ fn a_plan_is_made_read_only_and_then_carried_out(client: &Client) {
         {"text": "Carried out."},
     ]);
     scene.model.script("plan", &turns);
-    // The exit code depends on whether the client calls the early write a denial.
-    scene.headless("plan-auto", "SCRIPT:plan", &[]).prints("Carried out.");
+    scene.headless("plan-auto", "SCRIPT:plan", &[]).exits(0).prints("Carried out.");
     assert_eq!([scene.has("early.txt"), scene.has("late.txt")], [false, true]);
     assert_eq!(scene.latest()["plan"], "First a, then b.");
 }

@@ -37,11 +37,18 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
 
 /// The dialog or the like that would keep the agent from starting by itself, if its adapter knows of one.
 pub fn would_stall(plugins: &Plugins, site: &Site, agent: &AgentSpec, headless: bool) -> Result<Option<String>> {
-    let Some(adapter) = plugins.adapter(&agent.name())? else { return Ok(None) };
-    let request = Request { command: agent.command.clone(), headless, mode: Some("edit".into()), ..Request::default() };
+    let Some(adapter) = plugins.adapter(&agent.name())? else {
+        return Ok(mode_needs_adapter(&agent.name(), agent.mode.as_deref()));
+    };
+    let request = Request { command: agent.command.clone(), headless, mode: agent.mode.clone(), ..Request::default() };
     let actions =
         plugins.step(&adapter, &site.facts, &request, Event { kind: "preflight".into(), ..Event::default() })?;
     Ok(Progress::default().apply(actions).unsupported)
+}
+
+fn mode_needs_adapter(agent: &str, mode: Option<&str>) -> Option<String> {
+    mode.filter(|&mode| mode != "edit")
+        .map(|mode| format!("{agent} has no adapter, so ctask cannot put it in {mode} mode"))
 }
 
 /// Holds what stays the same if the adapter starts the agent more than once.
@@ -98,8 +105,8 @@ impl Launcher {
 
     /// For an agent with no adapter.
     fn run_as_it_is(&mut self, name: &str, request: Request) -> Result<()> {
-        if let Some(mode) = request.mode.filter(|mode| mode != "edit") {
-            bail!("{name} has no adapter, so ctask cannot put it in {mode} mode");
+        if let Some(reason) = mode_needs_adapter(name, request.mode.as_deref()) {
+            bail!(reason);
         }
         let mut progress = Progress::default();
         if let Some(prompt) = &request.prompt {

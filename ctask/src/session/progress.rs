@@ -36,6 +36,8 @@ pub struct Account {
     /// The plan that it made.
     pub plan: Option<String>,
     pub denied_tools: Vec<String>,
+    /// Those denied before a plan was carried out, when being read-only was the point.
+    pub denied_while_planning: Vec<String>,
     pub cost_usd: Option<f64>,
 }
 
@@ -77,7 +79,12 @@ impl Progress {
         for action in actions {
             match action {
                 Action::SaveState(state) => self.state = state,
-                Action::Launch(command) => effects.command = Some(command),
+                Action::Launch(command) => {
+                    if self.account.plan.is_some() {
+                        self.account.denied_while_planning.append(&mut self.account.denied_tools);
+                    }
+                    effects.command = Some(command);
+                }
                 Action::SetEnv { name, value } => drop(effects.env.insert(name, value)),
                 Action::SetInput(text) => effects.input = Some(text),
                 Action::WritePrivate { name, text } => effects.private_files.push((name, text)),

@@ -18,6 +18,11 @@ pub trait Client: Default + Serialize + DeserializeOwned {
         None
     }
 
+    /// Why an interactive launch would not report the end of its turn, completing a sentence that starts with "because".
+    fn why_silent(_step: &Step) -> Option<&'static str> {
+        None
+    }
+
     /// Prepares files and variables, and returns the command. A headless agent gets its prompt on standard input.
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>>;
 
@@ -42,7 +47,8 @@ pub fn step<C: Client>(context: &Context, request: &Request, event: &Event, acti
     let data = event.data();
     match event.kind().as_str() {
         "preflight" => {
-            if let Some(obstacle) = first_launch::<C>(request).err().or_else(|| C::obstacle(&step)) {
+            let silence = || Some(silence(C::NAME, C::why_silent(&step).filter(|_| !request.headless())?));
+            if let Some(obstacle) = first_launch::<C>(request).err().or_else(|| C::obstacle(&step)).or_else(silence) {
                 actions.unsupported(&obstacle);
             }
         }
@@ -68,6 +74,11 @@ pub fn step<C: Client>(context: &Context, request: &Request, event: &Event, acti
     }
     actions.save_state(&serde_json::to_string(&(client, step.run))?);
     Ok(())
+}
+
+/// The obstacle that an agent is when it sends no events: its task would wait for ever.
+pub fn silence(agent: &str, why: &str) -> String {
+    format!("{agent} would not say when it has finished a task, because {why}; pass --headless")
 }
 
 fn first_launch<C: Client>(request: &Request) -> std::result::Result<Launch, String> {

@@ -14,6 +14,6 @@ pub mod testing;
 mod tests;
 pub mod workspace;
 
-pub use client::{Client, step};
+pub use client::{Client, silence, step};
 pub use launch::{CARRY_OUT_PLAN, Launch, Mode};
 pub use step::Step;

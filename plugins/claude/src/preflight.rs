@@ -1,10 +1,11 @@
-//! Finds the folder-trust dialog before it stalls a run that nobody is watching.
+//! Finds what would stall a run that nobody is watching.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use ctask_plugin::{Actions, Context, Request};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::settings;
 
@@ -21,6 +22,19 @@ struct Project {
 }
 
 pub fn check(context: &Context, request: &Request, actions: &Actions) {
+    if request.headless() {
+        return;
+    }
+    let silence = || {
+        let is_silent = settings::hooks_are_off(context, &Value::Null);
+        is_silent.then(|| adapter_kit::silence("Claude Code", "disableAllHooks is set"))
+    };
+    if let Some(obstacle) = trust_dialog(context).or_else(silence) {
+        actions.unsupported(&obstacle);
+    }
+}
+
+fn trust_dialog(context: &Context) -> Option<String> {
     let file = if settings::config_dir(context).starts_with('$') {
         "$CLAUDE_CONFIG_DIR/.claude.json"
     } else {
@@ -37,12 +51,8 @@ pub fn check(context: &Context, request: &Request, actions: &Actions) {
         state.projects.iter().any(|(path, project)| project.has_trust_dialog_accepted && dir == Path::new(path))
     };
     // A parent's trust covers plain directories, and stops at a repository.
-    if !request.headless()
-        && !dir.ancestors().find(|dir| is_trusted(dir) || has_repository(dir)).is_some_and(is_trusted)
-    {
-        let dir = dir.components().as_path().display();
-        actions.unsupported(&format!(
-            "Claude Code would stop to ask whether you trust {dir}; start claude there once and say yes"
-        ));
-    }
+    let would_ask = !dir.ancestors().find(|dir| is_trusted(dir) || has_repository(dir)).is_some_and(is_trusted);
+    let dir = dir.components().as_path().display();
+    would_ask
+        .then(|| format!("Claude Code would stop to ask whether you trust {dir}; start claude there once and say yes"))
 }

@@ -82,3 +82,12 @@ fn only_typed_text_counts_as_asked() {
         [Action::Asked("fix it".into())]
     );
 }
+
+#[test]
+fn a_terminal_without_hooks_would_stall() {
+    let state = json!({"projects": {"/workspaces": {"hasTrustDialogAccepted": true}}});
+    let (context, request) = (Context::new().with_file("~/.claude.json", state.to_string()), Request::new(&["claude"]));
+    let stalls = |context: &Context| !step(context, &request, "preflight", "").is_empty();
+    assert!(!stalls(&context));
+    assert!(stalls(&context.with_file("~/.claude/settings.json", r#"{"disableAllHooks": true}"#)));
+}

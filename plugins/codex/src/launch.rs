@@ -11,7 +11,7 @@ const SANDBOX_FLAG: [&str; 2] = ["-s", "--sandbox"];
 const SANDBOX_SWITCHES: [&str; 3] = ["--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
 
 /// Codex gives an MCP server `HOME`, `PATH` and little else unless variables are named.
-const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_TASK CTASK_MODE CTASK_WORKSPACE CTASK_CATEGORY CTASK_TYPE \
+const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_RUN CTASK_TASK CTASK_MODE CTASK_WORKSPACE CTASK_CATEGORY CTASK_TYPE \
     CTASK_LAUNCH_DIR CTASK_ROOT CTASK_PROJECT_ROOT XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR";
 
 pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<String>> {

@@ -41,6 +41,10 @@ impl Client for Codex {
         if step.request.headless() { None } else { config::Config::read(step).trust_dialog(step.context) }
     }
 
+    fn why_silent(step: &Step) -> Option<&'static str> {
+        (!config::Config::read(step).has_hooks()).then_some("its hooks are turned off")
+    }
+
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
         let config = config::Config::read(step);
         *self = Self { awaits_hooks: config.has_hooks(), ..Self::default() };

@@ -90,3 +90,12 @@ fn only_tasks_that_were_added_count() {
     });
     assert_eq!(Session::interactive(&["codex"]).play("transcript", &calls), [Action::TaskAdded("A".into())]);
 }
+
+#[test]
+fn a_terminal_without_hooks_would_stall() {
+    for (mut session, obstacles) in [(Session::interactive(&["codex"]), 1), (Session::headless(&["codex"], "edit"), 0)]
+    {
+        session.context = Context::new().with_file(CONFIG, "features.hooks = false");
+        assert_eq!(session.send("preflight", "").len(), obstacles);
+    }
+}

@@ -23,7 +23,11 @@ impl<'a> Home<'a> {
     }
 
     pub fn has_hooks(&self) -> bool {
-        let mut hooks = items(&self.settings["hooks"]["SessionStart"]).iter().flat_map(|group| items(&group["hooks"]));
+        self.has_hook("SessionStart")
+    }
+
+    pub fn has_hook(&self, event: &str) -> bool {
+        let mut hooks = items(&self.settings["hooks"][event]).iter().flat_map(|group| items(&group["hooks"]));
         self.settings["hooksConfig"]["enabled"] != false
             && hooks.any(|hook| text(&hook["command"]).contains(HOOK_VARIABLE))
     }

@@ -77,6 +77,11 @@ impl Client for Gemini {
         trust::obstacle(step)
     }
 
+    fn why_silent(step: &Step) -> Option<&'static str> {
+        let is_silent = !Home::new(step.context).has_hook("AfterAgent");
+        is_silent.then_some("its settings lack ctask's hooks (see docs/agents.md)")
+    }
+
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
         let home = Home::new(step.context);
         *self = Self { earlier_chats: chats::Chats::find(&home).names, ..Self::default() };

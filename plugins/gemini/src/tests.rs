@@ -91,3 +91,12 @@ fn a_repeated_message_adds_its_task_once() {
     let actions = Session::interactive(&["gemini"]).play("transcript", &[message.clone(), message]);
     assert_eq!(actions.iter().filter(|action| **action == Action::TaskAdded("A".into())).count(), 1);
 }
+
+#[test]
+fn an_unwatched_terminal_needs_the_hook_that_ends_a_turn() {
+    let rules = json!({"/workspaces": "TRUST_FOLDER"});
+    let mut session = with_file(Session::interactive(&["gemini"]), "trustedFolders.json", &rules);
+    assert!(matches!(&session.send("preflight", "")[..], [Action::Unsupported(why)] if why.contains("--headless")));
+    let settings = json!({"hooks": {"AfterAgent": [{"hooks": [{"command": "${CTASK_HOOK:-true}"}]}]}});
+    assert_eq!(with_file(session, "settings.json", &settings).send("preflight", ""), []);
+}

@@ -34,7 +34,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
         }
         json!({"path": {"id": id}, "body": body})
     });
-    let reporter = write_reporter(step, &command, opening.as_ref());
+    let reporter = write_reporter(step, opening.as_ref());
     step.actions.set_env(config::VARIABLE, &config::generate(step, reporter)?.to_string());
 
     if step.request.headless() {
@@ -54,14 +54,21 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     Ok(command)
 }
 
+/// Whether opencode will load no plugin.
+pub fn is_pure(step: &Step) -> bool {
+    let mut command = step.request.command();
+    args::take_operands(&mut command);
+    let variable = workspace::variable(step.context, "OPENCODE_PURE");
+    args::has_flag(&command, &["--pure"]) || matches!(variable.as_deref(), Some("1" | "true"))
+}
+
 /// Returns the path of the plugin that sends ctask the events of an interactive session.
-fn write_reporter(step: &Step, command: &[String], opening: Option<&Value>) -> Option<String> {
+fn write_reporter(step: &Step, opening: Option<&Value>) -> Option<String> {
     // Headless output says as much, and with any plugin opencode first waits for the npm registry.
     if step.request.headless() {
         return None;
     }
-    let pure = workspace::variable(step.context, "OPENCODE_PURE");
-    if args::has_flag(command, &["--pure"]) || matches!(pure.as_deref(), Some("1" | "true")) {
+    if is_pure(step) {
         step.actions.warn("opencode's plugins are turned off, so there is no live state and no record of what is said");
         if opening.is_some() {
             step.actions.unsupported("without plugins, opencode takes no prompt when it reopens a conversation");

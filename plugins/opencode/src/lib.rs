@@ -30,6 +30,10 @@ struct Opencode {
 impl Client for Opencode {
     const NAME: &str = "opencode";
 
+    fn why_silent(step: &Step) -> Option<&'static str> {
+        launch::is_pure(step).then_some("its plugins are turned off")
+    }
+
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
         *self = Self::default();
         Self::brief(step, &step.request.briefing());

@@ -78,3 +78,12 @@ fn only_tasks_that_were_added_count() {
     });
     assert_eq!(Session::headless(&["opencode"], "edit").play("output", &calls), [Action::TaskAdded("A".into())]);
 }
+
+#[test]
+fn a_terminal_without_plugins_would_stall() {
+    assert_eq!(Session::interactive(&["opencode"]).send("preflight", ""), []);
+    assert!(matches!(
+        Session::interactive(&["opencode", "--pure"]).send("preflight", "")[..],
+        [Action::Unsupported(_)]
+    ));
+}

@@ -166,7 +166,9 @@ fn add_session(attempt: &mut Attempt, record: &Record) {
     outcome.seconds += record.seconds();
     outcome.cost_usd =
         outcome.cost_usd.into_iter().chain(record.account.cost_usd).reduce(|earlier, later| earlier + later);
-    outcome.denied_tools.extend(record.account.denied_tools.iter().cloned());
+    outcome
+        .denied_tools
+        .extend(record.account.denied_tools.iter().chain(&record.account.denied_while_planning).cloned());
     outcome.denied_tools.sort();
     outcome.denied_tools.dedup();
 }
