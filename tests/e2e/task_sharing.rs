@@ -75,6 +75,45 @@ fn linked_worktrees_use_the_main_checkouts_store() {
 }
 
 #[test]
+fn worktrees_of_a_bare_repository_share_the_oldest_ones_store() {
+    let sandbox = Sandbox::in_repository();
+    let listed = sandbox.out(
+        "ctask task add one >&2; git add .; git commit -qm Tasks; git clone -q --bare . ../bare; cd ../bare
+        git worktree add -q ../first main; git worktree add -q ../second; cd ../second
+        ctask task start t1 >&2; ctask task add two >&2; cd ../first; ctask task list --compact; git status --short",
+    );
+    assert_eq!(listed, "t1:one[P]\nt2:two[O]\n M .tasks/tasks.json\n");
+    sandbox
+        .sh("cd ../second; git worktree remove --force ../first; ctask task repair --restore; ctask task list --compact")
+        .prints("t1:one[P]\nt2:two[O]\n");
+}
+
+#[test]
+fn only_force_ends_anothers_claim() {
+    let sandbox = Sandbox::in_repository();
+    for (change, number) in
+        ["status $id open", "complete $id", "defer $id --trigger rain", "delete $id"].iter().zip(1..)
+    {
+        let task = format!("id=t{number}; ctask task");
+        sandbox.out(&format!("USER=other; {task} add Theirs; ctask task start $id"));
+        sandbox.sh(&format!("{task} {change}")).exits(1).says("claimed by other@").says("--force");
+        sandbox.sh(&format!("{task} show $id --compact; {task} {change} --force")).exits(0).prints("Theirs[P]");
+    }
+    sandbox.out("ctask task start t1; ctask task defer t1 --trigger mine; USER=other ctask task start t1");
+    let mut mcp = McpClient::connect(&sandbox);
+    assert_has(&mcp.call("task_complete", json!({"id": "t1"})).unwrap_err(), "claimed by other@");
+    assert_eq!(mcp.call("task_complete", json!({"id": "t1", "force": true})).unwrap(), "t1:Theirs[C]");
+}
+
+#[test]
+fn restoring_brings_the_merge_attribute_back() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out("ctask task init; ctask task add one; git clean -qfd; ctask task repair --restore");
+    assert_eq!(sandbox.out("git check-attr merge .tasks/tasks.json"), ".tasks/tasks.json: merge: ctask\n");
+    sandbox.ok(&["task", "repair", "--restore"]).prints("nothing needed repair");
+}
+
+#[test]
 fn a_change_makes_a_small_diff() {
     let sandbox = Sandbox::in_repository();
     let diff = sandbox.out("for t in a b c; do ctask task add $t >&2; done; git add .; ctask task edit t2 -t x >&2; git diff -U0 | grep '^[+-] '");

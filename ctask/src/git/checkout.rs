@@ -28,10 +28,25 @@ impl Checkout {
         dunce::canonicalize(self.git_dir.join(common.trim())).ok()
     }
 
+    pub fn is_linked(&self) -> bool {
+        self.git_dir.join("commondir").exists()
+    }
+
     /// For a linked worktree, the root of the main checkout, unless the repository is bare.
     pub fn main_root(&self) -> Option<PathBuf> {
-        let common = self.git_dir.join("commondir").exists().then(|| self.common_dir())??;
+        let common = self.is_linked().then(|| self.common_dir())??;
         common.parent().filter(|_| common.ends_with(".git")).map(PathBuf::from)
+    }
+
+    /// Of the linked worktrees that are still there, the root of the one that was made first.
+    pub fn oldest_linked_root(&self) -> Option<PathBuf> {
+        let worktrees = self.common_dir()?.join("worktrees").read_dir().ok()?.flatten().filter_map(|entry| {
+            // Git writes this file once, when it makes the worktree.
+            let made = entry.path().join("commondir").metadata().ok()?.modified().ok()?;
+            let pointer = std::fs::read_to_string(entry.path().join("gitdir")).ok()?;
+            Some((made, dunce::canonicalize(entry.path().join(pointer.trim_end())).ok()?))
+        });
+        worktrees.min()?.1.parent().map(PathBuf::from)
     }
 
     /// A commit made now would become part of that operation.

@@ -56,17 +56,15 @@ pub fn tools() -> [Tool; 8] {
         },
         Tool {
             name: "task_set_status",
-            description: "Set a status. progress claims the task; force takes another's claim. deferred needs a trigger (what should bring it back) or until (YYYY-MM-DD).",
+            description: "Set a status. progress claims the task; force overrides another's claim. deferred needs a trigger (what should bring it back) or until (YYYY-MM-DD).",
             parameters: &[("id!", Text), ("status!", STATUS), ("trigger", Text), ("until", Text), ("force", Switch)],
             run: set_status,
         },
         Tool {
             name: "task_complete",
             description: "Complete a task. overview is what the tasks that depend on it need to know.",
-            parameters: &[("id!", Text), ("overview", Text)],
-            run: |server, arguments| {
-                update(server, arguments, |board, id| board.complete(id, arguments.optional("overview")?))
-            },
+            parameters: &[("id!", Text), ("overview", Text), ("force", Switch)],
+            run: complete,
         },
         Tool {
             name: "task_edit",
@@ -128,6 +126,11 @@ fn add(server: &Server, arguments: &Arguments) -> Result<String> {
 
 fn set_status(server: &Server, arguments: &Arguments) -> Result<String> {
     update(server, arguments, |board, id| apply_status(board, id, arguments.required("status")?, arguments))
+}
+
+fn complete(server: &Server, arguments: &Arguments) -> Result<String> {
+    let (overview, force) = (arguments.optional("overview")?, arguments.or_default("force")?);
+    update(server, arguments, |board, id| board.complete(id, overview, force))
 }
 
 fn link(server: &Server, arguments: &Arguments) -> Result<String> {

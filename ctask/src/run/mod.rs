@@ -25,4 +25,4 @@ pub use runner::run;
 pub use settings::{Settings, Source};
 
 /// Marks every process that a run starts, so that they can be found after the run is killed.
-const ID_VARIABLE: &str = "CTASK_RUN";
+const ID_VARIABLE: &str = crate::session::RUN_VARIABLE;

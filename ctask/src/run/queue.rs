@@ -127,12 +127,13 @@ impl<'a> Queue<'a> {
         let update = |board: &mut Board| match board.get(id).map(|task| task.status) {
             // The agent may have deleted or deferred it.
             Err(_) | Ok(Status::Deferred | Status::Archived) => Ok(()),
+            Ok(_) if board.rival_claim(board.get(id)?).is_some() => Ok(()),
             Ok(_) if outcome.verdict == Verdict::Failed => {
                 board.set_status(id, Status::Open, Revival::default(), false)
             }
             Ok(_) => {
                 board.edit(id, Edit { plan_file: outcome.plan.clone(), ..Edit::default() })?;
-                board.complete(id, outcome.report.clone())
+                board.complete(id, outcome.report.clone(), false)
             }
         };
         self.project.change(update).map(drop)

@@ -50,6 +50,8 @@ pub use watch::Unattended;
 
 /// Holds the session's id in the environment of everything that runs in it.
 pub const ID_VARIABLE: &str = "CTASK_SESSION";
+/// The same for the run that started the session, if one did.
+pub const RUN_VARIABLE: &str = "CTASK_RUN";
 
 /// The variables that describe one session, and must not leak into another that is started from it.
 pub const VARIABLES: [&str; 8] = [

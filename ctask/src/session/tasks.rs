@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::handoff::Section;
 use super::live::Live;
-use super::{ID_VARIABLE, Site};
+use super::{ID_VARIABLE, RUN_VARIABLE, Site};
 use crate::config::Dirs;
 use crate::storage::{self, Lock};
 use crate::task::{Actor, Project, Status, Task, format};
@@ -35,10 +35,11 @@ pub fn project_at(dirs: &Dirs, dir: &Path, session: Option<String>) -> Project {
         ended.extend((!is_running).then(|| id.to_string()));
         is_running
     };
+    let run = std::env::var(RUN_VARIABLE).ok();
     Project::at(
         dirs,
         dir,
-        Actor { user: process::username(), host: process::hostname(), session, is_running: Arc::new(is_running) },
+        Actor { user: process::username(), host: process::hostname(), session, run, is_running: Arc::new(is_running) },
     )
 }
 

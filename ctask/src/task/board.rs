@@ -16,6 +16,8 @@ pub struct Actor {
     pub user: String,
     pub host: String,
     pub session: Option<String>,
+    /// The run that started the session. It claims tasks on behalf of its sessions.
+    pub run: Option<String>,
     /// Whether one of this user's sessions on this host is still going.
     pub is_running: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
@@ -74,6 +76,20 @@ impl Board {
     pub fn is_abandoned(&self, claim: &Claim) -> bool {
         let Actor { user, host, is_running, .. } = &self.actor;
         claim.user == *user && claim.host == *host && claim.session.as_ref().is_some_and(|session| !is_running(session))
+    }
+
+    /// The claim that stands on a task, unless it is the actor's own.
+    pub fn rival_claim<'a>(&self, task: &'a Task) -> Option<&'a Claim> {
+        let Actor { user, host, session, run, .. } = &self.actor;
+        let is_own = |claim: &Claim| {
+            (&claim.user, &claim.host) == (user, host)
+                && (claim.session == *session || run.is_some() && claim.session == *run)
+        };
+        self.standing_claim(task).filter(|claim| !is_own(claim))
+    }
+
+    pub(super) fn standing_claim<'a>(&self, task: &'a Task) -> Option<&'a Claim> {
+        task.claim.as_deref().filter(|claim| task.status == Status::Progress && !self.is_abandoned(claim))
     }
 
     pub fn is_ready(&self, task: &Task) -> bool {

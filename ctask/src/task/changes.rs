@@ -129,17 +129,20 @@ impl Board {
         self.update(id, |task| edit.apply(task))
     }
 
-    /// Starting a task claims it. `force` starts one that is blocked, finished or claimed.
+    /// Starting a task claims it. `force` starts one that is blocked or finished, and ends another's claim.
     pub fn set_status(&mut self, id: Id, status: Status, revival: Revival, force: bool) -> Result<()> {
         let trigger = revival.trigger.filter(|trigger| !trigger.trim().is_empty());
+        ensure!(trigger.as_ref().is_none_or(|text| text.len() <= TEXT_LIMIT), "a trigger is limited to 1 MB");
         let has_revival = trigger.is_some() || revival.until.is_some();
         ensure!(
             has_revival || status != Status::Deferred,
             "a deferred task needs a trigger or a date that brings it back"
         );
         ensure!(!has_revival || status == Status::Deferred, "only a deferred task has a trigger or a date");
-        if status == Status::Progress && !force {
-            self.check_can_start(self.get(id)?)?;
+        match status {
+            _ if force => {}
+            Status::Progress => self.check_can_start(self.get(id)?)?,
+            _ => self.check_no_rival(self.get(id)?)?,
         }
         let actor = self.actor.clone();
         self.update(id, |task| {
@@ -158,19 +161,27 @@ impl Board {
 
     fn check_can_start(&self, task: &Task) -> Result<()> {
         let blockers: Vec<_> = self.open_blockers(task).map(|blocker| blocker.id.to_string()).collect();
-        let obstacle =
-            match task.claim.as_ref().filter(|claim| task.status == Status::Progress && !self.is_abandoned(claim)) {
-                Some(claim) => format!("is already claimed by {}", format::claimant(claim)),
-                None if !task.is_unfinished() => format!("is {}", task.status),
-                None if !blockers.is_empty() => format!("is blocked by {}", text::first_few(&blockers, 10)),
-                None => return Ok(()),
-            };
+        let obstacle = match self.standing_claim(task) {
+            Some(claim) => format!("is already claimed by {}", format::claimant(claim)),
+            None if !task.is_unfinished() => format!("is {}", task.status),
+            None if !blockers.is_empty() => format!("is blocked by {}", text::first_few(&blockers, 10)),
+            None => return Ok(()),
+        };
         bail!("{} {obstacle}; use --force to start it anyway", task.id)
     }
 
-    pub fn complete(&mut self, id: Id, overview: Option<String>) -> Result<()> {
-        self.edit(id, Edit { overview, ..Edit::default() })?;
-        self.set_status(id, Status::Completed, Revival::default(), false)
+    fn check_no_rival(&self, task: &Task) -> Result<()> {
+        match self.rival_claim(task) {
+            Some(claim) => {
+                bail!("{} is claimed by {}; use --force to end that claim", task.id, format::claimant(claim))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn complete(&mut self, id: Id, overview: Option<String>, force: bool) -> Result<()> {
+        self.set_status(id, Status::Completed, Revival::default(), force)?;
+        self.edit(id, Edit { overview, ..Edit::default() })
     }
 
     pub fn claim_next(&mut self) -> Result<Option<Id>> {
@@ -212,8 +223,11 @@ impl Board {
     }
 
     /// Returns the task, and the edges that went with it in words.
-    pub fn delete(&mut self, id: Id) -> Result<(Task, Vec<String>)> {
+    pub fn delete(&mut self, id: Id, force: bool) -> Result<(Task, Vec<String>)> {
         let deleted = self.get(id)?.clone();
+        if !force {
+            self.check_no_rival(&deleted)?;
+        }
         let mut edges = Vec::new();
         for task in self.tasks() {
             for (targets, verb) in [(&task.blocked_by, "blocked by"), (&task.references, "references")] {

@@ -114,6 +114,7 @@ impl Store {
         let mut json = Vec::with_capacity(self.tasks.len() * 256 + 64);
         self.serialize(&mut serde_json::Serializer::with_formatter(&mut json, FieldPerLine { depth: 0 }))?;
         json.push(b'\n');
+        ensure!(json.len() as u64 <= FILE_LIMIT, "the store would pass its limit of {} MB", FILE_LIMIT >> 20);
         Ok(json)
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::driver;
 use super::project::Project;
 use crate::config::Dirs;
 use crate::git::{Checkout, Git};
@@ -12,7 +13,6 @@ use crate::ui;
 
 const BEGIN: &str = "<!-- ctask:tasks:begin -->";
 const END: &str = "<!-- ctask:tasks:end -->";
-const ATTRIBUTE: &str = "tasks.json merge=ctask";
 const DOCUMENT_LIMIT: u64 = 16 << 20;
 
 /// Doing it again changes nothing.
@@ -22,25 +22,19 @@ pub fn init(project: &Project, dirs: &Dirs) -> Result<()> {
         board.is_changed = is_new;
         Ok(())
     })?;
-    let rewrite = |path: &Path, change: &dyn Fn(&str) -> Result<String>| {
-        dirs.locks().rewrite(path, Kind::Document, DOCUMENT_LIMIT, |old| change(&old.unwrap_or_default()))
-    };
     for name in ["CLAUDE.md", "AGENTS.md"] {
         let path = project.root.join(name);
         if name == "CLAUDE.md" || path.exists() {
-            rewrite(&path, &|old| with_block(old, &path))?;
+            dirs.locks()
+                .rewrite(&path, Kind::Document, DOCUMENT_LIMIT, |old| with_block(&old.unwrap_or_default(), &path))?;
         }
     }
-    rewrite(&project.path().with_file_name(".gitattributes"), &|old| {
-        Ok(if old.lines().any(|line| line == ATTRIBUTE) { old.into() } else { format!("{ATTRIBUTE}\n{old}") })
-    })?;
+    driver::add_attribute(project, &dirs.locks())?;
     if Checkout::containing(&project.root).is_none() {
         ui::status("this is not a git repository; if it becomes one, run `ctask task init` again for the merge driver");
         return Ok(());
     }
-    let git = Git::at(&project.root);
-    git.run(["config", "merge.ctask.name", "ctask's task store, field by field"])?;
-    git.run(["config", "merge.ctask.driver", "ctask task merge-driver %O %A %B"]).map(drop)
+    driver::configure(&Git::at(&project.root))
 }
 
 fn with_block(document: &str, path: &Path) -> Result<String> {

@@ -6,11 +6,37 @@ use crate::git::Checkout;
 
 pub const STORE: &str = ".tasks/tasks.json";
 
-/// The directory that holds, or will hold, the store for `start`.
-pub fn project_root(start: &Path) -> PathBuf {
-    let in_main_checkout = Checkout::containing(start)
-        .and_then(|checkout| Some(checkout.main_root()?.join(start.strip_prefix(&checkout.root).ok()?)));
-    let start = in_main_checkout.as_deref().unwrap_or(start);
+pub struct Location {
+    /// The directory that holds, or will hold, the store.
+    pub root: PathBuf,
+    /// Names what is kept outside the working tree. It is the store's path, unless the store can move.
+    pub key: PathBuf,
+}
+
+impl Location {
+    pub fn of(start: &Path) -> Self {
+        Self::of_linked_worktree(start).unwrap_or_else(|| Self::above(start))
+    }
+
+    fn above(start: &Path) -> Self {
+        let root = project_root(start);
+        Self { key: root.join(STORE), root }
+    }
+
+    fn of_linked_worktree(start: &Path) -> Option<Self> {
+        let checkout = Checkout::containing(start).filter(Checkout::is_linked)?;
+        let below = start.strip_prefix(&checkout.root).ok()?;
+        if let Some(main) = checkout.main_root() {
+            return Some(Self::above(&main.join(below)));
+        }
+        // A bare repository has no main checkout, so its oldest worktree stands in. The key outlives that worktree.
+        let (oldest, common) = (checkout.oldest_linked_root()?, checkout.common_dir()?);
+        let Self { root, key } = Self::above(&oldest.join(below));
+        Some(Self { root, key: key.strip_prefix(&oldest).map_or_else(|_| key.clone(), |inside| common.join(inside)) })
+    }
+}
+
+fn project_root(start: &Path) -> PathBuf {
     let is_root =
         |dir: &&Path| dir.join(".git").exists() || dir.join("task.yaml").is_file() && dir.join("logs").is_dir();
     let root = start.ancestors().find(|dir| dir.join(STORE).exists()).or_else(|| start.ancestors().find(is_root));

@@ -2,6 +2,7 @@
 
 mod board;
 mod changes;
+mod driver;
 mod erased;
 mod file;
 pub mod format;

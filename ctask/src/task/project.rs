@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::board::{Actor, Board};
 use super::erased::Erased;
 use super::file::{FILE_LIMIT, Store};
-use super::location::{STORE, project_root};
+use super::location::{Location, STORE};
 use super::scalars::Id;
 use super::shadow::{Header, Shadow};
 use crate::config::Dirs;
@@ -18,6 +18,7 @@ use crate::{text, ui};
 #[derive(Clone)]
 pub struct Project {
     pub root: PathBuf,
+    key: PathBuf,
     dirs: Dirs,
     actor: Actor,
 }
@@ -27,7 +28,8 @@ impl Project {
     pub fn at(dirs: &Dirs, dir: &Path, actor: Actor) -> Self {
         // Two spellings of one path must share a lock.
         let real = dunce::canonicalize(dir).unwrap_or_else(|_| dir.into());
-        Self { root: project_root(&real), dirs: dirs.clone(), actor }
+        let Location { root, key } = Location::of(&real);
+        Self { root, key, dirs: dirs.clone(), actor }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -35,7 +37,7 @@ impl Project {
     }
 
     fn shadow(&self) -> Shadow {
-        Shadow::of(&self.dirs, &self.path())
+        Shadow::of(&self.dirs, &self.key)
     }
 
     /// Drops what is kept elsewhere about the store of a directory that has been deleted.

@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::file::{FILE_LIMIT, Store, has_conflict_markers};
-use super::graph;
 use super::location::STORE;
 use super::merge::merge;
 use super::project::Project;
+use super::{driver, graph};
+use crate::config::Dirs;
 use crate::git::{Checkout, Git};
 use crate::storage::{self, Kind};
 
@@ -28,7 +29,7 @@ pub fn merge_files(base: &Path, ours: &Path, theirs: &Path) -> Result<Vec<String
 }
 
 /// Returns what was done, which is nothing for a sound store.
-pub fn repair(project: &Project, here: &Path, restore: bool) -> Result<Vec<String>> {
+pub fn repair(project: &Project, dirs: &Dirs, here: &Path, restore: bool) -> Result<Vec<String>> {
     let lock = project.lock()?;
     // A linked worktree has a copy of its own, which can conflict although ctask never reads it.
     let mut messages = resolve_conflicts(here)?;
@@ -41,6 +42,11 @@ pub fn repair(project: &Project, here: &Path, restore: bool) -> Result<Vec<Strin
     drop(lock);
     if restore {
         messages.extend(project.restore()?);
+        // Whatever erased the store's directory took this too, and without it git would merge by lines.
+        let is_wanted = project.path().exists() && driver::is_configured(&Git::at(&project.root));
+        if is_wanted && driver::add_attribute(project, &dirs.locks())? {
+            messages.push("restored .tasks/.gitattributes".into());
+        }
     }
     Ok(messages)
 }

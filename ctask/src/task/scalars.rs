@@ -97,7 +97,10 @@ impl FromStr for Time {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        dates::parse_time(text, &Utc).map(Self)
+        let time = dates::parse_time(text, &Utc)?;
+        // A year of five digits could not be read back, and a later version of the task needs a later time.
+        ensure!((0..9999).contains(&time.year()), "\"{text}\" is not in the years 0 to 9998");
+        Ok(Self(time))
     }
 }
 
@@ -163,3 +166,50 @@ macro_rules! stored_as_text {
 pub(super) use stored_as_text;
 
 stored_as_text!(Id: "a task id such as \"t5\"", Uid: "a uid", Time: "a time", Day: "a date");
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{seeded, text_of};
+
+    const ID_PIECES: &[&str] = &["t", "T", "0", "7", "ff", "99999", "+", "-", " ", "é", "٣"];
+    const DATE_PIECES: &[&str] = &[
+        "2027-01-02",
+        "9999-12-31",
+        "0000-01-01",
+        "T",
+        " ",
+        "23:59:60",
+        "00:00:00",
+        ".5",
+        "Z",
+        "+23:59",
+        "-23:59",
+        "2 Jan ",
+        "99999",
+        "+",
+        "é",
+    ];
+
+    /// Whatever is accepted must be written in a form that is accepted, or the store could not be read again.
+    fn reads_back<T: FromStr + fmt::Display>(text: &str) -> bool {
+        let rewritten = |text: &str| text.parse::<T>().ok().map(|value| value.to_string());
+        rewritten(text).is_none_or(|written| rewritten(&written) == Some(written))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, ..seeded() })]
+
+        #[test]
+        fn any_id_is_refused_or_reads_back(text in text_of(ID_PIECES, 5)) {
+            prop_assert!(reads_back::<Id>(&text) && reads_back::<Uid>(&text));
+        }
+
+        #[test]
+        fn any_date_is_refused_or_reads_back(text in text_of(DATE_PIECES, 4)) {
+            prop_assert!(reads_back::<Time>(&text) && reads_back::<Day>(&text));
+        }
+    }
+}

@@ -92,16 +92,25 @@ pub fn start(tasks: &Tasks, args: &StartArgs) -> Result<()> {
 }
 
 #[derive(clap::Args)]
+pub struct ClaimedTarget {
+    #[command(flatten)]
+    pub task: Target,
+    /// Do it even if someone else has claimed the task
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(clap::Args)]
 pub struct CompleteArgs {
     #[command(flatten)]
-    task: Target,
+    target: ClaimedTarget,
     /// What it came to, for the tasks that depend on it
     #[arg(long, short, allow_hyphen_values = true)]
     overview: Option<String>,
 }
 
-pub fn complete(tasks: &Tasks, args: CompleteArgs) -> Result<()> {
-    tasks.update(args.task.id, "completed", |board, id| board.complete(id, args.overview))
+pub fn complete(tasks: &Tasks, CompleteArgs { target, overview }: CompleteArgs) -> Result<()> {
+    tasks.update(target.task.id, "completed", |board, id| board.complete(id, overview, target.force))
 }
 
 #[derive(clap::Args)]
@@ -118,29 +127,29 @@ struct RevivalFlags {
 #[command(group = clap::ArgGroup::new("condition").required(true).multiple(true).args(["trigger", "until"]))]
 pub struct DeferArgs {
     #[command(flatten)]
-    task: Target,
+    target: ClaimedTarget,
     #[command(flatten)]
     revival: RevivalFlags,
 }
 
-pub fn defer(tasks: &Tasks, DeferArgs { task, revival }: DeferArgs) -> Result<()> {
-    status(tasks, StatusArgs { start: StartArgs { task, force: false }, status: Status::Deferred, revival })
+pub fn defer(tasks: &Tasks, DeferArgs { target, revival }: DeferArgs) -> Result<()> {
+    status(tasks, StatusArgs { target, status: Status::Deferred, revival })
 }
 
 #[derive(clap::Args)]
 pub struct StatusArgs {
     #[command(flatten)]
-    start: StartArgs,
+    target: ClaimedTarget,
     /// open, progress, completed, deferred or archived; or "To Do", "In Progress" or "Done"
     status: Status,
     #[command(flatten)]
     revival: RevivalFlags,
 }
 
-pub fn status(tasks: &Tasks, StatusArgs { start, status, revival }: StatusArgs) -> Result<()> {
+pub fn status(tasks: &Tasks, StatusArgs { target, status, revival }: StatusArgs) -> Result<()> {
     let revival = Revival::new(revival.trigger, revival.until.as_deref())?;
-    tasks.update(start.task.id, &format!("now {status}:"), |board, id| {
-        board.set_status(id, status, revival, start.force)
+    tasks.update(target.task.id, &format!("now {status}:"), |board, id| {
+        board.set_status(id, status, revival, target.force)
     })
 }
 

@@ -58,7 +58,7 @@ pub enum Command {
     /// Remove references
     Unref(change::RefArgs),
     /// Delete a task and its edges
-    Delete(Target),
+    Delete(change::ClaimedTarget),
     /// Remove old completed tasks that no unfinished task needs
     Cleanup(upkeep::CleanupArgs),
     /// Add the tasks of beads, Task Master or Taskwarrior
@@ -126,7 +126,7 @@ pub fn run(app: &App, compact: bool, command: Command) -> Result<()> {
         Command::Unref(args) => {
             tasks.update(args.task.id, "updated", |board, id| board.unlink(id, Link::References, &args.to))
         }
-        Command::Delete(Target { id }) => upkeep::delete(&tasks, id),
+        Command::Delete(target) => upkeep::delete(&tasks, target.task.id, target.force),
         Command::Cleanup(args) => upkeep::cleanup(&tasks, &args),
         Command::Import(args) => import::run(&tasks, &args),
         Command::Repair(args) => upkeep::repair(&tasks, &args),

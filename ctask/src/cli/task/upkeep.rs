@@ -20,8 +20,8 @@ pub fn init(tasks: &Tasks) -> Result<()> {
     Ok(())
 }
 
-pub fn delete(tasks: &Tasks, id: Id) -> Result<()> {
-    let ((deleted, edges), board) = tasks.project.change(|board| board.delete(id))?;
+pub fn delete(tasks: &Tasks, id: Id, force: bool) -> Result<()> {
+    let ((deleted, edges), board) = tasks.project.change(|board| board.delete(id, force))?;
     tasks.output.confirm(&board, &deleted, "deleted")?;
     edges.iter().for_each(|edge| ui::status(format_args!("removed edge: {edge}")));
     Ok(())
@@ -65,7 +65,7 @@ pub struct RepairArgs {
 }
 
 pub fn repair(tasks: &Tasks, args: &RepairArgs) -> Result<()> {
-    let messages = task::repair(&tasks.project, &std::env::current_dir()?, args.restore)?;
+    let messages = task::repair(&tasks.project, &tasks.app.config.dirs, &std::env::current_dir()?, args.restore)?;
     if tasks.output == Output::Json {
         return ui::print_json(&messages);
     }

@@ -7,6 +7,8 @@ mod record;
 mod source;
 mod task_master;
 mod taskwarrior;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -40,7 +42,9 @@ pub struct Report {
 
 /// The path `-` means standard input. Nothing changes unless the whole file can be read.
 pub fn import(project: &Project, path: &Path) -> Result<Report> {
-    let batch = read(path).with_context(|| format!("cannot import {}", source::name(path)))?;
+    let batch = source::read(path)
+        .and_then(|text| parse(&text))
+        .with_context(|| format!("cannot import {}", source::name(path)))?;
     let Some(batch) = batch else { return Ok(Report::default()) };
     let format = Some(batch.format);
     let (mut tasks, unmapped) = batch.link();
@@ -53,10 +57,9 @@ pub fn import(project: &Project, path: &Path) -> Result<Report> {
 }
 
 /// The first record that a format recognises decides how they are all read.
-fn read(path: &Path) -> Result<Option<Batch>> {
-    let text = source::read(path)?;
-    let values = source::split(&text)?;
-    let place = |value| format!("in the record that starts on line {}", source::line_of(value, &text));
+fn parse(text: &str) -> Result<Option<Batch>> {
+    let values = source::split(text)?;
+    let place = |value| format!("in the record that starts on line {}", source::line_of(value, text));
     let records = || values.iter().map(|&value| (value, Record::parse(value).with_context(|| place(value))));
     for (_, record) in records() {
         let record = record?;

@@ -98,6 +98,8 @@ fn text(value: Value) -> Result<Option<String>> {
     match value {
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text.trim().to_string()).filter(|text| !text.is_empty())),
+        // A spreadsheet or a script writes the id 1 as 1.0.
+        Value::Number(number) if number.is_f64() => Ok(number.as_f64().map(|number| number.to_string())),
         Value::Number(number) => Ok(Some(number.to_string())),
         other => bail!("expected text, but found {}", kind(&other)),
     }

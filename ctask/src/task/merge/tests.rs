@@ -36,7 +36,8 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 /// The store after each step, as it would be read back from its file.
 fn commits(start: &Store, side: &str, steps: &[Step]) -> Vec<Store> {
-    let actor = Actor { user: side.into(), host: side.into(), session: None, is_running: Arc::new(|_| true) };
+    let actor =
+        Actor { user: side.into(), host: side.into(), session: None, run: None, is_running: Arc::new(|_| true) };
     let mut board = Board::new(start.clone(), Id(0), actor);
     let mut history = vec![start.clone()];
     for (number, step) in steps.iter().enumerate() {
@@ -63,8 +64,8 @@ fn commits(start: &Store, side: &str, steps: &[Step]) -> Vec<Store> {
                 board.edit(pick(task), Edit { description: Some(format!("by {side}")), ..Edit::default() })
             }
             Step::Claim(task) => board.set_status(pick(task), Status::Progress, Revival::default(), true),
-            Step::Complete(task) => board.complete(pick(task), None),
-            Step::Delete(task) => board.delete(pick(task)).map(drop),
+            Step::Complete(task) => board.complete(pick(task), None, true),
+            Step::Delete(task) => board.delete(pick(task), true).map(drop),
         };
         let json = String::from_utf8(board.store.pin_and_serialize().unwrap()).unwrap();
         history.push(Store::parse(&json, "".as_ref()).unwrap());
@@ -84,6 +85,17 @@ fn named<'a>(store: &'a Store, title: &str) -> Option<&'a Task> {
 fn edges(store: &Store) -> BTreeSet<(&str, &str)> {
     let title = |id| store.tasks[store.position(id).unwrap()].title.as_str();
     store.tasks.iter().flat_map(|task| task.links().map(|id| (task.title.as_str(), title(id)))).collect()
+}
+
+const FILE: &str = r#"{ "lastId": "t3" , "tasks": [
+    { "id": "t1" , "uid": "1" , "title": "A" , "status": "progress" , "updatedAt": "2027-01-02" , "mine": 1 ,
+      "claim": {"user":"a","host":"b","session":null,"at":"2027-01-02"} },
+    { "id": "t2" , "uid": "2" , "title": "B" , "blockedBy": ["t1"] , "linkUids": {"t1":"1"} , "overview": "C" },
+    { "id": "t3" , "uid": "3" , "title": "C" , "formerId": "t1" , "blockedBy": ["t2"] , "references": ["t1"] } ] }"#;
+
+/// A store as someone may have edited it, if it can still be read.
+fn edited() -> impl Strategy<Value = Store> {
+    crate::testing::damaged_json(FILE).prop_map(|json| Store::parse(&json, "".as_ref()).unwrap_or_default())
 }
 
 proptest! {
@@ -112,6 +124,17 @@ proptest! {
             }
         }
         prop_assert!(edges(&merged).iter().all(|edge| sides.iter().any(|side| edges(side).contains(edge))));
+    }
+
+    #[test]
+    fn edited_stores_merge_into_a_sound_one(base in edited(), one in edited(), other in edited()) {
+        let mut merged = merge(base, one, other).0;
+        prop_assert_eq!(merged.repeated_id(), None);
+        prop_assert!(merged.tasks.iter().flat_map(Task::links).all(|id| merged.position(id).is_some()));
+        // It is refused if the ids have run out.
+        if let Ok(json) = merged.pin_and_serialize() {
+            prop_assert_eq!(Store::parse(str::from_utf8(&json).unwrap(), "".as_ref()).unwrap().tasks, merged.tasks);
+        }
     }
 
     #[test]
