@@ -25,6 +25,7 @@ mod runner_agents;
 mod sessions;
 mod signals;
 mod support;
+mod task_files;
 mod task_import;
 mod task_sharing;
 mod tasks;

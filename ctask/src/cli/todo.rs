@@ -47,7 +47,7 @@ pub fn run(app: &App, args: Args) -> Result<()> {
         !title.trim().is_empty() || prompt.as_ref().is_some_and(|prompt| !prompt.trim().is_empty()),
         "the task is empty"
     );
-    let mut added = prompt.map_or_else(|| Todo::new("", &title), |prompt| Todo::new(&title, &prompt));
+    let mut added = prompt.map_or_else(|| Todo::untitled(&title), |prompt| Todo::new(&title, &prompt));
     added.mode = if plan {
         Mode::Plan
     } else if plan_auto {
@@ -68,7 +68,7 @@ fn list(app: &App, todos: &[Todo]) -> Result<()> {
         return ui::print_json(&todos);
     }
     if todos.is_empty() {
-        ui::status("No tasks are queued.");
+        ui::status("No tasks are queued. In TODO.md, each starts with a line such as `## Title`.");
     }
     let mut table = Table::default();
     todos

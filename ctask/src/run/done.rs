@@ -78,14 +78,31 @@ mod tests {
     use proptest::prelude::*;
     use pulldown_cmark::{Event, Parser, Tag};
 
+    use super::*;
+    use crate::run::attempt::{Item, Origin};
+    use crate::run::todo::Todo;
+    use crate::testing::{markdown, seeded};
+
+    /// Headings and HTML, in an entry and the heading of the next.
+    fn structure([title, prompt, report, error]: [String; 4]) -> Vec<String> {
+        let attempt = Attempt::new("".as_ref(), Item { todo: Todo::new(&title, &prompt), origin: Origin::Prompt });
+        let outcome = Outcome { report: Some(report), error: Some(error), ..Outcome::default() };
+        let document = entry(&attempt, &outcome) + "## Next\n";
+        let parts = Parser::new(&document).filter_map(|event| match event {
+            Event::Start(Tag::Heading { level, .. }) => Some(level.to_string()),
+            Event::Html(html) | Event::InlineHtml(html) => Some(html.into_string()),
+            Event::Rule => Some("rule".into()),
+            _ => None,
+        });
+        parts.collect()
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 3000, ..crate::testing::seeded() })]
+        #![proptest_config(ProptestConfig { cases: 1000, ..seeded() })]
 
         #[test]
-        fn no_report_adds_or_swallows_structure(report in r"(## |```|~~~|<!--|</details>|-|=|\*|> |1\. |\n|\r|\t|a| ){0,12}") {
-            let document = format!("<details>\n\n{}\n\n</details>\n\n## Next\n", super::block(&report));
-            let is_structure = |event: &Event| matches!(event, Event::Start(Tag::Heading { .. } | Tag::HtmlBlock) | Event::InlineHtml(_));
-            prop_assert_eq!(Parser::new(&document).filter(is_structure).count(), 3);
+        fn no_text_adds_or_swallows_structure(texts in [markdown(4), markdown(12), markdown(12), markdown(4)]) {
+            prop_assert_eq!(structure(texts), structure(["a"; 4].map(String::from)));
         }
     }
 }
