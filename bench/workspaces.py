@@ -11,7 +11,9 @@ def catalog(home: Home) -> Iterator[Row]:
     for size in (1000, 10_000):
         for number in range(len(files), size):
             yaml = template.replace("slug: sample", f"slug: piece-{number}").replace("sample", f"Piece: {number}'s")
-            yaml = yaml.replace(f"Piece: {number}'s", f"'Piece: {number}''s'" if number % 20 == 0 else f"Piece {number}")
+            yaml = yaml.replace(
+                f"Piece: {number}'s", f"'Piece: {number}''s'" if number % 20 == 0 else f"Piece {number}"
+            )
             relative = f"ai-workspaces/area{number % 7}/2027-01-02_piece-{number}/task.yaml"
             home.write(relative, yaml)
             files.append(relative)
@@ -33,3 +35,11 @@ def session(home: Home) -> Iterator[Row]:
     home.run("git", "-C", big, "commit", "--quiet", "-m", "Start")
     status = ["git", "-C", str(big), "status"]
     yield home.compare("`resume`, 100,000 tracked files", [CTASK, "resume", "big"], "`git status`", status, 4)
+
+    def edit() -> None:
+        with (big / "notes.md").open("a") as notes:
+            notes.write("More.\n")
+
+    yield home.compare(
+        "the same after an edit between sessions", [CTASK, "resume", "big"], "`git status`", status, 4, reset=edit
+    )

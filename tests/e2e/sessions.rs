@@ -197,3 +197,36 @@ fn a_link_cannot_redirect_the_log() {
     assert_lacks(&output.stderr, "not recorded");
     assert_eq!(sandbox.read("profile"), "mine");
 }
+
+#[test]
+fn a_failed_headless_run_exits_1_and_keeps_the_agents_code() {
+    let sandbox = Sandbox::new();
+    let dir = sandbox.workspace(&["work"]);
+    sandbox.fails(&["resume", "work", "--headless", "--prompt=x", "-a", "sh -c 'exit 144'"], "exited with code 144");
+    assert_eq!(sandbox.summary(&dir)["exit_code"], 144);
+}
+
+#[test]
+fn the_summary_ignores_exactly_what_git_does() {
+    crate::needs!("git");
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/git/ignore", "*.global\n");
+    let dir = sandbox.workspace(&["--project", "work"]);
+    sandbox.program(
+        "agent",
+        r"printf '*.log\n!keep.log\n!keep.global\n/top\nbuild/\n' >.gitignore; echo '*.own' >>../.git/info/exclude
+        git init -q inner; echo '*.inner' >inner/.git/info/exclude
+        for dir in . build inner inner/deep $(echo a b c d e f g h i j k l m n o p q | sed 's/[a-z]/many\/&/g'); do
+            mkdir -p $dir; (cd $dir; touch x.rs x.log keep.log top x.own x.global keep.global x.inner; ln -s .. up)
+        done
+        printf '!x.log\n*.rs\n' >many/c/.gitignore",
+    );
+    sandbox.ok(&["resume", "work", "-a", "agent"]);
+    let untracked = sandbox.out(&format!(
+        "cd {}; {{ git ls-files --others --exclude-standard work | grep -v '/$'
+        git -C work/inner ls-files --others --exclude-standard | sed 's|^|work/inner/|'; }} | sort",
+        dir.display()
+    ));
+    assert_has(&untracked, "work/many/c/x.log\n");
+    assert_eq!(sandbox.summary(&dir)["files_added"], serde_json::json!(untracked.lines().collect::<Vec<_>>()));
+}

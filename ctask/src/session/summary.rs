@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use chrono::{DateTime, Local, Utc};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::Record;
@@ -36,7 +37,18 @@ pub fn write_manifest(path: &Path, snapshot: &Snapshot) -> Result<()> {
 }
 
 pub fn read_manifest(path: &Path) -> Option<Snapshot> {
-    storage::read_json(path, VERSION).ok().flatten().map(Snapshot::sorted)
+    #[derive(Deserialize)]
+    struct Manifest {
+        #[serde(default)]
+        version: u32,
+    }
+    read_streaming::<Manifest>(path).filter(|manifest| manifest.version <= VERSION).and_then(|_| read_streaming(path))
+}
+
+/// A manifest's text is several times the size of its snapshot.
+fn read_streaming<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let (file, _) = storage::open_regular(path).ok()?;
+    serde_json::from_reader(BufReader::with_capacity(1 << 16, file)).ok()
 }
 
 pub fn write_summary(record: &Record, changes: &Changes, end: &Snapshot) -> Result<()> {
@@ -145,9 +157,7 @@ impl LastSession {
         if self.end_manifest_digest == Some(now.digest()) {
             return Changes::default();
         }
-        match storage::read_json(&summary_path(workspace), VERSION) {
-            Ok(Some(Summary { end_manifest })) => now.changes_since(&end_manifest.sorted(), workspace),
-            _ => Changes::default(),
-        }
+        let summary = read_streaming::<Summary>(&summary_path(workspace));
+        summary.map(|summary| now.changes_since(&summary.end_manifest, workspace)).unwrap_or_default()
     }
 }

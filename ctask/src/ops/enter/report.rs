@@ -17,7 +17,7 @@ pub fn report(ending: Ending) -> i32 {
         Ending::Untouched { exit_code } => return exit_code,
         Ending::Recorded { record, changes } => (record, changes),
     };
-    if let Some(screen) = record.last_screen.as_ref().filter(|screen| !screen.is_empty()) {
+    if let Some(screen) = &record.last_screen {
         ui::status(format_args!(
             "{} ended ({}), leaving this on its screen:\n{screen}",
             record.agent,
@@ -30,7 +30,7 @@ pub fn report(ending: Ending) -> i32 {
     let changed = if lines.is_empty() { "; no files changed" } else { &lines };
     ui::status(format_args!("session {} ended after {}{changed}", record.id, text::duration(record.seconds())));
     record.notes.iter().for_each(ui::status);
-    if has_failed && exit_code == exit::SUCCESS { exit::FAILURE } else { exit_code }
+    if has_failed { exit::FAILURE } else { exit_code }
 }
 
 /// Returns whether the run succeeded.

@@ -1,0 +1,110 @@
+//! Lists a site's files. Each is looked up through its open directory, which takes a fraction of the time that a
+//! general walker spends resolving whole paths.
+
+use std::fs::{DirEntry, Metadata};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::UNIX_EPOCH;
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::Folder;
+use super::ignores::{IGNORE_FILE, Ignores};
+use crate::session::Site;
+use crate::workspace::{LOG_FILE, METADATA_FILE, NOTES_FILE, STATE_DIR};
+
+/// Fewer directories are read sooner than a thread can be started.
+const DIRECTORIES_PER_THREAD: usize = 8;
+const THREAD_LIMIT: usize = 8;
+
+struct Directory {
+    path: PathBuf,
+    /// As in [`Folder::path`].
+    relative: String,
+    inherited: Ignores,
+}
+
+#[derive(Default)]
+struct Found {
+    folders: Vec<Folder>,
+    subdirectories: Vec<Directory>,
+}
+
+/// Sorted by path. What cannot be read, or vanishes meanwhile, is left out.
+pub fn folders_of(site: &Site) -> Vec<Folder> {
+    // Above a workspace there may be a dotfiles repository that ignores everything.
+    let inherited = if site.is_workspace { Ignores::at_top(site.dir()) } else { Ignores::above(site.dir()) };
+    let mut level = vec![Directory { path: site.dir().into(), relative: String::new(), inherited }];
+    let mut folders = Vec::new();
+    while !level.is_empty() {
+        for found in read_in_parallel(&std::mem::take(&mut level), site.is_workspace) {
+            folders.extend(found.folders);
+            level.extend(found.subdirectories);
+        }
+    }
+    folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    folders
+}
+
+fn read_in_parallel(directories: &[Directory], is_workspace: bool) -> Vec<Found> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut found = Found::default();
+        while let Some(directory) = directories.get(next.fetch_add(1, Ordering::Relaxed)) {
+            directory.read(is_workspace, &mut found);
+        }
+        found
+    };
+    let threads = match (directories.len() / DIRECTORIES_PER_THREAD).min(THREAD_LIMIT) {
+        0 | 1 => 1,
+        wanted => thread::available_parallelism().map_or(1, |cores| wanted.min(cores.get())),
+    };
+    thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        [work()].into_iter().chain(others.into_iter().map(|other| other.join().expect("no walker panics"))).collect()
+    })
+}
+
+impl Directory {
+    fn read(&self, is_workspace: bool, found: &mut Found) {
+        let Ok(listing) = self.path.read_dir() else { return };
+        let entries: Vec<(_, DirEntry)> =
+            listing.map_while(Result::ok).map(|entry| (entry.file_name(), entry)).collect();
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        // The rules of an outer repository stop at an inner one.
+        let is_inner_repository = !self.relative.is_empty() && has(".git");
+        let mut ignores = if is_inner_repository { Ignores::at_top(&self.path) } else { self.inherited.clone() };
+        if has(IGNORE_FILE) {
+            ignores.enter(&self.path);
+        }
+
+        let (mut folder, mut path) = (Folder::new(self.relative.clone()), PathBuf::new());
+        for (name, entry) in &entries {
+            path.clone_from(&self.path);
+            path.push(name);
+            let (name, is_dir) = (name.to_string_lossy(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            let is_workspaces = |file: &str| is_workspace && file.strip_prefix(&self.relative) == Some(&name);
+            let is_internal = name == ".git" || [STATE_DIR, METADATA_FILE, LOG_FILE].into_iter().any(is_workspaces);
+            // The notes count even if the user keeps them out of git.
+            if is_internal || ignores.covers(&path, is_dir) && !is_workspaces(NOTES_FILE) {
+                continue;
+            }
+            if is_dir {
+                let relative = format!("{}{name}/", self.relative);
+                found.subdirectories.push(Self { path: path.clone(), relative, inherited: ignores.clone() });
+            } else if let Ok(metadata) = entry.metadata() {
+                folder.add(&name, metadata.len(), modified(&metadata).unwrap_or_default());
+            }
+        }
+        found.folders.extend(folder.finish());
+    }
+}
+
+/// `None` for a time beyond the calendar, which some file systems can store.
+fn modified(file: &Metadata) -> Option<DateTime<Utc>> {
+    match file.modified().ok()?.duration_since(UNIX_EPOCH) {
+        Ok(after) => DateTime::from_timestamp(after.as_secs().try_into().ok()?, after.subsec_nanos()),
+        Err(before) => DateTime::UNIX_EPOCH.checked_sub_signed(TimeDelta::from_std(before.duration()).ok()?),
+    }
+}
