@@ -178,7 +178,11 @@ fn a_headless_run_is_recorded_and_continued(client: &Client) {
     scene.sandbox.ok(&["resume", "w", "--agent", "bystander", "--headless", "--prompt", "Count the wombats"]);
     scene.model.script("broken", &json!([{"status": 400}]));
     let output = scene.headless("edit", "SCRIPT:broken", &["--continue", "--agent", client.name]);
-    assert_ne!(output.says("scripted failure").code, Some(0));
+    assert_eq!(output.says("scripted failure").exits(1).stdout, "", "that is the first session's report");
+    let essence = scene.latest()["essence"].take();
+    assert_eq!([&essence["asked"], &essence["tasks_added"]], [&json!(["SCRIPT:broken"]), &json!([])]);
+    assert_eq!(essence["todos"], first["essence"]["todos"]);
+    assert_eq!(essence["earlier"]["report"], "The token was stale.");
     let sent = scene.sent_with("SCRIPT:broken");
     assert!(sent.contains(&prompt), "the conversation was not reopened");
     assert!(sent.contains("Count the wombats"), "the handoff did not arrive");
@@ -207,8 +211,7 @@ fn gemini_is_not_run_in_a_folder_that_it_does_not_trust() {
     needs!("gemini", "python3");
     let scene = Scene::new(&GEMINI, &[]);
     scene.sandbox.write(".gemini/trustedFolders.json", "{}");
-    let output = scene.headless("edit", "unheard", &[]).says("Gemini CLI does not trust");
-    assert_ne!(output.code, Some(0));
+    scene.headless("edit", "unheard", &[]).says("Gemini CLI does not trust").exits(1);
     assert!(scene.model.requests_with("unheard").is_empty());
 }
 

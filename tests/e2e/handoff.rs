@@ -84,6 +84,12 @@ fn continuing_reopens_the_exact_conversation() {
             && !request.contains("Handoff from ctask")
     );
     assert_eq!(latest(&sandbox)["conversations"][0]["id"], conversation);
+    assert_eq!(latest(&sandbox)["essence"]["asked"], json!(["later-words"]));
+
+    headless(&sandbox, "fresh-start", &[]);
+    let request = model.request_with("fresh-start");
+    assert_has(&request, "- later-words");
+    assert_has(&request, r"Asked earlier in the same conversation\n\n- first-words");
 }
 
 #[test]

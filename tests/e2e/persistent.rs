@@ -196,3 +196,13 @@ fn adoption_carries_on_the_session_of_an_agent_that_survived() {
     sandbox.ok(&["resume", "w", "-d"]).says("adopting");
     assert_eq!(sandbox.json(&["session", "stop", "w"])[0], first["id"]);
 }
+
+#[test]
+fn a_stopped_session_is_not_shown_as_failed() {
+    needs!("tmux");
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["new", "w", "-d", "-a", "sleep 600"]);
+    let id = sandbox.json(&["session", "stop", "w"])[0].take();
+    let shown = sandbox.ok(&["session", "show", id.as_str().unwrap()]).prints("terminated").stdout;
+    assert!(!shown.contains("Failure:") && !shown.contains("Last screen:"), "{shown}");
+}

@@ -95,7 +95,8 @@ fn show(app: &App, record: &Record) -> Result<()> {
     table.row(["Agent:", &format!("{} ({}) on {}", record.agent, record.mode.name(), record.hostname)]);
     table.row(["Started:", &text::local_time(record.started_at)]);
     table.row(["Outcome:", &format!("{}, after {}", record.outcome(), text::duration(record.seconds()))]);
-    record.failure().iter().chain(&record.denial()).for_each(|why| table.row(["Failure:", why]));
+    let failure = record.failure().filter(|_| !record.was_terminated());
+    failure.iter().chain(&record.denial()).for_each(|why| table.row(["Failure:", why]));
     account.cost_usd.inspect(|cost| table.row(["Cost:", &format!("${cost:.2}")]));
     account.conversations.iter().for_each(|conversation| table.row(["Conversation:", &conversation.id]));
     record.changes().describe(FILES_SHOWN).iter().for_each(|line| table.row(["Files:", line]));

@@ -42,7 +42,7 @@ impl Briefer {
             Some(id) => or_warn(history.read(id)),
             None => last_session.then(|| or_warn(history.latest_conversation()))?,
         };
-        let record = own.filter(|own| own.essence.had_conversation()).or_else(earlier);
+        let record = own.filter(|own| own.essence.had_conversation() || own.essence.earlier.is_some()).or_else(earlier);
         let mut sections = record.as_ref().map(handoff::sections_of).unwrap_or_default();
         if *tasks {
             let mut tasks = or_warn(tasks::sections(dirs, site, tasks_from.as_deref())).into_iter();

@@ -1,6 +1,7 @@
 //! Feeds events to a session's adapter and keeps its state. The session's own process and the processes that the
 //! agent's hooks start all do this, taking turns on the files in the session's runtime directory.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,8 +9,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::briefing::Briefer;
+use super::continuation::Continuation;
 use super::essence::Essence;
-use super::progress::{Effects, Progress};
+use super::progress::{Conversation, Effects, Progress};
 use crate::config::Dirs;
 use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
 use crate::storage::{self, Kind, Lock};
@@ -29,6 +31,7 @@ pub struct Driver {
     facts: Facts,
     pub request: Request,
     pub briefer: Briefer,
+    continuation: Option<Continuation>,
 }
 
 impl Driver {
@@ -39,8 +42,9 @@ impl Driver {
         facts: Facts,
         request: Request,
         briefer: Briefer,
+        continuation: Option<Continuation>,
     ) -> Result<Self> {
-        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request, briefer };
+        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request, briefer, continuation };
         storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
         Ok(driver)
     }
@@ -73,27 +77,40 @@ impl Driver {
 
     /// Passes on what a headless agent printed.
     pub fn read_output(&self, plugins: &Plugins, output: &Path) -> Result<()> {
-        for_each_batch(output, |lines| self.step(plugins, "output", lines).map(drop))
+        for_each_batch(open(output)?, |lines| self.step(plugins, "output", lines).map(drop))
     }
 
     /// The essence of the session so far. Transcripts know more than events do, but may be missing or lag behind.
     pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
-        let transcripts =
-            progress.account.conversations.iter().map(|conversation| conversation.transcript.as_deref().map(Path::new));
-        let Some(transcripts) = transcripts.map(|path| path.filter(|path| path.is_file())).collect::<Option<Vec<_>>>()
-        else {
-            return Ok(progress.essence.clone());
-        };
         let mut essence = Essence::default();
-        for transcript in transcripts {
-            let mut reading = Progress::default();
-            for_each_batch(transcript, |lines| self.advance(plugins, &mut reading, "transcript", lines).map(drop))?;
-            essence.extend(reading.essence);
+        for conversation in &progress.account.conversations {
+            let Some(own_part) = self.read_transcript(plugins, conversation)? else {
+                return Ok(progress.essence.clone());
+            };
+            essence.extend(own_part);
         }
         if !essence.had_conversation() {
             return Ok(progress.essence.clone());
         }
-        Ok(Essence { report: progress.essence.report.clone().or(essence.report), ..essence })
+        let Essence { report, earlier, .. } = progress.essence.clone();
+        Ok(Essence { report: report.or(essence.report), earlier, ..essence })
+    }
+
+    /// This session's part of a conversation. `None` if that has no transcript.
+    fn read_transcript(&self, plugins: &Plugins, conversation: &Conversation) -> Result<Option<Essence>> {
+        let Some(path) = conversation.transcript.as_deref().map(Path::new).filter(|path| path.is_file()) else {
+            return Ok(None);
+        };
+        let inherited = self.continuation.as_ref().map_or(0, |reopened| reopened.inherited_bytes(conversation));
+        let (file, mut reading) = (open(path)?, Progress::default());
+        let read = |bytes, reading: &mut Progress| {
+            for_each_batch((&file).take(bytes), |lines| self.advance(plugins, reading, "transcript", lines).map(drop))
+        };
+        // The earlier part is read for the checklist, and for the state that the adapter needs to follow the rest.
+        read(inherited, &mut reading)?;
+        reading.essence = reading.essence.continued();
+        read(u64::MAX, &mut reading)?;
+        Ok(Some(reading.essence))
     }
 }
 
@@ -106,9 +123,12 @@ pub fn write_progress(dir: &Path, progress: &Progress) -> Result<()> {
     storage::write_json(&dir.join("progress.json"), Kind::Private, VERSION, progress)
 }
 
+fn open(path: &Path) -> Result<File> {
+    Ok(storage::open_regular(path).with_context(|| format!("cannot read {}", path.display()))?.0)
+}
+
 /// Reads a file of any size in bounded memory, as batches of whole lines.
-fn for_each_batch(path: &Path, mut take: impl FnMut(String) -> Result<()>) -> Result<()> {
-    let (file, _) = storage::open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
+fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -> Result<()> {
     let mut reader = BufReader::with_capacity(1 << 16, file);
     let mut batch = Vec::new();
     loop {
@@ -118,7 +138,9 @@ fn for_each_batch(path: &Path, mut take: impl FnMut(String) -> Result<()>) -> Re
             reader.skip_until(b'\n')?;
         }
         if batch.len() >= BATCH_BYTES || line_length == 0 && !batch.is_empty() {
-            take(String::from_utf8_lossy(&batch).into())?;
+            // Checking is several times quicker than the lossy conversion.
+            let lines = str::from_utf8(&batch).map_or_else(|_| String::from_utf8_lossy(&batch).into(), String::from);
+            take(lines)?;
             batch.clear();
         }
         if line_length == 0 {
@@ -133,11 +155,10 @@ mod tests {
 
     #[test]
     fn batches_hold_whole_lines_and_skip_huge_ones() {
-        let file = tempfile::NamedTempFile::new().unwrap();
         let ordinary = "0123456789\n".repeat(BATCH_BYTES / 5);
-        std::fs::write(&file, format!("{ordinary}{}\nlast", "x".repeat(LINE_LIMIT + 1))).unwrap();
+        let text = format!("{ordinary}{}\nlast", "x".repeat(LINE_LIMIT + 1));
         let mut batches = Vec::new();
-        for_each_batch(file.path(), |lines| {
+        for_each_batch(text.as_bytes(), |lines| {
             batches.push(lines);
             Ok(())
         })

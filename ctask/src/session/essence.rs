@@ -22,6 +22,9 @@ pub struct Essence {
     /// The unfinished items of the agent's own checklist.
     pub todos: Vec<Todo>,
     pub tasks_added: Vec<String>,
+    /// What earlier sessions asked and reported in a conversation that this one reopened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Box<Essence>>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -64,6 +67,13 @@ impl Essence {
 
     pub fn add_task(&mut self, title: &str) {
         push_bounded(&mut self.tasks_added, text::shorten(title, ITEM_CHARS).into());
+    }
+
+    /// What a session that reopens this conversation starts from: the checklist stands, and the rest is history.
+    pub fn continued(mut self) -> Self {
+        let (mut earlier, todos) = (self.earlier.take().unwrap_or_default(), std::mem::take(&mut self.todos));
+        earlier.extend(Self { tasks_added: Vec::new(), ..self });
+        Self { todos, earlier: Some(earlier), ..Self::default() }
     }
 
     /// Adds a later conversation.

@@ -60,18 +60,10 @@ impl Section {
 /// A session's essence, the most important part first.
 pub fn sections_of(record: &Record) -> Vec<Section> {
     let essence = &record.essence;
-    // The latest request says where things stand, and the first what the work is.
-    let mut asked: Vec<_> =
-        essence.asked.iter().enumerate().map(|(index, request)| (index, text::shorten(request, 600))).collect();
-    asked.reverse();
-    if asked.len() > 2 {
-        asked[1..].rotate_right(1);
-    }
-    let label = |(index, request): &(usize, _)| match *index {
-        _ if essence.asked.len() == 1 => format!("{request}"),
-        0 => format!("(first) {request}"),
-        last if last + 1 == essence.asked.len() => format!("(latest) {request}"),
-        _ => format!("{request}"),
+    let earlier = essence.earlier.clone().unwrap_or_default();
+    let report = match (&essence.report, &earlier.report) {
+        (None, Some(report)) => Section::quote("Last report, from before this session", report),
+        (report, _) => Section::quote("Last report", report.as_deref().unwrap_or_default()),
     };
     let kinds =
         [("Added", &record.files_added), ("Modified", &record.files_modified), ("Deleted", &record.files_deleted)];
@@ -79,13 +71,30 @@ pub fn sections_of(record: &Record) -> Vec<Section> {
     let when =
         format!("{} ({}, {}, {})", record.id, record.agent, text::local_time(record.started_at), record.outcome());
     vec![
-        Section::list(&format!("Asked in session {}", text::one_line(&when)), asked.iter().map(label)),
-        Section::quote("Last report", essence.report.as_deref().unwrap_or_default()),
+        Section::list(&format!("Asked in session {}", text::one_line(&when)), requests(&essence.asked)),
+        report,
         Section::list("Unfinished to-dos", essence.todos.iter().map(|todo| &todo.text)),
         Section::list("Tasks added", &essence.tasks_added),
         Section::list("Commits", record.commits.iter().rev()),
         Section::list("Files", files.map(|(kind, paths)| format!("{kind}: {}", text::first_few(paths, FILES_NAMED)))),
+        Section::list("Asked earlier in the same conversation", requests(&earlier.asked)),
     ]
+}
+
+/// The latest goes first, since it says where things stand, and then the first, which says what the work is.
+fn requests(asked: &[String]) -> Vec<String> {
+    let label = |index| match index {
+        _ if asked.len() == 1 => "",
+        0 => "(first) ",
+        last if last + 1 == asked.len() => "(latest) ",
+        _ => "",
+    };
+    let line = |(index, request): (usize, &String)| format!("{}{}", label(index), text::shorten(request, 600));
+    let mut lines: Vec<_> = asked.iter().enumerate().rev().map(line).collect();
+    if lines.len() > 2 {
+        lines[1..].rotate_right(1);
+    }
+    lines
 }
 
 /// Every section gets a little room, so that no long one crowds another out. The rest goes by importance.

@@ -7,10 +7,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 
 use super::briefing::Briefer;
+use super::continuation::Continuation;
 use super::driver::{Driver, read_progress, write_progress};
 use super::essence::REPORT_CHARS;
 use super::progress::{Effects, Progress};
-use super::{AgentSpec, ID_VARIABLE, Mode, Site, Spec, VARIABLES};
+use super::{AgentSpec, History, ID_VARIABLE, Mode, Site, Spec, VARIABLES};
 use crate::config::Config;
 use crate::plugin::{Event, Facts, Plugins, Request};
 use crate::storage::{self, Kind};
@@ -94,8 +95,13 @@ impl Launcher {
             launcher.run_as_it_is(&agent.name(), request)?;
             return Ok(launcher);
         };
-        let driver =
-            launcher.driver.insert(Driver::create(runtime_dir, &config.dirs, adapter, facts, request, briefer)?);
+        let history = History::of(&config.dirs, &spec.site.history);
+        let (continuation, essence) = agent.resume.as_ref().and_then(|id| Continuation::of(&history, id)).unzip();
+        if let Some(essence) = essence {
+            write_progress(runtime_dir, &Progress { essence, ..Progress::default() })?;
+        }
+        let driver = Driver::create(runtime_dir, &config.dirs, adapter, facts, request, briefer, continuation)?;
+        let driver = launcher.driver.insert(driver);
         let effects = driver.step(plugins, "launch", String::new())?;
         if !launcher.follow(effects)? {
             bail!("plugin {}, agent hook: it gave no command to run", agent.name());

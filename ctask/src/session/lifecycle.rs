@@ -96,7 +96,8 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
             .tmux
             .as_ref()
             .filter(|_| end_reason != EndReason::Finished && (exit_code != 0 || began.elapsed() < TOO_SHORT_TO_TALK))
-            .and_then(|tmux| tmux.screen(SCROLLBACK_KEPT)),
+            .and_then(|tmux| tmux.screen(SCROLLBACK_KEPT))
+            .filter(|screen| !screen.is_empty()),
         ..live.record.clone()
     };
     let (record, changes) = finalize::finalize(&gate, plugins, &live, record, Some(start))

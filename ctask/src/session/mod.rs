@@ -5,6 +5,7 @@
 
 mod adopt;
 mod briefing;
+mod continuation;
 mod distill;
 mod driver;
 mod errand;
