@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import repositories
+import sessions
 import tasks
 import workspaces
 from harness import ROOT, Home
@@ -15,6 +16,7 @@ import plugins
 
 BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
 BENCHMARKS += [repositories.worktrees]
+BENCHMARKS += [sessions.detached, sessions.events, sessions.idle, sessions.transcript]
 
 
 def main() -> None:
