@@ -39,3 +39,12 @@ fn a_bad_file_is_reported_with_its_place() {
         sandbox.ctask(&["doctor"]).exits(1).prints(message);
     }
 }
+
+#[test]
+fn the_manual_has_every_setting() {
+    let manual = include_str!("../../docs/configuration.md");
+    let report = Sandbox::new().ctask(&["doctor"]).prints("Setting root:").stdout;
+    for (setting, _) in report.lines().filter_map(|row| row.split_once("] Setting ")?.1.split_once(':')) {
+        assert!(manual.contains(&format!("\n| `{setting}` |")), "docs/configuration.md does not explain {setting}");
+    }
+}
