@@ -35,6 +35,15 @@ need_wasm_toolchain() {
 
 wasm_cargo() { PATH=$wasm_path cargo "$@" --target wasm32-unknown-unknown; }
 
+# build_plugins_to_commit CARGO-ARGUMENT...: builds into $plugins_to_commit, with no path of this machine in the result.
+# shellcheck disable=SC2034
+plugins_to_commit=$target/bundled/wasm32-unknown-unknown/release
+build_plugins_to_commit() {
+    need_wasm_toolchain
+    RUSTFLAGS="--remap-path-prefix=$PWD=ctask --remap-path-prefix=$(echo "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)=crates" \
+        wasm_cargo build --locked --release --manifest-path plugins/Cargo.toml --target-dir "$target/bundled" "$@"
+}
+
 # install_once NAME COMMAND...: runs the command unless it has already succeeded with the same words.
 install_once() {
     [ "$(cat "$tools/$1.installed" 2>/dev/null)" = "${*:2}" ] && return

@@ -5,6 +5,7 @@ mod model;
 mod output;
 mod programs;
 mod sandbox;
+mod sources;
 mod terminal;
 
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use model::Model;
 pub use output::{Background, Output};
 pub use programs::{fixture, has, target_dir};
 pub use sandbox::Sandbox;
+pub use sources::{api_functions, project_file};
 pub use terminal::Terminal;
 
 /// Generous, because real agents start slowly on a busy machine. Only a failing test waits this long.
