@@ -109,3 +109,16 @@ fn notes_and_rows_cannot_drive_the_terminal() {
     sandbox.ok(&["new", "-a", "touch x"]).says(r"p: \u{1b}]0;x\u{7} x");
     sandbox.ctask(&["doctor"]).prints(r"[PASS] p: a\n  [PASS] forged");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn plugins_run_where_address_space_is_limited() {
+    let sandbox = Sandbox::cold();
+    sandbox.drop_in("plain", "p");
+    // Each of the compiler's threads takes some too.
+    let new = |setting: &str| {
+        sandbox.sh(&format!("ulimit -v 3000000; RAYON_NUM_THREADS=2 ctask new -a 'touch made' --set {setting}"))
+    };
+    assert!(new("p.note=saw").exits(0).says("p: saw made").warnings().is_empty());
+    new("p.seed=grow").exits(0).says("passed its memory limit");
+}

@@ -9,9 +9,12 @@ use wasmtime::component::Component;
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 use super::manifest::API_VERSION;
+use crate::process;
 
 /// Several times the size of a Python plugin, which carries its interpreter.
 pub const FILE_LIMIT: u64 = 128 << 20;
+/// How far a memory can grow before it has to be moved, where address space is scarce.
+const GROWTH_ROOM: u64 = 16 << 20;
 
 /// Started on first use: most commands call no hook.
 pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
@@ -19,6 +22,10 @@ pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     config.epoch_interruption(true).wasm_backtrace_details(WasmBacktraceDetails::Disable);
     // Neither is used, and both would be loaded with every plugin.
     config.generate_address_map(false).native_unwind_info(cfg!(windows));
+    if process::has_address_space_limit() {
+        // By default each memory reserves 4 GB, which spares its code the bounds checks.
+        config.memory_reservation(0).memory_reservation_for_growth(GROWTH_ROOM).memory_guard_size(1 << 16);
+    }
     Engine::new(&config).expect("the configuration is valid")
 });
 

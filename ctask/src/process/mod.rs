@@ -121,6 +121,14 @@ pub fn own_path() -> Result<String> {
     Ok(path.to_string_lossy().trim_end_matches(" (deleted)").into())
 }
 
+/// Whether `ulimit -v` is in force, as on many shared machines.
+pub fn has_address_space_limit() -> bool {
+    #[cfg(unix)]
+    return rustix::process::getrlimit(rustix::process::Resource::As).current.is_some();
+    #[cfg(windows)]
+    return false;
+}
+
 pub fn hostname() -> String {
     #[cfg(unix)]
     return rustix::system::uname().nodename().to_string_lossy().into();
