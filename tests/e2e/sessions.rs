@@ -230,3 +230,12 @@ fn the_summary_ignores_exactly_what_git_does() {
     assert_has(&untracked, "work/many/c/x.log\n");
     assert_eq!(sandbox.summary(&dir)["files_added"], serde_json::json!(untracked.lines().collect::<Vec<_>>()));
 }
+
+#[test]
+fn a_session_that_removes_the_metadata_says_so() {
+    let sandbox = Sandbox::new();
+    let dir = sandbox.workspace(&["work"]);
+    sandbox.ok(&["resume", "work", "-a", "rm task.yaml"]).says("task.yaml is gone");
+    sandbox.write(dir.join("task.yaml"), "slug: work\ncreated_at: 2027-01-02\n");
+    sandbox.ok(&["path", "work"]);
+}

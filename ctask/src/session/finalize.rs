@@ -7,11 +7,12 @@ use super::live::Live;
 use super::presence::Gate;
 use super::record::{EndReason, Record};
 use super::snapshot::{Changes, Snapshot};
-use super::{History, Mode, distill, summary};
+use super::{History, Mode, Site, distill, summary};
 use crate::lease::Lease;
 use crate::plugin::{Ended, Facts, Plugins, Selection};
 use crate::storage;
 use crate::ui;
+use crate::workspace::METADATA_FILE;
 
 /// `record` says how the session ended; the rest of it is filled in here. With no `start`, no changes are known.
 pub(super) fn finalize(
@@ -52,6 +53,7 @@ fn record_changes(
             end = Snapshot::take(site);
         }
         record.notes = finalized.notes;
+        record.notes.extend(lost_metadata(site));
         history.save(&record)?;
     }
     if site.is_workspace && site.dir().exists() {
@@ -63,6 +65,14 @@ fn record_changes(
         }
     }
     Ok((record, changes))
+}
+
+/// `git clean` and `git stash -u` take a project's untracked `task.yaml` with them.
+fn lost_metadata(site: &Site) -> Option<String> {
+    let file = site.dir().join(METADATA_FILE);
+    (site.is_workspace && site.dir().exists() && !file.exists()).then(|| {
+        format!("{} is gone, so this workspace will not be listed until that file is put back", file.display())
+    })
 }
 
 /// Finalizes a session of this machine whose owner and agent are both gone.
