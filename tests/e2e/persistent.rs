@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::needs;
-use crate::support::{Sandbox, Terminal, assert_has, is_running, signal, wait_until};
+use crate::support::{Background, Sandbox, Terminal, assert_has, is_running, signal, wait_until};
 
 fn tmux_sessions(sandbox: &Sandbox) -> Vec<String> {
     sandbox.sh("tmux list-sessions -F '#S'").stdout.lines().map(String::from).collect()
@@ -205,4 +205,25 @@ fn a_stopped_session_is_not_shown_as_failed() {
     let id = sandbox.json(&["session", "stop", "w"])[0].take();
     let shown = sandbox.ok(&["session", "show", id.as_str().unwrap()]).prints("terminated").stdout;
     assert!(!shown.contains("Failure:") && !shown.contains("Last screen:"), "{shown}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failure_with_nobody_attached_is_sent_to_the_desktop() {
+    needs!("tmux", "dbus-daemon", "dbus-monitor");
+    let mut sandbox = Sandbox::new();
+    let daemon = r#"exec dbus-daemon --config-file="$HOME/bus.conf" --print-address >~/address"#;
+    let policy = r#"<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/></policy>"#;
+    let socket = sandbox.home.join("bus");
+    sandbox
+        .write("bus.conf", format!("<busconfig><listen>unix:path={}</listen>{policy}</busconfig>", socket.display()));
+    let _bus = Background::start(&mut sandbox.command("sh", &["-c", daemon]));
+    sandbox.set("DBUS_SESSION_BUS_ADDRESS", sandbox.await_line("address"));
+    let _monitor = Background::start(&mut sandbox.command("sh", &["-c", "exec dbus-monitor >~/seen"]));
+    sandbox.await_line("seen");
+
+    // A failure at once is shown to the caller instead.
+    sandbox.ok(&["new", "w", "-d", "-a", "sh -c 'sleep 3; exit 3'"]);
+    wait_until("it is sent", || sandbox.read("seen").contains("the session ended: it exited with code 3"));
+    assert!(sandbox.read("seen").contains("org.freedesktop.Notifications; member=Notify"));
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-const SYSTEM_PROGRAMS: &str = "basename bash cat chmod cp cut date dirname echo env false fish git grep head id kill ln locale \
+const SYSTEM_PROGRAMS: &str = "basename bash cat chmod cp cut date dbus-daemon dbus-monitor dirname echo env false fish git grep head id kill ln locale \
     ls mkdir mkfifo mv nice nohup ps pwsh readlink rm sed setsid sh sleep sort stty tail tee test tmux touch tr true uname \
     wc which zsh";
 
