@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import repositories
+import schedules
 import sessions
 import tasks
 import workspaces
@@ -17,6 +18,7 @@ import plugins
 BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
 BENCHMARKS += [repositories.worktrees]
 BENCHMARKS += [sessions.detached, sessions.events, sessions.idle, sessions.transcript]
+BENCHMARKS += [schedules.schedules, schedules.memory]
 
 
 def main() -> None:

@@ -7,6 +7,11 @@ use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Utc
 
 /// A time that names no zone is taken to be in `zone`, and a day alone means its start.
 pub fn parse_time(text: &str, zone: &impl TimeZone) -> Result<DateTime<Utc>> {
+    parse_time_with(text, |local| Ok(resolve(local, zone)))
+}
+
+/// `resolve` places a time that names no zone.
+pub fn parse_time_with(text: &str, resolve: impl Fn(NaiveDateTime) -> Result<DateTime<Utc>>) -> Result<DateTime<Utc>> {
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Ok(time.to_utc());
     }
@@ -26,7 +31,7 @@ pub fn parse_time(text: &str, zone: &impl TimeZone) -> Result<DateTime<Utc>> {
         Some(day.and_time(clock.or(rest.is_empty().then_some(NaiveTime::MIN))?))
     });
     match local.filter(|time: &NaiveDateTime| chrono::Datelike::year(time) >= 1000) {
-        Some(time) => Ok(resolve(time, zone)),
+        Some(time) => resolve(time),
         None => bail!(
             "\"{text}\" is not a date that ctask can be sure of; write it like 2027-01-31 or 2027-01-31T09:30:00Z"
         ),

@@ -8,16 +8,20 @@ mod mcp;
 
 mod ops;
 
+mod schedule;
+
 mod run;
 
 mod session;
 
+mod memory;
 mod task;
 mod workspace;
 
 mod plugin;
 
 mod notify;
+mod remote;
 mod tui;
 mod worktree;
 

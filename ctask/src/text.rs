@@ -42,6 +42,13 @@ pub fn fold(text: &str) -> String {
     if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().flat_map(char::to_lowercase).collect() }
 }
 
+/// Refuses a name that is empty, overlong or more than one line.
+pub fn check_name(what: &str, name: &str, max: usize) -> anyhow::Result<()> {
+    let is_plain = !name.trim().is_empty() && name.chars().count() <= max && !name.contains(char::is_control);
+    anyhow::ensure!(is_plain, "{what} must be one line of 1 to {max} characters");
+    Ok(())
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -10,6 +10,8 @@ use crate::{process, storage};
 
 const OLDEST: (u32, u32) = (3, 0);
 const SLUG_CHARS: usize = 30;
+/// The starts of the variables that tie a process to a run. A server is shared, and must not be ended with one.
+const RUN_MARKS: [&str; 4] = ["CTASK_EVENT_", "CTASK_JOB", "CTASK_RUN", "CTASK_SCHEDULE"];
 
 /// A tmux session, which may not exist.
 #[derive(Clone, Deserialize, Serialize)]
@@ -88,7 +90,9 @@ impl Session {
         // A user's configuration could otherwise end the session at once, or keep it after its work is done.
         command.args([";", "set-option", "-t", &self.target(), "destroy-unattached", "off"]);
         command.args([";", "set-option", "-w", "-t", &self.target(), "remain-on-exit", "off"]);
-        for variable in scrubbed {
+        let present = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let marks = present.filter(|name| RUN_MARKS.iter().any(|start| name.starts_with(start)));
+        for variable in marks.chain(scrubbed.iter().map(ToString::to_string)) {
             command.env_remove(variable);
         }
         let output =

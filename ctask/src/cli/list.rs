@@ -1,12 +1,14 @@
+use std::io::IsTerminal;
+
 use anstyle::Style;
 use anyhow::Result;
 use chrono::Local;
 
-use super::{App, view};
+use super::{App, remote, view};
 use crate::session::Presence;
-use crate::text;
 use crate::ui::{self, Table};
 use crate::workspace::{Catalog, Kind, Scope, Workspace};
+use crate::{ops, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +30,8 @@ pub struct Args {
     /// Print one name per line, each of which resolves to one workspace
     #[arg(long)]
     names: bool,
+    #[command(flatten)]
+    pub host: remote::HostFlag,
 }
 
 impl Args {
@@ -62,6 +66,9 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     }
     if shown.len() < selected.len() {
         ui::status(format_args!("{} more; pass --limit 0 for all", selected.len() - shown.len()));
+    }
+    if !app.json && !args.names && std::io::stdout().is_terminal() {
+        ops::schedule::mention_unseen_failures(&app.config);
     }
     Ok(())
 }

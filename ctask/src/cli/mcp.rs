@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::config::Dirs;
 use crate::mcp::Server;
+use crate::memory::Owner;
 use crate::session;
 
 #[derive(clap::Args)]
@@ -14,9 +15,13 @@ pub struct Args {
     /// The session that calls are made for [default: $CTASK_SESSION]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Serve the memory of this owner, as `ctask memory list --all` shows it
+    #[arg(long, value_name = "OWNER")]
+    memory: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let dir = fs_err::canonicalize(args.dir)?;
-    Server { dirs: Dirs::find()?, dir, session: args.session.or_else(session::current_id) }.serve_stdio()
+    let memory = args.memory.map(Owner).or_else(Owner::running_schedule);
+    Server { dirs: Dirs::find()?, dir, memory, session: args.session.or_else(session::current_id) }.serve_stdio()
 }

@@ -12,13 +12,16 @@ mod hook;
 mod info;
 mod list;
 mod mcp;
+mod memory;
 mod merge;
 mod new;
 mod notes;
 mod path;
 mod plugin;
+mod remote;
 mod resume;
 mod run;
+mod schedule;
 mod session;
 mod statusline;
 mod task;
@@ -92,6 +95,13 @@ enum Command {
     Todo(todo::Args),
     /// Work through the queue, with a fresh session and one commit for each task
     Run(run::Args),
+    /// Start commands and agents by the clock or on an event
+    Schedule(schedule::Args),
+    /// Read and write documents that outlive runs
+    Memory(memory::Args),
+    /// Manage the other machines that have schedules
+    #[command(subcommand)]
+    Remote(remote::Command),
     /// Serve tasks and memory to an agent, over MCP on stdin and stdout
     Mcp(mcp::Args),
     /// Install, grant and write plugins
@@ -131,15 +141,30 @@ pub fn main() -> ExitCode {
         Some("__session") => errand::run(&args[2..], crate::session::serve),
         Some("__run") => errand::run(&args[2..], crate::run::serve),
         Some("__complete") => completion::answer(&args[2..]),
-        _ => match Cli::try_parse_from(args) {
-            Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
-                ui::error(&error);
-                exit::code_of(&error)
-            }),
+        Some("__scheduled") => conclude(errand::scheduled(&args[2..], crate::schedule::supervise)),
+        Some("__scheduled-agent") => conclude(errand::scheduled(&args[2..], crate::schedule::do_agent_work)),
+        Some("__remote") => conclude(crate::remote::receive(args.get(2)).map(|words| {
+            let args = ["ctask".into()].into_iter().chain(words);
+            Cli::try_parse_from(args).map_or_else(|error| explain_usage(&error), |cli| conclude(dispatch(cli)))
+        })),
+        _ => match Cli::try_parse_from(&args) {
+            Ok(cli) => conclude(remote::forward(&cli.command, &args[1..]).unwrap_or_else(|| dispatch(cli))),
             Err(error) => explain_usage(&error),
         },
     };
     ExitCode::from(u8::try_from(code).unwrap_or(1))
+}
+
+fn conclude(result: Result<i32>) -> i32 {
+    result.inspect_err(ui::error).unwrap_or_else(|error| exit::code_of(&error))
+}
+
+/// The argument itself, or standard input if it is `-`.
+fn text_or_stdin(argument: &str, limit: usize) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument.into());
+    }
+    crate::storage::read_stdin(limit.try_into()?)
 }
 
 /// Text may start with a hyphen, but a mistyped flag must not be taken for it.
@@ -172,6 +197,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Attach(args) => return resume::attach(&app()?, args),
         Command::Plugin(command) => return plugin::run(&app()?, command),
         Command::Run(args) => return run::run(&app()?, args),
+        Command::Schedule(args) => return schedule::run(&app()?, args),
         Command::Doctor => return doctor::run(json),
         Command::Info(args) => info::run(&app()?, &args),
         Command::List(args) => list::run(&app()?, &args),
@@ -185,6 +211,8 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Session(command) => session::run(&app()?, command),
         Command::Task(command) => task::run(&app()?, compact, command),
         Command::Todo(args) => todo::run(&app()?, args),
+        Command::Memory(args) => memory::run(&app()?, &args),
+        Command::Remote(command) => remote::run(&app()?, command),
         Command::Mcp(args) => mcp::run(args),
         Command::Statusline => statusline::run(),
         Command::Completion(args) => completion::print_script(&args),

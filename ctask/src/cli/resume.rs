@@ -53,6 +53,8 @@ pub struct AttachArgs {
     force: Force,
     #[command(flatten)]
     plugins: PluginFlags,
+    #[command(flatten)]
+    pub host: super::remote::HostFlag,
 }
 
 #[derive(clap::Args)]

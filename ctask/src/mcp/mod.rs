@@ -1,5 +1,6 @@
 //! `ctask mcp`: tasks and memory for agents, over stdio. The only module that knows the SDK.
 
+mod memory;
 mod reply;
 mod schema;
 mod tasks;
@@ -16,6 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use schema::Tool;
 
 use crate::config::Dirs;
+use crate::memory::Owner;
 use crate::session;
 use crate::task::Project;
 
@@ -28,10 +30,12 @@ pub struct Server {
     pub dirs: Dirs,
     pub dir: PathBuf,
     pub session: Option<String>,
+    /// Whose memory to serve, if not the project's.
+    pub memory: Option<Owner>,
 }
 
 fn tools() -> impl Iterator<Item = Tool> {
-    tasks::tools().into_iter()
+    tasks::tools().into_iter().chain(memory::tools())
 }
 
 impl Server {

@@ -7,5 +7,6 @@ pub mod enter;
 pub mod merge;
 pub mod new;
 pub mod run;
+pub mod schedule;
 pub mod source;
 pub mod try_plugin;

@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::plugin::Plugins;
 use crate::run::{self, Control, Place, Settings, Summary};
 use crate::workspace::{AgentCommand, Workspace};
-use crate::{session, tmux, ui};
+use crate::{schedule, session, tmux, ui};
 
 pub struct Wish {
     /// All but the agent, which comes from `entry`.
@@ -20,18 +20,11 @@ pub struct Wish {
 /// Returns how the run went, or `None` if it is still going in tmux.
 pub fn start(config: &Config, place: &Place, workspace: Option<&Workspace>, wish: Wish) -> Result<Option<Summary>> {
     let Wish { mut settings, entry, detach, no_tmux } = wish;
-    let agent = match workspace {
-        Some(workspace) => enter::choose(
-            config,
-            &Plugins::discover(config, &entry.plugins, Some(&workspace.metadata.category))?,
-            workspace,
-            &entry,
-        )?,
-        None => AgentCommand::new(entry.agent.as_ref().unwrap_or(&config.agent)),
-    };
+    let agent = agent_for(config, workspace, &entry)?;
     (settings.agent, settings.plugins) = (entry.agent_spec(&agent)?, entry.plugins);
     settings.headless |= settings.jobs.is_some() || !detach && !ui::is_interactive();
-    settings.within = session::current_id();
+    let turn = schedule::take_turn_if_scheduled(&config.dirs, place)?;
+    settings.within = session::current_id().or(turn.as_ref().and_then(|turn| turn.within.clone()));
     settings.fill_from(config);
     run::preflight(config, place, &settings, !detach)?;
     // What the killed run before it left is ended as this one starts.
@@ -43,8 +36,16 @@ pub fn start(config: &Config, place: &Place, workspace: Option<&Workspace>, wish
     if !detach && (no_tmux || settings.headless) {
         return run::run(config, place, &settings, None, &|_| ()).map(Some);
     }
-    let (id, tmux) = run::start_in_tmux(config, place, &settings)?;
+    let (id, tmux) = run::start_in_tmux(config, place, &settings, &[])?;
     if detach { Ok(None) } else { watch(&Control::of(&config.dirs, place), &id, &tmux) }
+}
+
+pub fn agent_for(config: &Config, workspace: Option<&Workspace>, entry: &Entry) -> Result<AgentCommand> {
+    let Some(workspace) = workspace else {
+        return Ok(AgentCommand::new(entry.agent.as_ref().unwrap_or(&config.agent)));
+    };
+    let plugins = Plugins::discover(config, &entry.plugins, Some(&workspace.metadata.category))?;
+    enter::choose(config, &plugins, workspace, entry)
 }
 
 /// Shows the run until it ends or the user detaches.

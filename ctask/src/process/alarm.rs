@@ -17,7 +17,7 @@ impl Alarm {
         use signal_hook::consts::signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
         super::signals::defer();
         let (ear, bell) = std::os::unix::net::UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
+        [&ear, &bell].iter().try_for_each(|end| end.set_nonblocking(true))?;
         let mut alarm = Self { ear, bell, handlers: Vec::new() };
         [SIGCHLD, SIGTERM, SIGHUP, SIGINT].into_iter().try_for_each(|signal| alarm.catch(signal))?;
         Ok(alarm)
@@ -39,8 +39,12 @@ impl Alarm {
 
     /// It may return early, so the caller looks again at whatever it is waiting for.
     pub fn sleep(&self, timeout: Duration) {
-        let timed = self.ear.set_read_timeout(Some(timeout.max(Duration::from_millis(1))));
-        let _ = timed.and_then(|()| io::Read::read(&mut &self.ear, &mut [0; 1024]));
+        use rustix::event::{PollFd, PollFlags, poll};
+        // Not the socket's own timeout, which can be late by an eighth.
+        let timeout = timeout.max(Duration::from_millis(1)).try_into().ok();
+        if poll(&mut [PollFd::new(&self.ear, PollFlags::IN)], timeout.as_ref()) != Ok(0) {
+            let _ = io::Read::read(&mut &self.ear, &mut [0; 1024]);
+        }
     }
 }
 

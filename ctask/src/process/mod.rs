@@ -87,6 +87,17 @@ pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
     command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
+/// Becomes `program`, with the same arguments. Returns only if it cannot.
+pub fn restart(program: &str) -> Result<()> {
+    let mut command = Command::new(program);
+    command.args(std::env::args_os().skip(1));
+    #[cfg(unix)]
+    let started: std::io::Result<()> = Err(std::os::unix::process::CommandExt::exec(&mut command));
+    #[cfg(windows)]
+    let started = command.spawn().map(drop);
+    started.with_context(|| format!("cannot start {program}"))
+}
+
 /// Waits for something that sends no signal, looking less often as time goes by. Returns whether it happened.
 pub fn poll(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let started = Instant::now();

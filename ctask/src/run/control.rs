@@ -131,6 +131,17 @@ impl Control {
 pub fn preflight(config: &Config, place: &Place, settings: &Settings, is_watched: bool) -> Result<()> {
     let control = Control::of(&config.dirs, place);
     ensure!(control.running().is_none(), control.refusal());
+    let is_mid_operation =
+        |root: &PathBuf| Checkout::containing(root).is_some_and(|checkout| checkout.is_mid_operation());
+    ensure!(
+        settings.no_commit || !place.repository.iter().any(is_mid_operation),
+        "git is in the middle of a merge or rebase; finish or abort that"
+    );
+    check_agent(config, place, settings, is_watched)
+}
+
+/// The part of that which also holds for a run in a worktree of the place.
+pub fn check_agent(config: &Config, place: &Place, settings: &Settings, is_watched: bool) -> Result<()> {
     let mut plugins = Plugins::discover(config, &settings.plugins, Some(&place.site.facts.category))?;
     session::require_agent(config, &plugins, &settings.agent.command[0])?;
     plugins.ask_for_grants(&settings.agent.name())?;
@@ -138,9 +149,7 @@ pub fn preflight(config: &Config, place: &Place, settings: &Settings, is_watched
     let mut problems = Vec::new();
     match &place.repository {
         _ if settings.no_commit => {}
-        Some(root) if Checkout::containing(root).is_some_and(|checkout| checkout.is_mid_operation()) => {
-            problems.push("git is in the middle of a merge or rebase; finish or abort that".into());
-        }
+
         Some(root) => problems.extend(commit::check_possible(&Git::at(root)).err().map(|error| error.to_string())),
         None if place.site.is_workspace && settings.jobs.is_none() => {
             ui::status("this workspace has no git repository, so nothing will be committed")
@@ -165,15 +174,22 @@ pub struct Work {
     tmux: tmux::Session,
 }
 
-/// Starts the run detached, and returns its id and its tmux session.
-pub fn start_in_tmux(config: &Config, place: &Place, settings: &Settings) -> Result<(String, tmux::Session)> {
+/// Starts the run detached, and returns its id and its tmux session. The run gets the `private` variables, and a tmux
+/// server that this starts does not.
+pub fn start_in_tmux(
+    config: &Config,
+    place: &Place,
+    settings: &Settings,
+    private: &[String],
+) -> Result<(String, tmux::Session)> {
     tmux::find()?;
     let tmux = tmux::Session::named("run", &place.site.facts.slug, &place.state_dir(&config.dirs));
     let errand =
         Errand::post(&config.dirs, &Work { place: place.clone(), settings: settings.clone(), tmux: tmux.clone() })?;
     // The last run's pane may be just closing.
     process::poll(Duration::from_millis(500), || tmux.panes().is_none());
-    let is_new = tmux.create(&place.queue_dir, &errand.command("__run")?, &session::VARIABLES)?;
+    let scrubbed: Vec<_> = private.iter().map(String::as_str).chain(session::VARIABLES).collect();
+    let is_new = tmux.create(&place.queue_dir, &errand.command("__run")?, &scrubbed)?;
     ensure!(is_new, "tmux already has a session named {}; end it, or pass --no-tmux", tmux.name);
     Ok((errand.await_start(|| tmux.panes().is_some())?, tmux))
 }

@@ -19,8 +19,8 @@ mod verify;
 mod worker;
 
 pub use attempt::{Outcome, Verdict};
-pub use control::{Control, Summary, preflight, serve, start_in_tmux};
-pub use place::Place;
+pub use control::{Control, Summary, check_agent, preflight, serve, start_in_tmux};
+pub use place::{Place, state_dir};
 pub use runner::run;
 pub use settings::{Settings, Source};
 

@@ -71,7 +71,7 @@ impl Place {
 
     /// The run's lock, attempts and last summary.
     pub fn state_dir(&self, dirs: &Dirs) -> PathBuf {
-        dirs.data.join("runs").join(storage::path_key(self.repository.as_deref().unwrap_or(self.site.dir())))
+        state_dir(dirs, self.repository.as_deref().unwrap_or(self.site.dir()))
     }
 
     /// Whether a file belongs to the queue or to ctask, and so to no task's commit.
@@ -84,6 +84,11 @@ impl Place {
             || self.site.is_workspace
                 && [METADATA_FILE, LOG_FILE, STATE_DIR].iter().any(|own| path.starts_with(site.join(own)))
     }
+}
+
+/// The same for the root of any checkout.
+pub fn state_dir(dirs: &Dirs, root: &Path) -> PathBuf {
+    dirs.data.join("runs").join(storage::path_key(root))
 }
 
 /// The file as it is spelt there.

@@ -30,7 +30,7 @@ pub struct Queue<'a> {
     run: Context<'a>,
     pub project: Project,
     carry: Carry,
-    /// The tasks that have failed in this run.
+    /// The tasks that are not to be taken again in this run.
     passed_over: HashSet<String>,
     /// By title: how often it has come back, and how many of it there were when it was last taken.
     returns: HashMap<String, (usize, usize)>,
@@ -54,11 +54,14 @@ impl<'a> Queue<'a> {
         let item = match &self.run.settings.source {
             Source::Todo => self.next_in_file()?,
             Source::Tasks(wanted) => self.claim_from_graph(wanted)?,
+            Source::Prompt(todo) => Some(Item { todo: todo.clone(), origin: Origin::Prompt })
+                .filter(|item| !self.passed_over.contains(&item.identity())),
         };
         Ok(item.map(|item| {
             let mut attempt = Attempt::new(&self.run.home.state_dir(&self.run.config.dirs), item);
             attempt.previous_session = self.carry.failures.get(&attempt.item.identity()).cloned();
-            attempt.earlier_plan = self.carry.plan.clone().filter(|_| attempt.item.task_id().is_none());
+            attempt.earlier_plan =
+                self.carry.plan.clone().filter(|_| matches!(attempt.item.origin, Origin::File { .. }));
             attempt
         }))
     }
@@ -107,6 +110,15 @@ impl<'a> Queue<'a> {
         self.returns.clear();
     }
 
+    /// A prompt and a queue leave each other's unfinished work alone.
+    pub fn includes(&self, attempt: &Attempt) -> bool {
+        let is_prompt = matches!(attempt.item.origin, Origin::Prompt);
+        match &self.run.settings.source {
+            Source::Prompt(todo) => is_prompt && attempt.item.todo == *todo,
+            _ => !is_prompt,
+        }
+    }
+
     /// Takes up a task that an earlier run left. Returns false if the user has since withdrawn it.
     pub fn reclaim(&self, attempt: &Attempt) -> Result<bool> {
         match &attempt.item.origin {
@@ -146,11 +158,17 @@ impl<'a> Queue<'a> {
             *copies = todo::list(path)?.iter().filter(|&todo| *todo == attempt.item.todo).count().max(*copies);
         }
         attempt.save()?;
-        done::record(&locks, &self.run.home.done_path(), attempt, &attempt.outcome)?;
         let (before, identity) = (self.carry.clone(), attempt.item.identity());
+        if let Origin::Prompt = attempt.item.origin {
+            self.passed_over.insert(identity.clone());
+        } else {
+            done::record(&locks, &self.run.home.done_path(), attempt, &attempt.outcome)?;
+            if attempt.outcome.verdict.is_success() {
+                self.carry.plan.clone_from(&attempt.outcome.plan);
+            }
+        }
         if attempt.outcome.verdict.is_success() {
             self.carry.failures.remove(&identity);
-            self.carry.plan.clone_from(&attempt.outcome.plan);
             if let Origin::File { path, copies } = &attempt.item.origin {
                 todo::remove(&locks, path, &attempt.item.todo, *copies)?;
             }

@@ -13,7 +13,7 @@ use super::control::{Control, Summary};
 use super::integrate::integrate;
 use super::queue::Queue;
 use super::worker::{Context, Held, Worker};
-use super::{Place, Settings};
+use super::{Place, Settings, Source};
 use crate::config::Config;
 use crate::process::{Alarm, signals};
 use crate::worktree::Worktree;
@@ -44,6 +44,7 @@ pub fn run(
         started: 0,
         last_baseline: None,
     };
+    runner.unfinished.retain(|attempt| runner.queue.includes(attempt));
     let ended = runner.work_through();
     let has_failed = runner.outcomes.iter().any(|outcome| !outcome.verdict.is_success());
     let exit_code = ended.as_ref().map_or_else(exit::code_of, |()| i32::from(has_failed));
@@ -54,7 +55,8 @@ pub fn run(
         exit_code,
     };
     control.save_summary(&summary)?;
-    if signals::check().is_ok() && (!summary.tasks.is_empty() || exit_code != exit::SUCCESS) {
+    let is_news = !summary.tasks.is_empty() || exit_code != exit::SUCCESS;
+    if is_news && signals::check().is_ok() && !matches!(settings.source, Source::Prompt(_)) {
         notify::send(config, &home.site.name, &summary.headline());
     }
     Ok(summary)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::todo::Todo;
 use crate::config::Config;
 use crate::plugin::Selection;
 use crate::session::AgentSpec;
@@ -37,6 +38,8 @@ pub enum Source {
     Todo,
     /// The task graph: these tasks, or all if there are none.
     Tasks(Vec<Id>),
+    /// One task that no queue holds. Whoever gave it keeps its record and tells the user.
+    Prompt(Todo),
 }
 
 impl Settings {

@@ -36,7 +36,7 @@ pub struct Briefer {
 impl Briefer {
     /// `own` is the present session's record so far, which says more than any earlier one if it has a conversation.
     pub fn compose(&self, dirs: &Dirs, site: &Site, own: Option<Record>) -> String {
-        let Handoff { last_session, session, tasks, tasks_from, .. } = &self.handoff;
+        let Handoff { last_session, session, memory, tasks, tasks_from } = &self.handoff;
         let history = History::of(dirs, &site.history);
         let earlier = || match session {
             Some(id) => or_warn(history.read(id)),
@@ -44,6 +44,10 @@ impl Briefer {
         };
         let record = own.filter(|own| own.essence.had_conversation() || own.essence.earlier.is_some()).or_else(earlier);
         let mut sections = record.as_ref().map(handoff::sections_of).unwrap_or_default();
+        if *memory {
+            let at = sections.len().min(3);
+            sections.splice(at..at, or_warn(super::memory::sections(dirs, site)));
+        }
         if *tasks {
             let mut tasks = or_warn(tasks::sections(dirs, site, tasks_from.as_deref())).into_iter();
             sections.splice(..0, tasks.next());

@@ -15,45 +15,52 @@ const INTRODUCTION: &str =
 pub struct Section {
     heading: String,
     lines: Vec<String>,
+    /// The lines are shown last first.
+    is_reversed: bool,
 }
 
 impl Section {
     pub fn list(heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let flatten = |item: &str| text::one_line(&item.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
-        Self {
-            heading: heading.into(),
-            lines: items.into_iter().map(|item| format!("- {}", flatten(item.as_ref()))).collect(),
-        }
+        Self::new(heading, items.into_iter().map(|item| format!("- {}", flatten(item.as_ref()))).collect())
     }
 
     /// Quoted, so that headings in it cannot pass for the handoff's own.
     pub fn quote(heading: &str, document: &str) -> Self {
-        Self { heading: heading.into(), lines: text::lines(document).lines().map(|line| format!("> {line}")).collect() }
+        Self::new(heading, text::lines(document).lines().map(|line| format!("> {line}")).collect())
+    }
+
+    fn new(heading: &str, lines: Vec<String>) -> Self {
+        Self { heading: heading.into(), lines, is_reversed: false }
+    }
+
+    /// For a log, whose latest lines matter most.
+    pub fn keeping_its_end(mut self) -> Self {
+        self.lines.reverse();
+        Self { is_reversed: true, ..self }
     }
 
     fn render(&self, room: usize) -> String {
-        let mut output = format!("\n## {}\n\n", self.heading);
-        let mut left = room.saturating_sub(output.chars().count());
-        let heading_end = output.len();
+        let heading = format!("\n## {}\n\n", self.heading);
+        let (mut left, mut shown) = (room.saturating_sub(heading.chars().count()), Vec::new());
         for (index, line) in self.lines.iter().enumerate() {
             let (needed, is_last) = (line.chars().count() + 1, index + 1 == self.lines.len());
             // Keeps room for the mark that says that lines were left out.
             if needed + if is_last { 0 } else { 2 } > left {
-                let rest = if left >= SHORTEST_LINE {
-                    text::shorten(&format!("{line} …"), left - 1).into()
-                } else {
-                    "…".to_string()
-                };
-                return if output.len() == heading_end && left < SHORTEST_LINE {
-                    String::new()
-                } else {
-                    output + &rest + "\n"
-                };
+                if left >= SHORTEST_LINE {
+                    shown.push(text::shorten(&format!("{line} …"), left - 1).into_owned());
+                } else if !shown.is_empty() {
+                    shown.push("…".into());
+                }
+                break;
             }
-            output.extend([line, "\n"]);
+            shown.push(line.clone());
             left -= needed;
         }
-        if self.lines.is_empty() { String::new() } else { output }
+        if self.is_reversed {
+            shown.reverse();
+        }
+        if shown.is_empty() { String::new() } else { heading + &shown.join("\n") + "\n" }
     }
 }
 

@@ -13,6 +13,7 @@ use super::essence::REPORT_CHARS;
 use super::progress::{Effects, Progress};
 use super::{AgentSpec, History, ID_VARIABLE, Mode, Site, Spec, VARIABLES};
 use crate::config::Config;
+use crate::memory::Owner;
 use crate::plugin::{Event, Facts, Plugins, Request};
 use crate::storage::{self, Kind};
 use crate::workspace::INSTRUCTIONS_FILE;
@@ -142,7 +143,10 @@ impl Launcher {
             instructions: String::from_utf8_lossy(&instructions.transpose()?.flatten().unwrap_or_default()).into(),
             hook_command: vec![ctask.clone(), "__hook".into(), self.runtime_dir.to_string_lossy().into()],
             mcp_command: config.mcp.then(|| {
-                [&ctask, "mcp", "--session", id, "--dir", &self.working_dir.to_string_lossy()].map(String::from).into()
+                // Some agents give their servers no environment.
+                let owner = Owner::running_schedule().map(|owner| format!("--memory={}", owner.0));
+                let words = [&ctask, "mcp", "--session", id, "--dir", &self.working_dir.to_string_lossy()];
+                words.map(String::from).into_iter().chain(owner).collect()
             }),
             status_command: config.statusline.then(|| vec![ctask, "statusline".into()]),
             private_dir: self.runtime_dir.join("private"),

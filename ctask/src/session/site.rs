@@ -63,6 +63,11 @@ impl Site {
         &self.facts.path
     }
 
+    /// Its workspace, which it may be a worktree of.
+    pub fn workspace_dir(&self) -> Option<&Path> {
+        self.facts.env.get("CTASK_WORKSPACE").map(Path::new)
+    }
+
     pub fn launch_path(&self) -> PathBuf {
         self.dir().join(&self.facts.launch_dir).components().collect()
     }

@@ -1,5 +1,6 @@
 //! Reading, locking and replacing files so that a crash or a rival writer loses nothing.
 
+mod database;
 mod lock;
 mod read;
 mod stamp;
@@ -8,8 +9,9 @@ mod write;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
+pub use database::Database;
 pub use lock::{Lock, Locks};
-pub use read::{check_version, open_regular, parse_json, read_bytes, read_json, read_tail, read_text};
+pub use read::{check_version, open_regular, parse_json, read_bytes, read_json, read_stdin, read_tail, read_text};
 use sha2::{Digest, Sha256};
 pub use stamp::Stamp;
 pub use write::{

@@ -42,6 +42,13 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     read_bytes(path, limit)?.map(|bytes| decode(bytes, path)).transpose()
 }
 
+pub fn read_stdin(limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    let size = io::stdin().take(limit + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+    ensure!(size as u64 <= limit, "standard input is larger than the limit of {} MB", limit >> 20);
+    decode(bytes, "standard input".as_ref())
+}
+
 pub(super) fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
     let text = match Encoding::for_bom(&bytes) {
         Some((encoding, mark)) => {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 const SYSTEM_PROGRAMS: &str = "basename bash cat chmod cp cut date dbus-daemon dbus-monitor dirname echo env false fish git grep head id kill ln locale \
     ls mkdir mkfifo mv nice nohup ps pwsh readlink rm sed setsid sh sleep sort stty tail tee test tmux touch tr true uname \
-    wc which zsh";
+    wc which zsh crontab ssh ssh-keygen systemd-analyze yes";
 
 pub fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()

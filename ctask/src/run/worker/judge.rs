@@ -119,9 +119,9 @@ impl Worker<'_> {
 
     /// An agent in a worktree cannot find a workspace's instructions unless they are committed.
     fn missing_instructions(&self) -> Option<String> {
-        let home = &self.run.home.site;
-        let is_missing = home.is_workspace && !self.place.site.dir().join(INSTRUCTIONS_FILE).exists();
-        storage::read_text(&is_missing.then(|| home.dir().join(INSTRUCTIONS_FILE))?, 1 << 20).ok()?
+        let site = &self.place.site;
+        let workspace = site.workspace_dir().filter(|_| !site.dir().join(INSTRUCTIONS_FILE).exists())?;
+        storage::read_text(&workspace.join(INSTRUCTIONS_FILE), 1 << 20).ok()?
     }
 
     /// Returns how long it waited.

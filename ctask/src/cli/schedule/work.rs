@@ -1,0 +1,87 @@
+//! The flags that say what runs.
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use crate::cli::run::TaskFlags;
+use crate::ops::enter::anchor;
+use crate::run::todo::Mode;
+use crate::schedule::{AgentWork, Schedule, Work};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What")]
+pub struct WorkFlags {
+    /// A shell command, such as "ctask run"
+    #[arg(long)]
+    command: Option<String>,
+    /// Ask an agent this, in a fresh worktree
+    #[arg(long, value_name = "TEXT", conflicts_with = "command", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// The agent's command line; each that is given gets a worktree of its own
+    #[arg(long = "agent", short, value_name = "COMMAND")]
+    agents: Vec<String>,
+    /// Let the agent edit, only plan, or plan and then edit [default: edit]
+    #[arg(long)]
+    mode: Option<ModeName>,
+    /// Run the agent in a tmux session, which `schedule open` joins
+    #[arg(long)]
+    tmux: bool,
+    /// Give the agent no terminal, as it is by default
+    #[arg(long, visible_alias = "no-tmux", conflicts_with = "tmux")]
+    headless: bool,
+    /// Try this many more times after a failure, in the same worktree
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100))]
+    retries: Option<u32>,
+    #[command(flatten)]
+    task: TaskFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ModeName {
+    Edit,
+    Plan,
+    PlanAuto,
+}
+
+impl WorkFlags {
+    pub fn is_given(&self) -> bool {
+        self.command.is_some() || self.prompt.is_some()
+    }
+
+    /// A list that is given replaces the old one. With no agent named, the schedule is left with none.
+    pub fn apply(self, schedule: &mut Schedule) -> Result<()> {
+        let TaskFlags { verify, allow, timeout, no_commit, plugins, args } = self.task;
+        let plugins = plugins.into_selection();
+        schedule.retries = self.retries.unwrap_or(schedule.retries);
+        schedule.timeout_seconds = timeout.map(|timeout| timeout.as_secs_f64()).or(schedule.timeout_seconds);
+        match (self.command, self.prompt, &mut schedule.work) {
+            (Some(command), _, work) => *work = Work::Command { command },
+            (_, Some(prompt), Work::Agent(work)) => work.prompt = prompt,
+            (_, Some(prompt), work) => *work = Work::Agent(AgentWork { prompt, ..AgentWork::default() }),
+            (None, None, _) => {}
+        }
+        let has_plugin_flags = plugins.bundled_only || !plugins.overrides.is_empty();
+        let Work::Agent(work) = &mut schedule.work else {
+            let has_lists = [&self.agents, &allow, &args].iter().any(|list| !list.is_empty());
+            ensure!(
+                !(has_lists || has_plugin_flags || self.mode.is_some() || self.tmux || verify.is_some() || no_commit),
+                "the agent's and the runner's options go with --prompt; with --command, put them in the command"
+            );
+            return Ok(());
+        };
+        let agents = self.agents.iter().map(|agent| anchor(agent)).collect::<Result<_>>()?;
+        for (old, new) in [(&mut work.agents, agents), (&mut work.allow, allow), (&mut work.agent_args, args)] {
+            if !new.is_empty() {
+                *old = new;
+            }
+        }
+        work.mode = self.mode.map_or(work.mode, |mode| [Mode::Edit, Mode::Plan, Mode::PlanAuto][mode as usize]);
+        work.tmux = self.tmux || work.tmux && !self.headless;
+        work.verify = verify.or(work.verify.take());
+        work.no_commit |= no_commit;
+        if has_plugin_flags {
+            work.plugins = plugins;
+        }
+        Ok(())
+    }
+}

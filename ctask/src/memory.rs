@@ -1,0 +1,161 @@
+//! Memory: named documents that outlive runs, kept outside any repository.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use rusqlite::params;
+use serde::Serialize;
+
+use crate::config::Dirs;
+use crate::storage::Database;
+use crate::text;
+
+pub const DEFAULT_NAME: &str = "MEMORIES.md";
+pub const SIZE_LIMIT: usize = 4 << 20;
+const NAME_CHARS: usize = 200;
+
+/// Holds the schedule's id in everything that a scheduled run starts.
+pub const SCHEDULE_VARIABLE: &str = "CTASK_SCHEDULE";
+
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE documents (
+        owner TEXT NOT NULL,
+        name TEXT NOT NULL COLLATE NOCASE,
+        revision INTEGER NOT NULL,
+        updated_at INTEGER NOT NULL,
+        text TEXT NOT NULL,
+        PRIMARY KEY (owner, name)
+    ) STRICT
+"];
+
+/// Whose memory it is.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Owner(pub String);
+
+impl Owner {
+    pub fn schedule(id: &str) -> Self {
+        Self(format!("schedule:{id}"))
+    }
+
+    pub fn workspace(name: &str, identity: &str) -> Self {
+        Self(format!("workspace:{name}:{identity:.8}"))
+    }
+
+    pub fn project(root: &Path) -> Self {
+        Self(format!("project:{}", root.display()))
+    }
+
+    /// The schedule that started this process.
+    pub fn running_schedule() -> Option<Self> {
+        std::env::var(SCHEDULE_VARIABLE).ok().filter(|id| !id.is_empty()).map(|id| Self::schedule(&id))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub owner: Owner,
+    pub name: String,
+    /// Goes up by one with each write. A document that has never been written is at 0.
+    pub revision: i64,
+    pub bytes: usize,
+    pub updated_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize)]
+pub struct Document {
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub text: String,
+}
+
+pub struct Memory {
+    path: PathBuf,
+}
+
+impl Memory {
+    pub fn of(dirs: &Dirs) -> Self {
+        Self { path: dirs.data.join("memory.db") }
+    }
+
+    /// Reading creates nothing.
+    fn existing(&self) -> Result<Option<Database>> {
+        self.path.exists().then(|| Database::open(&self.path, &MIGRATIONS)).transpose()
+    }
+
+    /// The documents that hold anything, of one owner or of all, with the default one first.
+    pub fn list(&self, owner: Option<&Owner>) -> Result<Vec<Entry>> {
+        let Some(database) = self.existing()? else { return Ok(Vec::new()) };
+        let sql = format!(
+            "SELECT {ENTRY} FROM documents WHERE {} AND octet_length(text) > 0 ORDER BY owner, name != ?2, name",
+            if owner.is_some() { "owner = ?1" } else { "?1 IS NULL" }
+        );
+        database.rows(&sql, params![owner.map(|owner| &owner.0), DEFAULT_NAME], read_entry)
+    }
+
+    pub fn read(&self, owner: &Owner, name: &str) -> Result<Document> {
+        let found = self.existing()?.map(|database| find(&database, owner, name)).transpose()?;
+        Ok(found.flatten().unwrap_or_else(|| blank(owner, name)))
+    }
+
+    /// Adds `text` on a line of its own.
+    pub fn append(&self, owner: &Owner, name: &str, text: &str) -> Result<Entry> {
+        ensure!(!text.trim().is_empty(), "there is nothing to append");
+        let ending = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        self.change(owner, name, |old| Ok([&old.text, ending(&old.text), text, ending(text)].concat()))
+    }
+
+    pub fn replace(&self, owner: &Owner, name: &str, text: &str, expected_revision: Option<i64>) -> Result<Entry> {
+        self.change(owner, name, |old| {
+            let (found, expected) = (old.entry.revision, expected_revision.unwrap_or(old.entry.revision));
+            ensure!(
+                found == expected,
+                "{name} is at revision {found}, not {expected}; read it again before replacing it"
+            );
+            Ok(text.into())
+        })
+    }
+
+    fn change(&self, owner: &Owner, name: &str, change: impl FnOnce(&Document) -> Result<String>) -> Result<Entry> {
+        text::check_name("a document's name", name, NAME_CHARS)?;
+        let database = Database::open(&self.path, &MIGRATIONS)?;
+        database.write(|| {
+            let old = find(&database, owner, name)?.unwrap_or_else(|| blank(owner, name));
+            let text = change(&old)?;
+            ensure!(
+                text.len() <= SIZE_LIMIT,
+                "{name} would be larger than the limit of {} MB; replace it with a summary, or use another name",
+                SIZE_LIMIT >> 20
+            );
+            let (revision, now) = (old.entry.revision + 1, Utc::now());
+            database.execute(
+                "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)",
+                params![owner.0, old.entry.name, revision, now.timestamp_millis(), text],
+            )?;
+            Ok(Entry { revision, bytes: text.len(), updated_at: Some(now), ..old.entry })
+        })
+    }
+}
+
+const ENTRY: &str = "owner, name, revision, octet_length(text), updated_at";
+
+fn read_entry(row: &rusqlite::Row) -> Result<Entry> {
+    Ok(Entry {
+        owner: Owner(row.get(0)?),
+        name: row.get(1)?,
+        revision: row.get(2)?,
+        bytes: row.get::<_, i64>(3)?.try_into()?,
+        updated_at: Some(DateTime::from_timestamp_millis(row.get(4)?).context("a time is out of range")?),
+    })
+}
+
+fn find(database: &Database, owner: &Owner, name: &str) -> Result<Option<Document>> {
+    let sql = format!("SELECT {ENTRY}, text FROM documents WHERE owner = ? AND name = ?");
+    let read = |row: &rusqlite::Row| Ok(Document { entry: read_entry(row)?, text: row.get(5)? });
+    Ok(database.rows(&sql, [&owner.0, name], read)?.pop())
+}
+
+fn blank(owner: &Owner, name: &str) -> Document {
+    let entry = Entry { owner: owner.clone(), name: name.into(), revision: 0, bytes: 0, updated_at: None };
+    Document { entry, text: String::new() }
+}

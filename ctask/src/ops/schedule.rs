@@ -1,0 +1,113 @@
+//! What schedules need of workspaces and sessions: their agent, a look ahead at their runs, and the way back into one.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::enter::{self, Entry, report};
+use crate::config::Config;
+use crate::plugin::{Check, Plugins};
+use crate::run::{self, Place};
+use crate::schedule::{Run, Schedule, Store, Work, keeper};
+use crate::session::{self, AgentSpec, Handoff, Mode, Options, Spec, history};
+use crate::{exit, process, text, ui};
+
+/// Names the agent if the user has not, since nobody can be asked about it later, and checks the whole.
+pub fn complete(config: &Config, schedule: &mut Schedule) -> Result<()> {
+    let dir = schedule.dir();
+    if let Work::Agent(work) = &mut schedule.work
+        && work.agents.is_empty()
+    {
+        let entry = Entry { plugins: work.plugins.clone(), ..Entry::default() };
+        let agent = super::run::agent_for(config, Place::find(config, Some(&dir))?.1.as_ref(), &entry)?;
+        ensure!(
+            agent.env.is_empty(),
+            "this workspace's agent has variables; name it with --agent, and put them in an --env-file"
+        );
+        work.agents = vec![enter::anchor(&agent.line)?];
+    }
+    schedule.check(config)
+}
+
+/// Says now what would stop a run tonight, and asks the plugins' questions while somebody is there.
+pub fn warn_of_obstacles(config: &Config, schedule: &Schedule) {
+    let Work::Agent(work) = &schedule.work else { return };
+    for agent in &work.agents {
+        let check = || run::check_agent(config, &schedule.place(config)?, &work.settings(config, "", agent)?, false);
+        check().unwrap_or_else(|error| ui::warn(format_args!("as things are, its runs will fail: {error:#}")));
+    }
+}
+
+/// Joins the run's terminal, or reopens its conversation, or else opens a shell where it worked.
+pub fn open(config: &Config, store: &Store, run: &Run) -> Result<i32> {
+    let id = run.id;
+    if !run.status.is_finished() {
+        let Some(tmux) = &run.tmux else {
+            bail!(
+                "{id} is {} and has no terminal; follow it with: ctask schedule logs --follow {id}",
+                run.status.name()
+            );
+        };
+        ensure!(ui::is_interactive(), "joining {id} needs a terminal");
+        return tmux.show().map(|()| exit::SUCCESS);
+    }
+    let schedule = store.find_even_if_deleted(&run.schedule_id)?;
+    let mut place = schedule.place(config)?;
+    match &run.worktree {
+        Some(worktree) if worktree.path.is_dir() => place = place.in_worktree(worktree),
+        _ if !run.sessions.is_empty() && place.repository.is_some() => {
+            bail!(
+                "the worktree of {id} is gone; to read what was said, run: ctask session distill {}",
+                run.sessions[run.sessions.len() - 1]
+            );
+        }
+        _ => {}
+    }
+    ensure!(ui::is_interactive(), "opening {id} needs a terminal; it ran in {}", place.site.launch_path().display());
+    store.mark_seen(std::slice::from_ref(run))?;
+    let selection = if let Work::Agent(work) = &schedule.work { work.plugins.clone() } else { Default::default() };
+    let plugins = Plugins::discover(config, &selection, Some(&place.site.facts.category))?;
+    let agent = conversation(config, run)?;
+    agent.iter().try_for_each(|agent| session::require_agent(config, &plugins, &agent.command[0]))?;
+    if agent.is_none() {
+        ui::status(format_args!(
+            "{id} has no conversation; opening a shell in {}",
+            text::short_path(&place.site.launch_path())
+        ));
+    }
+    let spec = Spec { site: place.site, agent, mode: Mode::Direct, plugins: selection, force: false };
+    Ok(report(session::run(config, &plugins, &spec, Options::default())?))
+}
+
+fn conversation(config: &Config, run: &Run) -> Result<Option<AgentSpec>> {
+    let (Some(agent), Some(session)) = (&run.agent, run.sessions.last()) else { return Ok(None) };
+    let record = history::find(&config.dirs, session).context("its session's record is gone")?.record();
+    let Some(conversation) = record.account.conversations.last() else { return Ok(None) };
+    let (command, resume) = (process::split_command(agent)?, Some(conversation.id.clone()));
+    Ok(Some(AgentSpec { command, resume, handoff: Handoff::default(), ..AgentSpec::default() }))
+}
+
+/// For doctor.
+pub fn examine(config: &Config) -> Check {
+    let look = || anyhow::Ok(Store::existing(&config.dirs)?.map(|store| store.next_due()).transpose()?.flatten());
+    match (look(), keeper::status(&config.dirs)) {
+        (Err(error), _) => Check::fail(format!("Schedules: {error:#}"), "restore that file; ctask has not changed it"),
+        (_, Ok(keeper)) => Check::pass(format!("Schedules: {keeper}")),
+        (Ok(Some(_)), Err(problem)) => Check::fail(format!("Schedules: {problem}"), keeper::REMEDY),
+        (Ok(None), Err(_)) => Check::info("Schedules: none is waiting for the clock, and nothing is keeping time"),
+    }
+}
+
+/// For `ctask list`, which must not fail over it.
+pub fn mention_unseen_failures(config: &Config) {
+    let count = || {
+        let Some(store) = Store::existing(&config.dirs)? else { return Ok(0) };
+        crate::schedule::tick::settle_orphans(config, &store)?;
+        store.unseen_failures().map(|runs| runs.len())
+    };
+    match count() {
+        Ok(0) => {}
+        Ok(count) => {
+            ui::warn(format_args!("{} failed; see: ctask schedule history", text::count(count, "scheduled run")))
+        }
+        Err(error) => ui::warn(error),
+    }
+}

@@ -1,0 +1,126 @@
+//! What a schedule is.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Environment, Timing, Zone};
+use crate::config::Config;
+use crate::plugin::Selection;
+use crate::run::Place;
+use crate::run::todo::Mode;
+use crate::text;
+
+const NAME_CHARS: usize = 200;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Schedule {
+    pub id: String,
+    pub name: String,
+    pub timing: Timing,
+    pub timezone: Zone,
+    /// The names of the events that start it.
+    pub triggers: Vec<String>,
+    #[serde(flatten)]
+    pub work: Work,
+    /// A workspace, a repository, a worktree or any other directory.
+    pub root: PathBuf,
+    /// Relative to `root`.
+    pub working_directory: PathBuf,
+    pub max_concurrency: NonZeroUsize,
+    pub retries: u32,
+    /// For each try.
+    pub timeout_seconds: Option<f64>,
+    pub environment: Environment,
+    pub paused: bool,
+    /// In the past if a run is due.
+    pub next_run_at: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+    /// A deleted schedule stays in the store, to give its memory and its unmerged work a name.
+    pub deleted_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(untagged)]
+pub enum Work {
+    Command { command: String },
+    Agent(AgentWork),
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct AgentWork {
+    pub prompt: String,
+    /// Command lines. Each gets a run of its own.
+    pub agents: Vec<String>,
+    pub agent_args: Vec<String>,
+    pub mode: Mode,
+    /// Interactive, in a tmux session, rather than headless.
+    pub tmux: bool,
+    pub verify: Option<String>,
+    pub allow: Vec<String>,
+    pub no_commit: bool,
+    pub plugins: Selection,
+}
+
+impl Schedule {
+    /// One that only events start, until its fields are set.
+    pub fn new(name: String, work: Work, root: PathBuf, timezone: Zone) -> Self {
+        Self {
+            id: format!("{:.8}", uuid::Uuid::new_v4().simple().to_string()),
+            name,
+            timing: Timing::Event,
+            timezone,
+            triggers: Vec::new(),
+            work,
+            root,
+            working_directory: PathBuf::new(),
+            max_concurrency: NonZeroUsize::MIN,
+            retries: 0,
+            timeout_seconds: None,
+            environment: Environment::default(),
+            paused: false,
+            next_run_at: None,
+            created_at: Utc::now(),
+            deleted_at: None,
+        }
+    }
+
+    pub fn dir(&self) -> PathBuf {
+        self.root.join(&self.working_directory).components().collect()
+    }
+
+    pub fn place(&self, config: &Config) -> Result<Place> {
+        Ok(Place::find(config, Some(&self.dir()))?.0)
+    }
+
+    pub fn describe_timing(&self) -> String {
+        let clock = (self.timing != Timing::Event).then(|| self.timing.describe(&self.timezone));
+        let events = (!self.triggers.is_empty()).then(|| format!("on {}", self.triggers.join(", ")));
+        clock.into_iter().chain(events).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Refuses one that could never do its work.
+    pub fn check(&self, config: &Config) -> Result<()> {
+        text::check_name("a schedule's name", &self.name, NAME_CHARS)?;
+        self.triggers.iter().try_for_each(|name| text::check_name("a trigger's name", name, NAME_CHARS))?;
+        ensure!(self.timing != Timing::Event || !self.triggers.is_empty(), "it would never run: name a --trigger");
+        ensure!(self.dir().is_dir(), "{} is not a directory", self.dir().display());
+        self.environment.read_file()?;
+        match &self.work {
+            Work::Command { command } => ensure!(!command.trim().is_empty(), "the command is empty"),
+            Work::Agent(work) => {
+                ensure!(!work.prompt.trim().is_empty(), "the prompt is empty");
+                let place = self.place(config)?;
+                ensure!(
+                    place.repository.is_some() || place.site.is_workspace || work.no_commit,
+                    "{} is in no git repository or workspace; to let the agent work there directly, pass --no-commit",
+                    self.dir().display()
+                );
+            }
+        }
+        Ok(())
+    }
+}

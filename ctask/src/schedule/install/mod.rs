@@ -1,0 +1,157 @@
+//! Handing timekeeping to the system's own scheduler.
+
+mod cron;
+mod launchd;
+mod systemd;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Config, Dirs};
+use crate::storage::{self, Kind};
+use crate::{process, text, ui};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum System {
+    Systemd,
+    Launchd,
+    #[value(alias = "crontab")]
+    Cron,
+}
+
+impl fmt::Display for System {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Systemd => "systemd",
+            Self::Launchd => "launchd",
+            Self::Cron => "cron",
+        })
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Record {
+    system: System,
+}
+
+/// What the system is to run.
+struct Job {
+    program: String,
+    env: Vec<(&'static str, String)>,
+}
+
+impl Job {
+    /// Runs bring their own environment. This one finds the store, and the agent for a run that looks no further.
+    fn new(config: &Config) -> Result<Self> {
+        let program = process::own_path()?;
+        let agent = process::split_command(&config.agent)?.swap_remove(0);
+        // Only part of PATH, because cron refuses a long line.
+        let needed = [&program, &agent, "node", "git", "tmux", "sh"].map(process::find_program);
+        let mut dirs: Vec<_> = needed.iter().flatten().filter_map(|path| path.parent()).collect();
+        dirs.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(Path::new));
+        let distinct = dirs.iter().enumerate().filter(|(index, dir)| !dirs[..*index].contains(dir)).map(|(_, dir)| dir);
+        let mut env = vec![("PATH", std::env::join_paths(distinct)?.to_string_lossy().into_owned())];
+        let homes = ["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
+        env.extend(homes.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))));
+        if let Some(odd) =
+            env.iter().map(|(_, value)| value).chain([&program]).find(|text| text.contains(char::is_control))
+        {
+            bail!("no scheduler can take the control character in {}", text::one_line(odd));
+        }
+        Ok(Self { program, env })
+    }
+}
+
+impl System {
+    fn best() -> Result<Self> {
+        let has_cron = process::find_program("crontab").is_some();
+        Ok(match () {
+            () if cfg!(target_os = "macos") => Self::Launchd,
+            () if systemd::is_available() && (!has_cron || systemd::linger().is_ok()) => Self::Systemd,
+            () if has_cron => Self::Cron,
+            () => bail!(
+                "found no systemd, launchd or crontab; have your scheduler run `ctask schedule tick` every minute, or \
+                 leave `ctask schedule daemon` running"
+            ),
+        })
+    }
+
+    fn uninstall(self) -> Result<bool> {
+        match self {
+            Self::Systemd => systemd::uninstall(),
+            Self::Launchd => launchd::uninstall(),
+            Self::Cron => cron::uninstall(),
+        }
+    }
+}
+
+pub(super) fn record_path(dirs: &Dirs) -> PathBuf {
+    dirs.data.join("timer.json")
+}
+
+pub(super) fn installed(dirs: &Dirs) -> Option<System> {
+    storage::read_json::<Record>(&record_path(dirs), VERSION).ok()?.map(|record| record.system)
+}
+
+/// What would be installed.
+pub fn render(config: &Config, system: System) -> Result<String> {
+    let job = Job::new(config)?;
+    Ok(match system {
+        System::Systemd => systemd::unit(&job),
+        System::Launchd => launchd::plist(&job),
+        System::Cron => cron::line(&job),
+    })
+}
+
+pub fn install(config: &Config, system: Option<System>) -> Result<System> {
+    let system = system.map_or_else(System::best, Ok)?;
+    let text = render(config, system)?;
+    match system {
+        System::Systemd => systemd::install(&text),
+        System::Launchd => launchd::install(&text),
+        System::Cron => cron::install(&text),
+    }?;
+    if let Some(earlier) = installed(&config.dirs).filter(|earlier| *earlier != system) {
+        earlier.uninstall().map(drop).unwrap_or_else(ui::warn);
+    }
+    storage::create_private_dir(&config.dirs.data)?;
+    storage::write_json(&record_path(&config.dirs), Kind::Record, VERSION, &Record { system }).map(|()| system)
+}
+
+/// Returns the systems that it was installed in. Runs that have begun go on.
+pub fn uninstall(dirs: &Dirs) -> Result<Vec<System>> {
+    let mut removed = Vec::new();
+    for system in [System::Systemd, System::Launchd, System::Cron] {
+        removed.extend(system.uninstall()?.then_some(system));
+    }
+    storage::remove_file(&record_path(dirs)).map(|()| removed)
+}
+
+fn home() -> Result<PathBuf> {
+    dirs::home_dir().context("cannot find your home directory; set HOME")
+}
+
+fn write_file(path: &Path, text: &str) -> Result<()> {
+    path.parent().map(fs_err::create_dir_all).transpose()?;
+    storage::replace(path, Kind::Document, text)
+}
+
+/// The output of a system's tool that must succeed.
+fn tool(words: &[&str]) -> Result<String> {
+    let output =
+        Command::new(words[0]).args(&words[1..]).output().with_context(|| format!("cannot run {}", words[0]))?;
+    ensure!(
+        output.status.success(),
+        "`{}` failed: {}",
+        words.join(" "),
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}

@@ -1,0 +1,98 @@
+//! Who keeps time: the daemon, and how to tell whether it or a timer is doing so.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono::Utc;
+
+use super::{Store, install, tick};
+use crate::config::{Config, Dirs};
+use crate::process::{self, Alarm, Identity, Request, signals};
+use crate::storage::{self, Kind, Lock, Stamp};
+use crate::{text, ui};
+
+const VERSION: u32 = 1;
+/// A sleep does not count the time that the machine is suspended, so this is how late a catch-up run can be.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const AFTER_AN_ERROR: Duration = Duration::from_secs(5);
+/// Cron ticks once a minute.
+const TIMER_IS_LATE: Duration = Duration::from_secs(180);
+
+fn file(dirs: &Dirs, name: &str) -> PathBuf {
+    dirs.runtime().join(name)
+}
+
+fn daemon_process(dirs: &Dirs) -> Option<Identity> {
+    storage::read_json(&file(dirs, "daemon.json"), VERSION).ok()?.filter(Identity::is_alive)
+}
+
+/// Makes the daemon look at the schedules again.
+pub(super) fn wake(dirs: &Dirs) {
+    daemon_process(dirs).iter().for_each(|daemon| daemon.send(Request::Wake));
+}
+
+/// Leaves a sign that a timer is alive. Failing to must not stop the tick.
+pub fn note_tick(dirs: &Dirs) {
+    let touch = || std::fs::File::create(file(dirs, "last-tick"));
+    let _ =
+        touch().or_else(|error| storage::create_private_dir(&dirs.runtime()).map_err(|_| error).and_then(|()| touch()));
+}
+
+/// Says who is keeping time, or else what is wrong.
+pub fn status(dirs: &Dirs) -> Result<String, String> {
+    if let Some(daemon) = daemon_process(dirs) {
+        return Ok(format!("the daemon (pid {}) is keeping time", daemon.pid));
+    }
+    let is_recent = |path: PathBuf| {
+        path.metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|time| time.elapsed().unwrap_or_default() < TIMER_IS_LATE)
+    };
+    let has_ticked = is_recent(file(dirs, "last-tick"));
+    match install::installed(dirs) {
+        Some(system) if has_ticked || is_recent(install::record_path(dirs)) => Ok(format!("{system} is keeping time")),
+        Some(system) => {
+            Err(format!("nothing is keeping time: ctask is installed in {system}, which has not been running it"))
+        }
+        None if has_ticked => {
+            Err("nothing is keeping time, unless a timer of your own runs `ctask schedule tick`".into())
+        }
+        None => Err("nothing is keeping time, so no schedule will start by itself".into()),
+    }
+}
+
+pub const REMEDY: &str = "run `ctask schedule install`, or leave `ctask schedule daemon` running";
+
+/// Ticks whenever something is due, until it is told to end. The runs outlive it.
+pub fn daemon(config: &Config) -> Result<()> {
+    let dirs = &config.dirs;
+    storage::create_private_dir(&dirs.runtime())?;
+    let lock = Lock::try_acquire(&file(dirs, "daemon.lock"))?.context("a ctask daemon is already keeping time")?;
+    let alarm = Alarm::new()?;
+    let identity = Identity::of(std::process::id()).context("cannot identify this process")?;
+    storage::write_json(&file(dirs, "daemon.json"), Kind::Private, VERSION, &identity)?;
+    let program = process::own_path()?;
+    let program_stamp = || std::fs::metadata(&program).ok().as_ref().map(Stamp::of);
+    let (original, mut supervisors) = (program_stamp(), Vec::<std::process::Child>::new());
+    ui::status("keeping time");
+    while signals::check().is_ok() {
+        // An upgrade may bring a store that this code cannot read.
+        if program_stamp().is_some_and(|stamp| Some(stamp) != original) {
+            drop(lock);
+            return process::restart(&program);
+        }
+        supervisors.retain_mut(|supervisor| matches!(supervisor.try_wait(), Ok(None)));
+        let mut tick_once = || -> Result<Duration> {
+            let store = Store::open(dirs)?;
+            for started in tick::tick(config, &store)? {
+                let name = store.find_even_if_deleted(&started.run.schedule_id)?.name;
+                ui::status(format_args!("{}: started {} of {name}", text::local_time(Utc::now()), started.run.id));
+                supervisors.push(started.supervisor);
+            }
+            Ok(store.next_due()?.map_or(LONGEST_SLEEP, |due| (due - Utc::now()).to_std().unwrap_or_default()))
+        };
+        alarm.sleep(tick_once().inspect_err(ui::error).unwrap_or(AFTER_AN_ERROR).min(LONGEST_SLEEP));
+    }
+    Ok(())
+}

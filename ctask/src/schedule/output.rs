@@ -1,0 +1,135 @@
+//! What a run prints. Its start and its end are kept, so that no run can fill the disk.
+
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::storage;
+
+/// Part 0 is kept, with the last two.
+const PART_BYTES: u64 = 256 << 10;
+/// For a pipe that something which the run left behind is keeping open.
+const DRAINING: Duration = Duration::from_millis(500);
+
+const SECRET_NAMES: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "WEBHOOK"];
+/// Masking a shorter value would garble ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+pub(super) struct Recorder(mpsc::Receiver<()>);
+
+impl Recorder {
+    /// Records what is written to the pipe, with the secrets among `variables` masked.
+    pub fn start(dir: &Path, variables: &[(String, String)], heading: Option<String>) -> Result<(Self, PipeWriter)> {
+        let is_secret = |name: &str| SECRET_NAMES.iter().any(|word| name.to_uppercase().contains(word));
+        let secrets = variables.iter().filter(|(name, _)| is_secret(name)).flat_map(|(_, value)| value.lines());
+        let secrets: Vec<_> = secrets.filter(|line| line.len() >= SHORTEST_SECRET).map(String::from).collect();
+        let ((reader, mut writer), (finished, waiting), dir) = (io::pipe()?, mpsc::channel(), dir.to_path_buf());
+        writer.write_all(heading.unwrap_or_default().as_bytes())?;
+        std::thread::spawn(move || {
+            let mut reader = BufReader::with_capacity(1 << 16, reader);
+            // On a full disk the output is lost, and the work goes on.
+            if record(&mut reader, &dir, &secrets).is_err() {
+                let _ = io::copy(&mut reader, &mut io::sink());
+            }
+            drop(finished);
+        });
+        Ok((Self(waiting), writer))
+    }
+
+    pub fn finish(self) {
+        let _ = self.0.recv_timeout(DRAINING);
+    }
+}
+
+fn part_path(dir: &Path, number: u64) -> PathBuf {
+    dir.join(format!("output.{number}"))
+}
+
+fn parts(dir: &Path) -> Vec<u64> {
+    let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("output.")?.parse().ok();
+    let mut numbers: Vec<_> = storage::entries_of(dir).iter().filter_map(number).collect();
+    numbers.sort_unstable();
+    numbers
+}
+
+fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &[String]) -> Result<()> {
+    let open = |number| fs_err::OpenOptions::new().create(true).append(true).open(part_path(dir, number));
+    let mut number = parts(dir).pop().unwrap_or_default();
+    let (mut file, mut pending) = (open(number)?, Vec::new());
+    loop {
+        let chunk = match reader.fill_buf() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            chunk => chunk?,
+        };
+        let length = chunk.len();
+        pending.extend_from_slice(chunk);
+        reader.consume(length);
+        mask(&mut pending, secrets);
+        let ready = pending.len() - if length == 0 { 0 } else { unfinished_secret(&pending, secrets) };
+        file.write_all(pending.drain(..ready).as_slice())?;
+        if length == 0 {
+            return Ok(());
+        } else if file.metadata()?.len() >= PART_BYTES {
+            number += 1;
+            file = open(number)?;
+            if number > 2 {
+                storage::remove_file(&part_path(dir, number - 2))?;
+            }
+        }
+    }
+}
+
+fn mask(bytes: &mut [u8], secrets: &[String]) {
+    for secret in secrets {
+        let found: Vec<_> = memchr::memmem::find_iter(bytes, secret).collect();
+        found.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
+    }
+}
+
+/// How many bytes at the end could be the start of a secret.
+fn unfinished_secret(bytes: &[u8], secrets: &[String]) -> usize {
+    let overlap =
+        |secret: &String| (1..secret.len()).rev().find(|&length| bytes.ends_with(&secret.as_bytes()[..length]));
+    secrets.iter().filter_map(overlap).max().unwrap_or(0)
+}
+
+/// How far a run's output has been read: a part, and a length of it.
+#[derive(Default)]
+pub struct Position(u64, usize);
+
+/// What has been printed since `position`.
+pub fn read_output(dir: &Path, position: &mut Position) -> Result<Vec<u8>> {
+    let mut output = Vec::new();
+    for number in parts(dir).into_iter().filter(|&number| number >= position.0).collect::<Vec<_>>() {
+        let Some(part) = storage::read_bytes(&part_path(dir, number), u64::MAX)? else { continue };
+        if number > position.0 + 1 {
+            output.extend(b"\n[ctask] output was left out here\n");
+        }
+        output.extend(part.get(if number == position.0 { position.1 } else { 0 }..).unwrap_or_default());
+        *position = Position(number, part.len());
+    }
+    Ok(output)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_masked_even_when_it_arrives_in_pieces() {
+        let dir = tempfile::tempdir().unwrap();
+        let variables =
+            [("api_key", "0123456789"), ("MODE", "production")].map(|(name, value)| (name.into(), value.into()));
+        let (recorder, mut pipe) = Recorder::start(dir.path(), &variables, None).unwrap();
+        let read = || String::from_utf8(read_output(dir.path(), &mut Position::default()).unwrap()).unwrap();
+        pipe.write_all(b"production 01234").unwrap();
+        assert!(crate::process::poll(Duration::from_secs(60), || read() == "production "));
+        pipe.write_all(b"56789 012").unwrap();
+        drop(pipe);
+        recorder.0.recv().unwrap_err();
+        assert_eq!(read(), "production ********** 012");
+    }
+}

@@ -1,0 +1,122 @@
+//! The three ways in which a run comes to be queued: by the clock, by an event and by hand.
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use rusqlite::params;
+
+use super::run::Trigger;
+use super::{Run, RunId, Schedule, Status, Store, Work};
+use crate::text;
+
+/// GitHub's own limit.
+pub const PAYLOAD_LIMIT: usize = 25 << 20;
+const EVENT_ID_CHARS: usize = 500;
+const QUEUE_LIMIT: usize = 10_000;
+const SKIPS_KEPT: u32 = 10;
+
+pub struct Event {
+    pub trigger: String,
+    pub id: String,
+    pub payload: Option<String>,
+}
+
+impl Store {
+    /// One run for each agent, or one for the command.
+    fn enqueue(&self, schedule: &Schedule, mut run: Run) -> Result<Vec<Run>> {
+        let agents = match &schedule.work {
+            Work::Agent(work) if run.status == Status::Queued => work.agents.iter().cloned().map(Some).collect(),
+            _ => vec![None],
+        };
+        (run.schedule_id, run.queued_at) = (schedule.id.clone(), Utc::now());
+        let add = |agent| {
+            run.agent = agent;
+            self.add_run(&mut run).map(|()| run.clone())
+        };
+        agents.into_iter().map(add).collect()
+    }
+
+    /// However many times a schedule has missed, it gets one run, and none if its last is still queued.
+    pub(super) fn queue_due(&self, now: DateTime<Utc>) -> Result<()> {
+        let unfinished = self.unfinished()?;
+        for mut schedule in self.due(now)? {
+            let mut run = Run { trigger: Trigger::Schedule, scheduled_for: schedule.next_run_at, ..Run::default() };
+            let is_waiting_its_turn = |other: &&Run| {
+                other.schedule_id == schedule.id && other.status == Status::Queued && other.trigger == Trigger::Schedule
+            };
+            if let Some(earlier) = unfinished.iter().find(is_waiting_its_turn) {
+                run.end(Status::Skipped, Some(format!("{} was still queued", earlier.id)));
+                self.forget_old_skips(&schedule)?;
+            }
+            // One schedule's trouble must not stop the clock for the others.
+            schedule.next_run_at = schedule.timing.next_after(now, &schedule.timezone).unwrap_or_else(|error| {
+                run.end(Status::Failed, Some(format!("{error:#}; the schedule has stopped until it is updated")));
+                None
+            });
+            self.enqueue(&schedule, run)?;
+            self.save(&schedule)?;
+        }
+        Ok(())
+    }
+
+    fn forget_old_skips(&self, schedule: &Schedule) -> Result<()> {
+        let sql = "DELETE FROM runs WHERE id IN (
+            SELECT id FROM runs WHERE schedule = ? AND record ->> 'status' = 'skipped' ORDER BY id DESC LIMIT -1 OFFSET ?
+        )";
+        self.database.execute(sql, params![schedule.id, SKIPS_KEPT - 1]).map(drop)
+    }
+
+    /// `within` is the session that asks.
+    pub fn queue_by_hand(&self, name: &str, within: Option<String>) -> Result<Vec<Run>> {
+        self.database.write(|| self.enqueue(&self.find(name)?, Run { within, ..Run::default() }))
+    }
+
+    /// Returns no run for an event that has come before. Ids are kept for good, apart from the history.
+    pub fn queue_event(&self, name: &str, event: Event) -> Result<Vec<Run>> {
+        text::check_name("an event's id", &event.id, EVENT_ID_CHARS)?;
+        let payload = event.payload.as_deref().unwrap_or("{}");
+        serde_json::from_str::<serde::de::IgnoredAny>(payload).context("the payload is not valid JSON")?;
+        self.database.write(|| {
+            let schedule = self.find(name)?;
+            let trigger = schedule.triggers.iter().find(|known| text::fold(known) == text::fold(&event.trigger));
+            let trigger = trigger.with_context(|| {
+                let known = if schedule.triggers.is_empty() { "none".into() } else { schedule.triggers.join(", ") };
+                format!("\"{}\" has no trigger called \"{}\"; it has {known}", schedule.name, event.trigger)
+            })?;
+            let key = [&schedule.id, &text::fold(trigger), &event.id];
+            if self.database.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", key)? == 0 {
+                return Ok(Vec::new());
+            }
+            let sql = "SELECT count(*) FROM runs INDEXED BY runs_unfinished WHERE NOT finished AND schedule = ?";
+            let queued = self.database.value::<u32>(sql, [&schedule.id])?.unwrap_or_default() as usize;
+            ensure!(
+                queued < QUEUE_LIMIT,
+                "\"{}\" already has {queued} runs queued; send the event again later",
+                schedule.name
+            );
+            let (trigger_name, event_id) = (Some(trigger.clone()), Some(event.id.clone()));
+            let runs =
+                self.enqueue(&schedule, Run { trigger: Trigger::Event, trigger_name, event_id, ..Run::default() })?;
+            for run in &runs {
+                self.database.execute("INSERT INTO payloads VALUES (?, ?)", params![run.id.0, payload])?;
+            }
+            Ok(runs)
+        })
+    }
+
+    pub(super) fn payload(&self, run: RunId) -> Result<Option<String>> {
+        self.database.value("SELECT json FROM payloads WHERE run = ?", [run.0])
+    }
+
+    /// Its queued runs are skipped. Those that have begun go on, and its history and memory stay.
+    pub fn delete(&self, name: &str) -> Result<Schedule> {
+        let deleted = self.change(name, |schedule| {
+            schedule.deleted_at = Some(Utc::now());
+            let is_its_own = |run: &Run| run.schedule_id == schedule.id && run.status == Status::Queued;
+            self.unfinished()?.into_iter().filter(is_its_own).try_for_each(|mut run| {
+                run.end(Status::Skipped, Some("the schedule was deleted".into()));
+                self.save_run(&run)
+            })
+        })?;
+        super::prune::prune(self, &deleted).map(|()| deleted)
+    }
+}

@@ -1,0 +1,162 @@
+//! What is kept of one run of a schedule.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Dirs;
+use crate::process::Identity;
+use crate::tmux;
+use crate::worktree::Worktree;
+
+/// Written `r17`. Never reused.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct RunId(pub(super) i64);
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "r{}", self.0)
+    }
+}
+
+impl FromStr for RunId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.strip_prefix(['r', 'R']).unwrap_or(text).parse().map(Self)
+    }
+}
+
+impl From<RunId> for String {
+    fn from(id: RunId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for RunId {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Queued,
+    /// It has its slot, and its workspace is in use.
+    Waiting,
+    Running,
+    Succeeded,
+    Failed,
+    Interrupted,
+    Skipped,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    pub fn holds_slot(self) -> bool {
+        matches!(self, Self::Waiting | Self::Running)
+    }
+
+    pub fn is_finished(self) -> bool {
+        self != Self::Queued && !self.holds_slot()
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Interrupted)
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    #[default]
+    Manual,
+    Schedule,
+    Event,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Run {
+    pub id: RunId,
+    pub schedule_id: String,
+    /// The first of the runs, one for each agent, that began together and share a slot.
+    pub occurrence: RunId,
+    pub agent: Option<String>,
+    pub trigger: Trigger,
+    pub trigger_name: Option<String>,
+    pub event_id: Option<String>,
+    pub scheduled_for: Option<DateTime<Utc>>,
+    pub queued_at: DateTime<Utc>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub ended_at: Option<DateTime<Utc>>,
+    pub status: Status,
+    /// Why it failed, is waiting or was skipped.
+    pub reason: Option<String>,
+    pub exit_code: Option<i32>,
+    pub tries: u32,
+    pub report: Option<String>,
+    pub commits: Vec<String>,
+    pub sessions: Vec<String>,
+    pub cost_usd: Option<f64>,
+    /// `None` again once it has been pruned.
+    pub worktree: Option<Worktree>,
+    pub tmux: Option<tmux::Session>,
+    /// A failure that the user has not been shown.
+    pub unseen: bool,
+    pub supervisor: Option<Identity>,
+    /// The session that asked for it, which does not count as being in its way.
+    pub within: Option<String>,
+}
+
+impl Run {
+    /// Holds its output, its event and its worktree.
+    pub fn dir(&self, dirs: &Dirs) -> PathBuf {
+        dirs.data.join("scheduled").join(self.id.to_string())
+    }
+
+    /// Marks its processes. Unlike its id, no other user's or home's run has it.
+    pub(super) fn mark(&self) -> String {
+        format!("{}-{}", self.schedule_id, self.id)
+    }
+
+    pub fn describe_trigger(&self) -> String {
+        match self.trigger {
+            Trigger::Manual => "manual".into(),
+            Trigger::Schedule => "schedule".into(),
+            Trigger::Event => format!("event {}", self.trigger_name.as_deref().unwrap_or_default()),
+        }
+    }
+
+    pub fn seconds(&self) -> Option<i64> {
+        Some((self.ended_at.unwrap_or_else(Utc::now) - self.started_at?).num_seconds())
+    }
+
+    pub(super) fn is_orphaned(&self) -> bool {
+        self.status.holds_slot() && !self.supervisor.as_ref().is_some_and(Identity::is_alive)
+    }
+
+    pub(super) fn end(&mut self, status: Status, reason: Option<String>) {
+        (self.status, self.reason, self.ended_at) = (status, reason, Some(Utc::now()));
+        (self.unseen, self.supervisor, self.tmux) = (status.is_failure(), None, None);
+    }
+}

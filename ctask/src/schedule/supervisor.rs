@@ -1,0 +1,128 @@
+//! The detached process that sees one run through: its turn, its tries, its output and its result.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::environment::{EVENT_FILE_VARIABLE, run_variables};
+use super::output::Recorder;
+use super::{Run, RunId, Schedule, Status, Store, Work, prune, tick, turn};
+use crate::config::{Config, Dirs};
+use crate::process::{self, Alarm, Identity, signals};
+use crate::storage::{self, Kind};
+use crate::{exit, notify, text};
+
+/// What `timeout` exits with.
+const TIMED_OUT: i32 = 124;
+/// Each pause before a retry is twice the last.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+/// `data` is the data directory of the tick, which a broken configuration must not keep this from finding.
+pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
+    signals::defer();
+    let store = Store::open(&Dirs { data: data.into(), ..Dirs::find()? })?;
+    let run = store.database.write(|| store.run(id))?;
+    if run.supervisor != Identity::of(std::process::id()) {
+        return Ok(exit::FAILURE);
+    }
+    let schedule = store.find_even_if_deleted(&run.schedule_id)?;
+    let config = Config::load();
+    let result = match &config {
+        Ok(config) => Supervisor { config, store: &store, schedule: &schedule, run: &run }.see_through(),
+        Err(error) => Err(anyhow::anyhow!("{error:#}")),
+    };
+    // With what the agent's process has added.
+    let mut run = store.run(id)?;
+    run.exit_code = result.as_ref().ok().map(|code| code.unwrap_or(TIMED_OUT));
+    let (status, reason) = match result {
+        Ok(Some(exit::SUCCESS)) => (Status::Succeeded, None),
+        _ if signals::check().is_err() => (Status::Interrupted, Some("it was stopped".into())),
+        Ok(Some(code)) => (Status::Failed, run.reason.take().or(Some(format!("it exited with code {code}")))),
+        Ok(None) => (Status::Failed, Some("it timed out".into())),
+        Err(error) => (Status::Failed, Some(format!("{error:#}"))),
+    };
+    run.end(status, reason);
+    // First, so that whoever waits for the run finds all this done. What cannot be pruned now is tried again next time.
+    let _ = prune::prune(&store, &schedule);
+    if let Some(config) = config.as_ref().ok().filter(|_| status == Status::Failed) {
+        notify_of(config, &schedule, &run);
+    }
+    store.save_run(&run)?;
+    tick::start_queued(&config?, &store).map(|_| exit::SUCCESS)
+}
+
+pub(super) fn notify_of(config: &Config, schedule: &Schedule, run: &Run) {
+    let reason = run.reason.as_deref().unwrap_or_default();
+    notify::send(config, &schedule.name, &format!("run {} {}: {reason}", run.id, run.status.name()));
+}
+
+struct Supervisor<'a> {
+    config: &'a Config,
+    store: &'a Store,
+    schedule: &'a Schedule,
+    run: &'a Run,
+}
+
+impl Supervisor<'_> {
+    /// The last try's exit code, or `None` if it timed out.
+    fn see_through(&self) -> Result<Option<i32>> {
+        storage::create_private_dir(&self.run.dir(&self.store.dirs))?;
+        let mut pause = FIRST_PAUSE;
+        for tries in 1.. {
+            let result = self.try_once(tries);
+            if matches!(result, Ok(Some(exit::SUCCESS))) || tries > self.schedule.retries || signals::check().is_err() {
+                return result;
+            }
+            let (alarm, until) = (Alarm::new()?, Instant::now() + pause);
+            while let Some(left) = until.checked_duration_since(Instant::now()) {
+                signals::check()?;
+                alarm.sleep(left);
+            }
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        unreachable!("there are fewer retries than numbers")
+    }
+
+    fn try_once(&self, tries: u32) -> Result<Option<i32>> {
+        let (schedule, dir) = (self.schedule, self.run.dir(&self.store.dirs));
+        let place = schedule.place(self.config)?;
+        let is_agent = matches!(schedule.work, Work::Agent(_));
+        // An agent in a worktree is in nobody's way, unless it shares a workspace's tasks and notes with them.
+        let _turn = match &place.repository {
+            None if is_agent => Some(turn::take(self.store, self.run, &place)?),
+            Some(_) if is_agent && !place.site.is_workspace => None,
+            _ => turn::await_vacancy(self.store, self.run, &place).map(|()| None)?,
+        };
+        self.store.change_run(self.run.id, |run| (run.tries, run.reason) = (tries, None))?;
+
+        let from_file = schedule.environment.read_file()?;
+        let mut command = self.command()?;
+        command.current_dir(schedule.dir()).env("PWD", schedule.dir()).envs(from_file.iter().cloned());
+        command.envs(run_variables(schedule, self.run));
+        if let Some(payload) = self.store.payload(self.run.id)? {
+            storage::replace(&dir.join("event.json"), Kind::Private, payload)?;
+            command.env(EVENT_FILE_VARIABLE, dir.join("event.json"));
+        }
+        let heading = (tries > 1).then(|| format!("[ctask] try {tries} of {}\n", schedule.retries + 1));
+        let (recorder, pipe) = Recorder::start(&dir, &from_file, heading)?;
+        command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
+        let deadline = schedule.timeout_seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
+        let code = process::run_job(&mut command, deadline);
+        // It holds the pipe open.
+        drop(command);
+        recorder.finish();
+        code.with_context(|| format!("cannot start it in {}", text::short_path(&schedule.dir())))
+    }
+
+    fn command(&self) -> Result<Command> {
+        if let Work::Command { command } = &self.schedule.work {
+            return Ok(process::shell(command));
+        }
+        let mut command = Command::new(process::own_path()?);
+        command.arg("__scheduled-agent").arg(&self.store.dirs.data).arg(self.run.id.to_string());
+        Ok(command)
+    }
+}

@@ -1,0 +1,129 @@
+//! Starts what is due, and follows runs from outside.
+
+use std::collections::{HashMap, HashSet};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use chrono::Utc;
+
+use super::environment::MARK_VARIABLE;
+use super::run::Trigger;
+use super::{Run, RunId, Schedule, Status, Store, supervisor};
+use crate::config::Config;
+use crate::process::{self, Identity, Request, Tree};
+
+pub struct Started {
+    pub run: Run,
+    pub(super) supervisor: Child,
+}
+
+/// Ticks can race: each occurrence is queued, and each run claimed, in one transaction.
+pub fn tick(config: &Config, store: &Store) -> Result<Vec<Started>> {
+    start(config, store, store.next_due()?.is_some_and(|due| due <= Utc::now()))
+}
+
+/// The same without looking at the clock.
+pub fn start_queued(config: &Config, store: &Store) -> Result<Vec<Started>> {
+    start(config, store, false)
+}
+
+fn start(config: &Config, store: &Store, is_due: bool) -> Result<Vec<Started>> {
+    let unfinished = settle_orphans(config, store)?;
+    if !is_due && !unfinished.iter().any(|run| run.status == Status::Queued) {
+        return Ok(Vec::new());
+    }
+    store.database.write(|| {
+        if is_due {
+            store.queue_due(Utc::now())?;
+        }
+        let (holding, queued): (Vec<_>, _) = store.unfinished()?.into_iter().partition(|run| run.status.holds_slot());
+        let (mut slots, mut schedules) = (HashMap::<_, HashSet<_>>::new(), HashMap::new());
+        for run in holding {
+            slots.entry(run.schedule_id).or_default().insert(run.occurrence);
+        }
+        let mut started = Vec::new();
+        for run in queued {
+            if !schedules.contains_key(&run.schedule_id) {
+                schedules.insert(run.schedule_id.clone(), store.find_even_if_deleted(&run.schedule_id)?);
+            }
+            let (schedule, taken) = (&schedules[&run.schedule_id], slots.entry(run.schedule_id.clone()).or_default());
+            let has_room = taken.len() < schedule.max_concurrency.get() || taken.contains(&run.occurrence);
+            if has_room && !is_held(schedule, &run) {
+                taken.insert(run.occurrence);
+                started.push(launch(store, schedule, run)?);
+            }
+        }
+        Ok(started)
+    })
+}
+
+pub fn is_held(schedule: &Schedule, run: &Run) -> bool {
+    schedule.paused && run.status == Status::Queued && run.trigger != Trigger::Manual
+}
+
+/// The supervisor waits for this transaction, and leaves again if that turns out not to name it.
+fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
+    let own_path = process::own_path()?;
+    let mut command = Command::new(&own_path);
+    command.arg("__scheduled").arg(&store.dirs.data).arg(run.id.to_string());
+    command.env_clear().envs(&schedule.environment.variables);
+    let supervisor = process::spawn_detached(command.current_dir(&store.dirs.data))?;
+    (run.status, run.started_at) = (Status::Running, Some(Utc::now()));
+    run.supervisor = Identity::of(supervisor.id());
+    store.save_run(&run).map(|()| Started { run, supervisor })
+}
+
+/// Records as interrupted each run whose supervisor was killed, once what it left running has been ended. Returns the
+/// runs that are still unfinished.
+pub fn settle_orphans(config: &Config, store: &Store) -> Result<Vec<Run>> {
+    let (orphans, others): (Vec<_>, _) = store.unfinished()?.into_iter().partition(Run::is_orphaned);
+    for orphan in orphans {
+        // It may have finished properly since it was read.
+        if !store.run(orphan.id).is_ok_and(|run| run.status.holds_slot()) {
+            continue;
+        }
+        Tree::new(None, MARK_VARIABLE, &orphan.mark()).end();
+        let mut is_news = false;
+        let run = store.change_run(orphan.id, |run| {
+            is_news = run.status.holds_slot();
+            if is_news {
+                run.end(Status::Interrupted, Some("it was killed, or the machine went down".into()));
+            }
+        })?;
+        if is_news {
+            supervisor::notify_of(config, &store.find_even_if_deleted(&run.schedule_id)?, &run);
+        }
+    }
+    Ok(others)
+}
+
+/// Returns the run once it has finished. `on_look` is shown it as it goes.
+pub fn wait(config: &Config, store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()>) -> Result<Run> {
+    let began = Instant::now();
+    loop {
+        let run = store.run(id)?;
+        on_look(&run)?;
+        if run.status.is_finished() {
+            return Ok(run);
+        } else if run.status == Status::Queued || run.is_orphaned() {
+            // The run ahead of it may have been killed, with no timer to notice.
+            start_queued(config, store)?;
+        }
+        std::thread::sleep((began.elapsed() / 16).clamp(Duration::from_millis(2), Duration::from_millis(250)));
+    }
+}
+
+/// Ends a run and all that it started, or takes it off the queue.
+pub fn stop(config: &Config, store: &Store, id: RunId) -> Result<()> {
+    let mut was_finished = false;
+    let run = store.change_run(id, |run| {
+        was_finished = run.status.is_finished();
+        if run.status == Status::Queued {
+            run.end(Status::Skipped, Some("it was stopped".into()));
+        }
+    })?;
+    ensure!(!was_finished, "{id} has already ended");
+    run.supervisor.iter().for_each(|supervisor| supervisor.send(Request::End));
+    store.mark_seen(&[wait(config, store, id, |_| Ok(())).context("the run may not have ended")?])
+}

@@ -1,0 +1,72 @@
+//! Waiting, visibly, for a place that is in use.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::environment::RUN_VARIABLE;
+use super::{Run, Status, Store};
+use crate::config::Dirs;
+use crate::process::{Alarm, signals};
+use crate::run::{Control, Place};
+use crate::session;
+use crate::storage::{self, Lock};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// The right to use the runner in a place, which scheduled runs take one at a time.
+pub struct Turn {
+    /// The session that asked for the run.
+    pub within: Option<String>,
+    _lock: Lock,
+}
+
+/// For `ctask run`, which waits when a schedule has started it, since nobody is there to try again.
+pub fn take_turn_if_scheduled(dirs: &Dirs, place: &Place) -> Result<Option<Turn>> {
+    let id = std::env::var(RUN_VARIABLE).ok().and_then(|id| id.parse().ok());
+    // In a session, it would wait for the agent that is waiting for it.
+    let Some(id) = id.filter(|_| session::current_id().is_none()) else { return Ok(None) };
+    let store = Store::open(dirs)?;
+    take(&store, &store.run(id)?, place).map(Some)
+}
+
+pub(super) fn take(store: &Store, run: &Run, place: &Place) -> Result<Turn> {
+    let dir = place.state_dir(&store.dirs);
+    storage::create_private_dir(&dir)?;
+    let mut lock = None;
+    wait(store, run, place, || {
+        lock = lock.take().map_or_else(|| Lock::try_acquire(&dir.join("turn.lock")), |lock| Ok(Some(lock)))?;
+        Ok(if lock.is_some() { occupant(store, run, place) } else { Some("another scheduled run".into()) })
+    })?;
+    Ok(Turn { within: run.within.clone(), _lock: lock.expect("the wait ends only with the lock") })
+}
+
+pub(super) fn await_vacancy(store: &Store, run: &Run, place: &Place) -> Result<()> {
+    wait(store, run, place, || Ok(occupant(store, run, place)))
+}
+
+fn occupant(store: &Store, run: &Run, place: &Place) -> Option<String> {
+    let session = session::others_at(&store.dirs, &place.site, run.within.as_deref());
+    let runner = || Control::of(&store.dirs, place).running().filter(|_| run.within.is_none()).map(|_| "a run".into());
+    session.map(|holder| format!("a session ({holder})")).or_else(runner)
+}
+
+fn wait(store: &Store, run: &Run, place: &Place, mut obstacle: impl FnMut() -> Result<Option<String>>) -> Result<()> {
+    let Some(user) = obstacle()? else { return Ok(()) };
+    let reason = format!("{} is in use by {user}", place.site.name);
+    let set = |status, reason| {
+        store.change_run(run.id, |run| {
+            // What a run has left behind can outlast it.
+            if run.status.holds_slot() {
+                (run.status, run.reason) = (status, reason);
+            }
+        })
+    };
+    set(Status::Waiting, Some(reason))?;
+    let alarm = Alarm::new()?;
+    while obstacle()?.is_some() {
+        alarm.sleep(LOOK_EVERY);
+        signals::check()?;
+    }
+    set(Status::Running, None).map(drop)
+}

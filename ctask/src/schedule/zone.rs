@@ -1,0 +1,65 @@
+//! A schedule's time zone. Its rules come from the system, so that they change when the law does.
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, FixedOffset, NaiveDateTime, Utc};
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// An IANA name.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Zone(pub String);
+
+impl Zone {
+    pub fn parse(name: &str) -> Result<Self> {
+        if name.eq_ignore_ascii_case("local") {
+            return Self::local();
+        }
+        let found = TimeZone::get(name).ok().and_then(|rules| Some(Self(rules.iana_name()?.into())));
+        found.with_context(|| {
+            let known: Vec<_> = jiff::tz::db().available().map(|name| name.as_str().to_lowercase()).collect();
+            let hint = text::did_you_mean(name, known.iter().map(String::as_str));
+            format!("\"{name}\" is no time zone, as Europe/Berlin or UTC is{hint}")
+        })
+    }
+
+    pub fn local() -> Result<Self> {
+        let is_unset = std::env::var_os("TZ").is_none();
+        // A system that is given no zone keeps UTC.
+        let rules = TimeZone::try_system().ok().or(is_unset.then_some(TimeZone::UTC));
+        let name = rules.and_then(|rules| Some(rules.iana_name()?.to_string()));
+        name.map(Self).context("cannot tell the name of the local time zone; pass one with --timezone")
+    }
+
+    pub(super) fn rules(&self) -> Result<TimeZone> {
+        TimeZone::get(&self.0).with_context(|| format!("this system does not know the time zone {}", self.0))
+    }
+
+    pub(super) fn view(&self, time: DateTime<Utc>) -> Result<ZonedDateTime> {
+        Ok(Timestamp::from_second(time.timestamp())?.to_zoned_datetime(self.rules()?))
+    }
+
+    /// With the offset that the zone has then.
+    pub fn localize(&self, time: DateTime<Utc>) -> Result<DateTime<FixedOffset>> {
+        let offset = FixedOffset::east_opt(self.view(time)?.offset().seconds());
+        Ok(time.with_timezone(&offset.context("the zone's offset is out of range")?))
+    }
+
+    /// A time that the clocks pass twice means the first, and one that they skip means the end of the gap.
+    pub fn resolve(&self, local: NaiveDateTime) -> Result<DateTime<Utc>> {
+        let rules = self.rules()?;
+        let civil = TimeZone::UTC.to_datetime(Timestamp::from_second(local.and_utc().timestamp())?);
+        let readings = rules.to_ambiguous_timestamp(civil);
+        let earlier = readings.earlier()?;
+        to_utc(match readings.offset() {
+            AmbiguousOffset::Gap { .. } => rules.following(earlier).next().map_or(earlier, |change| change.timestamp()),
+            _ => earlier,
+        })
+    }
+}
+
+pub(super) fn to_utc(time: Timestamp) -> Result<DateTime<Utc>> {
+    DateTime::from_timestamp(time.as_second(), 0).context("the time is out of range")
+}
