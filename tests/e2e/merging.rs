@@ -191,3 +191,24 @@ fn a_kept_task_branch_is_found_by_its_task_or_its_name() {
     sandbox.ok(&["merge", "t1"]).says("nothing to merge");
     assert_eq!(sandbox.read("repo/half"), "half\n");
 }
+
+#[test]
+fn a_scheduled_run_is_found_by_its_id_its_schedule_or_its_worktree() {
+    let mut sandbox = with_shell_agent();
+    let prompt = "echo $CTASK_SCHEDULE_RUN >$CTASK_SCHEDULE_RUN";
+    sandbox.ok(&["schedule", "create", "--name", "Nightly", "--trigger", "push", "--prompt", prompt]);
+    (0..2).for_each(|_| drop(sandbox.ok(&["schedule", "run", "nightly", "--wait"])));
+    sandbox.workspace(&["nightly chores"]);
+    sandbox.cwd = "".into();
+    sandbox.ok(&["diff", "nightly"]).prints("+r2\n");
+    sandbox.ok(&["merge", "r1", "--squash"]).prints("of ctask/nightly-r1 into main");
+    sandbox.out("cd .local/share/ctask/scheduled/r2/worktree; ctask merge");
+    assert_eq!(sandbox.out("cd repo; cat r1 r2"), "r1\nr2\n");
+
+    sandbox.ok(&["schedule", "update", "nightly", "--prompt", "touch half; waiter agent"]);
+    sandbox.ok(&["schedule", "run", "nightly"]);
+    sandbox.await_line("agent.pid");
+    sandbox.ok(&["diff", "r3", "--stat"]).prints("half");
+    sandbox.fails(&["merge", "r3", "--commit", "Half"], "has not ended");
+    sandbox.ok(&["schedule", "stop", "r3"]);
+}

@@ -30,12 +30,10 @@ pub struct Query {
 impl Query {
     /// `find` gets the query if it is not one for other work, and no workspace is implied.
     pub fn source(&self, app: &App, find: impl FnOnce(Option<&str>) -> Result<Workspace>) -> Result<Source> {
-        let workspace = match self.query.as_deref() {
-            Some(query) if let Some(source) = Source::outside_workspaces(&app.config, query)? => return Ok(source),
-            None if let Some(here) = Workspace::containing(&std::env::current_dir()?)? => here,
-            query => find(query)?,
-        };
-        Source::of_workspace(&app.config.dirs, workspace)
+        let (config, query) = (&app.config, self.query.as_deref());
+        let found =
+            query.map_or_else(|| Source::here(&config.dirs), |query| Source::outside_workspaces(config, query))?;
+        found.map_or_else(|| Source::of_workspace(&config.dirs, find(query)?), Ok)
     }
 }
 

@@ -6,8 +6,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, Git};
+use crate::schedule::{Run, RunId, Schedule, Store};
 use crate::task::Id;
-use crate::workspace::Workspace;
+use crate::ui;
+use crate::workspace::{Catalog, Scope, Workspace};
 use crate::worktree::{BRANCH_PREFIX, Worktree};
 
 pub struct Source {
@@ -15,17 +17,59 @@ pub struct Source {
     pub title: String,
     pub worktrees: Vec<Worktree>,
     pub workspace: Option<Workspace>,
+    /// The scheduled run that is still at work on it.
+    pub unfinished_run: Option<RunId>,
 }
 
 impl Source {
     pub fn of_workspace(dirs: &Dirs, workspace: Workspace) -> Result<Self> {
         let worktrees = workspace.worktrees(dirs)?;
         ensure!(!worktrees.is_empty(), "{} has no worktree; `ctask new --repo PATH` makes one", workspace.label);
-        Ok(Self { title: workspace.metadata.title.clone(), worktrees, workspace: Some(workspace) })
+        Ok(Self {
+            title: workspace.metadata.title.clone(),
+            worktrees,
+            workspace: Some(workspace),
+            unfinished_run: None,
+        })
     }
 
-    /// Work that is not a workspace's: a branch of ctask's in the current repository, by its name or its task's id.
+    pub fn of_run(schedule: &Schedule, run: &Run) -> Result<Self> {
+        let mut worktree =
+            run.worktree.clone().with_context(|| format!("run {} of {} has no worktree", run.id, schedule.name))?;
+        worktree.follow_repository();
+        let unfinished_run = (!run.status.is_finished()).then_some(run.id);
+        Ok(Self { title: schedule.name.clone(), worktrees: vec![worktree], workspace: None, unfinished_run })
+    }
+
+    /// The workspace or the scheduled run that the current directory is in.
+    pub fn here(dirs: &Dirs) -> Result<Option<Self>> {
+        let here = std::env::current_dir()?;
+        if let Some(workspace) = Workspace::containing(&here)? {
+            return Self::of_workspace(dirs, workspace).map(Some);
+        }
+        let is_here = |run: &Run| dunce::canonicalize(run.dir(dirs)).is_ok_and(|dir| here.starts_with(dir));
+        let mut ids = here.iter().filter_map(|name| name.to_str()).filter(|name| name.parse::<RunId>().is_ok());
+        let found = ids.find_map(|id| scheduled_run(dirs, id).filter(|(_, run)| is_here(run)));
+        found.map(|(schedule, run)| Self::of_run(&schedule, &run)).transpose()
+    }
+
+    /// A scheduled run or a kept branch. These match exactly, so they beat all but a workspace of that very slug.
     pub fn outside_workspaces(config: &Config, query: &str) -> Result<Option<Self>> {
+        // A bare number is more likely part of a title.
+        let run = scheduled_run(&config.dirs, query).filter(|_| query.parse::<i64>().is_err());
+        let found = match run {
+            Some((schedule, run)) => Some(Self::of_run(&schedule, &run)),
+            None => Self::kept_branch(&config.dirs, query).transpose(),
+        };
+        let is_its_slug = |workspace: &Workspace| workspace.metadata.slug == query;
+        if found.is_some() && Catalog::load_quietly(config)?.iter(Scope::All).any(is_its_slug) {
+            return Ok(None);
+        }
+        found.transpose()
+    }
+
+    /// One of ctask's in the current repository, by its name or its task's id.
+    fn kept_branch(dirs: &Dirs, query: &str) -> Result<Option<Self>> {
         let is_task = query.starts_with('t') && query.parse::<Id>().is_ok();
         let pattern = match query {
             _ if is_task => format!("{BRANCH_PREFIX}{query}-*"),
@@ -35,7 +79,7 @@ impl Source {
         let Some(here) = Checkout::containing(&std::env::current_dir()?) else { return Ok(None) };
         let found = Git::at(&here.root).branches(&pattern)?;
         ensure!(found.len() < 2, "several branches match \"{query}\": {}", found.join(", "));
-        found.first().map(|branch| Self::of_branch(&config.dirs, &here, branch)).transpose()
+        found.first().map(|branch| Self::of_branch(dirs, &here, branch)).transpose()
     }
 
     /// Nothing records where such a branch came from, so its base is the branch that is checked out.
@@ -45,7 +89,7 @@ impl Source {
             let mut worktrees = workspace.worktrees(dirs)?;
             worktrees.retain(|worktree| Some(&worktree.path) == path.as_ref() && worktree.branch == branch);
             if !worktrees.is_empty() {
-                return Ok(Self { title: workspace.metadata.title, worktrees, workspace: None });
+                return Ok(Self { title: workspace.metadata.title, worktrees, workspace: None, unfinished_run: None });
             }
         }
         let is_in_it = path.as_ref() == Some(&here.root);
@@ -61,7 +105,7 @@ impl Source {
             included: Default::default(),
         };
         let title = git.run(["log", "-1", "--no-show-signature", "--format=%s", &full_name, "--"])?;
-        Ok(Self { title, worktrees: vec![worktree], workspace: None })
+        Ok(Self { title, worktrees: vec![worktree], workspace: None, unfinished_run: None })
     }
 
     /// What goes in front of a worktree's paths, to tell it from the others.
@@ -74,4 +118,11 @@ impl Source {
         let patches = self.worktrees.iter().map(|worktree| worktree.work()?.patch(&self.directory_of(worktree)));
         Ok(patches.collect::<Result<Vec<_>>>()?.concat())
     }
+}
+
+/// By its id, or the latest of a schedule. Trouble with the schedules must not hide the workspaces.
+fn scheduled_run(dirs: &Dirs, name: &str) -> Option<(Schedule, Run)> {
+    let store = Store::existing(dirs).inspect_err(|error| ui::warn(error)).ok()??;
+    let run = store.find_run(name).ok()?;
+    Some((store.find_even_if_deleted(&run.schedule_id).ok()?, run))
 }

@@ -37,6 +37,9 @@ pub struct Merged {
 
 /// Returns what was merged, which leaves out the repositories that had nothing new.
 pub fn merge(dirs: &Dirs, source: &Source, wish: &Wish) -> Result<Vec<Merged>> {
+    if let Some(id) = source.unfinished_run {
+        bail!("run {id} has not ended; wait for it, or run: ctask schedule stop {id}");
+    }
     let retarget = |worktree: &Worktree| Worktree {
         base_branch: wish.into.clone().or(worktree.base_branch.clone()),
         ..worktree.clone()
