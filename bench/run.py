@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import dashboard
 import repositories
 import schedules
 import sessions
@@ -16,7 +17,7 @@ from harness import ROOT, Home
 import plugins
 
 BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
-BENCHMARKS += [repositories.worktrees]
+BENCHMARKS += [repositories.worktrees, dashboard.dashboard]
 BENCHMARKS += [sessions.detached, sessions.events, sessions.idle, sessions.transcript]
 BENCHMARKS += [schedules.schedules, schedules.memory]
 

@@ -4,6 +4,7 @@
 //! has the map.
 
 pub mod cli;
+mod dashboard;
 mod mcp;
 
 mod ops;

@@ -6,6 +6,7 @@ mod authoring;
 mod claude;
 mod completion;
 mod config;
+mod dashboard;
 mod examples;
 mod first_party;
 mod frozen;

@@ -71,6 +71,8 @@ enum Command {
     Info(info::Args),
     /// List workspaces, the most recently updated first
     List(list::Args),
+    /// See every workspace, run and schedule at a glance, and act on them
+    Dashboard,
     /// Print a workspace's notes.md
     Notes(notes::Args),
     /// Print a workspace's absolute path
@@ -201,6 +203,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Doctor => return doctor::run(json),
         Command::Info(args) => info::run(&app()?, &args),
         Command::List(args) => list::run(&app()?, &args),
+        Command::Dashboard => crate::dashboard::run(app()?.config),
         Command::Notes(args) => notes::run(&app()?, &args),
         Command::Path(args) => path::run(&app()?, &args),
         Command::Diff(args) => diff::run(&app()?, &args),

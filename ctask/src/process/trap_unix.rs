@@ -14,6 +14,12 @@ static RESCUE: OnceLock<(Termios, &[u8])> = OnceLock::new();
 pub struct Trap(Vec<(c_int, libc::sigaction)>);
 
 impl Trap {
+    /// Leaves Ctrl-C and `Ctrl-\` to a child that has the terminal.
+    pub fn ignoring_keys() -> Self {
+        extern "C" fn ignore(_: c_int) {}
+        Self::set(&[SIGINT, SIGQUIT], ignore, libc::SA_RESTART)
+    }
+
     /// A signal that ends ctask first writes `farewell` to the terminal, and restores the modes that it has now.
     pub fn rescuing_terminal(farewell: &'static [u8]) -> Self {
         extern "C" fn rescue(signal: c_int) {

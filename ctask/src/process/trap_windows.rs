@@ -4,6 +4,11 @@
 pub struct Trap;
 
 impl Trap {
+    pub fn ignoring_keys() -> Self {
+        super::signals::defer();
+        Self
+    }
+
     pub fn rescuing_terminal(_farewell: &'static [u8]) -> Self {
         Self
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::place::runs_dir;
 use super::{ID_VARIABLE, Outcome, Place, Settings, commit};
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, Git};
@@ -45,7 +46,12 @@ impl Summary {
 pub struct Occupant {
     pub id: String,
     process: Option<Identity>,
+    place: Option<Place>,
     pub tmux: Option<tmux::Session>,
+}
+
+fn occupant_of(state_dir: &std::path::Path) -> Option<Occupant> {
+    storage::read_json(&state_dir.join("runner.json"), VERSION).ok()?
 }
 
 /// The right to run in a place, and to claim tasks in the run's name.
@@ -55,21 +61,27 @@ pub(super) struct Seat {
 }
 
 pub struct Control {
-    dir: PathBuf,
-    name: String,
+    pub dir: PathBuf,
+    pub place: Place,
 }
 
 impl Control {
     pub fn of(dirs: &Dirs, place: &Place) -> Self {
-        Self { dir: place.state_dir(dirs), name: place.site.name.clone() }
+        Self { dir: place.state_dir(dirs), place: place.clone() }
+    }
+
+    /// Of each place that has had a run.
+    pub fn everywhere(dirs: &Dirs) -> Vec<Self> {
+        let open = |dir: PathBuf| Some(Self { place: occupant_of(&dir)?.place?, dir });
+        storage::entries_of(&runs_dir(dirs)).into_iter().filter_map(open).collect()
     }
 
     fn lock_path(&self) -> PathBuf {
         self.dir.join("runner.lock")
     }
 
-    fn latest(&self) -> Option<Occupant> {
-        storage::read_json(&self.dir.join("runner.json"), VERSION).ok()?
+    pub fn latest(&self) -> Option<Occupant> {
+        occupant_of(&self.dir)
     }
 
     pub fn running(&self) -> Option<Occupant> {
@@ -79,7 +91,7 @@ impl Control {
     fn refusal(&self) -> String {
         format!(
             "a run is already going in {}; see it with `ctask run --attach`, or end it with `ctask run --stop`",
-            self.name
+            self.place.site.name
         )
     }
 
@@ -98,7 +110,12 @@ impl Control {
             Tree::new(None, ID_VARIABLE, &killed.id).end();
         }
         let id = format!("run-{}", session::new_id(chrono::Utc::now()));
-        let occupant = Occupant { id: id.clone(), process: Identity::of(std::process::id()), tmux: tmux.cloned() };
+        let occupant = Occupant {
+            id: id.clone(),
+            process: Identity::of(std::process::id()),
+            place: Some(self.place.clone()),
+            tmux: tmux.cloned(),
+        };
         storage::write_json(&self.dir.join("runner.json"), Kind::Private, VERSION, &occupant)?;
         Ok(Seat { _locks: [seat, session::act_as_claimant(dirs, &id)?], id })
     }
@@ -114,7 +131,7 @@ impl Control {
 
     /// The task that was under way stays in the queue, and the next run carries its work on.
     pub fn stop(&self) -> Result<()> {
-        let run = self.running().with_context(|| format!("no run is going in {}", self.name))?;
+        let run = self.running().with_context(|| format!("no run is going in {}", self.place.site.name))?;
         signals::defer();
         run.process.iter().for_each(|runner| runner.send(Request::End));
         let ended = ui::with_progress("waiting for the run to end", || {

@@ -88,7 +88,11 @@ impl Place {
 
 /// The same for the root of any checkout.
 pub fn state_dir(dirs: &Dirs, root: &Path) -> PathBuf {
-    dirs.data.join("runs").join(storage::path_key(root))
+    runs_dir(dirs).join(storage::path_key(root))
+}
+
+pub(super) fn runs_dir(dirs: &Dirs) -> PathBuf {
+    dirs.data.join("runs")
 }
 
 /// The file as it is spelt there.

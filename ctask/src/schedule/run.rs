@@ -151,7 +151,7 @@ impl Run {
         Some((self.ended_at.unwrap_or_else(Utc::now) - self.started_at?).num_seconds())
     }
 
-    pub(super) fn is_orphaned(&self) -> bool {
+    pub fn is_orphaned(&self) -> bool {
         self.status.holds_slot() && !self.supervisor.as_ref().is_some_and(Identity::is_alive)
     }
 

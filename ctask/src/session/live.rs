@@ -112,6 +112,11 @@ impl Live {
         read_progress(&self.dir).activity
     }
 
+    /// When that last changed.
+    pub fn activity_since(&self) -> chrono::DateTime<Utc> {
+        read_progress(&self.dir).activity_since.max(self.record.started_at)
+    }
+
     /// As far as its events tell.
     pub fn record_so_far(&self) -> Record {
         let progress = read_progress(&self.dir);

@@ -37,6 +37,7 @@ pub use history::History;
 pub use hook::answer_hook;
 pub use launch::{Launcher, require_agent, would_stall};
 pub use lifecycle::{Ending, Options, run};
+pub use live::Live;
 pub use memory::memory_owner;
 pub use persistent::{Persistent, serve};
 pub use presence::{Gate, Holder, Presence, others_at, wait_until_free};

@@ -6,10 +6,11 @@ mod screen;
 
 use std::ops::Range;
 
+use anstyle::{AnsiColor, Effects};
 pub use field::Field;
 pub use picker::pick;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-
+use ratatui::style::{Color, Modifier, Style};
 pub use screen::{Screen, is_available};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -17,6 +18,21 @@ use crate::text;
 
 /// Marks the selected row without relying on colour.
 pub const POINTER: &str = "▌";
+
+/// One of `ui`'s styles, as ratatui has it.
+pub fn style(style: anstyle::Style) -> Style {
+    let colour = |colour: AnsiColor| Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).0);
+    let effects = [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM)];
+    Style {
+        fg: if let Some(anstyle::Color::Ansi(ansi)) = style.get_fg_color() { Some(colour(ansi)) } else { None },
+        add_modifier: effects
+            .into_iter()
+            .filter(|pair| style.get_effects().contains(pair.0))
+            .map(|pair| pair.1)
+            .collect(),
+        ..Style::new()
+    }
+}
 
 /// Outside text as one safe line of at most `columns`, ending in an ellipsis if some was cut.
 pub fn fit(text: &str, columns: usize) -> String {
@@ -30,6 +46,23 @@ pub fn fit(text: &str, columns: usize) -> String {
         used < columns
     };
     text.chars().take_while(has_room).chain((columns > 0).then_some('…')).collect()
+}
+
+/// Breaks a line into those of at most `columns`, after a space where it can. Ratatui's own wrapping lets a wide character
+/// spill over the edge.
+pub fn wrap(line: &str, columns: usize) -> Vec<&str> {
+    let (mut lines, mut start, mut used) = (Vec::new(), 0, 0);
+    for (at, c) in line.char_indices() {
+        let width = c.width().unwrap_or(0);
+        while used + width > columns && at > start {
+            let end = line[start..at].rfind(' ').map_or(at, |space| start + space + 1);
+            lines.push(&line[start..end]);
+            (start, used) = (end, line[end..at].width());
+        }
+        used += width;
+    }
+    lines.push(&line[start..]);
+    lines
 }
 
 /// The letter that was pressed with Ctrl.
@@ -69,6 +102,12 @@ impl Cursor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wrapping_counts_columns_and_loses_nothing() {
+        assert_eq!(wrap("to be 日本語です", 5), ["to ", "be ", "日本", "語で", "す"]);
+        assert_eq!([wrap("", 5), wrap("日a", 0)], [vec![""], vec!["日", "a"]]);
+    }
 
     #[test]
     fn fitting_counts_columns() {

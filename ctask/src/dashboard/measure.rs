@@ -1,0 +1,42 @@
+//! The figures of a row that take git or a task store to find, and so are found only for the rows in view.
+
+use super::row::{Row, Subject};
+use crate::config::Config;
+use crate::session::{self, History};
+use crate::task::Status;
+use crate::worktree::FileChange;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Measure {
+    /// Completed, and in all.
+    pub tasks: Option<(usize, usize)>,
+    pub change: Option<Change>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    /// Lines added and removed since the base.
+    Lines(usize, usize),
+    /// With no worktree, the files that the last session changed.
+    Files(usize),
+}
+
+/// What cannot be read is left blank here. Its pane says why.
+pub fn measure(config: &Config, row: &Row) -> Measure {
+    let Subject::Workspace(workspace) = &row.subject else { return Measure::default() };
+    let (dirs, site) = (&config.dirs, row.site(config));
+    let board = session::project_at(dirs, &site.launch_path(), None).read().ok();
+    let tasks =
+        board.map(|board| (board.count(Status::Completed), board.tasks().len() - board.count(Status::Archived)));
+
+    let worktrees = workspace.worktrees(dirs).unwrap_or_default();
+    let change = if worktrees.is_empty() {
+        let last = History::of(dirs, &site.history).records().next();
+        last.map(|record| record.files_changed).filter(|&files| files > 0).map(Change::Files)
+    } else {
+        let files: Vec<_> = worktrees.iter().flat_map(|worktree| worktree.work()?.files()).flatten().collect();
+        let (added, removed) = FileChange::total(&files);
+        (!files.is_empty()).then_some(Change::Lines(added, removed))
+    };
+    Measure { tasks: tasks.filter(|&(_, all)| all > 0), change }
+}

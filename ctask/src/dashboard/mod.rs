@@ -1,0 +1,65 @@
+//! The dashboard: every workspace, run and schedule at a glance.
+//!
+//! `keys` change the `model`, and `draw` shows it. Whatever could be slow is a `job` on another thread, which `refresh`
+//! starts: a `survey` of the `row`s, a `measure` of each one in view, and the selected one's `pane`. An `action` runs the
+//! ctask command itself, so the dashboard can do nothing that the commands cannot.
+
+mod action;
+mod draw;
+mod job;
+mod keys;
+mod measure;
+mod model;
+mod pane;
+mod refresh;
+mod row;
+mod survey;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use action::Action;
+use anyhow::{Result, ensure};
+use keys::Outcome;
+use model::Model;
+use refresh::Refresher;
+
+use crate::config::Config;
+use crate::tui::{self, Screen};
+
+pub fn run(config: Config) -> Result<()> {
+    ensure!(tui::is_available(), "the dashboard needs a terminal; in a script, use `ctask list --json`");
+    let mut model = Model::default();
+    model.set_rows(survey::survey(&config, model.view)?);
+    let mut refresher = Refresher::new(Arc::new(config));
+    while let Some(action) = interact(&mut model, &mut refresher)? {
+        model.to_select = action.run_in_terminal()?;
+        refresher.refresh_all();
+    }
+    Ok(())
+}
+
+/// Holds the terminal until the user quits, or asks for something that needs it.
+fn interact(model: &mut Model, refresher: &mut Refresher) -> Result<Option<Action>> {
+    let (mut screen, mut has_changed) = (Screen::open()?, true);
+    loop {
+        if has_changed {
+            screen.draw(|frame| draw::draw(frame, model))?;
+        }
+        refresher.start_what_is_due(model);
+        let mut event = screen.next_event(refresher.patience())?;
+        has_changed = event.is_some();
+        // Keys that came together get one frame.
+        while let Some(input) = event {
+            match keys::handle(model, &input) {
+                Outcome::Stay => {}
+                Outcome::Refresh => refresher.refresh_all(),
+                Outcome::Quit => return Ok(None),
+                Outcome::Do(action) if action.needs_terminal() => return Ok(Some(action)),
+                Outcome::Do(action) => refresher.run_unseen(action),
+            }
+            event = screen.next_event(Duration::ZERO)?;
+        }
+        has_changed |= refresher.collect(model);
+    }
+}

@@ -1,0 +1,128 @@
+//! All that the dashboard knows, and what the user has selected.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anstyle::Style;
+use ratatui::layout::Size;
+
+use super::action::Action;
+use super::measure::Measure;
+use super::pane::{Content, Pane};
+use super::row::{Row, State, View};
+use super::survey::Survey;
+use crate::tui::{Cursor, Field};
+use crate::{text, ui};
+
+#[derive(Default)]
+pub struct Model {
+    pub view: View,
+    /// `None` until the view has been surveyed.
+    pub rows: Option<Vec<Arc<Row>>>,
+    /// The directories that hold them.
+    pub categories: Vec<PathBuf>,
+    /// The rows that pass the filter.
+    pub shown: Vec<Arc<Row>>,
+    pub cursor: Cursor,
+    /// The part of `shown` that was last drawn.
+    pub in_view: Range<usize>,
+    /// A row that the next survey will bring.
+    pub to_select: Option<PathBuf>,
+    pub filter: Field,
+    pub shows_archived: bool,
+    /// Folded, and read only while there is a filter.
+    pub notes: HashMap<PathBuf, String>,
+    pub measures: HashMap<PathBuf, Measure>,
+
+    pane: usize,
+    /// `None` until it has been loaded.
+    pub content: Option<Content>,
+    /// Lines down from the content's start, or up from its end if it is shown from there.
+    pub scroll: usize,
+    pub pane_size: Size,
+    pub is_zoomed: bool,
+
+    pub mode: Mode,
+    pub message: Option<(Style, String)>,
+    pub trouble: Option<String>,
+}
+
+#[derive(Default)]
+pub enum Mode {
+    #[default]
+    Browsing,
+    Filtering,
+    Help,
+    /// The action is fixed when the question is asked, since the list may change before the answer.
+    Confirming(String, Action),
+    Naming(Field),
+    /// The title, and the repository being typed.
+    Placing(String, Field),
+}
+
+impl Model {
+    pub fn selected(&self) -> Option<&Arc<Row>> {
+        self.shown.get(self.cursor.at)
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &Arc<Row>> {
+        self.rows.iter().flatten()
+    }
+
+    pub fn rows_in_view(&self) -> &[Arc<Row>] {
+        self.shown.get(self.in_view.clone()).unwrap_or_default()
+    }
+
+    pub fn pane(&self) -> Pane {
+        Pane::all_of(self.view)[self.pane]
+    }
+
+    pub fn turn_pane(&mut self, steps: isize) {
+        let count = Pane::all_of(self.view).len().cast_signed();
+        self.pane = (self.pane.cast_signed() + steps).rem_euclid(count).cast_unsigned();
+    }
+
+    pub fn set_view(&mut self, view: View) {
+        *self = Self { view, shows_archived: self.shows_archived, ..Self::default() };
+    }
+
+    pub fn set_rows(&mut self, Survey { rows, categories, trouble }: Survey) {
+        self.categories = categories;
+        (self.rows, self.trouble) = (Some(rows.into_iter().map(Arc::new).collect()), trouble);
+        let wanted = self.to_select.take();
+        self.show(wanted.or_else(|| self.selected_key()));
+    }
+
+    /// The selection stays on its row, wherever that goes.
+    pub fn apply_filter(&mut self) {
+        self.show(self.selected_key());
+    }
+
+    fn selected_key(&self) -> Option<PathBuf> {
+        self.selected().map(|row| row.key.clone())
+    }
+
+    fn show(&mut self, selected: Option<PathBuf>) {
+        let filter = text::fold(&self.filter.text);
+        let passes = |row: &&Arc<Row>| {
+            let mut words = filter.split_whitespace().peekable();
+            let label = || row.workspace().map_or("", |workspace| &workspace.label);
+            let names = words.peek().map(|_| text::fold(&format!("{} {}", row.title, label()))).unwrap_or_default();
+            (self.shows_archived || row.state != State::Archived)
+                && words.all(|word| {
+                    names.contains(word) || self.notes.get(&row.key).is_some_and(|notes| notes.contains(word))
+                })
+        };
+        self.shown = self.rows().filter(passes).cloned().collect();
+        let found = selected.and_then(|key| self.shown.iter().position(|row| row.key.as_os_str() == key));
+        self.cursor.at = found.unwrap_or(self.cursor.at);
+        self.cursor.move_by(0, self.shown.len());
+    }
+
+    pub fn tell(&mut self, result: anyhow::Result<String>) {
+        let (style, said) = result.map_or_else(|error| (ui::BAD, format!("{error:#}")), |said| (ui::GOOD, said));
+        self.message = Some((style, said.lines().next().unwrap_or_default().trim_start_matches("[ctask] ").into()));
+    }
+}

@@ -1,0 +1,176 @@
+//! Finds the rows of a view, from files alone: no git and no tmux.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::row::{Row, State, Subject, View};
+use crate::config::{Config, Dirs};
+use crate::lease::Lease;
+use crate::run::{Control, Verdict};
+use crate::schedule::{Run, Schedule, Status, Store};
+use crate::session::Live;
+use crate::storage::Stamp;
+use crate::text;
+use crate::workspace::{Catalog, STATE_DIR, Scope, Workspace};
+
+/// Several heartbeats. No lease in a directory that has been still for this long can be fresh.
+const LONG_STILL: TimeDelta = TimeDelta::minutes(5);
+
+pub struct Survey {
+    pub rows: Vec<Row>,
+    /// The directories that hold the workspaces.
+    pub categories: Vec<PathBuf>,
+    /// What the user should know about those that are missing.
+    pub trouble: Option<String>,
+}
+
+struct Session {
+    live: Live,
+    state: State,
+    since: DateTime<Utc>,
+}
+
+/// The sessions of this machine, the one that most needs the user first.
+fn sessions(dirs: &Dirs) -> Vec<Session> {
+    let describe = |live: Live| {
+        let state = if live.is_active() { live.activity().into() } else { State::Crashed };
+        Session { state, since: live.activity_since(), live }
+    };
+    let mut sessions: Vec<_> = Live::everywhere(dirs).into_iter().map(describe).collect();
+    sessions.sort_by_key(|session| (session.state == State::Crashed, session.state));
+    sessions
+}
+
+/// Far cheaper than a survey, and different whenever one is likely to be.
+#[derive(Default, PartialEq)]
+pub struct Pulse {
+    sessions: Vec<(String, State, DateTime<Utc>)>,
+    stamps: Vec<Option<Stamp>>,
+}
+
+impl Pulse {
+    pub fn take(dirs: &Dirs, watched: &[PathBuf]) -> Self {
+        let beat = |session: Session| (session.live.record.id, session.state, session.since);
+        let stamps = watched.iter().map(|dir| dir.metadata().ok().as_ref().map(Stamp::of)).collect();
+        Self { sessions: sessions(dirs).into_iter().map(beat).collect(), stamps }
+    }
+}
+
+pub fn survey(config: &Config, view: View) -> Result<Survey> {
+    let (dirs, sessions) = (&config.dirs, sessions(&config.dirs));
+    let (mut rows, mut trouble) = (Vec::new(), None);
+    match view {
+        View::Workspaces => {
+            let catalog = Catalog::load_quietly(config)?;
+            let damaged = text::count(catalog.damaged.len(), "damaged workspace");
+            trouble = (!catalog.damaged.is_empty()).then(|| format!("skipping {damaged}; see `ctask doctor`"));
+            // In reverse, so that of several sessions in one place the most urgent stays.
+            let by_dir: BTreeMap<_, _> =
+                sessions.iter().rev().map(|session| (session.live.site.dir(), session)).collect();
+            rows.extend(catalog.iter(Scope::All).map(|found| workspace_row(found, by_dir.get(&*found.path).copied())));
+        }
+        View::Runs => {
+            // The others are the schedules'.
+            let own = Control::everywhere(dirs).into_iter().filter(|run| !run.place.queue_dir.starts_with(&dirs.data));
+            rows.extend(own.filter(|run| run.place.queue_dir.exists()).map(|run| run_row(run, &sessions)));
+        }
+        View::Schedules => {
+            if let Some(store) = Store::existing(dirs)? {
+                let unfinished = store.unfinished()?;
+                for schedule in store.schedules()? {
+                    let going = unfinished.iter().find(|run| run.schedule_id == schedule.id).cloned();
+                    let run = going.or(store.history(Some(&schedule.id), 1)?.pop());
+                    rows.push(schedule_row(schedule, run, &sessions));
+                }
+            }
+        }
+    }
+    rows.sort_by_key(|row| (row.state.rank(), std::cmp::Reverse(row.at)));
+    let categories: BTreeSet<_> = rows.iter().filter_map(|row| Some(row.dir()?.parent()?.as_os_str())).collect();
+    Ok(Survey { categories: categories.into_iter().map(PathBuf::from).collect(), rows, trouble })
+}
+
+fn modified(path: &Path) -> Option<DateTime<Utc>> {
+    Some(path.metadata().ok()?.modified().ok()?.into())
+}
+
+fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
+    // Every heartbeat and every session's end writes there.
+    let stirred = modified(&workspace.path.join(STATE_DIR));
+    let is_used_elsewhere = || {
+        stirred.is_some_and(|time| Utc::now() - time < LONG_STILL)
+            && Lease::read(&workspace.path).is_some_and(|lease| lease.is_fresh())
+    };
+    let at = stirred.max(Some(workspace.metadata.updated_at));
+    let (state, at) = match session {
+        Some(session) if session.state.is_live() || !workspace.is_archived() => (session.state, Some(session.since)),
+        _ if workspace.is_archived() => (State::Archived, at),
+        _ if is_used_elsewhere() => (State::Running, at),
+        _ => (State::Quiet, at),
+    };
+    Row {
+        key: workspace.path.clone(),
+        title: workspace.metadata.title.clone(),
+        state,
+        at,
+        remark: String::new(),
+        tmux: session.filter(|_| state.is_live()).and_then(|session| session.live.tmux.clone()),
+        subject: Subject::Workspace(workspace.clone().into()),
+    }
+}
+
+/// The state of the agent that something has started, or merely running between two sessions.
+fn state_of_agent(sessions: &[Session], is_its: impl Fn(&Live) -> bool) -> State {
+    let session = sessions.iter().find(|session| session.state.is_live() && is_its(&session.live));
+    session.map_or(State::Running, |session| session.state)
+}
+
+fn run_row(control: Control, sessions: &[Session]) -> Row {
+    let (running, site) = (control.running(), &control.place.site);
+    let summary = control.summary().filter(|summary| control.latest().is_some_and(|latest| latest.id == summary.id));
+    let state = match &summary {
+        _ if running.is_some() => state_of_agent(sessions, |live| live.site.history == site.history),
+        None => State::Crashed,
+        Some(summary) if summary.tasks.iter().any(|task| matches!(task.verdict, Verdict::Failed | Verdict::Held)) => {
+            State::Failed
+        }
+        Some(summary) if summary.stopped_by.is_some() => State::Stopped,
+        Some(_) => State::Succeeded,
+    };
+
+    Row {
+        key: control.dir.clone(),
+        title: if site.is_workspace { site.facts.title.clone() } else { site.name.clone() },
+        state,
+        at: modified(&control.dir),
+        remark: summary.map(|summary| summary.headline()).unwrap_or_default(),
+        tmux: running.and_then(|running| running.tmux),
+        subject: Subject::Run(control.into()),
+    }
+}
+
+fn schedule_row(schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> Row {
+    let state = match run.as_ref().map(|run| (run, run.status)) {
+        Some((run, _)) if run.is_orphaned() => State::Crashed,
+        Some((run, Status::Running)) => {
+            state_of_agent(sessions, |live| run.worktree.as_ref().is_some_and(|own| own.path == live.site.dir()))
+        }
+        Some((_, Status::Queued | Status::Waiting)) => State::Queued,
+        _ if schedule.paused => State::Paused,
+        Some((_, Status::Failed | Status::Interrupted)) => State::Failed,
+        Some((_, Status::Succeeded)) => State::Succeeded,
+        Some((_, Status::Skipped)) | None => State::Quiet,
+    };
+    Row {
+        key: schedule.id.clone().into(),
+        title: schedule.name.clone(),
+        state,
+        at: run.as_ref().map(|run| run.ended_at.or(run.started_at).unwrap_or(run.queued_at)),
+        remark: schedule.describe_timing(),
+        tmux: run.as_ref().and_then(|run| run.tmux.clone()),
+        subject: Subject::Schedule(schedule.into(), run.map(Box::new)),
+    }
+}
