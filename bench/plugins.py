@@ -1,6 +1,5 @@
 """What each plugin adds to a session."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,8 @@ def install(home: Home, config: str, plugin: Path, copies: int) -> list[str]:
     directory = home.path / config / "ctask" / "plugins"
     directory.mkdir(parents=True)
     for number in range(copies):
-        shutil.copy(plugin, directory / f"p{number}.wasm")
+        # A custom section gives each copy its own hash, so that none shares another's compiled code.
+        (directory / f"p{number}.wasm").write_bytes(plugin.read_bytes() + bytes([0, 3, 1, ord("n"), number]))
     return ["env", f"XDG_CONFIG_HOME={home.path / config}", CTASK]
 
 
@@ -24,8 +24,9 @@ def plugins(home: Home) -> Iterator[Row]:
     seed = ["new", "--dry-run", "--no-launch"]
     none, twenty = install(home, "none", RUST_PLUGIN, 0), install(home, "twenty", RUST_PLUGIN, 20)
     hook = home.write("hook.sh", "true\n")
-    without, with_twenty, shell = home.medians([*none, *seed], [*twenty, *seed], ["sh", str(hook)])
-    yield Row("each further Rust plugin", (with_twenty - without) / 20, "a one-line `sh` hook", shell, 0.5, None)
+    one = install(home, "one", RUST_PLUGIN, 1)
+    with_one, with_twenty, shell = home.medians([*one, *seed], [*twenty, *seed], ["sh", str(hook)])
+    yield Row("each further Rust plugin", (with_twenty - with_one) / 19, "a one-line `sh` hook", shell, 0.5, None)
     for name, args in {"`list`": ["list"], "completion": ["__complete", "=", "resume"]}.items():
         yield home.compare(f"{name}, 20 plugins", [*twenty, *args], "the same with none", [*none, *args], 1.1)
 

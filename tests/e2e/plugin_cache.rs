@@ -94,3 +94,12 @@ fn commands_that_call_no_hook_load_no_plugin() {
     }
     assert!(!sandbox.exists(".cache") && !sandbox.exists(".local"));
 }
+
+#[test]
+fn a_bundled_plugin_with_nothing_to_do_is_not_compiled() {
+    let sandbox = Sandbox::cold();
+    sandbox.workspace(&[]);
+    assert!(!sandbox.exists(".cache/ctask"));
+    assert!(sandbox.workspace(&["--set", "starter.lang=rust"]).join("Cargo.toml").exists());
+    assert!(sandbox.exists(".cache/ctask"));
+}

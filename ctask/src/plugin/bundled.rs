@@ -1,6 +1,7 @@
 //! The plugins built into the binary. `plugins/build` makes the files.
 
 use super::manifest::Hook::{self, *};
+use super::settings::Settings;
 
 pub struct Bundled {
     pub name: &'static str,
@@ -8,6 +9,9 @@ pub struct Bundled {
     pub hooks: &'static [Hook],
     pub wasm: &'static [u8],
 }
+
+/// These have nothing to do until they have settings, and a command that calls no plugin never starts the engine.
+const IDLE_WITHOUT_SETTINGS: [&str; 3] = ["env", "require-tools", "starter"];
 
 macro_rules! bundled {
     ($($name:literal: $hooks:expr),+ $(,)?) => {
@@ -31,6 +35,10 @@ pub static ALL: &[Bundled] = bundled! {
 };
 
 impl Bundled {
+    pub fn is_idle(&self, settings: &Settings) -> bool {
+        IDLE_WITHOUT_SETTINGS.contains(&self.name) && settings.keys().is_empty()
+    }
+
     /// Recorded at build time, to keep hashing off the start-up path.
     pub fn sha256(&self) -> &'static str {
         let lines = include_str!("../../../plugins/bundled/SHA256SUMS").lines();

@@ -7,6 +7,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -25,6 +26,15 @@ const VERSION: u32 = 1;
 const CODE_LIMIT: u64 = 1 << 30;
 /// How long code outlives its plugin. Another installed version of ctask may still be using it.
 const KEEP_UNUSED: TimeDelta = TimeDelta::days(30);
+
+/// By the hash of the plugin's file. Kept until the process ends, since unloading code costs a good part of running it.
+static LOADED: Mutex<BTreeMap<String, Component>> = Mutex::new(BTreeMap::new());
+
+static ENGINE_HASH: LazyLock<u64> = LazyLock::new(|| {
+    let mut hasher = DefaultHasher::new();
+    ENGINE.precompile_compatibility_hash().hash(&mut hasher);
+    hasher.finish()
+});
 
 #[derive(Clone)]
 pub enum Source {
@@ -85,9 +95,17 @@ impl Cache {
 
     /// The code of the file whose hash is `sha256`, and of no other. Afterwards its manifest is known.
     pub fn code(&self, name: &str, source: &Source, sha256: &str) -> Result<Component> {
-        let mut engine = DefaultHasher::new();
-        ENGINE.precompile_compatibility_hash().hash(&mut engine);
-        let file_name = format!("{sha256}-{:016x}.cwasm", engine.finish());
+        let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(code) = loaded().get(sha256).filter(|_| self.manifest(sha256).is_some()) {
+            return Ok(code.clone());
+        }
+        let code = self.load_or_compile(name, source, sha256)?;
+        loaded().insert(sha256.into(), code.clone());
+        Ok(code)
+    }
+
+    fn load_or_compile(&self, name: &str, source: &Source, sha256: &str) -> Result<Component> {
+        let file_name = format!("{sha256}-{:016x}.cwasm", *ENGINE_HASH);
         if let Some(code) = self.load(sha256, &file_name) {
             return Ok(code);
         }

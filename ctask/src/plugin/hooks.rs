@@ -185,7 +185,8 @@ impl Plugins {
         input: &Input,
         accept: impl FnOnce(Plan) -> Result<()>,
     ) -> Result<()> {
-        if self.exports(plugin, hook)? { accept(self.call(plugin, hook, input.clone())?) } else { Ok(()) }
+        let is_idle = matches!(plugin.source, Source::Bundled(bundled) if bundled.is_idle(&plugin.settings));
+        if !is_idle && self.exports(plugin, hook)? { accept(self.call(plugin, hook, input.clone())?) } else { Ok(()) }
     }
 
     fn call(&self, plugin: &Plugin, hook: Hook, input: Input) -> Result<Plan> {

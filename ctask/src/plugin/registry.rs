@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
-use wasmtime::component::Component;
 
 use super::bundled;
 use super::cache::{Cache, Source};
@@ -40,7 +39,6 @@ pub struct Plugin {
     pub source: Source,
     pub settings: Settings,
     described: OnceCell<Result<Described, String>>,
-    code: OnceCell<Component>,
     /// The user has been told that it cannot run.
     pub(super) reported: Cell<bool>,
 }
@@ -67,7 +65,7 @@ impl Described {
 
 impl Plugin {
     pub(super) fn new(name: String, source: Source, settings: Settings) -> Self {
-        Self { name, source, settings, described: OnceCell::new(), code: OnceCell::new(), reported: Cell::new(false) }
+        Self { name, source, settings, described: OnceCell::new(), reported: Cell::new(false) }
     }
 
     fn configured(name: String, source: Source, config: &Config, overrides: &[Override]) -> Self {
@@ -140,21 +138,13 @@ impl Plugins {
         let describe = || -> Result<Described> {
             let sha256 = self.cache.sha256(&plugin.source)?;
             if self.cache.manifest(&sha256).is_none() {
-                self.code(plugin, &sha256)?;
+                self.cache.code(&plugin.name, &plugin.source, &sha256)?;
             }
             Ok(Described { manifest: self.cache.manifest(&sha256).context("it has no description")?, sha256 })
         };
         let described =
             plugin.described.get_or_init(|| describe().map_err(|error| super::host::message(&format!("{error:#}"))));
         described.as_ref().map_err(|cause| anyhow!("{cause}"))
-    }
-
-    fn code<'a>(&self, plugin: &'a Plugin, sha256: &str) -> Result<&'a Component> {
-        if let Some(code) = plugin.code.get() {
-            return Ok(code);
-        }
-        let code = self.cache.code(&plugin.name, &plugin.source, sha256)?;
-        Ok(plugin.code.get_or_init(|| code))
     }
 
     pub(super) fn exports(&self, plugin: &Plugin, hook: Hook) -> Result<bool> {
@@ -189,11 +179,12 @@ impl Plugins {
 
     /// Runs a hook with the permissions in `described`, which the caller has decided that it may have.
     pub(super) fn invoke(&self, plugin: &Plugin, described: &Described, hook: Hook, input: Input) -> Outcome {
-        let prepared = self.code(plugin, &described.sha256).and_then(|code| Ok((code, plugin.settings.limits()?)));
+        let code = self.cache.code(&plugin.name, &plugin.source, &described.sha256);
+        let prepared = code.and_then(|code| Ok((code, plugin.settings.limits()?)));
         match prepared {
             Ok((code, limits)) => {
                 let permissions = described.manifest.permissions.clone();
-                sandbox::run(code, hook, Call::new(input, plugin.settings.clone(), permissions, limits))
+                sandbox::run(&code, hook, Call::new(input, plugin.settings.clone(), permissions, limits))
             }
             Err(error) => Outcome { plan: Err(error), logs: Vec::new() },
         }

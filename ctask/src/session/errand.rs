@@ -63,7 +63,10 @@ impl Errand {
     /// Shows what the other process has said so far, and returns the id of what it began, or its error.
     pub fn await_start(&self, mut is_alive: impl FnMut() -> bool) -> Result<String> {
         let path = self.dir.path().join("reply.json");
-        ui::with_progress("starting", || while !process::poll(CHECK_ALIVE_EVERY, || path.exists()) && is_alive() {});
+        let mut is_pending = || !process::poll(CHECK_ALIVE_EVERY, || path.exists()) && is_alive();
+        if is_pending() {
+            ui::with_progress("starting", || while is_pending() {});
+        }
         let messages = storage::read_text(&self.dir.path().join("messages"), 1 << 20)?.unwrap_or_default();
         messages.split_terminator('\0').for_each(ui::status);
         match storage::read_json(&path, VERSION)? {

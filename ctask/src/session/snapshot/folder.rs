@@ -1,7 +1,6 @@
 //! The files of one directory, packed: a session holds two snapshots, each of which may list a million.
 
 use std::hash::{Hash, Hasher};
-use std::ops::Range;
 
 use chrono::{DateTime, Utc};
 
@@ -9,12 +8,13 @@ use chrono::{DateTime, Utc};
 pub struct Folder {
     /// From the top of the site: empty, or ending in a slash.
     pub path: String,
+    /// Each ends in a slash, which no name can hold.
     names: String,
     entries: Vec<Entry>,
 }
 
 struct Entry {
-    name: Range<u32>,
+    name_start: u32,
     size: u64,
     mtime: DateTime<Utc>,
 }
@@ -32,14 +32,13 @@ impl Folder {
     }
 
     pub fn add(&mut self, name: &str, size: u64, mtime: DateTime<Utc>) {
-        let start = self.names.len() as u32;
-        self.names.push_str(name);
-        self.entries.push(Entry { name: start..self.names.len() as u32, size, mtime });
+        self.entries.push(Entry { name_start: self.names.len() as u32, size, mtime });
+        self.names.extend([name, "/"]);
     }
 
     /// Sorts the files by name, once all have been added. `None` if there are none.
     pub fn finish(mut self) -> Option<Self> {
-        self.entries.sort_unstable_by_key(|entry| entry.name(&self.names));
+        self.entries.sort_by_cached_key(|entry| entry.name(&self.names));
         self.entries.shrink_to_fit();
         self.names.shrink_to_fit();
         (!self.entries.is_empty()).then_some(self)
@@ -65,7 +64,7 @@ impl Hash for Folder {
 
 impl Entry {
     fn name<'a>(&self, names: &'a str) -> &'a str {
-        &names[self.name.start as usize..self.name.end as usize]
+        names[self.name_start as usize..].split('/').next().unwrap_or_default()
     }
 }
 

@@ -15,7 +15,7 @@ use folder::{File, Folder};
 use serde::Deserialize;
 
 use super::Site;
-use crate::{text, ui};
+use crate::text;
 
 /// File times come from a clock that ticks about this seldom.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -37,8 +37,7 @@ pub struct Changes {
 
 impl Snapshot {
     pub fn take(site: &Site) -> Self {
-        let folders = ui::with_progress("looking at the files", || walk::folders_of(site));
-        Self { captured_at: Utc::now(), folders }
+        Self { folders: walk::folders_of(site), captured_at: Utc::now() }
     }
 
     fn files(&self) -> impl Iterator<Item = File<'_>> {

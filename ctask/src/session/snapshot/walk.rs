@@ -12,6 +12,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::Folder;
 use super::ignores::{IGNORE_FILE, Ignores};
 use crate::session::Site;
+use crate::ui;
 use crate::workspace::{LOG_FILE, METADATA_FILE, NOTES_FILE, STATE_DIR};
 
 /// Fewer directories are read sooner than a thread can be started.
@@ -35,16 +36,27 @@ struct Found {
 pub fn folders_of(site: &Site) -> Vec<Folder> {
     // Above a workspace there may be a dotfiles repository that ignores everything.
     let inherited = if site.is_workspace { Ignores::at_top(site.dir()) } else { Ignores::above(site.dir()) };
-    let mut level = vec![Directory { path: site.dir().into(), relative: String::new(), inherited }];
-    let mut folders = Vec::new();
-    while !level.is_empty() {
-        for found in read_in_parallel(&std::mem::take(&mut level), site.is_workspace) {
-            folders.extend(found.folders);
-            level.extend(found.subdirectories);
+    let top = Directory { path: site.dir().into(), relative: String::new(), inherited };
+    let mut found = Found { folders: Vec::new(), subdirectories: vec![top] };
+    // Showing progress takes a thread too.
+    found.descend(site, 2 * DIRECTORIES_PER_THREAD);
+    if !found.subdirectories.is_empty() {
+        ui::with_progress("looking at the files", || found.descend(site, usize::MAX));
+    }
+    found.folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    found.folders
+}
+
+impl Found {
+    /// Reads level after level, while fewer than `limit` directories are known.
+    fn descend(&mut self, site: &Site, limit: usize) {
+        while !self.subdirectories.is_empty() && self.folders.len() + self.subdirectories.len() < limit {
+            for part in read_in_parallel(&std::mem::take(&mut self.subdirectories), site.is_workspace) {
+                self.folders.extend(part.folders);
+                self.subdirectories.extend(part.subdirectories);
+            }
         }
     }
-    folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    folders
 }
 
 fn read_in_parallel(directories: &[Directory], is_workspace: bool) -> Vec<Found> {
