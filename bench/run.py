@@ -10,6 +10,7 @@ import dashboard
 import repositories
 import schedules
 import sessions
+import runner
 import tasks
 import workspaces
 from harness import ROOT, Home
@@ -18,6 +19,7 @@ import plugins
 
 BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
 BENCHMARKS += [repositories.worktrees, dashboard.dashboard]
+BENCHMARKS += [tasks.merge, runner.per_task, runner.jobs, runner.watch]
 BENCHMARKS += [sessions.detached, sessions.events, sessions.idle, sessions.transcript]
 BENCHMARKS += [schedules.schedules, schedules.memory]
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from harness import CTASK, Home, Row
+from harness import CTASK, Command, Home, Row
 
 EXTRA = "Extra"
 COMMANDS = {"next": ["next"], "add": ["add", EXTRA], "list": ["list"]}
@@ -108,17 +108,36 @@ def taskwarrior(home: Home) -> Iterator[Row]:
             )
 
 
+def compare_growth(home: Home, work: str, shape: str, large_store: Path, large: Command, small: Command) -> Row:
+    allowed_mb = 10 * (large_store / STORE).stat().st_size / 2**20
+    work = f"{work}, {LARGE:,} tasks, {shape}, within {allowed_mb:.0f} MB"
+    row = home.compare(work, large, f"{SMALL:,} tasks", small, LINEAR_SLACK * LARGE / SMALL)
+    if row.peak_mb is not None and row.peak_mb > allowed_mb:
+        row.work += " **missed**"
+    return row
+
+
 def growth(home: Home) -> Iterator[Row]:
     for shape in (mixed, chain):
         directories = [write_store(home, shape(size)) for size in (LARGE, SMALL)]
-        allowed_mb = 10 * (directories[0] / STORE).stat().st_size / 2**20
         for name, args in (COMMANDS | {"graph": ["graph"]}).items():
             large, small = (["env", "-C", str(directory), CTASK, "task", *args] for directory in directories)
-            work = f"`task {name}`, {LARGE:,} tasks, {shape.__name__}, within {allowed_mb:.0f} MB"
-            row = home.compare(work, large, f"{SMALL:,} tasks", small, LINEAR_SLACK * LARGE / SMALL)
-            if row.peak_mb is not None and row.peak_mb > allowed_mb:
-                row.work += " **missed**"
-            yield row
+            yield compare_growth(home, f"`task {name}`", shape.__name__, directories[0], large, small)
+
+
+def merge(home: Home) -> Iterator[Row]:
+    """Git's merge driver, where each side has added a task."""
+    for shape in (mixed, chain):
+        commands = []
+        for size in (SMALL, LARGE):
+            directory = write_store(home, shape(size))
+            base = (directory / STORE).read_text()
+            for side in ("base", "ours", "theirs"):
+                added = json.dumps({"id": f"t{size + 1}", "title": side})
+                home.write(directory / side, base if side == "base" else base.replace("[", f"[{added},", 1))
+            script = f"cd {directory}; cp ours merged; exec {CTASK} task merge-driver base merged theirs"
+            commands.append(["sh", "-ec", script])
+        yield compare_growth(home, "the merge driver", shape.__name__, directory, commands[1], commands[0])
 
 
 def request(server: "subprocess.Popen[str]", method: str, params: object) -> float:

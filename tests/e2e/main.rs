@@ -27,6 +27,8 @@ mod remote;
 mod repositories;
 mod runner;
 mod runner_agents;
+mod runner_crashes;
+mod runner_graph;
 mod schedule_agents;
 mod schedule_install;
 mod schedules;

@@ -1,10 +1,9 @@
 //! `ctask todo` and `ctask run`, with a shell for an agent: each prompt is its script.
 
-use rustix::process::Signal;
 use serde_json::json;
 
 use crate::needs;
-use crate::support::{Sandbox, Terminal, assert_has, assert_lacks, is_running, signal, wait_until};
+use crate::support::{Sandbox, Terminal, assert_has, is_running};
 
 /// The agent runs the first line of its prompt, and keeps the whole in `~/prompt`.
 pub fn with_shell_agent() -> Sandbox {
@@ -19,7 +18,7 @@ pub fn with_shell_agent() -> Sandbox {
     sandbox
 }
 
-fn queue(sandbox: &Sandbox, tasks: &[(&str, &str)]) {
+pub fn queue(sandbox: &Sandbox, tasks: &[(&str, &str)]) {
     for (title, script) in tasks {
         sandbox.ok(&["todo", "add", title, script]);
     }
@@ -173,6 +172,10 @@ fn what_would_stall_is_reported_first() {
     let sandbox = with_shell_agent();
     queue(&sandbox, &[("Work", "touch file")]);
     sandbox.ctask(&["run", "-d", "-a", "nope"]).exits(127);
+    sandbox
+        .sh("cp TODO.md ~; ctask todo add --plan Later; ctask run || cp ~/TODO.md .")
+        .says("cannot put it in plan mode");
+    assert!(!sandbox.exists("repo/file"));
     sandbox.write(".gitconfig", "[user]\nuseConfigOnly = true\n");
     sandbox.fails(&["run", "-d"], "user.email");
     sandbox.ok(&["run", "--no-commit"]).prints("completed");
@@ -225,63 +228,25 @@ fn it_works_from_the_shell_of_a_workspace() {
 }
 
 #[test]
-fn a_killed_run_is_finished_by_the_next() {
+fn edits_are_saved_with_no_commit_and_between_runs() {
     let sandbox = with_shell_agent();
-    queue(&sandbox, &[("Work", "test -e early && touch late || { touch early; waiter agent; }")]);
+    let saved = || {
+        sandbox.out(
+            "for ref in $(git for-each-ref --format='%(refname)' refs/ctask); do git show $ref:README; done | sort",
+        )
+    };
+    sandbox.write("repo/README", "first\n");
+    queue(&sandbox, &[("Undo", "git checkout README")]);
+    sandbox.ok(&["run", "--no-commit"]).says("saved as refs/ctask/before/");
+    assert_eq!(saved(), "first\n");
+
+    sandbox.write("repo/loose", "");
+    queue(&sandbox, &[("Long", "test -e begun && echo agent >README || { touch begun; waiter agent; }")]);
     let run = sandbox.start(&["run"]);
-    let agent = sandbox.await_line("agent.pid").parse().unwrap();
-    signal(run.child.id(), Signal::KILL);
+    sandbox.await_line("agent.pid");
+    sandbox.ok(&["run", "--stop"]);
     run.finish();
-    sandbox.ok(&["run"]);
-    wait_until("the orphan is ended", || !is_running(agent));
-    assert_eq!(commits(&sandbox), ["Work early late"]);
-}
-
-#[test]
-fn the_graph_is_a_queue() {
-    let sandbox = with_shell_agent();
-    sandbox.write("repo/plan.md", "Go slowly");
-    sandbox.out(
-        "ctask task add One -d 'touch one; echo Made one'; ctask task add Two -b t1 -p plan.md -d 'touch two'
-        ctask task add Bad -d false; git add .; git commit -qm Tasks",
-    );
-    sandbox.fails(&["run", "--tasks", "t2"], "not ready, so not run: t2");
-    sandbox.ok(&["run", "--tasks", "t1", "t2"]);
-    for carried in ["Do task t2: Two", "plan.md:\n\nGo slowly", "t1 (One). What came of it:\n\nMade one"] {
-        assert_has(&sandbox.read("prompt"), carried);
-    }
-    assert_eq!(commits(&sandbox)[1..], ["One .tasks/tasks.json one", "Two .tasks/tasks.json two"]);
-    assert_eq!(sandbox.out("git status --short"), "?? DONE.md\n");
-    sandbox.ctask(&["run", "--tasks"]).exits(1);
-    assert_eq!(sandbox.out("ctask task list --compact | cut -d' ' -f1"), "t1:One[C]\nt2:Two[C]\nt3:Bad[O]\n");
-}
-
-#[test]
-fn jobs_run_together_and_a_conflict_keeps_its_branch() {
-    let sandbox = with_shell_agent();
-    sandbox.configure("setup_command = 'test -f .env; touch ready.tmp'");
-    // Each of the first three waits until all have started.
-    sandbox.program("meet", "test -f ready.tmp || exit 1; touch ~/here$1; until [ -e ~/here1 -a -e ~/here2 -a -e ~/here3 ]; do sleep 0.02; done");
-    sandbox.out(
-        r#"printf '.env\n*.tmp\n' >.gitignore; echo .env >.worktreeinclude; touch .env
-        ctask task add A -d 'meet 1 && echo a >README'; ctask task add B -d 'meet 2 && touch b'
-        ctask task add Clash -d 'meet 3; until grep -q "^a" ~/repo/README; do sleep 0.02; done; echo c >README'
-        ctask task add AfterB -b t2 -d 'test -f b && touch after'; ctask task add AfterClash -b t3 -d 'touch never'
-        git add .; git commit -qm Tasks; echo mine >loose"#,
-    );
-    let output = sandbox.fails(
-        &["run", "--tasks", "--jobs", "3", "--keep-going", "--verify", "test ! -e loose"],
-        "conflicts with other work in README",
-    );
-    assert_lacks(&output.prints("on ctask/t3-clash").stdout, "AfterClash");
-    let mut landed = commits(&sandbox).split_off(1);
-    landed.sort();
-    assert_eq!(landed, ["A .tasks/tasks.json README", "AfterB .tasks/tasks.json after", "B .tasks/tasks.json b"]);
-    assert_eq!(
-        sandbox
-            .out("git show ctask/t3-clash:README; git branch | wc -l; git worktree list | wc -l; cat loose")
-            .split_whitespace()
-            .collect::<String>(),
-        "c21mine"
-    );
+    sandbox.write("repo/README", "second\n");
+    sandbox.ok(&["run"]).says("also changed README");
+    assert_eq!(saved(), "first\nsecond\nstart\n");
 }

@@ -15,6 +15,14 @@ fn in_trusted_repository() -> (Sandbox, Model) {
     (sandbox, model)
 }
 
+fn connected_to(agent: &str) -> (Sandbox, Model) {
+    let mut sandbox = Sandbox::in_repository();
+    let model = Model::start(&sandbox);
+    model.connect(&mut sandbox, agent);
+    sandbox.set("CTASK_AGENT", agent);
+    (sandbox, model)
+}
+
 fn write(path: &str, content: &str) -> serde_json::Value {
     json!({"tool": "Write", "input": {"file_path": path, "content": content}})
 }
@@ -51,6 +59,45 @@ fn claude_code_detached_with_no_keypress() {
 #[test]
 fn claude_code_headless() {
     four_tasks(true);
+}
+
+#[test]
+fn codex_headless() {
+    needs!("codex", "python3");
+    let (sandbox, model) = connected_to("codex");
+    let touch = |file: &str| json!({"tool": "exec_command", "input": {"cmd": format!("touch {file}")}});
+    model.script("one", &json!([touch("one"), {"text": "Made one."}]));
+    model.script("auto", &json!([touch("early"), {"text": "A plan."}, touch("late"), {"text": "Built."}]));
+    model.script("last", &json!([touch("last"), {"text": "Finished."}]));
+    sandbox.write("repo/TODO.md", "## One\nSCRIPT:one\n## [plan-auto] Build\nSCRIPT:auto\n## Last\nSCRIPT:last\n");
+    sandbox.fails(&["run", "-d"], "can accept its own plan only when headless");
+    sandbox.ok(&["run", "--headless"]).says("3 tasks done");
+
+    assert_eq!(commits(&sandbox), ["One one", "Build late", "Last last"]);
+    assert_eq!(sandbox.read("repo/TODO.md"), "");
+    assert_lacks(&model.request_with("SCRIPT:last"), "Built.");
+    assert_has(&sandbox.read("repo/DONE.md"), "<summary>Report</summary>\n\nBuilt.\n");
+}
+
+#[test]
+fn gemini_is_not_left_in_a_terminal_without_hooks() {
+    needs!("gemini", "python3");
+    let (sandbox, _model) = connected_to("gemini");
+    sandbox.write("repo/TODO.md", "## Work\n");
+    sandbox.fails(&["run", "-d", "--", "--skip-trust"], "would not say when it has finished").says("--headless");
+}
+
+#[test]
+fn a_denial_fails_plan_auto_only_after_the_plan() {
+    needs!("claude", "python3");
+    let (sandbox, model) = in_trusted_repository();
+    let (refused, end) = (json!({"tool": "Bash", "input": {"command": "git init refused"}}), json!({"text": "Over."}));
+    model.script("early", &json!([write("early", ""), end, write("file", ""), end]));
+    model.script("late", &json!([end, refused, end]));
+    sandbox.write("repo/TODO.md", "## [plan-auto] Early\nSCRIPT:early\n## [plan-auto] Late\nSCRIPT:late\n");
+    sandbox.fails(&["run"], "1 task done; \"Late\" failed: it was denied the use of Bash");
+    assert_eq!(commits(&sandbox), ["Early file"]);
+    assert_has(&sandbox.read("repo/DONE.md"), "**Denied tools:** Write\n");
 }
 
 #[test]

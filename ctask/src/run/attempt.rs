@@ -103,6 +103,17 @@ impl Outcome {
     }
 }
 
+/// How far a worktree's commits have got on their way to the checkout.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub enum Integration {
+    #[default]
+    NotBegun,
+    /// The task store is being added to the branch, whose tip was this without it.
+    Landing { own_tip: String },
+    /// All that is left is to tidy up.
+    Over { keeps_worktree: bool },
+}
+
 #[derive(Deserialize, Serialize)]
 pub struct Attempt {
     /// Goes in the commit's trailer and in DONE.md, so that neither is made twice.
@@ -122,6 +133,8 @@ pub struct Attempt {
     pub has_switched_branch: bool,
     /// ctask has made its commit, or found that none is needed.
     pub is_committed: bool,
+    #[serde(default)]
+    pub integration: Integration,
     #[serde(skip)]
     path: PathBuf,
 }
@@ -145,6 +158,7 @@ impl Attempt {
             was_held: false,
             has_switched_branch: false,
             is_committed: false,
+            integration: Integration::default(),
             path,
         }
     }
@@ -163,6 +177,15 @@ impl Attempt {
 
     pub fn is_judged(&self) -> bool {
         self.outcome.verdict != Verdict::Unfinished
+    }
+
+    /// Whether its run ended in good order, as after `--stop`, rather than being killed.
+    pub fn was_halted(&self) -> bool {
+        self.baseline.as_ref().is_some_and(Baseline::is_halted)
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.path.exists()
     }
 
     pub fn save(&self) -> Result<()> {

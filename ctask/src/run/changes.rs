@@ -21,8 +21,8 @@ pub struct Baseline {
     pub branch: Option<String>,
     /// The user's edits, each with a fingerprint.
     pub edits: BTreeMap<RepoPath, String>,
-    /// The ref under which those are saved.
-    pub saved_as: Option<String>,
+    /// The refs under which those are saved. There are several if the user went on while the run was halted.
+    pub saved_as: Vec<String>,
     /// The task's work as it stood when the run was halted. Whatever else changes before the next run is the user's.
     halted: Option<BTreeSet<RepoPath>>,
     /// Files in which the task's work and the user's edits are mixed.
@@ -55,7 +55,7 @@ impl Baseline {
         let users = dirty.into_keys().filter(|path| !place.is_own_file(root, path) && !path.is_repository());
         let edits = users.map(|path| Ok((path.clone(), fingerprint(&path.under(root))?))).collect::<Result<_>>()?;
         let (shared, earlier_files) = Default::default();
-        Ok(Self { root: root.into(), head, branch, edits, saved_as: None, halted: None, shared, earlier_files })
+        Ok(Self { root: root.into(), head, branch, edits, saved_as: Vec::new(), halted: None, shared, earlier_files })
     }
 
     pub fn git(&self) -> Git {
@@ -65,6 +65,11 @@ impl Baseline {
     /// The edits that are worth telling the user of.
     pub fn own_edits(&self) -> impl Iterator<Item = &RepoPath> {
         self.edits.keys().filter(|path| !is_in_store(path))
+    }
+
+    /// Whether each of the user's edits is as it was then.
+    pub fn has_no_edits_since(&self, earlier: &Self) -> bool {
+        self.own_edits().all(|path| earlier.edits.get(path) == self.edits.get(path))
     }
 
     /// Makes every uncommitted change to the task store part of this task's commit, as its own claim and result are.
@@ -133,6 +138,10 @@ impl Baseline {
         self.note_shared(&changes);
         (self.halted, self.earlier_files) =
             (Some(changes.uncommitted.into_iter().chain(changes.store).collect()), changes.committed);
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halted.is_some()
     }
 
     /// Starts again from the present state, less the work that was halted. After a crash there is no telling what

@@ -59,7 +59,7 @@ pub fn commit(
 }
 
 /// Saves the user's edits in the shape of a stash, so that `git stash apply REF` brings them back.
-pub fn save_edits(baseline: &Baseline, key: &str) -> Result<String> {
+pub fn save_edits(baseline: &Baseline) -> Result<String> {
     // These commits are ctask's bookkeeping, and are needed with `--no-commit` too.
     let identity = [
         ("GIT_AUTHOR_NAME", "ctask"),
@@ -81,7 +81,8 @@ pub fn save_edits(baseline: &Baseline, key: &str) -> Result<String> {
     let staged = save("The index before a run", &parents)?;
     parents.push(&staged);
     apart.stage(baseline.edits.keys())?;
-    let name = format!("refs/ctask/before/{}-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), &key[key.len() - 6..]);
-    git.sheltered().run(["update-ref", &name, &save("Uncommitted edits before a run", &parents)?])?;
+    let saved = save("Uncommitted edits before a run", &parents)?;
+    let name = format!("refs/ctask/before/{}-{saved:.6}", chrono::Utc::now().format("%Y%m%d-%H%M%S"));
+    git.sheltered().run(["update-ref", &name, &saved])?;
     Ok(name)
 }

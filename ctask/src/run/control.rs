@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::place::runs_dir;
-use super::{ID_VARIABLE, Outcome, Place, Settings, commit};
+use super::todo::{self, Mode};
+use super::{ID_VARIABLE, Outcome, Place, Settings, Source, commit};
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, Git};
 use crate::plugin::Plugins;
 use crate::process::{self, Identity, Request, Tree, signals};
-use crate::session::{self, Courier, Errand};
+use crate::session::{self, AgentSpec, Courier, Errand};
 use crate::storage::{self, Kind, Lock};
 use crate::{text, tmux, ui};
 
@@ -176,12 +177,28 @@ pub fn check_agent(config: &Config, place: &Place, settings: &Settings, is_watch
             place.queue_dir.display()
         )),
     }
-    match session::would_stall(&plugins, &place.site, &settings.agent, settings.headless)? {
+    let obstacle = |mode: Mode| {
+        let agent = AgentSpec { mode: Some(mode.name().into()), ..settings.agent.clone() };
+        session::would_stall(&plugins, &place.site, &agent, settings.headless)
+    };
+    let dialog = obstacle(Mode::Edit)?;
+    // A mode that the agent lacks stops the run, whoever is watching.
+    for mode in plan_modes_ahead(place, settings)? {
+        problems.extend(obstacle(mode)?.filter(|obstacle| Some(obstacle) != dialog.as_ref()));
+    }
+    match dialog {
         Some(dialog) if is_watched && !settings.headless => ui::warn(dialog),
         dialog => problems.extend(dialog),
     }
     ensure!(problems.is_empty(), "cannot start the run:\n  {}", problems.join("\n  "));
     Ok(())
+}
+
+fn plan_modes_ahead(place: &Place, settings: &Settings) -> Result<Vec<Mode>> {
+    let Source::Todo = settings.source else { return Ok(Vec::new()) };
+    let mut ahead = todo::list(&place.todo_path())?;
+    ahead.truncate(settings.max_tasks.unwrap_or(usize::MAX));
+    Ok([Mode::Plan, Mode::PlanAuto].into_iter().filter(|&mode| ahead.iter().any(|todo| todo.mode == mode)).collect())
 }
 
 #[derive(Deserialize, Serialize)]

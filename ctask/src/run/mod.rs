@@ -9,6 +9,7 @@ mod commit;
 mod control;
 mod done;
 mod integrate;
+mod job;
 mod place;
 mod prompt;
 mod queue;

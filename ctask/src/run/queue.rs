@@ -12,7 +12,7 @@ use super::worker::Context;
 use super::{Source, done, prompt};
 use crate::session;
 use crate::storage::{self, Kind};
-use crate::task::{Board, Edit, Id, Project, Revival, Status};
+use crate::task::{Board, Edit, Id, Project, Revival, Status, Task};
 
 const VERSION: u32 = 1;
 /// How often a task may put itself back before the run gives up.
@@ -32,6 +32,9 @@ pub struct Queue<'a> {
     carry: Carry,
     /// The tasks that are not to be taken again in this run.
     passed_over: HashSet<String>,
+    /// The graph's tasks that have been taken and not finished. The store alone cannot tell: an agent may complete its
+    /// task before the work has landed, and a killed run's claims look abandoned.
+    under_way: HashSet<Id>,
     /// By title: how often it has come back, and how many of it there were when it was last taken.
     returns: HashMap<String, (usize, usize)>,
 }
@@ -39,8 +42,14 @@ pub struct Queue<'a> {
 impl<'a> Queue<'a> {
     pub fn open(run: Context<'a>) -> Result<Self> {
         let project = session::project_at(&run.config.dirs, &run.home.site.launch_path(), Some(run.run_id.into()));
-        let mut queue =
-            Self { run, project, carry: Carry::default(), passed_over: HashSet::new(), returns: HashMap::new() };
+        let mut queue = Self {
+            run,
+            project,
+            carry: Carry::default(),
+            passed_over: HashSet::new(),
+            under_way: HashSet::new(),
+            returns: HashMap::new(),
+        };
         queue.carry = storage::read_json(&queue.carry_path(), VERSION)?.unwrap_or_default();
         Ok(queue)
     }
@@ -84,12 +93,15 @@ impl<'a> Queue<'a> {
             wanted.iter().try_for_each(|&id| board.get(id).map(drop))?;
             let is_wanted =
                 |id: Id| (wanted.is_empty() || wanted.contains(&id)) && !self.passed_over.contains(&id.to_string());
-            let Some(next) = board.ready().into_iter().find(|task| is_wanted(task.id)) else { return Ok(None) };
-            let (id, is_waiting) =
-                (next.id, |task: &&crate::task::Task| task.status == Status::Open && task.title == next.title);
+            let is_free = |task: &Task| !task.blocked_by.iter().chain([&task.id]).any(|id| self.under_way.contains(id));
+            let Some(next) = board.ready().into_iter().find(|task| is_wanted(task.id) && is_free(task)) else {
+                return Ok(None);
+            };
+            let (id, is_waiting) = (next.id, |task: &&Task| task.status == Status::Open && task.title == next.title);
             self.note_taken(&next.title, board.tasks().iter().filter(is_waiting).count())?;
             board.set_status(id, Status::Progress, Revival::default(), false).map(|()| Some(id))
         })?;
+        self.under_way.extend(claimed);
         let Some(task) = claimed.map(|id| board.get(id)).transpose()? else { return Ok(None) };
         Ok(Some(Item {
             todo: Todo::new(&task.title, &prompt::of_task(&board, task, &project.root)),
@@ -120,13 +132,23 @@ impl<'a> Queue<'a> {
     }
 
     /// Takes up a task that an earlier run left. Returns false if the user has since withdrawn it.
-    pub fn reclaim(&self, attempt: &Attempt) -> Result<bool> {
+    pub fn reclaim(&mut self, attempt: &Attempt) -> Result<bool> {
+        let is_queued = self.claim_again(attempt)?;
+        self.under_way.extend(attempt.item.task_id().filter(|_| is_queued));
+        Ok(is_queued)
+    }
+
+    fn claim_again(&self, attempt: &Attempt) -> Result<bool> {
         match &attempt.item.origin {
             _ if attempt.is_committed || attempt.is_judged() && !attempt.was_held => Ok(true),
             Origin::File { path, .. } => Ok(todo::list(path)?.contains(&attempt.item.todo)),
             Origin::Graph(id) => {
-                let reclaim =
-                    |board: &mut Board| Ok(board.set_status(*id, Status::Progress, Revival::default(), false).is_ok());
+                let reclaim = |board: &mut Board| {
+                    // Its agent may have completed it just before the crash, but the work is neither judged nor committed.
+                    let force =
+                        !attempt.was_halted() && board.get(*id).is_ok_and(|task| task.status == Status::Completed);
+                    Ok(board.set_status(*id, Status::Progress, Revival::default(), force).is_ok())
+                };
                 Ok(self.project.change(reclaim)?.0)
             }
             Origin::Prompt => Ok(true),
@@ -179,6 +201,7 @@ impl<'a> Queue<'a> {
         if self.carry != before {
             storage::write_json(&self.carry_path(), Kind::Record, VERSION, &self.carry)?;
         }
+        self.under_way.retain(|&id| Some(id) != attempt.item.task_id());
         attempt.forget()
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use notify_files::Watcher;
 
 use super::attempt::{Attempt, Outcome, Verdict};
@@ -13,11 +13,10 @@ use super::control::{Control, Summary};
 use super::integrate::integrate;
 use super::queue::Queue;
 use super::worker::{Context, Held, Worker};
-use super::{Place, Settings, Source};
+use super::{Place, Settings, Source, job};
 use crate::config::Config;
 use crate::process::{Alarm, signals};
-use crate::worktree::Worktree;
-use crate::{exit, notify, text, tmux, ui, workspace};
+use crate::{exit, notify, text, tmux, ui};
 
 /// Lets an editor finish saving.
 const SAVE_SETTLES: Duration = Duration::from_millis(100);
@@ -151,11 +150,11 @@ impl Runner<'_> {
                 let step = match has_room.then(|| self.next()) {
                     Some(Err(error)) => Err(error),
                     Some(Ok(Some(attempt))) if !self.needs_worktree(&attempt) => self.do_in_checkout(attempt),
-                    Some(Ok(Some(attempt))) => self.give_worktree(attempt).map(|(mut attempt, worktree)| {
+                    Some(Ok(Some(attempt))) => job::prepare(run, attempt).map(|(mut attempt, worktree)| {
                         let sender = sender.clone();
                         running += 1;
                         scope.spawn(move || {
-                            let worked = do_in_worktree(run, &mut attempt, &worktree);
+                            let worked = job::work(run, &mut attempt, &worktree);
                             drop(sender.send((attempt, worktree, worked)));
                         });
                     }),
@@ -178,29 +177,11 @@ impl Runner<'_> {
             || self.run.settings.jobs.is_some() && attempt.baseline.is_none() && attempt.item.task_id().is_some()
     }
 
-    fn give_worktree(&self, mut attempt: Attempt) -> Result<(Attempt, Worktree)> {
-        let (dirs, home) = (&self.run.config.dirs, self.run.home);
-        let worktree = match attempt.worktree.clone() {
-            Some(worktree) => worktree,
-            None => {
-                let path = home.state_dir(dirs).join("worktrees").join(&attempt.key);
-                let name = format!("{}-{}", attempt.item.identity(), workspace::slug(&attempt.outcome.title));
-                Worktree::create(
-                    dirs,
-                    home.repository.as_ref().context("--jobs needs a git repository")?,
-                    &path,
-                    &name,
-                    None,
-                )?
-            }
-        };
-        attempt.worktree = Some(worktree.clone());
-        attempt.save()?;
-        Ok((attempt, worktree))
-    }
-
     fn do_in_checkout(&mut self, mut attempt: Attempt) -> Result<()> {
         let worker = Worker::new(self.run, self.run.home.clone())?;
+        if self.run.settings.no_commit && self.started == 1 {
+            worker.save_edits_alone()?;
+        }
         worker.begin(&mut attempt, self.last_baseline.as_ref())?;
         self.last_baseline.clone_from(&attempt.baseline);
         let worked = worker.carry_out(&mut attempt, &|attempt| self.queue.update_graph(attempt));
@@ -224,24 +205,6 @@ impl Runner<'_> {
         self.outcomes.push(outcome);
         finished
     }
-}
-
-fn do_in_worktree(run: Context, attempt: &mut Attempt, worktree: &Worktree) -> Result<()> {
-    if attempt.is_committed {
-        return Ok(());
-    }
-    // A baseline shows that it has been set up.
-    if attempt.baseline.is_none()
-        && let Err(error) = worktree.set_up(run.config)
-    {
-        signals::check()?;
-        attempt.outcome.fail(error);
-        return Ok(());
-    }
-    let worker = Worker::new(run, run.home.in_worktree(worktree))?;
-    worker.begin(attempt, None)?;
-    worker.carry_out(attempt, &|_| Ok(()))?;
-    attempt.save()
 }
 
 fn watch_files(alarm: &Alarm) -> Result<impl Watcher + use<>> {

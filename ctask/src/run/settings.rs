@@ -1,6 +1,6 @@
 //! What the user asked of a run.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,11 @@ pub enum Source {
 }
 
 impl Settings {
+    /// For work that begins now.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.timeout.map(|timeout| Instant::now() + timeout)
+    }
+
     /// Adds what the configuration says to what the flags did. The agent may always run the verify command.
     pub fn fill_from(&mut self, config: &Config) {
         self.verify = self.verify.take().or(config.verify.clone()).filter(|script| !script.trim().is_empty());

@@ -6,7 +6,9 @@ mod work;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 pub use origin::Origin;
@@ -93,11 +95,20 @@ impl Worktree {
 
     /// Runs `setup_command`, if there is one.
     pub fn set_up(&self, config: &Config) -> Result<()> {
+        self.set_up_with(config, |command| command.status().map(|status| Some(process::exit_code(status))))
+    }
+
+    /// `run` returns the exit code, or `None` if it ran out of time.
+    pub fn set_up_with(
+        &self,
+        config: &Config,
+        run: impl FnOnce(&mut Command) -> io::Result<Option<i32>>,
+    ) -> Result<()> {
         let Some(script) = &config.setup_command else { return Ok(()) };
         let mut command = process::shell(script);
-        command.current_dir(&self.path).env("CTASK_REPOSITORY", &self.repository).stdin(std::process::Stdio::null());
-        let status = ui::with_progress("running setup_command", || command.stdout(std::io::stderr()).status());
-        let code = process::exit_code(status.context("cannot run setup_command")?);
+        command.current_dir(&self.path).env("CTASK_REPOSITORY", &self.repository).stdin(Stdio::null());
+        let code = ui::with_progress("running setup_command", || run(command.stdout(io::stderr())));
+        let code = code.context("cannot run setup_command")?.context("setup_command timed out")?;
         ensure!(code == 0, "setup_command failed with exit code {code} in {}", self.path.display());
         Ok(())
     }

@@ -16,7 +16,7 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
 
     let settings = settings::generate(context, request, users_settings.as_deref())?;
     actions.write_private(SETTINGS_FILE, &settings.to_string());
-    if settings::hooks_are_off(context, &settings) || has_flag(&command, &["--bare"]) {
+    if settings::hooks_are_off(context, &settings, &command) {
         actions.warn("Claude Code's hooks are turned off, so there is no live state, and no handoff after /clear");
         if !request.briefing().is_empty() && !has_flag(&command, &["--append-system-prompt"]) {
             actions.write_private("briefing.md", &request.briefing());

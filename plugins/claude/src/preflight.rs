@@ -26,8 +26,8 @@ pub fn check(context: &Context, request: &Request, actions: &Actions) {
         return;
     }
     let silence = || {
-        let is_silent = settings::hooks_are_off(context, &Value::Null);
-        is_silent.then(|| adapter_kit::silence("Claude Code", "disableAllHooks is set"))
+        let is_silent = settings::hooks_are_off(context, &Value::Null, &request.command());
+        is_silent.then(|| adapter_kit::silence("Claude Code", "its hooks are turned off"))
     };
     if let Some(obstacle) = trust_dialog(context).or_else(silence) {
         actions.unsupported(&obstacle);

@@ -67,9 +67,10 @@ pub fn own_status_line(context: &Context) -> Option<String> {
     users_setting(context, "statusLine").map(|(file, _)| file)
 }
 
-pub fn hooks_are_off(context: &Context, session_settings: &Value) -> bool {
+pub fn hooks_are_off(context: &Context, session_settings: &Value, command: &[String]) -> bool {
     let for_session = session_settings.get("disableAllHooks").cloned();
     for_session.or_else(|| Some(users_setting(context, "disableAllHooks")?.1)) == Some(Value::Bool(true))
+        || adapter_kit::args::has_flag(command, &["--bare"])
 }
 
 /// The value that wins among the user's settings files, and its file.

@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1800);
 impl Worker<'_> {
     /// Sets the attempt's verdict. An error, such as an interruption, leaves it for the next run.
     pub(super) fn judge(&self, attempt: &mut Attempt) -> Result<()> {
-        let mut deadline = self.run.settings.timeout.map(|timeout| Instant::now() + timeout);
+        let mut deadline = self.run.settings.deadline();
         let (mut tries, mut wait, mut files_changed) = (0, FIRST_WAIT, 0);
         while !attempt.is_judged() {
             let record = self.session(attempt, deadline)?;

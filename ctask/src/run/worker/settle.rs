@@ -17,6 +17,7 @@ const FILES_SHOWN: usize = 20;
 impl Worker<'_> {
     /// Takes the baseline of a new attempt, or takes up an old one's. `earlier` is the last task's, in this run.
     pub fn begin(&self, attempt: &mut Attempt, earlier: Option<&Baseline>) -> Result<()> {
+        let before_halt = attempt.baseline.clone();
         match (&mut attempt.baseline, self.place.repository.as_ref().filter(|_| !self.run.settings.no_commit)) {
             (Some(baseline), _) => baseline.resume(&self.place)?,
             (None, Some(root)) => attempt.baseline = Some(Baseline::take(&self.place, root)?),
@@ -29,22 +30,19 @@ impl Worker<'_> {
             if attempt.item.task_id().is_some() {
                 baseline.adopt_store();
             }
-            let edits: Vec<_> = baseline.own_edits().map(ToString::to_string).collect();
-            let is_saved = |earlier: &&Baseline| {
-                baseline.own_edits().all(|path| earlier.edits.get(path) == baseline.edits.get(path))
-            };
-            if let Some(earlier) = earlier.filter(is_saved) {
-                baseline.saved_as.clone_from(&earlier.saved_as);
-            } else if !edits.is_empty() && attempt.worktree.is_none() && baseline.saved_as.is_none() {
-                let name = commit::save_edits(baseline, &attempt.key)?;
-                ui::status(format_args!(
-                    "your uncommitted edits stay out of the commits, and are saved as {name}: {}",
-                    text::first_few(&edits, FILES_SHOWN)
-                ));
-                baseline.saved_as = Some(name);
+            match before_halt.as_ref().or(earlier).filter(|known| baseline.has_no_edits_since(known)) {
+                Some(known) => baseline.saved_as.clone_from(&known.saved_as),
+                None if attempt.worktree.is_none() => save_edits(baseline)?,
+                None => {}
             }
         }
         attempt.save()
+    }
+
+    /// For a run that commits nothing and so takes no baseline. Its agent can still overwrite the user's edits.
+    pub fn save_edits_alone(&self) -> Result<()> {
+        let Some(root) = &self.place.repository else { return Ok(()) };
+        save_edits(&mut Baseline::take(&self.place, root)?)
     }
 
     /// Everything from the agent's work to the commit. `before_commit` is for changes to the task store. After an error
@@ -144,7 +142,8 @@ impl Worker<'_> {
                 .commits
                 .extend(made.context("the task's work is in place but not committed; put this right and run again")?);
         }
-        if let Some(saved_as) = baseline.saved_as.as_ref().filter(|_| !baseline.shared.is_empty()) {
+        if !baseline.saved_as.is_empty() && !baseline.shared.is_empty() {
+            let saved_as = baseline.saved_as.join(" and ");
             let shared =
                 text::first_few(&baseline.shared.iter().map(ToString::to_string).collect::<Vec<_>>(), FILES_SHOWN);
             outcome.notes.push(format!("the task also changed {shared}, which had uncommitted edits of yours, and took each file whole; your versions are in {saved_as}"));
@@ -154,6 +153,19 @@ impl Worker<'_> {
         attempt.is_committed = true;
         Ok(())
     }
+}
+
+fn save_edits(baseline: &mut Baseline) -> Result<()> {
+    let edits: Vec<_> = baseline.own_edits().map(ToString::to_string).collect();
+    if !edits.is_empty() {
+        let name = commit::save_edits(baseline)?;
+        ui::status(format_args!(
+            "your uncommitted edits are saved as {name}: {}",
+            text::first_few(&edits, FILES_SHOWN)
+        ));
+        baseline.saved_as.push(name);
+    }
+    Ok(())
 }
 
 fn add_commits(known: &mut Vec<String>, changes: &Changes) {
