@@ -34,10 +34,11 @@ mod tmux;
 mod process;
 mod storage;
 
+mod ui;
+
 mod dates;
 mod exit;
 mod text;
-mod ui;
 
 #[cfg(test)]
 mod testing;

@@ -11,6 +11,7 @@ mod errand;
 mod hook;
 mod info;
 mod list;
+mod manual;
 mod mcp;
 mod memory;
 mod merge;
@@ -115,6 +116,8 @@ enum Command {
     Statusline,
     /// Print a shell's completion script
     Completion(completion::Args),
+    /// Install the man pages
+    Man(manual::Args),
 }
 
 /// What every command gets.
@@ -217,6 +220,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Memory(args) => memory::run(&app()?, &args),
         Command::Remote(command) => remote::run(&app()?, command),
         Command::Mcp(args) => mcp::run(args),
+        Command::Man(args) => manual::run(args),
         Command::Statusline => statusline::run(),
         Command::Completion(args) => completion::print_script(&args),
     }?;

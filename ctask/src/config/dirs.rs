@@ -23,7 +23,9 @@ impl Dirs {
         Ok(Self {
             config: base("XDG_CONFIG_HOME", dot_config)?,
             data: base("XDG_DATA_HOME", dirs::data_local_dir)?,
-            cache: base("XDG_CACHE_HOME", dirs::cache_dir)?,
+            // On Windows it would otherwise be the data directory, and deleting it would not be safe at all.
+            cache: base("XDG_CACHE_HOME", dirs::cache_dir)
+                .map(|dir| if cfg!(windows) { dir.join("cache") } else { dir })?,
         })
     }
 

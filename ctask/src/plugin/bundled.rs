@@ -18,7 +18,7 @@ macro_rules! bundled {
         &[$(Bundled {
             name: $name,
             hooks: &$hooks,
-            wasm: include_bytes!(concat!("../../../plugins/bundled/", $name, ".wasm")),
+            wasm: include_bytes!(shared!("plugins/bundled/", $name, ".wasm")),
         }),+]
     };
 }
@@ -41,7 +41,7 @@ impl Bundled {
 
     /// Recorded at build time, to keep hashing off the start-up path.
     pub fn sha256(&self) -> &'static str {
-        let lines = include_str!("../../../plugins/bundled/SHA256SUMS").lines();
+        let lines = include_str!(shared!("plugins/bundled/SHA256SUMS")).lines();
         let mut sums = lines.filter_map(|line| line.split_once("  "));
         sums.find(|(_, file)| file.strip_suffix(".wasm") == Some(self.name)).expect("a test checks every sum").0
     }

@@ -3,6 +3,11 @@
 //! [`Plugins`] finds them and decides which may run, `cache` turns a file into code, `sandbox` runs one hook within its
 //! limits, and `host` is what the hook can call.
 
+/// The path of a file of the repository that is embedded; see build.rs.
+macro_rules! shared {
+    ($($part:expr),+) => { concat!(env!("CARGO_MANIFEST_DIR"), "/", env!("CTASK_SHARED"), "/", $($part),+) };
+}
+
 pub mod authoring;
 mod bundled;
 mod cache;

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-const SYSTEM_PROGRAMS: &str = "basename bash cat chmod cp cut date dbus-daemon dbus-monitor dirname echo env false fish git grep head id kill ln locale \
-    ls mkdir mkfifo mv nice nohup ps pwsh readlink rm sed setsid sh sleep sort stty tail tee test tmux touch tr true uname \
-    wc which zsh crontab ssh ssh-keygen systemd-analyze yes";
+const SYSTEM_PROGRAMS: &str = "\
+    basename bash cat chmod cp crontab cut date dbus-daemon dbus-monitor dirname echo env false fish git grep head \
+    id kill ln locale ls man mkdir mkfifo mount mv nice nohup ps pwsh readlink rm sed setsid sh sleep sort ssh \
+    ssh-keygen strace stty systemd-analyze tail tee test tmux touch tr true uname unshare wc which yes zsh";
 
 pub fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
@@ -38,12 +39,14 @@ pub fn has(program: &str) -> bool {
     if agent_client(program).exists() || which::which_in(program, Some(search_path()), "/").is_ok() {
         return true;
     }
-    assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
-    // Not `eprintln`, which the test runner would hide.
-    let test = std::thread::current();
-    writeln!(std::io::stderr().lock(), "SKIPPED {}: {program} is not installed", test.name().unwrap_or_default())
-        .unwrap();
+    skip(&format!("{program} is not installed"));
     false
+}
+
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    // Not `eprintln`, which the test runner would hide.
+    writeln!(std::io::stderr().lock(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default()).unwrap();
 }
 
 /// A compiled plugin from `tests/plugins`.

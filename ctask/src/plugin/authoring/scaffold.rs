@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 /// Pairs each path, below a directory of the repository, with that file's text.
 macro_rules! embed {
     ($dir:literal: $($path:literal),+ $(,)?) => {
-        &[$(($path, include_str!(concat!("../../../../", $dir, "/", $path)))),+]
+        &[$(($path, include_str!(shared!($dir, "/", $path)))),+]
     };
 }
 
@@ -15,7 +15,6 @@ type Files = &'static [(&'static str, &'static str)];
 
 const WIT: Files = embed!("wit": "plugin.wit", "host.wit", "plans.wit", "agents.wit");
 const SDK: Files = embed!("plugin-sdk":
-    "Cargo.toml",
     "src/lib.rs",
     "src/bindings.rs",
     "src/export.rs",
@@ -24,6 +23,7 @@ const SDK: Files = embed!("plugin-sdk":
     "src/memory/context.rs",
     "src/memory/plans.rs",
 );
+const SDK_MANIFEST: Files = &[("Cargo.toml", include_str!(shared!("plugin-sdk/", env!("CTASK_SDK_MANIFEST"))))];
 const RUST_MANIFEST: Files = embed!("plugins/templates/rust": "Cargo.toml.in");
 const RUST: Files = embed!("plugins/templates/rust": "lib.rs");
 const PYTHON: Files = embed!("plugins/templates/python": "app.py");
@@ -53,7 +53,13 @@ impl Language {
 
     fn layout(self) -> Vec<(&'static str, Files)> {
         match self {
-            Self::Rust => vec![("", RUST_MANIFEST), ("src", RUST), ("sdk/plugin-sdk", SDK), ("sdk/wit", WIT)],
+            Self::Rust => vec![
+                ("", RUST_MANIFEST),
+                ("src", RUST),
+                ("sdk/plugin-sdk", SDK_MANIFEST),
+                ("sdk/plugin-sdk", SDK),
+                ("sdk/wit", WIT),
+            ],
             Self::Python => vec![("", PYTHON), ("wit", WORLD), ("wit/deps/ctask", WIT)],
             Self::Javascript => vec![("", JAVASCRIPT), ("wit", WORLD), ("wit/deps/ctask", WIT)],
         }

@@ -18,7 +18,10 @@ use super::manifest::Permission;
 use super::settings::{Limits, Settings};
 
 mod bindings {
+    #[cfg(not(packaged))]
     wasmtime::component::bindgen!({ path: "../wit", world: "imports", imports: { default: trappable } });
+    #[cfg(packaged)]
+    wasmtime::component::bindgen!({ path: "shared/wit", world: "imports", imports: { default: trappable } });
 }
 pub use bindings::ctask::plugin as api;
 
