@@ -6,22 +6,24 @@ import sys
 import tempfile
 from pathlib import Path
 
+import commands
 import dashboard
 import repositories
+import runner
 import schedules
 import sessions
-import runner
 import tasks
 import workspaces
 from harness import ROOT, Home
 
 import plugins
 
-BENCHMARKS = [workspaces.catalog, workspaces.session, plugins.plugins, tasks.taskwarrior, tasks.growth, tasks.mcp]
-BENCHMARKS += [repositories.worktrees, dashboard.dashboard]
-BENCHMARKS += [tasks.merge, runner.per_task, runner.jobs, runner.watch]
-BENCHMARKS += [sessions.detached, sessions.events, sessions.idle, sessions.transcript]
-BENCHMARKS += [schedules.schedules, schedules.memory]
+BENCHMARKS = [
+    *(workspaces.catalog, workspaces.session, repositories.worktrees, dashboard.dashboard, plugins.plugins),
+    *(sessions.detached, sessions.events, sessions.idle, sessions.transcript),
+    *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
+    *(schedules.schedules, schedules.memory, commands.others),
+]
 
 
 def main() -> None:

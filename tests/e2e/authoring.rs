@@ -17,9 +17,7 @@ fn make_hello(sandbox: &Sandbox, language: &str) {
         .prints("seed: ok\n  add hello.md (20 bytes): Hello, Plugin test!\\n\ncheck: ok\n");
 }
 
-#[test]
-fn in_rust() {
-    let mut sandbox = Sandbox::new();
+pub fn install_rust(sandbox: &mut Sandbox) {
     let toolchain = std::env::var("CTASK_TEST_WASM_PATH").expect("run the tests with tests/run");
     sandbox.set("PATH", format!("{}:{toolchain}", env!("CARGO_BIN_EXE_ctask").trim_end_matches("ctask")));
     for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
@@ -28,6 +26,12 @@ fn in_rust() {
     // tests/run has already fetched and built the SDK's dependencies.
     sandbox.set("CARGO_NET_OFFLINE", "true");
     sandbox.set("CARGO_TARGET_DIR", target_dir().join("authoring"));
+}
+
+#[test]
+fn in_rust() {
+    let mut sandbox = Sandbox::new();
+    install_rust(&mut sandbox);
     make_hello(&sandbox, "rust");
     assert!(sandbox.read("hello/src/lib.rs").lines().count() <= 15);
     sandbox.sh("cd hello; cargo test --release").exits(0).prints("1 passed");

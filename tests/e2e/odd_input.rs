@@ -27,7 +27,10 @@ fn everything_works_under_a_linked_root_with_spaces_and_accents() {
     sandbox.ok(&["delete", "first", "--force"]);
     sandbox.out("ctask todo add Second; ctask run; ctask task add Third; ctask run --tasks --jobs 2");
     sandbox.out("ctask schedule create --name Fourth --trigger x --tmux --prompt go; ctask schedule run fourth --wait; ctask merge r1");
-    assert_eq!(sandbox.out("git log --format=%s; git ls-files | grep -c caf"), "Fourth\nThird\nSecond\nFirst\nStart\n4\n");
+    assert_eq!(
+        sandbox.out("git log --format=%s; git ls-files | grep -c caf"),
+        "Fourth\nThird\nSecond\nFirst\nStart\n4\n"
+    );
     sandbox.out(r#"ctask new last --no-launch; cd "$CTASK_ROOT"/general/*last; ctask memory append note"#);
     assert_has(&sandbox.ok(&["resume", "last", "--agent", r#"sh -c 'cat "$CTASK_BRIEFING_FILE"'"#]).stdout, "> note");
 }
@@ -46,7 +49,8 @@ fn oversized_and_overnested_files_are_refused_in_little_memory() {
     let yaml = sandbox.workspace(&["one"]).join("task.yaml");
     let grow = |path: std::path::PathBuf| std::fs::File::create(path).unwrap().set_len(20 << 30).unwrap();
     let doubling: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-    let bombs = [(format!("x: {}", "[".repeat(900_000)), "nested"), (format!("a0: &a0 x\n{doubling}agent: *a39\n"), "limit")];
+    let bombs =
+        [(format!("x: {}", "[".repeat(900_000)), "nested"), (format!("a0: &a0 x\n{doubling}agent: *a39\n"), "limit")];
     for (text, message) in bombs {
         sandbox.write(&yaml, text);
         assert_has(&refusal(&sandbox, "list"), message);
@@ -55,7 +59,10 @@ fn oversized_and_overnested_files_are_refused_in_little_memory() {
     assert_has(&refusal(&sandbox, "list"), "larger than the limit of 1 MB");
 
     grow(sandbox.home.join("huge"));
-    assert_has(&refusal(&sandbox, "schedule create --name a --command true --trigger x --env-file huge"), "limit of 1 MB");
+    assert_has(
+        &refusal(&sandbox, "schedule create --name a --command true --trigger x --env-file huge"),
+        "limit of 1 MB",
+    );
     assert_has(&refusal(&sandbox, "schedule trigger a --trigger x --event-id 1 --payload - <huge"), "limit of 25 MB");
     assert_has(&refusal(&sandbox, "plugin install huge"), "limit");
 

@@ -14,7 +14,8 @@ use crate::needs;
 use crate::support::{Sandbox, fixture};
 
 /// The kill comes as one of these begins. Each change to the disk is one of them, or has one right after it.
-const SYSTEM_CALLS: &str = "close,write,pwrite64,fsync,fdatasync,ftruncate,flock,wait4,/^(rename|unlink|mkdir|link|rmdir|clone)";
+const SYSTEM_CALLS: &str =
+    "close,write,pwrite64,fsync,fdatasync,ftruncate,flock,wait4,/^(rename|unlink|mkdir|link|rmdir|clone)";
 
 struct Case {
     set_up: &'static str,
@@ -138,7 +139,7 @@ impl Rig {
                  cat /dev/zero >disk/filler 2>/dev/null || rm disk/room"
             );
             self.trial_with_mounts(&format!("{kilobytes} KB free"), &prepare, "rm disk/filler; cp -a disk after");
-}
+        }
     }
 
     fn forbid_writing(&self) {
