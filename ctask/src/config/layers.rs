@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 use toml::{Table, Value};
 
@@ -48,7 +48,12 @@ pub struct Layers {
 impl Layers {
     pub fn read(path: PathBuf) -> Result<Self> {
         let text = storage::read_text(&path, FILE_LIMIT)?.unwrap_or_default();
-        let parsed: Table = text.parse().with_context(|| format!("cannot parse {}", path.display()))?;
+        let parsed: Table = text.parse().map_err(|error: toml::de::Error| {
+            // Not the library's excerpt: that line may hold a secret.
+            let line =
+                text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
+            anyhow!("cannot parse {}, line {}: {}", path.display(), line + 1, error.message())
+        })?;
         let mut file = Table::new();
         for (key, value) in parsed {
             if file.insert(key.to_lowercase().replace('-', "_"), value).is_some() {
