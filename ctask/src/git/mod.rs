@@ -1,6 +1,7 @@
 //! Running git.
 
 mod checkout;
+mod forward;
 mod status;
 
 use std::ffi::{OsStr, OsString};

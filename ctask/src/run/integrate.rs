@@ -142,8 +142,7 @@ impl Landing<'_> {
 
     fn fast_forward(&self, attempt: &mut Attempt, head: &str) -> Result<()> {
         self.save_commits(attempt, head)?;
-        let merge = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", &self.worktree.branch];
-        self.checkout.run(merge).map(drop)
+        self.checkout.fast_forward(head, &self.worktree.branch)
     }
 
     /// A rebase or an amendment has given them new hashes.

@@ -12,8 +12,8 @@ macro_rules! cases {
 }
 
 const WORKSPACE: &str = "ctask new one --no-launch";
-const WORKTREE: &str =
-    r#"ctask new one --repo . --no-launch; cd "$(ctask path one)/repo"; agent; git add .; git commit -qm Work"#;
+const WORKTREE: &str = r#"ctask new one --repo . --no-launch; cd "$(ctask path one)/repo"; agent; mkdir new; yes 2>/dev/null | head -c 9000 | tee README >new/file
+    git add .; git commit -qm Work"#;
 const TASKS: &str = "ctask task add first; ctask task add second";
 const GRANTED: &str = r#"ctask plugin install "$PLUGIN" --yes"#;
 const SCHEDULE: &str =

@@ -98,9 +98,8 @@ impl<'a> Plan<'a> {
         let (git, commits) = (self.git.sheltered(), self.subjects()?.len());
         if let Some(root) = &self.checkout {
             ensure!(git.branch().as_deref() == Some(self.into), "{} has just left {}", root.display(), self.into);
-            let forward =
-                ["merge", "--quiet", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash", &head];
-            stores::carry_across(dirs, root, &self.incoming, [&self.head, &head], || git.run(forward).map(drop))?;
+            let forward = || git.fast_forward(&self.head, &head);
+            stores::carry_across(dirs, root, &self.incoming, [&self.head, &head], forward)?;
         } else {
             // Unlike `update-ref`, this refuses a branch that is being rebased.
             let update = format!("{head}:refs/heads/{}", self.into);
