@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from harness import CTASK, TRUE, Home, Row, fill_tree
+
 from plugins import RUST_PLUGIN
 
 # Each with the shell command that undoes it, or prepares the next round.
