@@ -27,7 +27,7 @@ COMMANDS = {
     "completion zsh": "",
     "plugin list": "",
     "plugin info claude": "",
-    "plugin install PLUGIN": "ctask plugin remove plain",
+    "plugin install PLUGIN --yes": "ctask plugin remove plain",
     "plugin disable starter": "ctask plugin enable starter",
     "task show t5": "",
     "task context t5": "",
