@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use mcp::McpClient;
 pub use model::Model;
 pub use output::{Background, Output};
-pub use programs::{fixture, has, skip, target_dir};
+pub use programs::{fixture, has, target_dir};
 pub use sandbox::Sandbox;
 pub use sources::{api_functions, project_file};
 pub use terminal::Terminal;

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 const SYSTEM_PROGRAMS: &str = "\
-    basename bash cat chmod cp crontab cut date dbus-daemon dbus-monitor dirname echo env false fish git grep head \
-    id kill ln locale ls make man mkdir mkfifo mount mv nice nohup ps pwsh readlink rm sed setsid sh sleep sort ssh \
-    ssh-keygen strace stty systemd-analyze tail tee test tmux touch tr true uname unshare wc which yes zsh";
+    basename bash cat chmod cp crontab cut date dbus-daemon dbus-monitor dirname echo env false fish git grep gzip \
+    head hostname id kill ln locale ls make man mkdir mkfifo mount mv nice nohup ps pwsh readlink rm sed setsid sh \
+    sleep sort ssh ssh-keygen strace stty systemd-analyze tail tar tee test tmux touch tr true uname unshare wc which \
+    yes zsh";
 
 pub fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()

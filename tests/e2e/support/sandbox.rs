@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::programs::{fixture, search_path};
+use super::programs::{fixture, search_path, skip};
 use super::{Background, Output, wait_until};
 
 const PLUGIN_INDEX: &str = ".local/share/ctask/plugin-index.json";
@@ -115,6 +115,15 @@ impl Sandbox {
     #[track_caller]
     pub fn out(&self, script: &str) -> String {
         self.sh(script).exits(0).stdout
+    }
+
+    /// Whether a script can have mounts of its own. If not, the test is named as skipped, or fails in CI.
+    pub fn has_namespaces(&self) -> bool {
+        let is_allowed = self.sh("unshare --map-root-user --mount true").code == Some(0);
+        if !is_allowed {
+            skip("user namespaces are not allowed");
+        }
+        is_allowed
     }
 
     /// A relative path starts at the home.
