@@ -133,6 +133,7 @@ pub fn copy_writable(from: &Path, to: &Path) -> Result<()> {
         permissions.set_mode(permissions.mode() | 0o200);
     }
     #[cfg(windows)]
+    #[expect(clippy::permissions_set_readonly_false, reason = "only on Unix would it let everyone write")]
     permissions.set_readonly(false);
     Ok(fs_err::set_permissions(to, permissions)?)
 }
