@@ -221,3 +221,24 @@ fn repair_merges_markers_that_were_committed() {
         assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{style}");
     }
 }
+
+#[test]
+fn a_stray_store_captures_no_project_below_it() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out("cd ~; ctask task add Stray; ctask new work --no-launch; mkdir plain");
+    let add_in = |dir: &str| sandbox.out(&format!("cd {dir}; ctask task add Here"));
+    assert_has(&add_in("~/repo"), "added t1");
+    assert_has(&add_in("$(ctask path work)"), "added t1");
+    assert_has(&add_in("$(ctask path work); git init --quiet clone; cd clone"), "added t2");
+    assert_has(&add_in("~/plain"), "added t2");
+}
+
+#[test]
+fn a_damaged_store_is_set_aside_and_restored() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out("ctask task add One; ctask task add Two; head -c 150 .tasks/tasks.json >cut; cp cut .tasks/tasks.json");
+    sandbox.fails(&["task", "list"], "ctask task repair --restore");
+    sandbox.ok(&["task", "repair", "--restore"]);
+    assert_eq!(sandbox.out("ctask task list --compact"), "t1:One[O]\nt2:Two[O]\n");
+    assert_eq!(sandbox.out("cat .tasks/tasks.damaged-*"), sandbox.read("repo/cut"));
+}

@@ -119,6 +119,11 @@ impl Store {
     }
 }
 
+/// Whether [`Store::parse`] failed on broken JSON, rather than on a conflict, a newer version or another tool's file.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    error.is::<serde_json::Error>()
+}
+
 pub fn has_conflict_markers(json: &str) -> bool {
     json.lines().any(|line| line.starts_with("<<<<<<<"))
 }

@@ -36,9 +36,17 @@ impl Location {
     }
 }
 
+/// The search does not leave the workspace or repository: a stray store in the home would capture every project there.
 fn project_root(start: &Path) -> PathBuf {
-    let is_root =
-        |dir: &&Path| dir.join(".git").exists() || dir.join("task.yaml").is_file() && dir.join("logs").is_dir();
-    let root = start.ancestors().find(|dir| dir.join(STORE).exists()).or_else(|| start.ancestors().find(is_root));
+    let is_workspace = |dir: &&Path| dir.join("task.yaml").is_file() && dir.join("logs").is_dir();
+    let is_root = |dir: &&Path| dir.join(".git").exists() || is_workspace(dir);
+    let is_inside = |dir: &&Path| {
+        // A submodule's `.git` is a file, and it shares its parent's store.
+        let top =
+            start.ancestors().find(is_workspace).or_else(|| start.ancestors().find(|dir| dir.join(".git").is_dir()));
+        top.is_none_or(|top| dir.starts_with(top))
+    };
+    let nearest = start.ancestors().find(|dir| dir.join(STORE).exists());
+    let root = nearest.filter(|dir| *dir == start || is_inside(dir)).or_else(|| start.ancestors().find(is_root));
     root.unwrap_or(start).components().collect()
 }

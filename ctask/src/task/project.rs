@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::board::{Actor, Board};
 use super::erased::Erased;
-use super::file::{FILE_LIMIT, Store};
+use super::file::{FILE_LIMIT, Store, is_damage};
 use super::location::{Location, STORE};
 use super::scalars::Id;
 use super::shadow::{Header, Shadow};
@@ -60,7 +60,12 @@ impl Project {
                 bail!("{} has a merge conflict; run: ctask task repair", path.display());
             }
         }
-        let mut store = Store::parse(&json.unwrap_or_default(), &path)?;
+        let mut store = Store::parse(&json.unwrap_or_default(), &path).map_err(|error| match header.stamp {
+            Some(_) if is_damage(&error) => {
+                anyhow!("{error:#}; mend it, or go back to what ctask last wrote with: ctask task repair --restore")
+            }
+            _ => error,
+        })?;
         if let Some(id) = store.repeated_id() {
             bail!("{} has two tasks called {id}; run: ctask task repair", path.display());
         }
@@ -93,6 +98,10 @@ impl Project {
             }
             change(board)
         })
+    }
+
+    pub(super) fn has_copy(&self) -> Result<bool> {
+        Ok(self.shadow().header()?.stamp.is_some())
     }
 
     /// Brings back what git erased, and says what that was.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::file::{FILE_LIMIT, Store, has_conflict_markers};
+use super::file::{FILE_LIMIT, Store, has_conflict_markers, is_damage};
 use super::location::STORE;
 use super::merge::merge;
 use super::project::Project;
@@ -35,6 +35,11 @@ pub fn repair(project: &Project, dirs: &Dirs, here: &Path, restore: bool) -> Res
     let mut messages = resolve_conflicts(here)?;
     messages.extend(resolve_conflicts(&project.root)?);
     messages.extend(resolve_markers(&project.path())?);
+    if restore && project.has_copy()? && read(&project.path()).is_err_and(|error| is_damage(&error)) {
+        let aside = project.path().with_extension(format!("damaged-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S%3f")));
+        fs_err::rename(project.path(), &aside)?;
+        messages.push(format!("moved the damaged file to {}", aside.display()));
+    }
     let store = read(&project.path())?;
     if store.repeated_id().is_some() || !graph::break_cycles(&mut store.clone()).is_empty() {
         messages.extend(write_merged(&project.path(), [Store::default(), store.clone(), store])?);
