@@ -33,7 +33,11 @@ impl Query {
         let (config, query) = (&app.config, self.query.as_deref());
         let found =
             query.map_or_else(|| Source::here(&config.dirs), |query| Source::outside_workspaces(config, query))?;
-        found.map_or_else(|| Source::of_workspace(&config.dirs, find(query)?), Ok)
+        let source = found.map_or_else(|| Source::of_workspace(&config.dirs, find(query)?), Ok)?;
+        for gone in source.worktrees.iter().filter(|worktree| source.workspace.is_some() && !worktree.path.exists()) {
+            ui::warn(format_args!("{} is gone; only the commits of {} are left", gone.path.display(), gone.branch));
+        }
+        Ok(source)
     }
 }
 

@@ -54,8 +54,12 @@ impl<'a> Plan<'a> {
         conflicts.retain(|path| !settled.contains_key(path));
         ensure!(
             conflicts.is_empty(),
-            "it conflicts with {into} in {}; merge {into} into it and resolve that, then try again",
-            RepoPath::listing(&conflicts)
+            "it conflicts with {into} in {}; {}merge {into} into it and resolve that, then try again",
+            RepoPath::listing(&conflicts),
+            work.status.as_ref().map_or(String::new(), |status| {
+                let first = if status.dirty.is_empty() { "" } else { "commit the work, " };
+                format!("in {}, {first}", text::short_path(&worktree.path))
+            })
         );
         let tree = stores::put_in_tree(&git, tree, &settled)?;
 
