@@ -38,6 +38,7 @@ mod ui;
 
 mod dates;
 mod exit;
+mod secrets;
 mod text;
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{process, storage};
+use crate::{process, secrets, storage};
 
 const OLDEST: (u32, u32) = (3, 0);
 const SLUG_CHARS: usize = 30;
@@ -92,7 +92,7 @@ impl Session {
         command.args([";", "set-option", "-w", "-t", &self.target(), "remain-on-exit", "off"]);
         let present = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let marks = present.filter(|name| RUN_MARKS.iter().any(|start| name.starts_with(start)));
-        for variable in marks.chain(scrubbed.iter().map(ToString::to_string)) {
+        for variable in marks.chain(secrets::private_variables()).chain(scrubbed.iter().map(ToString::to_string)) {
             command.env_remove(variable);
         }
         let output =

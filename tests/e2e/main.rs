@@ -34,6 +34,7 @@ mod runner_agents;
 mod runner_crashes;
 mod runner_graph;
 mod schedule_agents;
+mod schedule_control;
 mod schedule_install;
 mod schedules;
 mod sessions;

@@ -92,3 +92,30 @@ fn the_timeout_covers_the_setup_command() {
     sandbox.fails(&["run", "--tasks", "--jobs", "1", "--timeout", "1s"], "setup_command timed out");
     assert!(!is_running(sandbox.await_line("setup.pid").parse().unwrap()));
 }
+
+#[test]
+fn named_tasks_do_not_take_up_other_unfinished_work() {
+    let sandbox = with_shell_agent();
+    sandbox.ok(&["task", "add", "Graph", "-d", "touch graph"]);
+    sandbox.ok(&["run"]).says("for the task graph, pass --tasks");
+    sandbox.out("ctask todo add Queued 'touch queued'; ln -s /bin/false .git/hooks/pre-commit; ! ctask run");
+    sandbox.out("rm .git/hooks/pre-commit");
+    sandbox.fails(&["run", "--tasks", "t1"], "\"Queued\" was left unfinished here; first run: ctask run");
+    sandbox.out("ctask run; ctask run --tasks t1");
+    assert_eq!(commits(&sandbox), ["Queued queued", "Graph graph"]);
+}
+
+#[test]
+fn a_job_whose_whole_result_is_ignored_keeps_its_worktree() {
+    let sandbox = with_shell_agent();
+    sandbox.out("echo report >.git/info/exclude; ctask task add Report -d 'echo result >report'");
+    sandbox.ok(&["run", "--tasks", "--jobs", "2"]).says("its worktree is kept at");
+    assert_eq!(sandbox.out("cat ~/.local/share/ctask/runs/*/worktrees/*/report"), "result\n");
+}
+
+#[test]
+fn a_failed_verification_shows_how_it_ended() {
+    let sandbox = with_shell_agent();
+    sandbox.ok(&["task", "add", "Work", "-d", "touch work"]);
+    sandbox.fails(&["run", "--tasks", "--verify", "mak test"], "mak: not found");
+}

@@ -81,6 +81,41 @@ fn a_run_in_tmux_can_be_joined_and_stopping_it_spares_the_server() {
     wait_until("only the user's session is left", || sandbox.out("tmux list-sessions -F '#S'") == "mine\n");
 }
 
+#[test]
+fn a_key_is_kept_in_no_record_and_no_tmux_server() {
+    needs!("tmux");
+    let sandbox = Sandbox::in_repository();
+    sandbox.program("agent", r#"echo "my key is $API_KEY"; touch work; exit "${FAIL:-0}""#);
+    sandbox.write("keys", "API_KEY=a-secret-value\n");
+    create(&sandbox, "Work", &["--agent", "agent", "--env-file", "../keys"]);
+    let run_as = |flags: &[&str]| {
+        sandbox.ok(&[&["schedule", "update", "nightly"], flags].concat());
+        sandbox.ctask(&["schedule", "run", "nightly", "--wait"])
+    };
+    run_as(&[]).exits(0).prints("my key is **************");
+    run_as(&["--agent", "env FAIL=1 agent", "--tmux"]).exits(1).prints("my key is **************");
+    sandbox.ok(&["todo", "add", "Work"]);
+    run_as(&["--command", "ctask run --agent agent --verify 'agent; false'"]).exits(1);
+    assert_has(&sandbox.read("repo/DONE.md"), "my key is **************\n    (exit code 1)");
+    sandbox.sh("grep -r a-secret-value . ~/.local").exits(1);
+
+    sandbox.install_waiter();
+    run_as(&["--command", "ctask run --detached --agent 'waiter last'"]).exits(0);
+    assert_lacks(&sandbox.out("tmux show-environment -g"), "API_KEY");
+    sandbox.ok(&["run", "--stop"]);
+}
+
+#[test]
+fn pruning_spares_a_result_that_git_ignores() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.out(r"printf 'out\nnode_modules\n' >.git/info/exclude");
+    sandbox.program("agent", r#"mkdir "$1"; echo result >"$1/report.md""#);
+    create(&sandbox, "Look", &["--agent", "agent out", "--agent", "agent node_modules"]);
+    sandbox.out("ctask schedule run nightly --wait; ctask schedule delete nightly");
+    let is_kept = |run| sandbox.exists(format!(".local/share/ctask/scheduled/{run}/worktree"));
+    assert_eq!(["r1", "r2"].map(is_kept), [true, false]);
+}
+
 fn claude_code(mode: &str) {
     needs!("claude", "python3", "tmux");
     let (mut sandbox, model) = with_claude();

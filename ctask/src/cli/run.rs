@@ -87,6 +87,14 @@ pub struct TaskFlags {
 pub fn run(app: &App, args: Args) -> Result<i32> {
     let config = &app.config;
     let (place, workspace) = Place::find(config, args.dir.as_deref())?;
+    let where_it_looked = match &args.tasks {
+        _ if args.attach => String::new(),
+        Some(_) => " in the task graph; without --tasks, `run` works through TODO.md".into(),
+        None => format!(
+            " in {}, where a `##` heading starts one; for the task graph, pass --tasks",
+            text::short_path(&place.todo_path())
+        ),
+    };
     let summary = if args.stop {
         Control::of(&config.dirs, &place).stop()?;
         ui::done("stopped the run");
@@ -125,7 +133,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
         )?
     };
     match summary {
-        Some(summary) => report(app, &summary).map(|()| summary.exit_code),
+        Some(summary) => report(app, &summary, &where_it_looked).map(|()| summary.exit_code),
         None => {
             ui::status("the run is going on in tmux; return to it with: ctask run --attach");
             Ok(exit::SUCCESS)
@@ -142,7 +150,7 @@ fn attach(config: &Config, place: &Place) -> Result<Option<Summary>> {
     run::watch(&control, &running.id, &running.tmux.context("the run is going in another terminal, not in tmux")?)
 }
 
-fn report(app: &App, summary: &Summary) -> Result<()> {
+fn report(app: &App, summary: &Summary, where_it_looked: &str) -> Result<()> {
     if app.json {
         ui::print_json(summary)?;
     } else if !summary.tasks.is_empty() {
@@ -162,7 +170,7 @@ fn report(app: &App, summary: &Summary) -> Result<()> {
         ui::print(table.render())?;
     }
     ui::status(if summary.tasks.is_empty() && summary.stopped_by.is_none() {
-        "no task is ready to run".into()
+        format!("no task is ready to run{where_it_looked}")
     } else {
         summary.headline()
     });

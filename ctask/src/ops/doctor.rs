@@ -18,7 +18,7 @@ pub fn examine() -> Vec<Check> {
     rows.push(seed(&config, "Project", "seed_project_dir", &config.seed_project_dir));
     rows.push(project_root(&config));
     rows.extend(session_mode(&config));
-    rows.push(super::schedule::examine(&config));
+    rows.extend(super::schedule::examine(&config));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
         Ok(plugins) => rows.extend(plugins.check().into_iter().chain(orphan_settings(&config, &plugins))),

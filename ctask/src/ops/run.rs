@@ -36,7 +36,7 @@ pub fn start(config: &Config, place: &Place, workspace: Option<&Workspace>, wish
     if !detach && (no_tmux || settings.headless) {
         return run::run(config, place, &settings, None, &|_| ()).map(Some);
     }
-    let (id, tmux) = run::start_in_tmux(config, place, &settings, &[])?;
+    let (id, tmux) = run::start_in_tmux(config, place, &settings)?;
     if detach { Ok(None) } else { watch(&Control::of(&config.dirs, place), &id, &tmux) }
 }
 

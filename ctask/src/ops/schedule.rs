@@ -8,6 +8,7 @@ use crate::plugin::{Check, Plugins};
 use crate::run::{self, Place};
 use crate::schedule::{Run, Schedule, Store, Work, keeper};
 use crate::session::{self, AgentSpec, Handoff, Mode, Options, Spec, history};
+use crate::worktree::Origin;
 use crate::{exit, process, text, ui};
 
 /// Names the agent if the user has not, since nobody can be asked about it later, and checks the whole.
@@ -31,7 +32,11 @@ pub fn complete(config: &Config, schedule: &mut Schedule) -> Result<()> {
 pub fn warn_of_obstacles(config: &Config, schedule: &Schedule) {
     let Work::Agent(work) = &schedule.work else { return };
     for agent in &work.agents {
-        let check = || run::check_agent(config, &schedule.place(config)?, &work.settings(config, "", agent)?, false);
+        let check = || {
+            let place = schedule.place(config)?;
+            place.repository.as_ref().map(|repository| Origin::find(repository, None)).transpose()?;
+            run::check_agent(config, &place, &work.settings(config, "", agent)?, false)
+        };
         check().unwrap_or_else(|error| ui::warn(format_args!("as things are, its runs will fail: {error:#}")));
     }
 }
@@ -86,7 +91,16 @@ fn conversation(config: &Config, run: &Run) -> Result<Option<AgentSpec>> {
 }
 
 /// For doctor.
-pub fn examine(config: &Config) -> Check {
+pub fn examine(config: &Config) -> Vec<Check> {
+    let schedules = Store::existing(&config.dirs).ok().flatten().and_then(|store| store.schedules().ok());
+    let homeless = schedules.into_iter().flatten().filter(|schedule| !schedule.dir().is_dir()).map(|schedule| {
+        let problem = format!("Schedule {}: its directory is gone: {}", schedule.name, schedule.dir().display());
+        Check::fail(problem, "delete the schedule, or update it with --workspace-url or --repo-url")
+    });
+    [timekeeping(config)].into_iter().chain(homeless).collect()
+}
+
+fn timekeeping(config: &Config) -> Check {
     let look = || anyhow::Ok(Store::existing(&config.dirs)?.map(|store| store.next_due()).transpose()?.flatten());
     match (look(), keeper::status(&config.dirs)) {
         (Err(error), _) => Check::fail(format!("Schedules: {error:#}"), "restore that file; ctask has not changed it"),

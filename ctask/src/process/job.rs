@@ -1,4 +1,5 @@
-//! A command that is ended, with everything that it started, at a deadline or when ctask is told to end.
+//! A command that is ended, with everything that it started, at a deadline or when ctask is told to end. If it fails,
+//! what it left running is ended too, or that would be in the way of the next try.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ pub fn run_job(command: &mut Command, deadline: Option<Instant>) -> std::io::Res
             Tree::new(root.clone(), MARK, &mark).end();
         }
         if let Some(code) = child.wait(left)? {
-            if signals::termination().is_some() {
+            if code != 0 || signals::termination().is_some() {
                 Tree::new(None, MARK, &mark).end();
             }
             return Ok((!timed_out).then_some(code));

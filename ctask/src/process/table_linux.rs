@@ -34,6 +34,10 @@ pub fn is_resting(pid: u32) -> bool {
     })
 }
 
+pub fn is_tmux_server(pid: u32) -> bool {
+    std::fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"tmux: server\n")
+}
+
 pub fn pids() -> Vec<u32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()

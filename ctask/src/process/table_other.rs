@@ -26,6 +26,13 @@ pub fn is_resting(_pid: u32) -> bool {
     false
 }
 
+/// Unlike its clients, it has left its parent.
+pub fn is_tmux_server(pid: u32) -> bool {
+    let system = read(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), ProcessRefreshKind::nothing());
+    let mut found = system.iter().flat_map(System::processes);
+    found.any(|(_, process)| process.name() == "tmux" && process.parent() == Some(Pid::from_u32(1)))
+}
+
 pub fn pids() -> Vec<u32> {
     let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
     system.iter().flat_map(System::processes).map(|(pid, _)| pid.as_u32()).collect()

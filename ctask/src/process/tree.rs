@@ -30,7 +30,15 @@ impl Tree {
                 children.entry(entry.parent).or_default().push(pid);
             }
         }
-        let mut found = [std::mem::take(&mut self.members), marked_with(&self.mark.0, &self.mark.1)].concat();
+        let mut marked = marked_with(&self.mark.0, &self.mark.1);
+        // The user's own sessions may have joined such a server since, and they inherit the mark.
+        let mut spared: Vec<_> =
+            marked.iter().map(|found| found.pid).filter(|&pid| table::is_tmux_server(pid)).collect();
+        while let Some(pid) = spared.pop() {
+            marked.retain(|found| found.pid != pid);
+            spared.extend(children.get(&pid).into_iter().flatten());
+        }
+        let mut found = [std::mem::take(&mut self.members), marked].concat();
         while let Some(member) = found.pop() {
             found.extend(children.remove(&member.pid).into_iter().flatten().filter_map(Identity::of));
             if member.pid != std::process::id() && !self.members.contains(&member) {

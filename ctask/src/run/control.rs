@@ -210,20 +210,14 @@ pub struct Work {
 
 /// Starts the run detached, and returns its id and its tmux session. The run gets the `private` variables, and a tmux
 /// server that this starts does not.
-pub fn start_in_tmux(
-    config: &Config,
-    place: &Place,
-    settings: &Settings,
-    private: &[String],
-) -> Result<(String, tmux::Session)> {
+pub fn start_in_tmux(config: &Config, place: &Place, settings: &Settings) -> Result<(String, tmux::Session)> {
     tmux::find()?;
     let tmux = tmux::Session::named("run", &place.site.facts.slug, &place.state_dir(&config.dirs));
     let errand =
         Errand::post(&config.dirs, &Work { place: place.clone(), settings: settings.clone(), tmux: tmux.clone() })?;
     // The last run's pane may be just closing.
     process::poll(Duration::from_millis(500), || tmux.panes().is_none());
-    let scrubbed: Vec<_> = private.iter().map(String::as_str).chain(session::VARIABLES).collect();
-    let is_new = tmux.create(&place.queue_dir, &errand.command("__run")?, &scrubbed)?;
+    let is_new = tmux.create(&place.queue_dir, &errand.command("__run")?, &session::VARIABLES)?;
     ensure!(is_new, "tmux already has a session named {}; end it, or pass --no-tmux", tmux.name);
     Ok((errand.await_start(|| tmux.panes().is_some())?, tmux))
 }

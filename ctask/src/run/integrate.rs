@@ -3,7 +3,7 @@
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 
-use super::attempt::{Attempt, Integration};
+use super::attempt::{Attempt, Integration, Verdict};
 use super::queue::Queue;
 use super::worker::Context;
 use super::{ID_VARIABLE, commit, verify};
@@ -28,7 +28,11 @@ pub fn integrate(run: Context, queue: &Queue, attempt: &mut Attempt, worktree: &
             landed.or_else(|error| signals::check().map(|()| attempt.outcome.fail(error)))?;
         }
         queue.update_graph(attempt)?;
-        let keeps_worktree = holds_more_than_its_branch(worktree);
+        // A task that committed nothing may have left its whole result in ignored files.
+        let has_output = attempt.outcome.verdict == Verdict::NoChanges
+            && worktree.path.exists()
+            && worktree.has_ignored_files_newer_than(&worktree.path.join(".git"));
+        let keeps_worktree = has_output || holds_more_than_its_branch(worktree);
         attempt
             .outcome
             .notes

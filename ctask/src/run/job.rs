@@ -62,6 +62,7 @@ pub fn work(run: Context, attempt: &mut Attempt, worktree: &Worktree) -> Result<
     }
     let worker = Worker::new(run, run.home.in_worktree(worktree))?;
     let worked = worker.begin(attempt, None).and_then(|()| worker.carry_out(attempt, &|_| Ok(())));
-    worked.with_context(|| format!("in {}", worktree.path.display()))?;
+    worked
+        .map_err(|error| signals::check().err().unwrap_or(error.context(format!("in {}", worktree.path.display()))))?;
     attempt.save()
 }

@@ -1,9 +1,9 @@
 //! Where tasks come from, and where their results go back to: TODO.md or the task graph.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, Item, Origin, Verdict};
@@ -122,13 +122,24 @@ impl<'a> Queue<'a> {
         self.returns.clear();
     }
 
-    /// A prompt and a queue leave each other's unfinished work alone.
-    pub fn includes(&self, attempt: &Attempt) -> bool {
-        let is_prompt = matches!(attempt.item.origin, Origin::Prompt);
-        match &self.run.settings.source {
-            Source::Prompt(todo) => is_prompt && attempt.item.todo == *todo,
-            _ => !is_prompt,
+    /// Keeps the unfinished attempts that this run takes up. A prompt and a queue leave each other's alone.
+    pub fn keep_own(&self, unfinished: &mut VecDeque<Attempt>) -> Result<()> {
+        let source = &self.run.settings.source;
+        unfinished.retain(|Attempt { item, .. }| match (source, &item.origin) {
+            (Source::Prompt(todo), Origin::Prompt) => item.todo == *todo,
+            (Source::Prompt(_), _) | (_, Origin::Prompt) => false,
+            _ => true,
+        });
+        let Source::Tasks(named) = source else { return Ok(()) };
+        let is_wanted =
+            |attempt: &Attempt| named.is_empty() || attempt.item.task_id().is_some_and(|id| named.contains(&id));
+        // Its work so far would be taken for the user's, and the next commits for its own.
+        if let Some(other) = unfinished.iter().find(|attempt| !is_wanted(attempt) && attempt.worktree.is_none()) {
+            let flags = other.item.task_id().map(|id| format!(" --tasks {id}")).unwrap_or_default();
+            bail!("\"{}\" was left unfinished here; first run: ctask run{flags}", other.outcome.title);
         }
+        unfinished.retain(is_wanted);
+        Ok(())
     }
 
     /// Takes up a task that an earlier run left. Returns false if the user has since withdrawn it.

@@ -23,6 +23,9 @@ const SAVE_SETTLES: Duration = Duration::from_millis(100);
 /// A deferred task can come due with no change to any file.
 const LOOK_ANYWAY: Duration = Duration::from_secs(3600);
 
+/// DONE.md has more.
+const VERIFY_LINES_SHOWN: usize = 10;
+
 /// Runs in this process until the queue is empty or something stops it. `began` is called once the place is ours.
 pub fn run(
     config: &Config,
@@ -43,8 +46,7 @@ pub fn run(
         started: 0,
         last_baseline: None,
     };
-    runner.unfinished.retain(|attempt| runner.queue.includes(attempt));
-    let ended = runner.work_through();
+    let ended = runner.queue.keep_own(&mut runner.unfinished).and_then(|()| runner.work_through());
     let has_failed = runner.outcomes.iter().any(|outcome| !outcome.verdict.is_success());
     let exit_code = ended.as_ref().map_or_else(exit::code_of, |()| i32::from(has_failed));
     let summary = Summary {
@@ -201,6 +203,11 @@ impl Runner<'_> {
         }
         let why = outcome.error.as_ref().map(|error| format!(": {}", text::one_line(error))).unwrap_or_default();
         ui::status(format_args!("{}: {}{why}", text::one_line(&outcome.title), outcome.verdict.name()));
+        if let Some(output) = outcome.verify_output.as_ref().filter(|_| outcome.verdict == Verdict::Failed) {
+            let lines: Vec<_> = output.lines().collect();
+            let last = &lines[lines.len().saturating_sub(VERIFY_LINES_SHOWN)..];
+            ui::status(format_args!("the verification ended with:\n  {}", last.join("\n  ")));
+        }
         outcome.notes.iter().for_each(|note| ui::status(format_args!("note: {note}")));
         self.outcomes.push(outcome);
         finished

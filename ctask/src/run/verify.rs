@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{ID_VARIABLE, Place};
 use crate::process;
+use crate::secrets::Secrets;
 use crate::{storage, ui};
 
 /// The end of the output is where test runners say what failed.
@@ -24,5 +25,7 @@ pub fn verify(script: &str, place: &Place, run_id: &str, deadline: Option<Instan
         Some(code) => format!("exit code {code}"),
         None => "timed out".into(),
     };
-    Ok(Some(format!("{}\n({ending})", storage::read_tail(output.path(), OUTPUT_BYTES)?.trim_end()).trim_start().into()))
+    let mut tail = storage::read_tail(output.path(), OUTPUT_BYTES)?;
+    Secrets::of_this_run().mask_text(&mut tail);
+    Ok(Some(format!("{}\n({ending})", tail.trim_end()).trim_start().into()))
 }

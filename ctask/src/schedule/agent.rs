@@ -11,7 +11,7 @@ use crate::config::{Config, Dirs};
 use crate::process::{self, Alarm, signals};
 use crate::run::todo::Todo;
 use crate::run::{self, Control, Place, Settings, Source, Summary};
-use crate::session::AgentSpec;
+use crate::session::{AgentSpec, history};
 use crate::storage::{self, Kind};
 use crate::worktree::Worktree;
 use crate::{exit, ui, workspace};
@@ -52,6 +52,9 @@ pub fn work(data: &Path, id: RunId) -> Result<i32> {
         .filter_map(|task| task.report.as_ref())
         .try_for_each(|report| ui::print(format!("{report}\n")))?;
     summary.stopped_by.iter().for_each(ui::status);
+    // A failed agent's tmux pane has closed, with all that it printed.
+    let last_session = summary.tasks.last().and_then(|task| history::find(&store.dirs, task.sessions.last()?).ok());
+    last_session.and_then(|found| found.record().last_screen).map(|screen| ui::print(screen + "\n")).transpose()?;
     Ok(summary.exit_code)
 }
 
@@ -69,10 +72,10 @@ fn run_agent(store: &Store, run: &Run) -> Result<Summary> {
     }
     let event_dir = place.site.launch_path().join(EVENT_DIR);
     let Some(event) = std::env::var_os(EVENT_FILE_VARIABLE) else {
-        return start(config, store, &schedule, run, &place, &settings);
+        return start(config, store, run, &place, &settings);
     };
     share_event(event.as_ref(), &event_dir, &mut settings)?;
-    let summary = start(config, store, &schedule, run, &place, &settings);
+    let summary = start(config, store, run, &place, &settings);
     storage::remove_tree(&event_dir).and(summary)
 }
 
@@ -92,21 +95,11 @@ fn share_event(event: &Path, dir: &Path, settings: &mut Settings) -> Result<()> 
     Ok(())
 }
 
-fn start(
-    config: &Config,
-    store: &Store,
-    schedule: &Schedule,
-    run: &Run,
-    place: &Place,
-    settings: &Settings,
-) -> Result<Summary> {
+fn start(config: &Config, store: &Store, run: &Run, place: &Place, settings: &Settings) -> Result<Summary> {
     if settings.headless {
         return run::run(config, place, settings, None, &|_| ());
     }
-    // A tmux server that starts now outlives the run, and must not keep its secrets.
-    let private = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let private: Vec<_> = private.filter(|name| !schedule.environment.variables.contains_key(name)).collect();
-    let (id, tmux) = run::start_in_tmux(config, place, settings, &private)?;
+    let (id, tmux) = run::start_in_tmux(config, place, settings)?;
     store.change_run(run.id, |run| run.tmux = Some(tmux))?;
     ui::status(format_args!("the agent is in tmux; to see it, run: ctask schedule open {}", run.id));
     let (control, alarm) = (Control::of(&config.dirs, place), Alarm::new()?);
@@ -139,9 +132,9 @@ fn prepare_worktree(
             worktree
         }
     };
-    if !dir.join("set-up").exists() {
+    if !run.set_up_marker(&store.dirs).exists() {
         worktree.set_up(config)?;
-        storage::replace(&dir.join("set-up"), Kind::Transient, "")?;
+        storage::replace(&run.set_up_marker(&store.dirs), Kind::Transient, "")?;
     }
     Ok(worktree)
 }

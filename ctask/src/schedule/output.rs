@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::secrets::Secrets;
 use crate::storage;
 
 /// Part 0 is kept, with the last two.
@@ -14,18 +15,11 @@ const PART_BYTES: u64 = 256 << 10;
 /// For a pipe that something which the run left behind is keeping open.
 const DRAINING: Duration = Duration::from_millis(500);
 
-const SECRET_NAMES: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "WEBHOOK"];
-/// Masking a shorter value would garble ordinary words.
-const SHORTEST_SECRET: usize = 8;
-
 pub(super) struct Recorder(mpsc::Receiver<()>);
 
 impl Recorder {
-    /// Records what is written to the pipe, with the secrets among `variables` masked.
-    pub fn start(dir: &Path, variables: &[(String, String)], heading: Option<String>) -> Result<(Self, PipeWriter)> {
-        let is_secret = |name: &str| SECRET_NAMES.iter().any(|word| name.to_uppercase().contains(word));
-        let secrets = variables.iter().filter(|(name, _)| is_secret(name)).flat_map(|(_, value)| value.lines());
-        let secrets: Vec<_> = secrets.filter(|line| line.len() >= SHORTEST_SECRET).map(String::from).collect();
+    /// Records what is written to the pipe, with the secrets masked.
+    pub fn start(dir: &Path, secrets: Secrets, heading: Option<String>) -> Result<(Self, PipeWriter)> {
         let ((reader, mut writer), (finished, waiting), dir) = (io::pipe()?, mpsc::channel(), dir.to_path_buf());
         writer.write_all(heading.unwrap_or_default().as_bytes())?;
         std::thread::spawn(move || {
@@ -55,7 +49,7 @@ fn parts(dir: &Path) -> Vec<u64> {
     numbers
 }
 
-fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &[String]) -> Result<()> {
+fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> Result<()> {
     let open = |number| fs_err::OpenOptions::new().create(true).append(true).open(part_path(dir, number));
     let mut number = parts(dir).pop().unwrap_or_default();
     let (mut file, mut pending) = (open(number)?, Vec::new());
@@ -67,8 +61,8 @@ fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &[String]) ->
         let length = chunk.len();
         pending.extend_from_slice(chunk);
         reader.consume(length);
-        mask(&mut pending, secrets);
-        let ready = pending.len() - if length == 0 { 0 } else { unfinished_secret(&pending, secrets) };
+        secrets.mask(&mut pending);
+        let ready = pending.len() - if length == 0 { 0 } else { secrets.unfinished_in(&pending) };
         file.write_all(pending.drain(..ready).as_slice())?;
         if length == 0 {
             return Ok(());
@@ -80,20 +74,6 @@ fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &[String]) ->
             }
         }
     }
-}
-
-fn mask(bytes: &mut [u8], secrets: &[String]) {
-    for secret in secrets {
-        let found: Vec<_> = memchr::memmem::find_iter(bytes, secret).collect();
-        found.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
-    }
-}
-
-/// How many bytes at the end could be the start of a secret.
-fn unfinished_secret(bytes: &[u8], secrets: &[String]) -> usize {
-    let overlap =
-        |secret: &String| (1..secret.len()).rev().find(|&length| bytes.ends_with(&secret.as_bytes()[..length]));
-    secrets.iter().filter_map(overlap).max().unwrap_or(0)
 }
 
 /// How far a run's output has been read: a part, and a length of it.
@@ -123,7 +103,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let variables =
             [("api_key", "0123456789"), ("MODE", "production")].map(|(name, value)| (name.into(), value.into()));
-        let (recorder, mut pipe) = Recorder::start(dir.path(), &variables, None).unwrap();
+        let (recorder, mut pipe) = Recorder::start(dir.path(), Secrets::among(variables), None).unwrap();
         let read = || String::from_utf8(read_output(dir.path(), &mut Position::default()).unwrap()).unwrap();
         pipe.write_all(b"production 01234").unwrap();
         assert!(crate::process::poll(Duration::from_secs(60), || read() == "production "));

@@ -8,7 +8,7 @@ use crate::session::Presence;
 use crate::worktree::Worktree;
 use crate::{run, storage};
 
-/// Of each schedule.
+/// Of each schedule, and as many again of the failures that the user has not been shown.
 const RUNS_KEPT: usize = 100;
 /// The latest runs keep even a worktree that holds nothing new, so that their conversations can be reopened.
 const WORKTREES_KEPT: usize = 10;
@@ -17,8 +17,9 @@ pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
     let _alone = store.dirs.locks().acquire(&store.dirs.data.join("scheduled").join(&schedule.id))?;
     let worktrees_kept = if schedule.deleted_at.is_some() { 0 } else { WORKTREES_KEPT };
     let runs = store.history(Some(&schedule.id), usize::MAX)?;
+    let unseen: Vec<_> = runs.iter().filter(|run| run.unseen).take(RUNS_KEPT).map(|run| run.id).collect();
     for (age, run) in runs.iter().enumerate().skip(worktrees_kept).filter(|(_, run)| run.status.is_finished()) {
-        if remove_worktree(store, run)? && age >= RUNS_KEPT {
+        if remove_worktree(store, run)? && age >= RUNS_KEPT && !unseen.contains(&run.id) {
             storage::remove_tree(&run.dir(&store.dirs))?;
             store.forget_run(run.id)?;
         }
@@ -29,7 +30,15 @@ pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
 /// Returns whether the run is now without one.
 fn remove_worktree(store: &Store, run: &Run) -> Result<bool> {
     let Some(worktree) = &run.worktree else { return Ok(true) };
-    if holds_work(worktree) || Presence::at(&store.dirs, &worktree.path).active().is_some() {
+    // A run that committed nothing may have left its whole result in ignored files.
+    let has_output = || {
+        let marker = run.set_up_marker(&store.dirs);
+        run.commits.is_empty()
+            && marker.exists()
+            && worktree.path.exists()
+            && worktree.has_ignored_files_newer_than(&marker)
+    };
+    if holds_work(worktree) || has_output() || Presence::at(&store.dirs, &worktree.path).active().is_some() {
         return Ok(false);
     }
     worktree.remove()?;

@@ -20,13 +20,17 @@ pub struct Event {
     pub payload: Option<String>,
 }
 
+/// An occurrence has one run for each agent, or one for the command.
+fn agents_of(schedule: &Schedule) -> Vec<Option<String>> {
+    match &schedule.work {
+        Work::Agent(work) => work.agents.iter().cloned().map(Some).collect(),
+        Work::Command { .. } => vec![None],
+    }
+}
+
 impl Store {
-    /// One run for each agent, or one for the command.
     fn enqueue(&self, schedule: &Schedule, mut run: Run) -> Result<Vec<Run>> {
-        let agents = match &schedule.work {
-            Work::Agent(work) if run.status == Status::Queued => work.agents.iter().cloned().map(Some).collect(),
-            _ => vec![None],
-        };
+        let agents = if run.status == Status::Queued { agents_of(schedule) } else { vec![None] };
         (run.schedule_id, run.queued_at) = (schedule.id.clone(), Utc::now());
         let add = |agent| {
             run.agent = agent;
@@ -107,15 +111,50 @@ impl Store {
         self.database.value("SELECT json FROM payloads WHERE run = ?", [run.0])
     }
 
+    /// What is queued will run as the schedule now says.
+    pub fn update(&self, name: &str, change: impl FnOnce(&mut Schedule) -> Result<()>) -> Result<Schedule> {
+        self.change(name, |schedule| {
+            let before = agents_of(schedule);
+            change(schedule)?;
+            let (agents, queued) = (agents_of(schedule), self.queued(schedule)?);
+            let mut occurrences = queued.chunk_by(|a, b| a.occurrence == b.occurrence).filter(|_| agents != before);
+            occurrences.try_for_each(|runs| self.reassign(runs, &agents))
+        })
+    }
+
+    fn reassign(&self, runs: &[Run], agents: &[Option<String>]) -> Result<()> {
+        for (place, agent) in agents.iter().enumerate() {
+            let mut run = Run { agent: agent.clone(), ..runs.get(place).unwrap_or(&runs[0]).clone() };
+            if place < runs.len() {
+                self.save_run(&run)?;
+            } else {
+                self.add_run(&mut run)?;
+                let copy = "INSERT INTO payloads SELECT ?, json FROM payloads WHERE run = ?";
+                self.database.execute(copy, [run.id.0, runs[0].id.0])?;
+            }
+        }
+        runs.iter().skip(agents.len()).try_for_each(|run| self.skip(run, "the schedule no longer has its agent"))
+    }
+
+    /// The runs of an occurrence are together.
+    fn queued(&self, schedule: &Schedule) -> Result<Vec<Run>> {
+        let mut runs = self.unfinished()?;
+        runs.retain(|run| run.schedule_id == schedule.id && run.status == Status::Queued);
+        runs.sort_by_key(|run| run.occurrence.0);
+        Ok(runs)
+    }
+
+    fn skip(&self, run: &Run, why: &str) -> Result<()> {
+        let mut run = run.clone();
+        run.end(Status::Skipped, Some(why.into()));
+        self.save_run(&run)
+    }
+
     /// Its queued runs are skipped. Those that have begun go on, and its history and memory stay.
     pub fn delete(&self, name: &str) -> Result<Schedule> {
         let deleted = self.change(name, |schedule| {
             schedule.deleted_at = Some(Utc::now());
-            let is_its_own = |run: &Run| run.schedule_id == schedule.id && run.status == Status::Queued;
-            self.unfinished()?.into_iter().filter(is_its_own).try_for_each(|mut run| {
-                run.end(Status::Skipped, Some("the schedule was deleted".into()));
-                self.save_run(&run)
-            })
+            self.queued(schedule)?.iter().try_for_each(|run| self.skip(run, "the schedule was deleted"))
         })?;
         super::prune::prune(self, &deleted).map(|()| deleted)
     }

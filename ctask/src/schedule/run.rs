@@ -134,6 +134,11 @@ impl Run {
         dirs.data.join("scheduled").join(self.id.to_string())
     }
 
+    /// Written once its worktree has been set up.
+    pub(super) fn set_up_marker(&self, dirs: &Dirs) -> PathBuf {
+        self.dir(dirs).join("set-up")
+    }
+
     /// Marks its processes. Unlike its id, no other user's or home's run has it.
     pub(super) fn mark(&self) -> String {
         format!("{}-{}", self.schedule_id, self.id)

@@ -135,6 +135,14 @@ impl Store {
         began.with_context(|| format!("\"{}\" has not run yet", schedule.name))
     }
 
+    /// Like [`Self::find_run`], but a schedule stands for all its runs that are going, if it has any.
+    pub fn find_going_runs(&self, name: &str) -> Result<Vec<Run>> {
+        let schedule = self.lookup(name)?.map(|schedule| schedule.id);
+        let mut going = self.unfinished()?;
+        going.retain(|run| Some(&run.schedule_id) == schedule.as_ref() && run.status.holds_slot());
+        if going.is_empty() { self.find_run(name).map(|run| vec![run]) } else { Ok(going) }
+    }
+
     /// Newest first.
     pub fn history(&self, schedule_id: Option<&str>, limit: usize) -> Result<Vec<Run>> {
         let filter = if schedule_id.is_some() { "schedule = ?1" } else { "?1 IS NULL" };

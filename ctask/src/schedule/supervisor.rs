@@ -11,11 +11,14 @@ use super::output::Recorder;
 use super::{Run, RunId, Schedule, Status, Store, Work, prune, tick, turn};
 use crate::config::{Config, Dirs};
 use crate::process::{self, Alarm, Identity, signals};
+use crate::secrets::{self, Secrets};
 use crate::storage::{self, Kind};
 use crate::{exit, notify, text};
 
 /// What `timeout` exits with.
 const TIMED_OUT: i32 = 124;
+/// What a shell reports after SIGHUP, SIGINT, SIGKILL and SIGTERM.
+const KILLED: [i32; 4] = [129, 130, 137, 143];
 /// Each pause before a retry is twice the last.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -40,6 +43,7 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     let (status, reason) = match result {
         Ok(Some(exit::SUCCESS)) => (Status::Succeeded, None),
         _ if signals::check().is_err() => (Status::Interrupted, Some("it was stopped".into())),
+        Ok(Some(code)) if KILLED.contains(&code) => (Status::Interrupted, Some("it was killed".into())),
         Ok(Some(code)) => (Status::Failed, run.reason.take().or(Some(format!("it exited with code {code}")))),
         Ok(None) => (Status::Failed, Some("it timed out".into())),
         Err(error) => (Status::Failed, Some(format!("{error:#}"))),
@@ -47,7 +51,7 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     run.end(status, reason);
     // First, so that whoever waits for the run finds all this done. What cannot be pruned now is tried again next time.
     let _ = prune::prune(&store, &schedule);
-    if let Some(config) = config.as_ref().ok().filter(|_| status == Status::Failed) {
+    if let Some(config) = config.as_ref().ok().filter(|_| status.is_failure() && signals::check().is_ok()) {
         notify_of(config, &schedule, &run);
     }
     store.save_run(&run)?;
@@ -101,13 +105,15 @@ impl Supervisor<'_> {
         let from_file = schedule.environment.read_file()?;
         let mut command = self.command()?;
         command.current_dir(schedule.dir()).env("PWD", schedule.dir()).envs(from_file.iter().cloned());
-        command.envs(run_variables(schedule, self.run));
+        let private = from_file.iter().map(|(name, _)| name.as_str());
+        let private: Vec<_> = private.filter(|name| !schedule.environment.variables.contains_key(*name)).collect();
+        command.envs(run_variables(schedule, self.run)).env(secrets::NAMES_VARIABLE, private.join(" "));
         if let Some(payload) = self.store.payload(self.run.id)? {
             storage::replace(&dir.join("event.json"), Kind::Private, payload)?;
             command.env(EVENT_FILE_VARIABLE, dir.join("event.json"));
         }
         let heading = (tries > 1).then(|| format!("[ctask] try {tries} of {}\n", schedule.retries + 1));
-        let (recorder, pipe) = Recorder::start(&dir, &from_file, heading)?;
+        let (recorder, pipe) = Recorder::start(&dir, Secrets::among(from_file), heading)?;
         command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
         let deadline = schedule.timeout_seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
         let code = process::run_job(&mut command, deadline);

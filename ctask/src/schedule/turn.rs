@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::environment::RUN_VARIABLE;
+use super::run::Trigger;
 use super::{Run, Status, Store};
 use crate::config::Dirs;
 use crate::process::{Alarm, signals};
@@ -51,9 +52,13 @@ fn occupant(store: &Store, run: &Run, place: &Place) -> Option<String> {
     session.map(|holder| format!("a session ({holder})")).or_else(runner)
 }
 
-fn wait(store: &Store, run: &Run, place: &Place, mut obstacle: impl FnMut() -> Result<Option<String>>) -> Result<()> {
-    let Some(user) = obstacle()? else { return Ok(()) };
-    let reason = format!("{} is in use by {user}", place.site.name);
+fn wait(store: &Store, run: &Run, place: &Place, mut user: impl FnMut() -> Result<Option<String>>) -> Result<()> {
+    let mut obstacle = || -> Result<_> {
+        if run.trigger != Trigger::Manual && store.find_even_if_deleted(&run.schedule_id)?.paused {
+            return Ok(Some("its schedule is paused".to_string()));
+        }
+        Ok(user()?.map(|user| format!("{} is in use by {user}", place.site.name)))
+    };
     let set = |status, reason| {
         store.change_run(run.id, |run| {
             // What a run has left behind can outlast it.
@@ -62,11 +67,16 @@ fn wait(store: &Store, run: &Run, place: &Place, mut obstacle: impl FnMut() -> R
             }
         })
     };
-    set(Status::Waiting, Some(reason))?;
-    let alarm = Alarm::new()?;
-    while obstacle()?.is_some() {
+    let (alarm, mut shown) = (Alarm::new()?, None);
+    while let Some(reason) = obstacle()? {
+        if shown.replace(reason.clone()).as_ref() != Some(&reason) {
+            set(Status::Waiting, Some(reason))?;
+        }
         alarm.sleep(LOOK_EVERY);
         signals::check()?;
     }
-    set(Status::Running, None).map(drop)
+    if shown.is_some() {
+        set(Status::Running, None)?;
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ use super::snapshot::{Changes, Snapshot};
 use super::{History, Mode, Site, distill, summary};
 use crate::lease::Lease;
 use crate::plugin::{Ended, Facts, Plugins, Selection};
+use crate::secrets::Secrets;
 use crate::storage;
 use crate::ui;
 use crate::workspace::METADATA_FILE;
@@ -23,6 +24,7 @@ pub(super) fn finalize(
     start: Option<Snapshot>,
 ) -> Result<(Record, Changes)> {
     distill::add_conversation(&gate.config.dirs, &mut record, live, plugins);
+    record.mask(&Secrets::of_this_run());
     let finalized = record_changes(gate, plugins, record, start)?;
     gate.release(live)?;
     Ok(finalized)

@@ -10,6 +10,7 @@ use super::progress::{Account, Verdict};
 use super::snapshot::Changes;
 use super::{Mode, Site};
 use crate::process::{self, signals};
+use crate::secrets::Secrets;
 
 /// The workspace's summary has the whole lists.
 const LISTED_FILES: usize = 500;
@@ -87,6 +88,18 @@ impl Record {
         (self.files_added, self.files_modified) = (first(&changes.added), first(&changes.modified));
         self.files_deleted = first(&changes.deleted);
         self.files_changed = changes.added.len() + changes.modified.len() + changes.deleted.len();
+    }
+
+    /// In all that the agent said.
+    pub(super) fn mask(&mut self, secrets: &Secrets) {
+        let Essence { asked, report, todos, tasks_added, .. } = &mut self.essence;
+        let reason = match &mut self.account.verdict {
+            Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }) => Some(reason),
+            _ => None,
+        };
+        let lists = asked.iter_mut().chain(tasks_added).chain(todos.iter_mut().map(|todo| &mut todo.text));
+        let texts = lists.chain(report).chain(reason).chain(&mut self.account.plan).chain(&mut self.last_screen);
+        texts.for_each(|text| secrets.mask_text(text));
     }
 
     pub fn changes(&self) -> Changes {

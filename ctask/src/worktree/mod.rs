@@ -1,5 +1,6 @@
 //! A linked git worktree on a branch of its own. Workspaces, the runner and schedules all get theirs here.
 
+mod ignored;
 mod link;
 mod origin;
 mod work;

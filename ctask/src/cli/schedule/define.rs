@@ -117,7 +117,7 @@ pub fn create(app: &App, CreateArgs { name, flags }: CreateArgs) -> Result<()> {
 }
 
 pub fn update(app: &App, store: &Store, args: UpdateArgs) -> Result<()> {
-    let schedule = store.change(&args.target.or(args.task_id).unwrap_or_default(), |schedule| {
+    let schedule = store.update(&args.target.or(args.task_id).unwrap_or_default(), |schedule| {
         schedule.name = args.name.unwrap_or(schedule.name.clone());
         args.unset.into_iter().for_each(|flag| unset(schedule, flag));
         args.flags.apply(app, schedule)
@@ -191,7 +191,10 @@ pub fn delete(app: &App, store: &Store, name: &str) -> Result<()> {
         .for_each(|run| ui::status(format_args!("{0} goes on; to end it, run: ctask schedule stop {0}", run.id)));
     let kept: Vec<_> = finished.iter().filter_map(|run| Some(&run.worktree.as_ref()?.branch)).collect();
     if !kept.is_empty() {
-        ui::status(format_args!("unmerged work is kept on {}", text::first_few(&kept, 10)));
+        ui::status(format_args!(
+            "unmerged work is kept on {}; `ctask schedule open RUN` goes there",
+            text::first_few(&kept, 10)
+        ));
     }
     Ok(())
 }

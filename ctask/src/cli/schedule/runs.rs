@@ -122,8 +122,9 @@ pub fn open(app: &App, store: &Store, name: &str) -> Result<i32> {
 }
 
 pub fn stop(app: &App, store: &Store, name: &str) -> Result<()> {
-    let id = store.find_run(name)?.id;
-    ui::with_progress("waiting for the run to end", || tick::stop(&app.config, store, id))?;
-    ui::done(format_args!("stopped run {id}"));
+    for Run { id, .. } in store.find_going_runs(name)? {
+        ui::with_progress("waiting for the run to end", || tick::stop(&app.config, store, id))?;
+        ui::done(format_args!("stopped run {id}"));
+    }
     Ok(())
 }
