@@ -119,3 +119,10 @@ fn a_failed_verification_shows_how_it_ended() {
     sandbox.ok(&["task", "add", "Work", "-d", "touch work"]);
     sandbox.fails(&["run", "--tasks", "--verify", "mak test"], "mak: not found");
 }
+
+#[test]
+fn a_job_starts_in_a_directory_that_git_does_not_track_yet() {
+    let sandbox = with_shell_agent();
+    sandbox.out("mkdir fresh; ctask task add Work -d 'touch file'; ctask run -C fresh --tasks --jobs 2");
+    assert_eq!(commits(&sandbox), ["Work fresh/file"]);
+}

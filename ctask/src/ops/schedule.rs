@@ -57,7 +57,7 @@ pub fn open(config: &Config, store: &Store, run: &Run) -> Result<i32> {
     let schedule = store.find_even_if_deleted(&run.schedule_id)?;
     let mut place = schedule.place(config)?;
     match &run.worktree {
-        Some(worktree) if worktree.path.is_dir() => place = place.in_worktree(worktree),
+        Some(worktree) if worktree.path.is_dir() => place = place.in_worktree(worktree)?,
         _ if !run.sessions.is_empty() && place.repository.is_some() => {
             bail!(
                 "the worktree of {id} is gone; to read what was said, run: ctask session distill {}",

@@ -111,7 +111,7 @@ impl Landing<'_> {
     fn verify(&self, attempt: &mut Attempt) -> Result<()> {
         let Context { settings, home, run_id, .. } = self.run;
         let Some(script) = &settings.verify else { return Ok(()) };
-        let output = verify::verify(script, &home.in_worktree(self.worktree), run_id, settings.deadline())?;
+        let output = verify::verify(script, &home.in_worktree(self.worktree)?, run_id, settings.deadline())?;
         signals::check()?;
         attempt.outcome.verify_output = output;
         ensure!(attempt.outcome.verify_output.is_none(), "`{script}` fails once it is combined with other work");

@@ -60,7 +60,7 @@ pub fn work(run: Context, attempt: &mut Attempt, worktree: &Worktree) -> Result<
         attempt.is_committed = true;
         return Ok(());
     }
-    let worker = Worker::new(run, run.home.in_worktree(worktree))?;
+    let worker = Worker::new(run, run.home.in_worktree(worktree)?)?;
     let worked = worker.begin(attempt, None).and_then(|()| worker.carry_out(attempt, &|_| Ok(())));
     worked
         .map_err(|error| signals::check().err().unwrap_or(error.context(format!("in {}", worktree.path.display()))))?;

@@ -50,15 +50,15 @@ impl Place {
     }
 
     /// The same place in a worktree of its repository. Its sessions are recorded with this place's.
-    pub fn in_worktree(&self, worktree: &Worktree) -> Self {
+    pub fn in_worktree(&self, worktree: &Worktree) -> Result<Self> {
         let mut site = Site { is_workspace: false, ..self.site.clone() };
         let below = self.site.launch_path().strip_prefix(&worktree.repository).map(PathBuf::from).unwrap_or_default();
-        // An empty or untracked directory is not checked out.
-        site.facts.launch_dir =
-            if worktree.path.join(&below).is_dir() { crate::text::slash_path(&below) } else { String::new() };
+        // Git does not check out a directory that has no tracked files.
+        fs_err::create_dir_all(worktree.path.join(&below))?;
+        site.facts.launch_dir = crate::text::slash_path(&below);
         site.facts.path.clone_from(&worktree.path);
         let queue_dir = worktree.path.join(self.queue_dir.strip_prefix(&worktree.repository).unwrap_or("".as_ref()));
-        Self { site, queue_dir, repository: Some(worktree.path.clone()) }
+        Ok(Self { site, queue_dir, repository: Some(worktree.path.clone()) })
     }
 
     pub fn todo_path(&self) -> PathBuf {

@@ -67,7 +67,7 @@ fn run_agent(store: &Store, run: &Run) -> Result<Summary> {
     let mut place = schedule.place(config)?;
     run::check_agent(config, &place, &settings, false)?;
     match &place.repository {
-        Some(repository) => place = place.in_worktree(&prepare_worktree(config, store, &schedule, run, repository)?),
+        Some(repository) => place = place.in_worktree(&prepare_worktree(config, store, &schedule, run, repository)?)?,
         None => settings.within.clone_from(&run.within),
     }
     let event_dir = place.site.launch_path().join(EVENT_DIR);
