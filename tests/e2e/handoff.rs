@@ -106,11 +106,14 @@ fn the_handoff_outlives_clear_and_compaction() {
     terminal.run("ctask attach w").sees("It is the cache.").sees("ctask: general/w");
     sandbox.await_line("own-hook");
 
-    for (command, done, marker) in [("/clear", "/clear\n", "after-clear"), ("/compact", "Compacted", "after-compact")] {
+    let is_cleared = || !terminal.screen().contains("It is the cache.");
+    let is_compacted = || terminal.screen().contains("Compacted");
+    let steps: [(_, &dyn Fn() -> bool, _); 2] =
+        [("/clear", &is_cleared, "after-clear"), ("/compact", &is_compacted, "after-compact")];
+    for (command, is_done, marker) in steps {
         await_activity(&sandbox, "idle");
         say(&terminal, command);
-        terminal.sees(done.trim());
-        wait_until("the screen is cleared", || !terminal.screen().contains("It is the cache."));
+        wait_until(&format!("{command} is done"), is_done);
         say(&terminal, marker);
         let request = model.request_with(marker);
         assert!(request.contains("Handoff from ctask") && request.contains("Find the leak"), "{command}");

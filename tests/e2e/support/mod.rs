@@ -18,8 +18,8 @@ pub use sandbox::Sandbox;
 pub use sources::{api_functions, project_file};
 pub use terminal::Terminal;
 
-/// Generous, because real agents start slowly on a busy machine. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(75);
+/// Generous, because compiling a plugin takes minutes on a busy machine. Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + PATIENCE;
