@@ -29,9 +29,9 @@ class Dashboard:
         os.close(own_end)
 
     def wait_for(self, text: bytes) -> None:
-        seen = b""
+        seen, deadline = b"", time.monotonic() + 30
         while text not in seen:
-            if not select.select([self.terminal], [], [], 30)[0]:
+            if not select.select([self.terminal], [], [], max(0, deadline - time.monotonic()))[0]:
                 raise RuntimeError(f"the dashboard did not draw {text!r}")
             seen += os.read(self.terminal, 1 << 16)
 
@@ -41,10 +41,10 @@ class Dashboard:
             if select.select([self.terminal], [], [], left)[0]:
                 os.read(self.terminal, 1 << 16)
 
-    def move(self) -> float:
+    def move(self, key: bytes) -> float:
         self.leave_alone(0.03)
         start = time.perf_counter()
-        os.write(self.terminal, b"j")
+        os.write(self.terminal, key)
         self.wait_for("▌".encode())
         return (time.perf_counter() - start) * 1000
 
@@ -94,7 +94,8 @@ def dashboard(home: Home) -> Iterator[Row]:
         each_second = (cpu_milliseconds(lasting.pid, server) - before) / IDLE_SECONDS
         yield Row("`dashboard`, idle: CPU a second, with its git and tmux", each_second, "1% of a core", 10, 1, None)
 
-        moves = statistics.median(lasting.move() for _ in range(100))
+        # Not past the screen's end, where the marker would stay in place.
+        moves = statistics.median(lasting.move(key) for key in ([b"j"] * 25 + [b"k"] * 25) * 2)
         lasting.close()
         yield Row("`dashboard`, from a key to its frame", moves, "a frame at 60 Hz", 1000 / 60, 1, None)
     finally:

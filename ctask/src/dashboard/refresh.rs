@@ -31,9 +31,10 @@ const SURVEY: Pace = Pace { factor: 1000, bounds: [2000, 30_000] };
 const CHANGING_PANE: Pace = Pace { factor: 10, bounds: [250, 60_000] };
 const STILL_PANE: Pace = Pace { factor: 500, bounds: [1000, 600_000] };
 const STILL_SCREEN: Pace = Pace { factor: 500, bounds: [1000, 3000] };
-/// These two are for each row in view.
-const BUSY_ROW: Pace = Pace { factor: 100, bounds: [2000, 60_000] };
-const QUIET_ROW: Pace = Pace { factor: 5000, bounds: [15_000, 3_600_000] };
+const BUSY_PANE: Pace = Pace { factor: 100, bounds: [2000, 60_000] };
+/// The rows in view share these two, so that ten agents cost no more than one.
+const BUSY_ROWS: Pace = Pace { factor: 500, bounds: [2000, 600_000] };
+const QUIET_ROWS: Pace = Pace { factor: 1000, bounds: [15_000, 3_600_000] };
 
 impl Pace {
     fn rest(&self, cost: Duration) -> Duration {
@@ -176,7 +177,8 @@ impl Refresher {
             has_changed = true;
         }
         if let Some(((row, measure), cost)) = self.measure.answer() {
-            let rest = if row.state.is_busy() { BUSY_ROW } else { QUIET_ROW }.rest(cost);
+            let alike = model.rows_in_view().iter().filter(|other| other.state.is_busy() == row.state.is_busy());
+            let rest = if row.state.is_busy() { BUSY_ROWS } else { QUIET_ROWS }.rest(cost * alike.map(|_| 1).sum());
             self.measured.insert(row.key.clone(), (phase(&row), Instant::now() + rest));
             has_changed |= model.measures.insert(row.key.clone(), measure).unwrap_or_default() != measure;
         }
@@ -201,7 +203,7 @@ impl Refresher {
         let has_changed = model.content.as_ref() != Some(&content);
         let longest = match model.selected().map(|row| row.state) {
             Some(state) if state.is_live() && model.pane() == Pane::Screen => STILL_SCREEN,
-            Some(state) if state.is_busy() => BUSY_ROW,
+            Some(state) if state.is_busy() => BUSY_PANE,
             _ => STILL_PANE,
         };
         self.pane_rest =
