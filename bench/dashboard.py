@@ -95,7 +95,7 @@ def dashboard(home: Home) -> Iterator[Row]:
         yield Row("`dashboard`, idle: CPU a second, with its git and tmux", each_second, "1% of a core", 10, 1, None)
 
         # Not past the screen's end, where the marker would stay in place.
-        moves = statistics.median(lasting.move(key) for key in ([b"j"] * 25 + [b"k"] * 25) * 2)
+        moves = statistics.median(lasting.move(key) for key in ([b"j"] * 10 + [b"k"] * 10) * 5)
         lasting.close()
         yield Row("`dashboard`, from a key to its frame", moves, "a frame at 60 Hz", 1000 / 60, 1, None)
     finally:
