@@ -35,7 +35,7 @@ COMMANDS = {
     "task start t1": "ctask task status t1 open",
     "task complete t1": "ctask task status t1 open",
     "task edit t1 --priority high": "ctask task edit t1 --priority low",
-    "task block t5 t1": "ctask task unblock t5 t1",
+    "task block t5 --by t1": "ctask task unblock t5 --by t1",
     "task import issues.jsonl": "",
     "task cleanup": "",
     "todo list": "",
