@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Utc};
+use anyhow::{Context, Result, bail};
+use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, Utc};
+use jiff::Timestamp;
+use jiff::tz::{AmbiguousOffset, TimeZone};
+
+use crate::logging::OrLog;
 
 /// A time that names no zone is taken to be in `zone`, and a day alone means its start.
-pub fn parse_time(text: &str, zone: &impl TimeZone) -> Result<DateTime<Utc>> {
-    parse_time_with(text, |local| Ok(resolve(local, zone)))
-}
-
-/// `resolve` places a time that names no zone.
-pub fn parse_time_with(text: &str, resolve: impl Fn(NaiveDateTime) -> Result<DateTime<Utc>>) -> Result<DateTime<Utc>> {
+pub fn parse_time(text: &str, zone: &TimeZone) -> Result<DateTime<Utc>> {
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Ok(time.to_utc());
     }
@@ -19,19 +18,19 @@ pub fn parse_time_with(text: &str, resolve: impl Fn(NaiveDateTime) -> Result<Dat
     let plain = if plain.as_bytes().get(10) == Some(&b'T') { plain.replacen('T', " ", 1) } else { plain };
     // Chrono would take the `1` of `1-2-27` for a year.
     let starts_with_year = plain.split(['-', '.']).next().is_some_and(|year| year.len() == 4);
-    if let Some(time) = plain.parse().ok().filter(|_| starts_with_year) {
+    if let Some(time) = plain.parse().or_log().filter(|_| starts_with_year) {
         return Ok(time);
     }
     let numeric: &[_] = if starts_with_year { &["%Y-%m-%d", "%Y.%m.%d"] } else { &[] };
     let local = numeric.iter().chain(&["%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%Y"]).find_map(|format| {
-        let (day, rest) = NaiveDate::parse_and_remainder(&plain, format).ok()?;
+        let (day, rest) = NaiveDate::parse_and_remainder(&plain, format).or_log()?;
         let clock = ["%H:%M:%S%.f", "%H:%M", "%I:%M %p"]
             .iter()
-            .find_map(|format| NaiveTime::parse_from_str(rest.trim(), format).ok());
+            .find_map(|format| NaiveTime::parse_from_str(rest.trim(), format).or_log());
         Some(day.and_time(clock.or(rest.is_empty().then_some(NaiveTime::MIN))?))
     });
     match local.filter(|time: &NaiveDateTime| chrono::Datelike::year(time) >= 1000) {
-        Some(time) => resolve(time),
+        Some(time) => resolve(time, zone),
         None => bail!(
             "\"{text}\" is not a date that ctask can be sure of; write it like 2027-01-31 or 2027-01-31T09:30:00Z"
         ),
@@ -39,13 +38,21 @@ pub fn parse_time_with(text: &str, resolve: impl Fn(NaiveDateTime) -> Result<Dat
 }
 
 /// A time that the clocks pass twice means the first, and one that they skip means the end of the gap.
-pub fn resolve(local: NaiveDateTime, zone: &impl TimeZone) -> DateTime<Utc> {
-    let minutes = (0..=48 * 60).map(|minutes| local + chrono::TimeDelta::minutes(minutes));
-    minutes
-        .filter_map(|time| zone.from_local_datetime(&time).earliest())
-        .map(|time| time.to_utc())
-        .next()
-        .unwrap_or(local.and_utc())
+pub fn resolve(local: NaiveDateTime, zone: &TimeZone) -> Result<DateTime<Utc>> {
+    let civil = TimeZone::UTC.to_datetime(Timestamp::from_second(local.and_utc().timestamp())?);
+    let readings = zone.to_ambiguous_timestamp(civil);
+    let earlier = readings.earlier()?;
+    if let AmbiguousOffset::Gap { .. } = readings.offset()
+        && let Some(change) = zone.following(earlier).next()
+    {
+        return to_utc(change.timestamp());
+    }
+    let fraction = chrono::TimeDelta::nanoseconds(local.and_utc().timestamp_subsec_nanos().into());
+    Ok(to_utc(earlier)? + fraction)
+}
+
+pub fn to_utc(time: Timestamp) -> Result<DateTime<Utc>> {
+    DateTime::from_timestamp(time.as_second(), 0).context("the time is out of range")
 }
 
 /// Such as `90s`, `20m` or `1h30m`. A number alone is seconds.
@@ -55,7 +62,7 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
         let unit = [("", 1.0), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
             .into_iter()
             .find(|(name, _)| part[digits.len()..] == **name);
-        Some(digits.trim().parse::<f64>().ok()? * unit?.1)
+        Some(digits.trim().parse::<f64>().or_log()? * unit?.1)
     };
     match text.to_lowercase().trim().split_inclusive(char::is_alphabetic).map(part).sum() {
         Some(seconds @ 0.001..1e9) => Ok(Duration::from_secs_f64(seconds)),
@@ -68,7 +75,7 @@ pub fn parse_day(text: &str) -> Result<NaiveDate> {
     if text.trim().eq_ignore_ascii_case("tomorrow") {
         return Ok(Local::now().date_naive() + chrono::Days::new(1));
     }
-    Ok(parse_time(text, &Local)?.with_timezone(&Local).date_naive())
+    Ok(parse_time(text, &TimeZone::system())?.with_timezone(&Local).date_naive())
 }
 
 #[cfg(test)]
@@ -86,14 +93,14 @@ mod tests {
             "2 Jan 2027 9:30 AM",
         ];
         for text in spellings {
-            assert_eq!(parse_time(text, &Utc).unwrap(), expected, "{text}");
+            assert_eq!(parse_time(text, &TimeZone::UTC).unwrap(), expected, "{text}");
         }
     }
 
     #[test]
     fn ambiguous_ones_are_refused() {
         for text in ["01/02/27", "01/02/2027", "2.1.2027", "2 Jan 27", "2027-02-30", "2027-01-02 soon", ""] {
-            assert!(parse_time(text, &Utc).is_err(), "{text}");
+            assert!(parse_time(text, &TimeZone::UTC).is_err(), "{text}");
         }
     }
 }

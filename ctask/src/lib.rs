@@ -1,11 +1,20 @@
 //! ctask: workspaces, recorded sessions and sandboxed plugins for coding agents.
 //!
-//! The modules are listed from the top layer down, and each imports only from those below it. docs/architecture.md
-//! has the map.
+//! The modules are listed from the top layer down, and each imports only from those below it.
+//! docs/architecture.md has the map.
 
+#![warn(clippy::let_underscore_must_use)]
+
+// These are the fronts, and what they show things with. Nothing below them prints or prompts.
 pub mod cli;
+
 mod dashboard;
 mod mcp;
+
+mod notify;
+mod tui;
+
+mod ui;
 
 mod ops;
 
@@ -13,33 +22,48 @@ mod schedule;
 
 mod run;
 
+mod job;
+
+mod todo;
+
 mod session;
 
 mod memory;
-mod task;
 mod workspace;
 
 mod plugin;
 
-mod notify;
 mod remote;
-mod tui;
 mod worktree;
+
+mod task;
+
+mod kept;
+mod script;
+
+mod event_log;
+mod stray;
+mod worker;
 
 mod config;
 mod git;
 mod lease;
 mod tmux;
+mod watcher;
 
 mod process;
 mod storage;
 
-mod ui;
+mod event;
+mod prompter;
+mod style;
 
 mod dates;
 mod exit;
 mod secrets;
 mod text;
+
+mod logging;
 
 #[cfg(test)]
 mod testing;

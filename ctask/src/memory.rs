@@ -8,6 +8,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use crate::config::Dirs;
+use crate::logging::OrLog;
 use crate::storage::Database;
 use crate::text;
 
@@ -48,12 +49,12 @@ impl Owner {
 
     /// The schedule that started this process.
     pub fn running_schedule() -> Option<Self> {
-        std::env::var(SCHEDULE_VARIABLE).ok().filter(|id| !id.is_empty()).map(|id| Self::schedule(&id))
+        std::env::var(SCHEDULE_VARIABLE).or_log().filter(|id| !id.is_empty()).map(|id| Self::schedule(&id))
     }
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct DocumentInfo {
     pub owner: Owner,
     pub name: String,
     /// Goes up by one with each write. A document that has never been written is at 0.
@@ -65,7 +66,7 @@ pub struct Entry {
 #[derive(Serialize)]
 pub struct Document {
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: DocumentInfo,
     pub text: String,
 }
 
@@ -84,7 +85,7 @@ impl Memory {
     }
 
     /// The documents that hold anything, of one owner or of all, with the default one first.
-    pub fn list(&self, owner: Option<&Owner>) -> Result<Vec<Entry>> {
+    pub fn list(&self, owner: Option<&Owner>) -> Result<Vec<DocumentInfo>> {
         let Some(database) = self.existing()? else { return Ok(Vec::new()) };
         let sql = format!(
             "SELECT {ENTRY} FROM documents WHERE {} AND octet_length(text) > 0 ORDER BY owner, name != ?2, name",
@@ -99,15 +100,22 @@ impl Memory {
     }
 
     /// Adds `text` on a line of its own.
-    pub fn append(&self, owner: &Owner, name: &str, text: &str) -> Result<Entry> {
+    pub fn append(&self, owner: &Owner, name: &str, text: &str) -> Result<DocumentInfo> {
         ensure!(!text.trim().is_empty(), "there is nothing to append");
         let ending = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
         self.change(owner, name, |old| Ok([&old.text, ending(&old.text), text, ending(text)].concat()))
     }
 
-    pub fn replace(&self, owner: &Owner, name: &str, text: &str, expected_revision: Option<i64>) -> Result<Entry> {
+    pub fn replace(
+        &self,
+        owner: &Owner,
+        name: &str,
+        text: &str,
+        expected_revision: Option<i64>,
+    ) -> Result<DocumentInfo> {
         self.change(owner, name, |old| {
-            let (found, expected) = (old.entry.revision, expected_revision.unwrap_or(old.entry.revision));
+            let found = old.entry.revision;
+            let expected = expected_revision.unwrap_or(old.entry.revision);
             ensure!(
                 found == expected,
                 "{name} is at revision {found}, not {expected}; read it again before replacing it"
@@ -116,7 +124,12 @@ impl Memory {
         })
     }
 
-    fn change(&self, owner: &Owner, name: &str, change: impl FnOnce(&Document) -> Result<String>) -> Result<Entry> {
+    fn change(
+        &self,
+        owner: &Owner,
+        name: &str,
+        change: impl FnOnce(&Document) -> Result<String>,
+    ) -> Result<DocumentInfo> {
         text::check_name("a document's name", name, NAME_CHARS)?;
         let database = Database::open(&self.path, &MIGRATIONS)?;
         database.write(|| {
@@ -127,20 +140,21 @@ impl Memory {
                 "{name} would be larger than the limit of {} MB; replace it with a summary, or use another name",
                 SIZE_LIMIT >> 20
             );
-            let (revision, now) = (old.entry.revision + 1, Utc::now());
+            let revision = old.entry.revision + 1;
+            let now = Utc::now();
             database.execute(
                 "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)",
                 params![owner.0, old.entry.name, revision, now.timestamp_millis(), text],
             )?;
-            Ok(Entry { revision, bytes: text.len(), updated_at: Some(now), ..old.entry })
+            Ok(DocumentInfo { revision, bytes: text.len(), updated_at: Some(now), ..old.entry })
         })
     }
 }
 
 const ENTRY: &str = "owner, name, revision, octet_length(text), updated_at";
 
-fn read_entry(row: &rusqlite::Row) -> Result<Entry> {
-    Ok(Entry {
+fn read_entry(row: &rusqlite::Row) -> Result<DocumentInfo> {
+    Ok(DocumentInfo {
         owner: Owner(row.get(0)?),
         name: row.get(1)?,
         revision: row.get(2)?,
@@ -156,6 +170,6 @@ fn find(database: &Database, owner: &Owner, name: &str) -> Result<Option<Documen
 }
 
 fn blank(owner: &Owner, name: &str) -> Document {
-    let entry = Entry { owner: owner.clone(), name: name.into(), revision: 0, bytes: 0, updated_at: None };
+    let entry = DocumentInfo { owner: owner.clone(), name: name.into(), revision: 0, bytes: 0, updated_at: None };
     Document { entry, text: String::new() }
 }

@@ -1,5 +1,7 @@
 //! The variables that a scheduled run got from its env file, which nothing that outlasts the run may keep.
 
+use crate::logging::OrLog;
+
 /// Holds their names, for every ctask process of the run.
 pub const NAMES_VARIABLE: &str = "CTASK_SCHEDULE_PRIVATE";
 
@@ -8,7 +10,7 @@ const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL",
 const SHORTEST: usize = 8;
 
 pub fn private_variables() -> Vec<String> {
-    std::env::var(NAMES_VARIABLE).unwrap_or_default().split_whitespace().map(String::from).collect()
+    std::env::var(NAMES_VARIABLE).or_log().unwrap_or_default().split_whitespace().map(String::from).collect()
 }
 
 pub struct Secrets(Vec<String>);
@@ -23,7 +25,7 @@ impl Secrets {
 
     /// None, outside a scheduled run.
     pub fn of_this_run() -> Self {
-        let with_value = |name: String| std::env::var(&name).ok().map(|value| (name, value));
+        let with_value = |name: String| std::env::var(&name).or_log().map(|value| (name, value));
         Self::among(private_variables().into_iter().filter_map(with_value))
     }
 

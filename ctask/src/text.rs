@@ -6,6 +6,8 @@ use std::path::Path;
 use chrono::{DateTime, Local, Utc};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::logging::OrLog;
+
 /// Makes control characters visible, so that text from outside cannot drive the terminal or forge a line.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     escape(text, |_| false)
@@ -83,9 +85,18 @@ pub fn duration(seconds: i64) -> String {
     }
 }
 
+/// `512 B`, `3.4 MB`.
+pub fn size(bytes: u64) -> String {
+    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|(size, _)| bytes as f64 >= *size) {
+        Some((size, unit)) => format!("{:.1} {unit}", bytes as f64 / size),
+        None => format!("{bytes} B"),
+    }
+}
+
 /// A path with the home directory written as `~`.
 pub fn short_path(path: &Path) -> String {
-    match dirs::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+    match dirs::home_dir().and_then(|home| path.strip_prefix(home).or_log()) {
         Some(below) => Path::new("~").join(below).display().to_string(),
         None => path.display().to_string(),
     }

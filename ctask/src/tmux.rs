@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::logging::OrLog;
+use crate::process::Logged;
 use crate::{process, secrets, storage};
 
 const OLDEST: (u32, u32) = (3, 0);
@@ -28,9 +30,9 @@ pub fn find() -> Result<PathBuf> {
 
 /// Such as `tmux 3.4`. Fails if that is too old.
 pub fn version() -> Result<String> {
-    let output = Command::new(find()?).arg("-V").output().context("cannot run tmux")?;
+    let output = Command::new(find()?).arg("-V").logged_output().context("cannot run tmux")?;
     let version = String::from_utf8_lossy(&output.stdout).trim().to_string();
-    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().or_log());
     // A build from source may have no number.
     let is_old = numbers.next().zip(numbers.next()).is_some_and(|found: (u32, u32)| found < OLDEST);
     ensure!(!is_old, "{version} is too old; persistent sessions need tmux 3.0 or later");
@@ -39,7 +41,7 @@ pub fn version() -> Result<String> {
 
 /// The socket of the server that this process runs under.
 fn surrounding_socket() -> Option<PathBuf> {
-    let variable = std::env::var("TMUX").ok()?;
+    let variable = std::env::var("TMUX").or_log()?;
     variable.rsplitn(3, ',').last().filter(|socket| !socket.is_empty()).map(PathBuf::from)
 }
 
@@ -76,7 +78,8 @@ impl Session {
     }
 
     fn query(&self, verb: &str, args: &[&str]) -> Option<String> {
-        let output = self.tmux().args([verb, "-t", &self.target()]).args(args).stdin(Stdio::null()).output().ok()?;
+        let output =
+            self.tmux().args([verb, "-t", &self.target()]).args(args).stdin(Stdio::null()).logged_output().or_log()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
     }
 
@@ -90,13 +93,13 @@ impl Session {
         // A user's configuration could otherwise end the session at once, or keep it after its work is done.
         command.args([";", "set-option", "-t", &self.target(), "destroy-unattached", "off"]);
         command.args([";", "set-option", "-w", "-t", &self.target(), "remain-on-exit", "off"]);
-        let present = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let present = std::env::vars_os().filter_map(|(name, _)| name.to_str().map(String::from));
         let marks = present.filter(|name| RUN_MARKS.iter().any(|start| name.starts_with(start)));
         for variable in marks.chain(secrets::private_variables()).chain(scrubbed.iter().map(ToString::to_string)) {
             command.env_remove(variable);
         }
         let output =
-            command.current_dir(dir).env("PWD", dir).stdin(Stdio::null()).output().context("cannot run tmux")?;
+            command.current_dir(dir).env("PWD", dir).stdin(Stdio::null()).logged_output().context("cannot run tmux")?;
         let message = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() && !message.contains("duplicate session") {
             version()?;
@@ -108,7 +111,7 @@ impl Session {
     /// The process in each pane that has not ended; `None` if there is no such session.
     pub fn panes(&self) -> Option<Vec<u32>> {
         let listing = self.query("list-panes", &["-s", "-F", "#{pane_dead} #{pane_pid}"])?;
-        Some(listing.lines().filter_map(|line| line.strip_prefix("0 ")?.parse().ok()).collect())
+        Some(listing.lines().filter_map(|line| line.strip_prefix("0 ")?.parse().or_log()).collect())
     }
 
     pub fn is_attached(&self) -> bool {
@@ -134,7 +137,8 @@ impl Session {
         } else {
             command.env_remove("TMUX").arg("attach-session");
         }
-        let output = command.args(["-t", &self.target()]).stdin(Stdio::inherit()).stdout(Stdio::inherit()).output()?;
+        let output =
+            command.args(["-t", &self.target()]).stdin(Stdio::inherit()).stdout(Stdio::inherit()).logged_output()?;
         // One that has ended meanwhile is the caller's to report.
         let is_fine = output.status.success() || self.panes().is_none();
         ensure!(is_fine, "tmux cannot show {}: {}", self.name, String::from_utf8_lossy(&output.stderr).trim());

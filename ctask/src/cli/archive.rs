@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{App, completion, view};
 use crate::ops::archive::set_status;
+use crate::ui;
 use crate::workspace::{Scope, Status};
 
 #[derive(clap::Args)]
@@ -22,12 +23,12 @@ pub struct RestoreArgs {
 
 pub fn archive(app: &App, args: &ArchiveArgs) -> Result<()> {
     let mut workspace = app.find(&args.query, Scope::Active)?;
-    set_status(&app.config, &mut workspace, Status::Archived)?;
+    set_status(&app.config, &mut workspace, Status::Archived, &ui::Terminal)?;
     view::confirm(app, &workspace, &format!("archived: {}", workspace.label))
 }
 
 pub fn restore(app: &App, args: &RestoreArgs) -> Result<()> {
     let mut workspace = app.find(&args.query, Scope::All)?;
-    set_status(&app.config, &mut workspace, Status::Active)?;
+    set_status(&app.config, &mut workspace, Status::Active, &ui::Terminal)?;
     view::confirm(app, &workspace, &format!("restored: {}\nstatus: active", workspace.label))
 }

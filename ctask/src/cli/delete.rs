@@ -2,6 +2,8 @@ use anyhow::Result;
 
 use super::{App, completion, view};
 use crate::ops::delete::delete;
+use crate::prompter::{Agreed, Prompter};
+use crate::ui;
 use crate::workspace::{Catalog, Scope};
 
 #[derive(clap::Args)]
@@ -21,6 +23,7 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     let catalog = Catalog::load(&app.config)?;
     let workspace = catalog.resolve(&args.query, Scope::with_archived(args.all))?;
     let is_latest = catalog.iter(Scope::Active).next().is_some_and(|latest| latest.path == workspace.path);
-    delete(&app.config, workspace, is_latest, args.force)?;
+    let user: &dyn Prompter = if args.force { &Agreed } else { &ui::Terminal };
+    delete(&app.config, workspace, is_latest, user)?;
     view::confirm(app, workspace, &format!("deleted: {}", workspace.label))
 }

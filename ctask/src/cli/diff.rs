@@ -1,8 +1,7 @@
-use std::io::IsTerminal;
-
 use anyhow::Result;
-use serde_json::json;
+use serde::Serialize;
 
+use super::json::path_text;
 use super::{App, completion};
 use crate::ops::source::Source;
 use crate::text;
@@ -30,7 +29,8 @@ pub struct Query {
 impl Query {
     /// `find` gets the query if it is not one for other work, and no workspace is implied.
     pub fn source(&self, app: &App, find: impl FnOnce(Option<&str>) -> Result<Workspace>) -> Result<Source> {
-        let (config, query) = (&app.config, self.query.as_deref());
+        let config = &app.config;
+        let query = self.query.as_deref();
         let found =
             query.map_or_else(|| Source::here(&config.dirs), |query| Source::outside_workspaces(config, query))?;
         let source = found.map_or_else(|| Source::of_workspace(&config.dirs, find(query)?), Ok)?;
@@ -39,6 +39,15 @@ impl Query {
         }
         Ok(source)
     }
+}
+
+#[derive(Serialize)]
+struct DiffJson<'a> {
+    repository: String,
+    branch: &'a str,
+    since: String,
+    files: Vec<FileChange>,
+    patch: Option<String>,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
@@ -50,7 +59,7 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     if output.is_empty() {
         ui::status("nothing has changed that the base lacks");
     }
-    if args.stat || !std::io::stdout().is_terminal() {
+    if args.stat || !ui::is_output_a_terminal() {
         return ui::print(output);
     }
     let patch = text::lines(&String::from_utf8_lossy(&output));
@@ -58,7 +67,8 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
 }
 
 fn stat(source: &Source) -> Result<String> {
-    let (mut table, mut all) = (Table::default(), Vec::new());
+    let mut table = Table::default();
+    let mut all = Vec::new();
     for worktree in &source.worktrees {
         for file in worktree.work()?.files()? {
             table.styled_row([
@@ -79,13 +89,13 @@ fn print_json(source: &Source, is_brief: bool) -> Result<()> {
     for worktree in &source.worktrees {
         let work = worktree.work()?;
         let patch = (!is_brief).then(|| work.patch("")).transpose()?;
-        entries.push(json!({
-            "repository": worktree.repository.to_string_lossy(),
-            "branch": worktree.branch,
-            "since": work.fork,
-            "files": work.files()?,
-            "patch": patch.as_deref().map(String::from_utf8_lossy),
-        }));
+        entries.push(DiffJson {
+            repository: path_text(&worktree.repository),
+            branch: &worktree.branch,
+            files: work.files()?,
+            since: work.fork,
+            patch: patch.map(|patch| String::from_utf8_lossy(&patch).into()),
+        });
     }
     ui::print_json(&entries)
 }

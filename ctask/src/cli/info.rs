@@ -1,9 +1,13 @@
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use super::App;
 use super::choose::AnyWorkspace;
-use super::{App, view};
+use super::json::path_text;
+use super::json::workspace::WorkspaceJson;
+use crate::ops::usage::{self, User};
 use crate::session::{Holder, Presence};
+use crate::stray::{Stray, Strays};
 use crate::workspace::{Scope, Workspace};
 use crate::worktree::Worktree;
 use crate::{text, ui};
@@ -14,16 +18,58 @@ pub struct Args {
     which: AnyWorkspace,
 }
 
+#[derive(Serialize)]
+struct InfoJson<'a> {
+    #[serde(flatten)]
+    workspace: WorkspaceJson<'a>,
+    worktrees: Vec<WorktreeJson<'a>>,
+    in_use_by: Vec<&'a str>,
+    left_running: Vec<ProcessJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct WorktreeJson<'a> {
+    path: String,
+    repository: String,
+    branch: Option<String>,
+    base: &'a str,
+    base_branch: Option<&'a str>,
+    commits_ahead: Option<usize>,
+    uncommitted_files: Option<usize>,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct ProcessJson<'a> {
+    pid: u32,
+    name: &'a str,
+}
+
+struct WorktreeState {
+    /// The branch that is checked out, which may not be the worktree's own.
+    branch: Option<String>,
+    commits_ahead: usize,
+    uncommitted_files: usize,
+}
+
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let workspace = app.choose(args.which.query.as_deref(), Scope::All)?;
     let presence = Presence::at(&app.config.dirs, &workspace.path);
     let worktrees = workspace.worktrees(&app.config.dirs)?;
+    let users = usage::other_users_of(&app.config.dirs, &workspace)?;
+    let strays: Vec<_> = Strays::under(&app.config.dirs, &workspace.path).iter().flat_map(Strays::processes).collect();
     if app.json {
-        let mut json = view::workspace(&workspace, &presence);
-        json["worktrees"] = worktrees.iter().map(worktree_json).collect();
-        return ui::print_json(&json);
+        return ui::print_json(&InfoJson {
+            workspace: WorkspaceJson::new(&workspace, &presence),
+            worktrees: worktrees.iter().map(worktree_json).collect(),
+            in_use_by: users.iter().map(|user| user.description.as_str()).collect(),
+            left_running: strays
+                .iter()
+                .map(|stray| ProcessJson { pid: stray.identity.pid, name: &stray.name })
+                .collect(),
+        });
     }
-    let mut blocks = vec![details(&workspace), session(&workspace, &presence)];
+    let mut blocks = vec![details(&workspace), session(&workspace, &presence), activity(&users, &strays)];
     blocks.extend(worktrees.iter().map(worktree));
     blocks.extend([launch_dir(&workspace), contents(&workspace)?]);
     let render = |lines: &Vec<String>| lines.iter().map(|line| text::one_line(line) + "\n").collect::<String>();
@@ -63,11 +109,18 @@ fn session(workspace: &Workspace, presence: &Presence) -> Vec<String> {
     lines
 }
 
-/// The branch that is checked out, how many commits it is ahead, and how many files are uncommitted.
-fn state_of(worktree: &Worktree) -> Result<(Option<String>, usize, usize)> {
+fn activity(users: &[User], strays: &[Stray]) -> Vec<String> {
+    let users = users.iter().map(|user| format!("In use by:    {}", user.description));
+    users.chain(strays.iter().map(|stray| format!("Left running: {stray}"))).collect()
+}
+
+fn state_of(worktree: &Worktree) -> Result<WorktreeState> {
     let work = worktree.work()?;
-    let branch = work.status.as_ref().map_or(Some(worktree.branch.clone()), |status| status.branch.clone());
-    Ok((branch, work.commits_ahead()?, work.uncommitted().count()))
+    Ok(WorktreeState {
+        branch: work.status.as_ref().map_or(Some(worktree.branch.clone()), |status| status.branch.clone()),
+        commits_ahead: work.commits_ahead()?,
+        uncommitted_files: work.uncommitted().count(),
+    })
 }
 
 fn worktree(worktree: &Worktree) -> Vec<String> {
@@ -77,7 +130,7 @@ fn worktree(worktree: &Worktree) -> Vec<String> {
         format!("  Repository: {}", worktree.repository.display()),
     ];
     match state_of(worktree) {
-        Ok((branch, ahead, dirty)) => lines.extend([
+        Ok(WorktreeState { branch, commits_ahead: ahead, uncommitted_files: dirty }) => lines.extend([
             format!("  Branch:     {}", branch.as_deref().unwrap_or("none (detached)")),
             format!("  Ahead:      {} ahead of {base}", text::count(ahead, "commit")),
             format!(
@@ -90,19 +143,21 @@ fn worktree(worktree: &Worktree) -> Vec<String> {
     lines
 }
 
-fn worktree_json(worktree: &Worktree) -> Value {
-    let state = state_of(worktree);
-    let known = state.as_ref().ok();
-    json!({
-        "path": worktree.path.to_string_lossy(),
-        "repository": worktree.repository.to_string_lossy(),
-        "branch": known.map_or(Some(&worktree.branch), |(branch, ..)| branch.as_ref()),
-        "base": worktree.base,
-        "base_branch": worktree.base_branch,
-        "commits_ahead": known.map(|(_, ahead, _)| ahead),
-        "uncommitted_files": known.map(|(.., dirty)| dirty),
-        "error": state.as_ref().err().map(|error| format!("{error:#}")),
-    })
+fn worktree_json(worktree: &Worktree) -> WorktreeJson<'_> {
+    let (state, error) = match state_of(worktree) {
+        Ok(state) => (Some(state), None),
+        Err(error) => (None, Some(format!("{error:#}"))),
+    };
+    WorktreeJson {
+        path: path_text(&worktree.path),
+        repository: path_text(&worktree.repository),
+        branch: state.as_ref().map_or(Some(worktree.branch.clone()), |state| state.branch.clone()),
+        base: &worktree.base,
+        base_branch: worktree.base_branch.as_deref(),
+        commits_ahead: state.as_ref().map(|state| state.commits_ahead),
+        uncommitted_files: state.as_ref().map(|state| state.uncommitted_files),
+        error,
+    }
 }
 
 fn launch_dir(Workspace { path, metadata, .. }: &Workspace) -> Vec<String> {

@@ -1,10 +1,9 @@
-use std::io::IsTerminal;
-
 use anstyle::Style;
 use anyhow::Result;
 use chrono::Local;
 
-use super::{App, remote, view};
+use super::json::workspace::WorkspaceJson;
+use super::{App, remote};
 use crate::session::Presence;
 use crate::ui::{self, Table};
 use crate::workspace::{Catalog, Kind, Scope, Workspace};
@@ -56,7 +55,7 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
             ui::print_document(names.iter().flat_map(|name| [name, "\n"]).collect::<String>())?;
         }
     } else if app.json {
-        ui::print_json(&shown.iter().map(|found| view::workspace(found, &presence(found))).collect::<Vec<_>>())?;
+        ui::print_json(&shown.iter().map(|found| WorkspaceJson::new(found, &presence(found))).collect::<Vec<_>>())?;
     } else if shown.is_empty() {
         ui::status("No workspaces found.");
     } else {
@@ -67,14 +66,15 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     if shown.len() < selected.len() {
         ui::status(format_args!("{} more; pass --limit 0 for all", selected.len() - shown.len()));
     }
-    if !app.json && !args.names && std::io::stdout().is_terminal() {
+    if !app.json && !args.names && ui::is_output_a_terminal() {
         ops::schedule::mention_unseen_failures(&app.config);
     }
     Ok(())
 }
 
 fn add_row(table: &mut Table, workspace: &Workspace, presence: &Presence) {
-    let (metadata, plain) = (&workspace.metadata, Style::new());
+    let metadata = &workspace.metadata;
+    let plain = Style::new();
     let session = match presence {
         Presence::Active(holder) if !workspace.is_archived() => (ui::GOOD, holder.lease.mode.as_str()),
         Presence::Stale(_) if !workspace.is_archived() => (ui::NOTICE, "stale"),

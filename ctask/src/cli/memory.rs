@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{App, remote, schedule};
-use crate::memory::{DEFAULT_NAME, Entry, Memory, Owner, SIZE_LIMIT};
+use crate::memory::{DEFAULT_NAME, DocumentInfo, Memory, Owner, SIZE_LIMIT};
 use crate::schedule::Store;
 use crate::ui::{self, Table};
 use crate::{session, text};
@@ -70,7 +70,9 @@ impl Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let (memory, owner, name) = (Memory::of(&app.config.dirs), args.owner(app)?, &args.name);
+    let memory = Memory::of(&app.config.dirs);
+    let owner = args.owner(app)?;
+    let name = &args.name;
     let read = |Text { text }: &Text| super::text_or_stdin(text, SIZE_LIMIT);
     let written = match &args.command {
         Command::List { all } => return list(app, &memory.list((!all).then_some(&owner))?, *all),
@@ -90,7 +92,7 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn list(app: &App, entries: &[Entry], with_owners: bool) -> Result<()> {
+fn list(app: &App, entries: &[DocumentInfo], with_owners: bool) -> Result<()> {
     if app.json {
         return ui::print_json(&entries);
     } else if entries.is_empty() {

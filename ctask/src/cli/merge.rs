@@ -1,10 +1,13 @@
 use anyhow::Result;
+use serde::Serialize;
 
 use super::App;
 use super::choose::missing_query;
 use super::diff::Query;
+use super::json::path_text;
 use crate::ops::archive::set_status;
-use crate::ops::merge::{Merged, Wish, merge};
+use crate::ops::merge::{MergeOptions, Merged, merge};
+use crate::prompter::Prompter;
 use crate::workspace::{Scope, Status};
 use crate::{text, ui};
 
@@ -26,15 +29,31 @@ pub struct Args {
     archive: bool,
 }
 
+#[derive(Serialize)]
+struct MergedJson<'a> {
+    repository: String,
+    branch: &'a str,
+    into: &'a str,
+    commits: usize,
+    head: &'a str,
+}
+
+impl<'a> MergedJson<'a> {
+    fn new(Merged { repository, branch, into, commits, head }: &'a Merged) -> Self {
+        Self { repository: path_text(repository), branch, into, commits: *commits, head }
+    }
+}
+
 fn message(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("the message is empty") } else { Ok(text.into()) }
 }
 
 pub fn run(app: &App, args: Args) -> Result<()> {
     let source = args.query.source(app, |query| app.find(query.ok_or_else(missing_query)?, Scope::All))?;
-    let merged = merge(&app.config.dirs, &source, &Wish { squash: args.squash, commit: args.commit, into: args.into })?;
+    let merged =
+        merge(&app.config.dirs, &source, &MergeOptions { squash: args.squash, commit: args.commit, into: args.into })?;
     if app.json {
-        ui::print_json(&merged)?;
+        ui::print_json(&merged.iter().map(MergedJson::new).collect::<Vec<_>>())?;
     } else if merged.is_empty() {
         ui::status("there is nothing to merge");
     } else {
@@ -42,8 +61,8 @@ pub fn run(app: &App, args: Args) -> Result<()> {
     }
 
     let Some(mut workspace) = source.workspace.filter(|workspace| !workspace.is_archived()) else { return Ok(()) };
-    if args.archive || !merged.is_empty() && ui::confirm(format_args!("Archive {}?", workspace.label)) {
-        set_status(&app.config, &mut workspace, Status::Archived)?;
+    if args.archive || !merged.is_empty() && ui::Terminal.confirm(&format!("Archive {}?", workspace.label)) {
+        set_status(&app.config, &mut workspace, Status::Archived, &ui::Terminal)?;
         ui::status(format_args!("archived: {}", workspace.label));
     } else if !merged.is_empty() && !ui::is_interactive() {
         ui::status(format_args!("{} stays active; to archive it as well, pass --archive", workspace.label));
@@ -52,7 +71,8 @@ pub fn run(app: &App, args: Args) -> Result<()> {
 }
 
 fn report(Merged { repository, branch, into, commits, head }: &Merged, is_squashed: bool) {
-    let (verb, commits) = (if is_squashed { "squashed" } else { "merged" }, text::count(*commits, "commit"));
+    let verb = if is_squashed { "squashed" } else { "merged" };
+    let commits = text::count(*commits, "commit");
     ui::done(format_args!(
         "{verb} {commits} of {branch} into {into}, now at {head:.7}, in {}",
         text::short_path(repository)

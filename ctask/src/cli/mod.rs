@@ -2,14 +2,15 @@
 
 mod archive;
 mod choose;
+mod clean;
 mod completion;
 mod delete;
 mod diff;
 mod doctor;
-mod entry;
-mod errand;
+mod events;
 mod hook;
 mod info;
+mod json;
 mod list;
 mod manual;
 mod mcp;
@@ -24,10 +25,13 @@ mod resume;
 mod run;
 mod schedule;
 mod session;
+mod session_flags;
+mod session_report;
 mod statusline;
 mod task;
 mod todo;
 mod view;
+mod worker;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -37,8 +41,10 @@ use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 use crate::config::Config;
+use crate::event;
+use crate::logging::OrLog;
 use crate::workspace::{Catalog, Scope, Workspace};
-use crate::{exit, ui};
+use crate::{event_log, exit, logging, notify, ui};
 
 /// Workspaces, recorded sessions and sandboxed plugins for coding agents
 #[derive(Parser)]
@@ -88,6 +94,8 @@ enum Command {
     Restore(archive::RestoreArgs),
     /// Remove a workspace for good
     Delete(delete::Args),
+    /// List what ctask has kept or left behind, and remove what you name
+    Clean(clean::CleanArgs),
     /// List, read and stop sessions
     #[command(subcommand)]
     Session(session::Command),
@@ -100,6 +108,8 @@ enum Command {
     Run(run::Args),
     /// Start commands and agents by the clock or on an event
     Schedule(schedule::Args),
+    /// Print what has happened, as JSON lines
+    Events(events::EventsArgs),
     /// Read and write documents that outlive runs
     Memory(memory::Args),
     /// Manage the other machines that have schedules
@@ -139,29 +149,44 @@ impl App {
 }
 
 pub fn main() -> ExitCode {
+    // SAFETY: no other thread has been started yet.
+    unsafe { crate::git::forget_inherited_repository() };
+    logging::start();
+    event::listen(&[ui::show_event, event_log::record, notify::on_event]);
     let args: Vec<OsString> = std::env::args_os().collect();
     // These are protocols between programs, not commands: they take their arguments raw.
     let code = match args.get(1).and_then(|word| word.to_str()) {
         Some("__hook") => hook::run(&args[2..]),
-        Some("__session") => errand::run(&args[2..], crate::session::serve),
-        Some("__run") => errand::run(&args[2..], crate::run::serve),
+        Some("__session") => worker::run(&args[2..], crate::session::serve),
+        Some("__run") => worker::run(&args[2..], crate::run::serve),
+        Some("__witness") => conclude(worker::witness(&args[2..])),
         Some("__complete") => completion::answer(&args[2..]),
-        Some("__scheduled") => conclude(errand::scheduled(&args[2..], crate::schedule::supervise)),
-        Some("__scheduled-agent") => conclude(errand::scheduled(&args[2..], crate::schedule::do_agent_work)),
-        Some("__remote") => conclude(crate::remote::receive(args.get(2)).map(|words| {
-            let args = ["ctask".into()].into_iter().chain(words);
-            Cli::try_parse_from(args).map_or_else(|error| explain_usage(&error), |cli| conclude(dispatch(cli)))
-        })),
+        Some("__scheduled") => conclude(worker::scheduled(&args[2..], crate::schedule::supervise)),
+        Some("__scheduled-agent") => conclude(worker::scheduled(&args[2..], worker::scheduled_agent)),
+        Some("__remote") => conclude(crate::remote::receive(args.get(2)).map(run_here)),
+        Some("__relay") => {
+            event::relay::to_file(args.get(2).map(Into::into));
+            run_here(args.iter().skip(3).cloned())
+        }
         _ => match Cli::try_parse_from(&args) {
             Ok(cli) => conclude(remote::forward(&cli.command, &args[1..]).unwrap_or_else(|| dispatch(cli))),
             Err(error) => explain_usage(&error),
         },
     };
-    ExitCode::from(u8::try_from(code).unwrap_or(1))
+    ExitCode::from(u8::try_from(code).or_log().unwrap_or(1))
+}
+
+/// Runs a command that another ctask has sent, whatever host it names.
+fn run_here(words: impl IntoIterator<Item = impl Into<OsString>>) -> i32 {
+    let args = [OsString::from("ctask")].into_iter().chain(words.into_iter().map(Into::into));
+    match Cli::try_parse_from(args) {
+        Ok(cli) => conclude(dispatch(cli)),
+        Err(error) => explain_usage(&error),
+    }
 }
 
 fn conclude(result: Result<i32>) -> i32 {
-    result.inspect_err(ui::error).unwrap_or_else(|error| exit::code_of(&error))
+    result.inspect_err(event::error).unwrap_or_else(|error| exit::code_of(&error))
 }
 
 /// The argument itself, or standard input if it is `-`.
@@ -182,7 +207,7 @@ fn text_argument(text: &str) -> Result<String, &'static str> {
 
 fn explain_usage(error: &clap::Error) -> i32 {
     // A closed pipe is not an error.
-    let _ = error.print();
+    error.print().or_log();
     match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => exit::SUCCESS,
         ErrorKind::MissingRequiredArgument
@@ -203,6 +228,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Plugin(command) => return plugin::run(&app()?, command),
         Command::Run(args) => return run::run(&app()?, args),
         Command::Schedule(args) => return schedule::run(&app()?, args),
+        Command::Clean(args) => return clean::run(&app()?, &args),
         Command::Doctor => return doctor::run(json),
         Command::Info(args) => info::run(&app()?, &args),
         Command::List(args) => list::run(&app()?, &args),
@@ -217,6 +243,7 @@ fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
         Command::Session(command) => session::run(&app()?, command),
         Command::Task(command) => task::run(&app()?, compact, command),
         Command::Todo(args) => todo::run(&app()?, args),
+        Command::Events(args) => events::run(&app()?, &args),
         Command::Memory(args) => memory::run(&app()?, &args),
         Command::Remote(command) => remote::run(&app()?, command),
         Command::Mcp(args) => mcp::run(args),

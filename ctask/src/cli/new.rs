@@ -1,13 +1,16 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use serde::Serialize;
 
-use super::entry::AgentFlags;
+use super::json::path_text;
+use super::session_flags::AgentFlags;
+use super::session_report::report;
 use super::{App, view};
 use crate::git::Checkout;
-use crate::ops::new::{Preview, Wish};
+use crate::ops::new::{NewOptions, Preview};
 use crate::ui::{self, Table};
+use crate::workspace::Workspace;
 use crate::{exit, text};
 
 #[derive(clap::Args)]
@@ -37,12 +40,32 @@ pub struct Args {
     agent: AgentFlags,
 }
 
+#[derive(Serialize)]
+struct PreviewJson<'a> {
+    path: String,
+    files: Vec<FileJson<'a>>,
+    launch: Option<LaunchJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct FileJson<'a> {
+    path: &'a str,
+    suppliers: &'a [String],
+}
+
+#[derive(Serialize)]
+struct LaunchJson<'a> {
+    command: &'a [String],
+    directory: String,
+    variables: &'a [String],
+}
+
 pub fn run(app: &App, args: Args) -> Result<i32> {
     let Args { title, project, category, repo: repositories, base, .. } = args;
-    let wish = Wish { title, project, category, repositories, base, entry: args.agent.into_entry()? };
-    let prepared = wish.prepare(&app.config)?;
+    let options = NewOptions { title, project, category, repositories, base, entering: args.agent.into_options()? };
+    let prepared = options.prepare(&app.config, &ui::Terminal)?;
     let is_in_repository = || std::env::current_dir().is_ok_and(|here| Checkout::containing(&here).is_some());
-    if wish.repositories.is_empty() && !project && is_in_repository() {
+    if options.repositories.is_empty() && !project && is_in_repository() {
         ui::status("note: this workspace starts empty; to work on the repository that you are in, pass --repo .");
     }
     if args.dry_run {
@@ -51,19 +74,21 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
         let workspace = prepared.create_only()?;
         view::confirm(app, &workspace, &format!("created {}", workspace.label))?;
     } else {
-        return prepared.create_and_enter();
+        let confirm = |workspace: &Workspace| ui::done(format_args!("created {}", workspace.label));
+        return prepared.create_and_enter(confirm).map(report);
     }
     Ok(exit::SUCCESS)
 }
 
 fn show_preview(app: &App, Preview { path, files, launch }: &Preview) -> Result<()> {
     if app.json {
-        let files: Vec<_> =
-            files.entries().map(|(path, suppliers)| json!({"path": path, "suppliers": suppliers})).collect();
-        let launch = launch.as_ref().map(
-            |launch| json!({"command": launch.command, "directory": launch.directory, "variables": launch.variables}),
-        );
-        return ui::print_json(&json!({"path": path, "files": files, "launch": launch}));
+        let files = files.entries().map(|(path, suppliers)| FileJson { path, suppliers }).collect();
+        let launch = launch.as_ref().map(|launch| LaunchJson {
+            command: &launch.command,
+            directory: path_text(&launch.directory),
+            variables: &launch.variables,
+        });
+        return ui::print_json(&PreviewJson { path: path_text(path), files, launch });
     }
     let mut table = Table::default();
     files.entries().for_each(|(path, suppliers)| table.row([format!("  {path}"), suppliers.join(", then ")]));

@@ -1,8 +1,8 @@
 use anyhow::Result;
-use serde_json::json;
 
 use super::App;
 use super::choose::AnyWorkspace;
+use super::json::PathJson;
 use crate::ui;
 use crate::workspace::Scope;
 
@@ -15,7 +15,7 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let path = app.choose(args.which.query.as_deref(), Scope::All)?.path;
     if app.json {
-        return ui::print_json(&json!({"path": path.to_string_lossy()}));
+        return ui::print_json(&PathJson::new(&path));
     }
     ui::print_document([path.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }

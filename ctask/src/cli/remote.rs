@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap_complete::ArgValueCompleter;
 
 use super::{App, completion};
+use crate::event;
 use crate::remote::{self, Host, Survey, known};
 use crate::ui::{self, Table};
 
@@ -53,16 +54,18 @@ pub(super) fn forward(command: &super::Command, args: &[OsString]) -> Option<Res
     };
     let host = flag.host.as_ref()?;
     let words: Option<Vec<_>> = args.iter().map(|arg| arg.to_str().map(String::from)).collect();
-    Some(
-        words.context("an argument for another host must be valid UTF-8").and_then(|words| {
-            if needs_terminal { host.run_in_terminal(&words) } else { host.run(&words, reads_stdin) }
-        }),
-    )
+    Some(words.context("an argument for another host must be valid UTF-8").and_then(|words| {
+        if !needs_terminal {
+            return host.run(&words, reads_stdin, ui::print_document);
+        }
+        ensure!(ui::is_interactive(), "entering a session on {host} needs a terminal");
+        host.run_in_terminal(&words)
+    }))
 }
 
 pub fn run(app: &App, command: Command) -> Result<()> {
     let dirs = &app.config.dirs;
-    let survey = |hosts: &[Host]| ui::with_progress("asking", || Host::survey(hosts, &["--version"]));
+    let survey = |hosts: &[Host]| event::with_progress("asking", || Host::survey(hosts, &["--version"]));
     match command {
         Command::Add { host } => {
             known::set(dirs, &host, true)?;
@@ -92,7 +95,8 @@ fn list(app: &App, surveys: &[Survey]) -> Result<()> {
     let mut table = Table::default();
     for Survey { host, status, version, error, .. } in surveys {
         let detail = error.clone().unwrap_or_else(|| format!("ctask {}", version.as_deref().unwrap_or_default()));
-        let (plain, style) = (anstyle::Style::new(), if error.is_some() { ui::BAD } else { ui::GOOD });
+        let plain = anstyle::Style::new();
+        let style = if error.is_some() { ui::BAD } else { ui::GOOD };
         table.styled_row([(plain.bold(), &*host.to_string()), (style, status), (plain, &detail)]);
     }
     ui::print(table.render())

@@ -4,10 +4,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::App;
 use super::choose::ActiveWorkspace;
-use super::entry::{AgentFlags, PluginFlags, SessionFlags};
-use crate::ops::enter::{Entry, enter};
+use super::session_flags::{AgentFlags, PluginFlags, SessionFlags};
+use super::session_report::report;
+use crate::ops::enter::{EnterOptions, enter};
 use crate::session::{Handoff, Mode};
 use crate::text;
+use crate::ui;
 use crate::workspace::{Catalog, Scope};
 
 #[derive(clap::Args)]
@@ -65,13 +67,13 @@ struct Force {
 }
 
 impl LastArgs {
-    fn into_entry(self) -> Result<Entry> {
-        Ok(Entry { force: self.force.force, continued: self.continued, ..self.agent.into_entry()? })
+    fn into_options(self) -> Result<EnterOptions> {
+        Ok(EnterOptions { force: self.force.force, continued: self.continued, ..self.agent.into_options()? })
     }
 }
 
 pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
-    let entry = args.flags.into_entry()?;
+    let entering = args.flags.into_options()?;
     // One that is named though archived gets a better error than that nothing matches.
     let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.which.query.is_some()))?;
     let query = text::command_line(&[args.which.query.as_ref().unwrap_or(&workspace.label)]);
@@ -80,29 +82,37 @@ pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
         "{} is archived; to resume it, first run: ctask restore {query}",
         workspace.label
     );
-    enter(&app.config, workspace, &entry)
+    enter(&app.config, workspace, &entering, &ui::Terminal).map(report)
 }
 
 pub fn last(app: &App, args: LastArgs) -> Result<i32> {
-    let entry = args.into_entry()?;
+    let entering = args.into_options()?;
     let latest = Catalog::load(&app.config)?.iter(Scope::Active).next().cloned();
-    enter(&app.config, latest.context("No active workspaces found.")?, &entry)
+    enter(&app.config, latest.context("No active workspaces found.")?, &entering, &ui::Terminal).map(report)
 }
 
 pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
     let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.all))?;
-    enter(&app.config, workspace, &Entry { shell: true, force: args.force.force, ..args.session.into_entry() })
+    enter(
+        &app.config,
+        workspace,
+        &EnterOptions { shell: true, force: args.force.force, ..args.session.into_options() },
+        &ui::Terminal,
+    )
+    .map(report)
 }
 
 pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
-    let (agent, force, plugins) = (args.agent, args.force.force, args.plugins.into_selection());
-    let entry = Entry {
+    let agent = args.agent;
+    let force = args.force.force;
+    let plugins = args.plugins.into_selection();
+    let entering = EnterOptions {
         agent,
         force,
         plugins,
         handoff: Handoff::everything(),
         mode: Some(Mode::Persistent),
-        ..Entry::default()
+        ..EnterOptions::default()
     };
-    enter(&app.config, app.choose(args.which.query.as_deref(), Scope::Active)?, &entry)
+    enter(&app.config, app.choose(args.which.query.as_deref(), Scope::Active)?, &entering, &ui::Terminal).map(report)
 }

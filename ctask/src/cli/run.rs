@@ -7,12 +7,14 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::{Context, Result};
 
-use super::entry::PluginFlags;
+use super::json::run::RunJson;
+use super::session_flags::PluginFlags;
 use super::{App, task};
 use crate::config::Config;
-use crate::ops::enter::Entry;
-use crate::ops::run::{self, Wish};
-use crate::run::{Control, Place, Settings, Source, Summary};
+use crate::job::{self, Place};
+use crate::ops::enter::EnterOptions;
+use crate::ops::run::{self, RunOptions};
+use crate::run::{Control, Settings, Source, Summary};
 use crate::task::Id;
 use crate::ui::{self, Table};
 use crate::{dates, exit, text};
@@ -104,32 +106,23 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     } else {
         let TaskFlags { verify, allow, timeout, no_commit, plugins, args: agent_args } = args.task;
         let Args { headless, watch, keep_going, max_tasks, accept_held, .. } = args;
-        let (source, jobs) = (args.tasks.map_or(Source::Todo, Source::Tasks), args.jobs.map(NonZeroUsize::get));
-        let settings = Settings {
-            source,
-            headless,
-            verify,
-            timeout,
-            no_commit,
-            accept_held,
-            keep_going,
-            watch,
-            max_tasks,
-            jobs,
-            ..Settings::default()
-        };
-        let entry = Entry {
+        let source = args.tasks.map_or(Source::Todo, Source::Tasks);
+        let jobs = args.jobs.map(NonZeroUsize::get);
+        let job = job::Settings { headless, verify, timeout, no_commit, accept_held, ..job::Settings::default() };
+        let settings = Settings { source, job, keep_going, watch, max_tasks, jobs };
+        let entering = EnterOptions {
             agent: args.agent,
             args: agent_args,
             allowed_commands: allow,
             plugins: plugins.into_selection(),
-            ..Entry::default()
+            ..EnterOptions::default()
         };
         run::start(
             config,
             &place,
             workspace.as_ref(),
-            Wish { settings, entry, detach: args.detached, no_tmux: args.no_tmux },
+            RunOptions { settings, entering, detach: args.detached, no_tmux: args.no_tmux },
+            &ui::Terminal,
         )?
     };
     match summary {
@@ -152,19 +145,23 @@ fn attach(config: &Config, place: &Place) -> Result<Option<Summary>> {
 
 fn report(app: &App, summary: &Summary, where_it_looked: &str) -> Result<()> {
     if app.json {
-        ui::print_json(summary)?;
+        ui::print_json(&RunJson::new(summary))?;
     } else if !summary.tasks.is_empty() {
-        let (mut table, plain) = (Table::default(), Style::new());
+        let mut table = Table::default();
+        let plain = Style::new();
         table.styled_row(["Task", "Result", "Commit", "Time", "Cost"].map(|heading| (plain.bold(), heading)));
         for task in &summary.tasks {
-            let commits =
-                task.branch.as_ref().map_or_else(|| text::first_few(&task.commits, 2), |branch| format!("on {branch}"));
+            let commits = task
+                .tally
+                .branch
+                .as_ref()
+                .map_or_else(|| text::first_few(&task.tally.commits, 2), |branch| format!("on {branch}"));
             table.styled_row([
                 (plain, &*text::shorten(&task.title, 60)),
                 (if task.verdict.is_success() { ui::GOOD } else { ui::BAD }, task.verdict.name()),
                 (plain, if commits.is_empty() { "—" } else { &commits }),
-                (plain, &text::duration(task.seconds)),
-                (plain, &task.cost_usd.map_or("—".into(), |cost| format!("${cost:.2}"))),
+                (plain, &text::duration(task.tally.seconds)),
+                (plain, &task.tally.cost_usd.map_or("—".into(), |cost| format!("${cost:.2}"))),
             ]);
         }
         ui::print(table.render())?;

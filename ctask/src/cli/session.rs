@@ -1,10 +1,13 @@
 //! `ctask session ...`
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap_complete::ArgValueCompleter;
 
+use super::json::session::{EssenceJson, SessionJson};
 use super::{App, completion};
-use crate::session::{self, Record, Site, handoff, history};
+use crate::logging::OrLog;
+use crate::session::{self, Record, Site, Stopped, handoff, lookup};
+use crate::stray::{Stray, Strays};
 use crate::text;
 use crate::ui::{self, Table};
 use crate::workspace::{Catalog, Scope};
@@ -42,26 +45,24 @@ pub struct Id {
 }
 
 pub fn ids() -> ArgValueCompleter {
-    completion::with(|config, _| {
-        Ok(history::list(&config.dirs, None, 50).into_iter().map(|record| record.id).collect())
-    })
+    completion::with(|config, _| Ok(lookup::list(&config.dirs, None, 50).into_iter().map(|record| record.id).collect()))
 }
 
 pub fn run(app: &App, command: Command) -> Result<()> {
     let dirs = &app.config.dirs;
     match command {
         Command::List { query, limit } => list(app, query.as_deref(), if limit == 0 { usize::MAX } else { limit }),
-        Command::Show(Id { id }) => show(app, &history::find(dirs, &id)?.record()),
-        Command::Distill(Id { id }) => distill(app, &history::find(dirs, &id)?.distilled()?),
+        Command::Show(Id { id }) => show(app, &lookup::find(dirs, &id)?.record()),
+        Command::Distill(Id { id }) => distill(app, &lookup::find(dirs, &id)?.distilled()?),
         Command::Stop { query } => stop(app, &query),
     }
 }
 
 fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
     let key = query.map(|query| app.find(query, Scope::All)).transpose()?.map(|workspace| Site::history_of(&workspace));
-    let records = history::list(&app.config.dirs, key.as_deref(), limit);
+    let records = lookup::list(&app.config.dirs, key.as_deref(), limit);
     if app.json {
-        return ui::print_json(&records);
+        return ui::print_json(&records.iter().map(SessionJson::new).collect::<Vec<_>>());
     }
     if records.is_empty() {
         ui::status("No sessions found.");
@@ -69,7 +70,8 @@ fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
     let mut table = Table::default();
     for record in &records {
         let asked = record.essence.asked.first().and_then(|request| request.lines().next()).unwrap_or_default();
-        let (started, length) = (text::local_time(record.started_at), text::duration(record.seconds()));
+        let started = text::local_time(record.started_at);
+        let length = text::duration(record.seconds());
         table.row([
             &*record.id,
             &started,
@@ -85,7 +87,7 @@ fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
 
 fn show(app: &App, record: &Record) -> Result<()> {
     if app.json {
-        return ui::print_json(record);
+        return ui::print_json(&SessionJson::new(record));
     }
     let account = &record.account;
     let mut table = Table::default();
@@ -102,25 +104,14 @@ fn show(app: &App, record: &Record) -> Result<()> {
     record.changes().describe(FILES_SHOWN).iter().for_each(|line| table.row(["Files:", line]));
     record.commits.iter().for_each(|commit| table.row(["Commit:", commit]));
     record.notes.iter().for_each(|note| table.row(["Note:", note]));
+    record.left_running.iter().for_each(|process| table.row(["Left running:", process]));
     let screen = record.last_screen.as_ref().map(|screen| format!("\nLast screen:\n{}\n", text::lines(screen)));
     ui::print(table.render() + &screen.unwrap_or_default())
 }
 
 fn distill(app: &App, record: &Record) -> Result<()> {
     if app.json {
-        let essence = &record.essence;
-        return ui::print_json(&serde_json::json!({
-            "id": record.id,
-            "asked": essence.asked,
-            "asked_omitted": essence.asked_omitted,
-            "report": essence.report,
-            "todos": essence.todos.iter().map(|todo| &todo.text).collect::<Vec<_>>(),
-            "tasks_added": essence.tasks_added,
-            "commits": record.commits,
-            "files_added": record.files_added,
-            "files_modified": record.files_modified,
-            "files_deleted": record.files_deleted,
-        }));
+        return ui::print_json(&EssenceJson::new(record));
     }
     let essence = handoff::render(&handoff::sections_of(record), usize::MAX);
     ui::print(format!(
@@ -133,17 +124,24 @@ fn distill(app: &App, record: &Record) -> Result<()> {
 fn stop(app: &App, query: &str) -> Result<()> {
     let catalog = Catalog::load(&app.config)?;
     let by_id =
-        catalog.matches(query, Scope::All).is_empty().then(|| history::find(&app.config.dirs, query).ok()).flatten();
+        catalog.matches(query, Scope::All).is_empty().then(|| lookup::find(&app.config.dirs, query).or_log()).flatten();
     let stopped = match by_id {
-        Some(history::Found::Present(live)) => session::stop(&app.config, &live.site, Some(&live.record.id))?,
-        Some(history::Found::Past(record)) => anyhow::bail!("session {} has already ended", record.id),
+        Some(lookup::Found::Present(live)) => session::stop(&app.config, &live.site, Some(&live.record.id))?,
+        Some(lookup::Found::Past(record)) => {
+            let left = Strays::select(&app.config.dirs, |strays| strays.mark == record.id).pop();
+            let left = left.with_context(|| format!("session {} has already ended", record.id))?;
+            Stopped { sessions: Vec::new(), strays: left.end(&app.config.dirs) }
+        }
         None => {
             session::stop(&app.config, &Site::of_workspace(&app.config, catalog.resolve(query, Scope::All)?), None)?
         }
     };
-    if app.json {
-        return ui::print_json(&stopped);
+    if !stopped.strays.is_empty() {
+        ui::status(format_args!("ended what was left running: {}", Stray::listing(&stopped.strays)));
     }
-    stopped.iter().for_each(|id| ui::done(format_args!("stopped session {id}")));
+    if app.json {
+        return ui::print_json(&stopped.sessions);
+    }
+    stopped.sessions.iter().for_each(|id| ui::done(format_args!("stopped session {id}")));
     Ok(())
 }

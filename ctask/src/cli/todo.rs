@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use serde::Serialize;
 
 use super::App;
-use crate::run::Place;
-use crate::run::todo::{self, Mode, Todo};
+use crate::job::{self, Place};
+use crate::session::AgentMode;
 use crate::text;
+use crate::todo::{self, Todo};
 use crate::ui::{self, Table};
 
 #[derive(clap::Args)]
@@ -40,8 +42,22 @@ enum Command {
     List,
 }
 
+#[derive(Serialize)]
+struct TodoJson<'a> {
+    title: &'a str,
+    prompt: &'a str,
+    mode: &'static str,
+}
+
+impl<'a> TodoJson<'a> {
+    fn new(todo: &'a Todo) -> Self {
+        Self { title: &todo.title, prompt: &todo.prompt, mode: todo.mode.name() }
+    }
+}
+
 pub fn run(app: &App, args: Args) -> Result<()> {
-    let path = Place::find(&app.config, args.dir.as_deref())?.0.todo_path();
+    let (place, _) = Place::find(&app.config, args.dir.as_deref())?;
+    let path = place.todo_path();
     let Command::Add { title, prompt, plan, plan_auto } = args.command else { return list(app, &todo::list(&path)?) };
     ensure!(
         !title.trim().is_empty() || prompt.as_ref().is_some_and(|prompt| !prompt.trim().is_empty()),
@@ -49,31 +65,28 @@ pub fn run(app: &App, args: Args) -> Result<()> {
     );
     let mut added = prompt.map_or_else(|| Todo::untitled(&title), |prompt| Todo::new(&title, &prompt));
     added.mode = if plan {
-        Mode::Plan
+        AgentMode::Plan
     } else if plan_auto {
-        Mode::PlanAuto
+        AgentMode::PlanAuto
     } else {
         added.mode
     };
-    todo::add(&app.config.dirs.locks(), &path, &added)?;
+    job::add_todo(&app.config.dirs, &place, &added)?;
     if app.json {
-        return ui::print_json(&added);
+        return ui::print_json(&TodoJson::new(&added));
     }
-    ui::done(format_args!("added to {}: {}{}", text::short_path(&path), added.mode.prefix(), added.title));
+    ui::done(format_args!("added to {}: {}", text::short_path(&path), added.heading()));
     Ok(())
 }
 
 fn list(app: &App, todos: &[Todo]) -> Result<()> {
     if app.json {
-        return ui::print_json(&todos);
+        return ui::print_json(&todos.iter().map(TodoJson::new).collect::<Vec<_>>());
     }
     if todos.is_empty() {
         ui::status("No tasks are queued. In TODO.md, each starts with a line such as `## Title`.");
     }
     let mut table = Table::default();
-    todos
-        .iter()
-        .zip(1..)
-        .for_each(|(todo, number)| table.row([format!("{number}."), todo.mode.prefix() + &todo.title]));
+    todos.iter().zip(1..).for_each(|(todo, number)| table.row([format!("{number}."), todo.heading()]));
     ui::print(table.render())
 }

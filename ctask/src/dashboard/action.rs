@@ -2,12 +2,15 @@
 //! its handling of signals are exactly those of the command line.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::row::{Row, Subject};
+use crate::event::{Event, relay};
+use crate::process::Logged;
 use crate::process::{self, Trap};
 use crate::{config, tmux, ui};
 
@@ -23,7 +26,7 @@ enum Manner {
     InTerminal,
     /// In the terminal, and the user reads its output before returning.
     Read,
-    /// It prints a new workspace, which is then entered.
+    /// It creates a workspace, which is then entered.
     Create,
 }
 
@@ -46,7 +49,7 @@ impl Action {
 
     pub fn create(title: &str, repository: &str) -> Self {
         // The space, which `new` trims, keeps a title from passing for a flag.
-        let mut action = Self::new(Manner::Create, &["new", "--no-launch", "--json"], format!(" {title}"));
+        let mut action = Self::new(Manner::Create, &["new", "--no-launch"], format!(" {title}"));
         if !repository.is_empty() {
             action
                 .args
@@ -125,41 +128,45 @@ impl Action {
         self.manner != Manner::Unseen
     }
 
-    /// What the command said.
+    /// Returns what came of it. The command finishes even if the dashboard does not.
     pub fn run_unseen(&self) -> Result<String> {
-        output_of(&self.args)
+        let (status, events) = self.run(|command| {
+            process::detach(command).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            command.logged_status()
+        })?;
+        if !status.success() {
+            let error = events.iter().rfind(|event| matches!(event, Event::Error { .. }));
+            bail!(error.map_or("it failed".into(), Event::describe));
+        }
+        let result = events.iter().rfind(|event| !event.is_remark());
+        Ok(result.map_or("stopped".into(), Event::describe))
+    }
+
+    /// Runs the command with `start`, and returns the events that it emitted too.
+    fn run(&self, start: impl FnOnce(&mut Command) -> io::Result<ExitStatus>) -> Result<(ExitStatus, Vec<Event>)> {
+        let relayed = tempfile::NamedTempFile::new()?;
+        let mut command = Command::new(process::own_path()?);
+        command.arg("__relay").arg(relayed.path()).args(&self.args);
+        let status = start(&mut command).context("cannot run ctask")?;
+        Ok((status, relay::read(relayed.path())))
     }
 
     /// Returns the workspace that it made, if any. A failure stays on the screen until the user has read it.
     pub fn run_in_terminal(&self) -> Result<Option<PathBuf>> {
-        let mut command = ctask(&self.args)?;
-        let stdout = if self.manner == Manner::Create { Stdio::piped() } else { Stdio::inherit() };
         let keys = Trap::ignoring_keys();
-        let output = command.stdout(stdout).spawn().context("cannot run ctask")?.wait_with_output()?;
+        let (status, events) = self.run(Command::logged_status)?;
         drop(keys);
-        if !output.status.success() || self.manner == Manner::Read {
+        if !status.success() || self.manner == Manner::Read {
             ui::status("press Enter to return to the dashboard");
             std::io::stdin().read_line(&mut String::new())?;
         } else if self.manner == Manner::Create {
-            let created: serde_json::Value = serde_json::from_slice(&output.stdout)?;
-            let path = PathBuf::from(created["path"].as_str().context("the new workspace has no path")?);
+            let created = events.into_iter().find_map(|event| match event {
+                Event::WorkspaceCreated(created) => Some(PathBuf::from(created.path)),
+                _ => None,
+            });
+            let path = created.context("no workspace was created")?;
             return Self::start_agent(&path).run_in_terminal().map(|_| Some(path));
         }
         Ok(None)
     }
-}
-
-fn ctask(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Command> {
-    let mut command = Command::new(process::own_path()?);
-    command.args(args);
-    Ok(command)
-}
-
-/// What a command prints, or else its last word as an error. It finishes even if the dashboard does not.
-pub fn output_of(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
-    let mut command = ctask(args)?;
-    let output = process::detach(&mut command).env_remove("CLICOLOR_FORCE").stdin(Stdio::null()).output()?;
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    ensure!(output.status.success(), stderr.lines().last().unwrap_or("it failed").to_string());
-    Ok(stdout)
 }

@@ -48,7 +48,8 @@ impl<T: Send + 'static> Job<T> {
     pub fn start(&mut self, work: impl FnOnce() -> T + Send + 'static) {
         let since = Instant::now();
         let thread = std::thread::spawn(move || (work(), since.elapsed()));
-        (self.running, self.due) = (Some(Running { thread, since, is_wanted: true }), None);
+        self.running = Some(Running { thread, since, is_wanted: true });
+        self.due = None;
     }
 
     /// The answer and how long it took, once it is there.

@@ -7,6 +7,7 @@ use super::model::{Mode, Model};
 use super::pane::Flow;
 use super::row::{Row, View};
 use crate::git::Checkout;
+use crate::logging::OrLog;
 use crate::tui::{self, Field};
 use crate::{text, ui};
 
@@ -44,7 +45,9 @@ pub fn handle(model: &mut Model, event: &Event) -> Outcome {
             model.apply_filter();
             model.cursor.at = 0;
         }
-        Mode::Naming(field) | Mode::Placing(_, field) if event.is_paste() => drop(field.edit(event)),
+        Mode::Naming(field) | Mode::Placing(_, field) if event.is_paste() => {
+            field.edit(event);
+        }
         _ if let Event::Key(key) = event => return press(model, key),
         _ => {}
     }
@@ -61,7 +64,7 @@ fn press(model: &mut Model, key: &KeyEvent) -> Outcome {
         (Mode::Help | Mode::Confirming(..), _) | (Mode::Filtering, KeyCode::Enter) => {}
         _ if is_cancel => {}
         (Mode::Naming(title), KeyCode::Enter) => {
-            let here = std::env::current_dir().ok().and_then(|dir| Checkout::containing(&dir));
+            let here = std::env::current_dir().or_log().and_then(|dir| Checkout::containing(&dir));
             let text = here.map(|checkout| text::short_path(&checkout.root)).unwrap_or_default();
             model.mode = Mode::Placing(title.text, Field { text });
         }
@@ -71,7 +74,9 @@ fn press(model: &mut Model, key: &KeyEvent) -> Outcome {
         }
         (mut mode, _) => {
             match &mut mode {
-                Mode::Naming(field) | Mode::Placing(_, field) => drop(field.edit(&Event::Key(*key))),
+                Mode::Naming(field) | Mode::Placing(_, field) => {
+                    field.edit(&Event::Key(*key));
+                }
                 _ => model.cursor.move_by(tui::step(key).unwrap_or(0), model.shown.len()),
             }
             model.mode = mode;
@@ -82,7 +87,8 @@ fn press(model: &mut Model, key: &KeyEvent) -> Outcome {
 
 fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
     use KeyCode::Char;
-    let (length, page) = (model.shown.len(), model.pane_size.height.max(2) as isize - 1);
+    let length = model.shown.len();
+    let page = model.pane_size.height.max(2) as isize - 1;
     match key.code {
         _ if let Some(rows) = tui::step(key) => model.cursor.move_by(rows, length),
         _ if let Some(letter) = tui::control(key) => return if letter == 'c' { Outcome::Quit } else { Outcome::Stay },

@@ -2,6 +2,7 @@
 
 use super::row::{Row, Subject};
 use crate::config::Config;
+use crate::logging::OrLog;
 use crate::session::{self, History};
 use crate::task::Status;
 use crate::worktree::FileChange;
@@ -24,12 +25,13 @@ pub enum Change {
 /// What cannot be read is left blank here. Its pane says why.
 pub fn measure(config: &Config, row: &Row) -> Measure {
     let Subject::Workspace(workspace) = &row.subject else { return Measure::default() };
-    let (dirs, site) = (&config.dirs, row.site(config));
-    let board = session::project_at(dirs, &site.launch_path(), None).read().ok();
+    let dirs = &config.dirs;
+    let site = row.site(config);
+    let board = session::project_at(dirs, &site.launch_path(), None).read().or_log();
     let tasks =
         board.map(|board| (board.count(Status::Completed), board.tasks().len() - board.count(Status::Archived)));
 
-    let worktrees = workspace.worktrees(dirs).unwrap_or_default();
+    let worktrees = workspace.worktrees(dirs).or_log().unwrap_or_default();
     let change = if worktrees.is_empty() {
         let last = History::of(dirs, &site.history).records().next();
         last.map(|record| record.files_changed).filter(|&files| files > 0).map(Change::Files)

@@ -41,7 +41,8 @@ pub fn run(config: Config) -> Result<()> {
 
 /// Holds the terminal until the user quits, or asks for something that needs it.
 fn interact(model: &mut Model, refresher: &mut Refresher) -> Result<Option<Action>> {
-    let (mut screen, mut has_changed) = (Screen::open()?, true);
+    let mut screen = Screen::open()?;
+    let mut has_changed = true;
     loop {
         if has_changed {
             screen.draw(|frame| draw::draw(frame, model))?;

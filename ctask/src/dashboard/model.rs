@@ -90,7 +90,8 @@ impl Model {
 
     pub fn set_rows(&mut self, Survey { rows, categories, trouble }: Survey) {
         self.categories = categories;
-        (self.rows, self.trouble) = (Some(rows.into_iter().map(Arc::new).collect()), trouble);
+        self.rows = Some(rows.into_iter().map(Arc::new).collect());
+        self.trouble = trouble;
         let wanted = self.to_select.take();
         self.show(wanted.or_else(|| self.selected_key()));
     }
@@ -123,6 +124,6 @@ impl Model {
 
     pub fn tell(&mut self, result: anyhow::Result<String>) {
         let (style, said) = result.map_or_else(|error| (ui::BAD, format!("{error:#}")), |said| (ui::GOOD, said));
-        self.message = Some((style, said.lines().next().unwrap_or_default().trim_start_matches("[ctask] ").into()));
+        self.message = Some((style, said.lines().next().unwrap_or_default().into()));
     }
 }

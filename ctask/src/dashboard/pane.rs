@@ -6,12 +6,13 @@ use std::path::Path;
 use anstyle::Style;
 use anyhow::{Context, Result};
 
-use super::action;
 use super::row::{Row, Subject, View};
 use crate::config::Config;
+use crate::logging::OrLog;
 use crate::ops::source::Source;
 use crate::run::Control;
-use crate::session::{self, History, handoff, history};
+use crate::schedule::{self, Run, Schedule, Store};
+use crate::session::{self, History, handoff, lookup};
 use crate::task::{self, Status};
 use crate::workspace::NOTES_FILE;
 use crate::{storage, text, tui, ui};
@@ -21,6 +22,7 @@ const BYTE_LIMIT: usize = 1 << 20;
 
 /// A hidden pane has no width at all.
 const NARROWEST: usize = 20;
+const RUNS_LISTED: usize = 50;
 const SESSIONS_LISTED: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,8 +103,10 @@ impl Pane {
             (Self::Tasks, _) => tasks(config, row),
             (Self::Sessions, _) => Ok(sessions(config, row)),
             (Self::Queue, Subject::Run(control)) => Ok(document(&control.place.todo_path()).or("TODO.md is empty.")),
-            (Self::Details, Subject::Schedule(schedule, _)) => printed_by(Flow::Wrapped, "show", &schedule.id),
-            (Self::History, Subject::Schedule(schedule, _)) => printed_by(Flow::Cut, "history", &schedule.id),
+            (Self::Details, Subject::Schedule(schedule, _)) => {
+                Ok(Content::plain(Flow::Wrapped, &ui::schedule::details(schedule).render_plain()))
+            }
+            (Self::History, Subject::Schedule(schedule, _)) => history(config, schedule),
             _ => Ok(document(&row.site(config).dir().join(NOTES_FILE)).or("There are no notes.")),
         };
         loaded.unwrap_or_else(|error| Content::remark(&format!("{error:#}"))).wrapped_at(columns)
@@ -112,7 +116,7 @@ impl Pane {
 /// As much of a file as is shown or searched; nothing if it cannot be read.
 pub fn start_of(path: &Path) -> String {
     let mut bytes = Vec::new();
-    let _ = storage::open_regular(path).and_then(|(file, _)| file.take(BYTE_LIMIT as u64 + 1).read_to_end(&mut bytes));
+    storage::open_regular(path).and_then(|(file, _)| file.take(BYTE_LIMIT as u64 + 1).read_to_end(&mut bytes)).or_log();
     limited(&bytes)
 }
 
@@ -126,8 +130,23 @@ fn document(path: &Path) -> Content {
     Content::markdown(&start_of(path))
 }
 
-fn printed_by(flow: Flow, schedule_command: &str, id: &str) -> Result<Content> {
-    Ok(Content::plain(flow, &action::output_of(["schedule", schedule_command, id])?).or("There is nothing yet."))
+fn history(config: &Config, schedule: &Schedule) -> Result<Content> {
+    let store = Store::open(&config.dirs)?;
+    let runs = store.history(Some(&schedule.id), RUNS_LISTED)?;
+    if runs.is_empty() {
+        return Ok(Content::remark("It has not run yet."));
+    }
+    store.mark_seen(&runs)?;
+    let table = ui::schedule::runs_table(&runs, &ui::schedule::schedule_names(&store, &runs)?);
+    Ok(Content::plain(Flow::Cut, &table.render_plain()))
+}
+
+fn output(config: &Config, run: &Run) -> Result<Content> {
+    let output = schedule::read_output(&run.dir(&config.dirs), &mut Default::default())?;
+    if run.unseen {
+        Store::open(&config.dirs)?.mark_seen(std::slice::from_ref(run))?;
+    }
+    Ok(Content::plain(Flow::Tail, &String::from_utf8_lossy(&output)).or("There is nothing yet."))
 }
 
 /// The live screen, or else the nearest thing to it.
@@ -136,7 +155,7 @@ fn screen(config: &Config, row: &Row) -> Result<Content> {
         return Ok(Content::plain(Flow::Tail, &screen).or("The screen is blank."));
     }
     Ok(match &row.subject {
-        Subject::Schedule(_, Some(run)) => printed_by(Flow::Tail, "logs", &run.id.to_string())?,
+        Subject::Schedule(_, Some(run)) => output(config, run)?,
         Subject::Schedule(_, None) => Content::remark("It has not run yet."),
         _ if row.state.is_live() => Content::remark("It is running outside tmux, or on another machine."),
         Subject::Run(control) => results(control),
@@ -155,7 +174,7 @@ fn results(control: &Control) -> Content {
     for task in &summary.tasks {
         let style = if task.verdict.is_success() { ui::GOOD } else { ui::BAD };
         lines.push((style, format!("{}: {}", task.verdict.name(), task.title)));
-        let branch = task.branch.as_ref().map(|branch| format!("kept on {branch}"));
+        let branch = task.tally.branch.as_ref().map(|branch| format!("kept on {branch}"));
         lines.extend(task.error.iter().chain(&branch).map(|detail| (ui::FAINT, format!("  {detail}"))));
     }
     lines.extend(summary.stopped_by.map(|why| (ui::FAINT, format!("stopped: {why}"))));
@@ -191,7 +210,7 @@ fn tasks(config: &Config, row: &Row) -> Result<Content> {
 
 fn sessions(config: &Config, row: &Row) -> Content {
     let mut lines = Vec::new();
-    for record in history::list(&config.dirs, Some(&row.site(config).history), SESSIONS_LISTED) {
+    for record in lookup::list(&config.dirs, Some(&row.site(config).history), SESSIONS_LISTED) {
         let length = record.ended_at.map(|_| format!(", {}", text::duration(record.seconds()))).unwrap_or_default();
         let started = text::local_time(record.started_at);
         lines.push((Style::new().bold(), format!("{started:.16} {}: {}{length}", record.agent, record.outcome())));

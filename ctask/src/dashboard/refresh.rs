@@ -17,8 +17,10 @@ use super::pane::{self, Content, Pane};
 use super::row::{Row, State};
 use super::survey::{Pulse, Survey, survey};
 use crate::config::Config;
-use crate::text;
+use crate::event::Event;
+use crate::logging::OrLog;
 use crate::workspace::NOTES_FILE;
+use crate::{event_log, text, ui};
 
 /// A rest that is `factor` times the job's cost, within these bounds in milliseconds.
 struct Pace {
@@ -54,6 +56,7 @@ pub struct Refresher {
     config: Arc<Config>,
     pulse: Job<Pulse>,
     last_pulse: Pulse,
+    events: event_log::Reader,
     survey: Job<Result<Survey>>,
     measure: Job<(Arc<Row>, Measure)>,
     /// When each row's measure goes out of date.
@@ -72,6 +75,7 @@ impl Refresher {
         let mut pulse = Job::default();
         pulse.restart();
         Self {
+            events: event_log::Reader::at_end(&config.dirs),
             config,
             pulse,
             last_pulse: Pulse::default(),
@@ -118,25 +122,31 @@ impl Refresher {
             return;
         }
         if !wanted.as_ref().zip(self.loaded.as_ref()).is_some_and(|(new, old)| new.0 == old.0 && new.1 == old.1) {
-            (model.content, model.scroll) = (None, 0);
+            model.content = None;
+            model.scroll = 0;
         }
         self.pane.restart();
-        (self.loaded, self.pane_rest) = (wanted, Duration::ZERO);
+        self.loaded = wanted;
+        self.pane_rest = Duration::ZERO;
     }
 
     pub fn start_what_is_due(&mut self, model: &mut Model) {
         self.follow_selection(model);
         let shared = || Arc::clone(&self.config);
         if self.pulse.is_due() {
-            let (config, watched) = (shared(), watched_dirs(&self.config, model));
+            let config = shared();
+            let watched = watched_dirs(&self.config, model);
             self.pulse.start(move || Pulse::take(&config.dirs, &watched));
         }
         if self.survey.is_due() {
-            let (config, view) = (shared(), model.view);
+            let config = shared();
+            let view = model.view;
             self.survey.start(move || survey(&config, view));
         }
         if self.pane.is_due() {
-            let (config, pane, row) = (shared(), model.pane(), model.selected().cloned());
+            let config = shared();
+            let pane = model.pane();
+            let row = model.selected().cloned();
             let columns = model.pane_size.width.into();
             self.pane.start(move || row.map(|row| pane.load(&config, &row, columns)).unwrap_or_default());
         }
@@ -168,6 +178,7 @@ impl Refresher {
                 self.survey.due_in(Duration::ZERO);
             }
             self.last_pulse = pulse;
+            has_changed |= self.collect_events(model);
         }
         if let Some((survey, cost)) = self.survey.answer() {
             self.survey.due_in(SURVEY.rest(cost));
@@ -196,6 +207,22 @@ impl Refresher {
         }
         self.follow_selection(model);
         self.collect_pane(model) || has_changed
+    }
+
+    /// Any event may have changed a row, and the end of a task is news for the footer.
+    fn collect_events(&mut self, model: &mut Model) -> bool {
+        let mut has_news = false;
+        for logged in self.events.read_new().or_log().unwrap_or_default() {
+            self.survey.due_in(Duration::ZERO);
+            let style = match logged.event {
+                Event::TaskCompleted(_) => ui::GOOD,
+                Event::TaskFailed(_) => ui::BAD,
+                _ => continue,
+            };
+            model.message = Some((style, logged.event.describe()));
+            has_news = true;
+        }
+        has_news
     }
 
     fn collect_pane(&mut self, model: &mut Model) -> bool {

@@ -13,7 +13,7 @@ use crate::session::Site;
 use crate::workspace::Workspace;
 use crate::{tmux, ui};
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, strum::IntoStaticStr)]
 pub enum View {
     #[default]
     Workspaces,
@@ -25,11 +25,7 @@ impl View {
     pub const ALL: [Self; 3] = [Self::Workspaces, Self::Runs, Self::Schedules];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Workspaces => "Workspaces",
-            Self::Runs => "Runs",
-            Self::Schedules => "Schedules",
-        }
+        self.into()
     }
 }
 

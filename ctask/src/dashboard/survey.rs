@@ -8,8 +8,10 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::row::{Row, State, Subject, View};
 use crate::config::{Config, Dirs};
+use crate::job::Verdict;
 use crate::lease::Lease;
-use crate::run::{Control, Verdict};
+use crate::logging::OrLog;
+use crate::run::Control;
 use crate::schedule::{Run, Schedule, Status, Store};
 use crate::session::Live;
 use crate::storage::Stamp;
@@ -54,14 +56,16 @@ pub struct Pulse {
 impl Pulse {
     pub fn take(dirs: &Dirs, watched: &[PathBuf]) -> Self {
         let beat = |session: Session| (session.live.record.id, session.state, session.since);
-        let stamps = watched.iter().map(|dir| dir.metadata().ok().as_ref().map(Stamp::of)).collect();
+        let stamps = watched.iter().map(|dir| dir.metadata().or_log().as_ref().map(Stamp::of)).collect();
         Self { sessions: sessions(dirs).into_iter().map(beat).collect(), stamps }
     }
 }
 
 pub fn survey(config: &Config, view: View) -> Result<Survey> {
-    let (dirs, sessions) = (&config.dirs, sessions(&config.dirs));
-    let (mut rows, mut trouble) = (Vec::new(), None);
+    let dirs = &config.dirs;
+    let sessions = sessions(&config.dirs);
+    let mut rows = Vec::new();
+    let mut trouble = None;
     match view {
         View::Workspaces => {
             let catalog = Catalog::load_quietly(config)?;
@@ -74,7 +78,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
         }
         View::Runs => {
             // The others are the schedules'.
-            let own = Control::everywhere(dirs).into_iter().filter(|run| !run.place.queue_dir.starts_with(&dirs.data));
+            let own = Control::everywhere(dirs).into_iter().filter(|run| !run.is_scheduled(dirs));
             rows.extend(own.filter(|run| run.place.queue_dir.exists()).map(|run| run_row(run, &sessions)));
         }
         View::Schedules => {
@@ -94,7 +98,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
 }
 
 fn modified(path: &Path) -> Option<DateTime<Utc>> {
-    Some(path.metadata().ok()?.modified().ok()?.into())
+    Some(path.metadata().or_log()?.modified().or_log()?.into())
 }
 
 fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
@@ -129,7 +133,8 @@ fn state_of_agent(sessions: &[Session], is_its: impl Fn(&Live) -> bool) -> State
 }
 
 fn run_row(control: Control, sessions: &[Session]) -> Row {
-    let (running, site) = (control.running(), &control.place.site);
+    let running = control.running();
+    let site = &control.place.site;
     let summary = control.summary().filter(|summary| control.latest().is_some_and(|latest| latest.id == summary.id));
     let state = match &summary {
         _ if running.is_some() => state_of_agent(sessions, |live| live.site.history == site.history),

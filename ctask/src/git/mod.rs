@@ -1,36 +1,77 @@
 //! Running git.
 
 mod checkout;
+mod commit;
 mod forward;
+mod path;
+mod refs;
 mod status;
+mod trees;
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Seek, Write};
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 pub use checkout::Checkout;
-pub use status::{RepoPath, Status};
+pub use commit::HookRefusal;
+pub use path::RepoPath;
+pub use status::Status;
+pub use trees::{CommitText, MergedTree, Pointer};
 
-use crate::process;
+use crate::event;
+use crate::process::{self, Logged, signals};
 
-/// Git sets these for its hooks. Inherited, they would point every command at that other repository.
-const REPOSITORY_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+/// An editor or the user's own command holds the index for an instant, and a commit for as long as
+/// its hooks take.
+const INDEX_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Git, run in one directory.
 #[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
-    is_sheltered: bool,
+    manner: Manner,
+    /// How long a command that runs hooks or a signer may take.
+    timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Reading,
+    Writing,
+    WritingWithHooks,
+}
+
+/// A git command that exited with an error.
+#[derive(Debug)]
+pub struct Failure {
+    verb: String,
+    dir: PathBuf,
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    stderr: Vec<u8>,
 }
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
         // Otherwise a mere look takes the index's lock, and can make the user's own command fail.
-        Self { dir: dir.into(), env: vec![("GIT_OPTIONAL_LOCKS", "0".into())], is_sheltered: false }
+        let env = vec![("GIT_OPTIONAL_LOCKS", "0".into())];
+        Self { dir: dir.into(), env, manner: Manner::Reading, timeout: None }
+    }
+
+    /// Runs git on a git directory, whatever has become of its working tree.
+    pub fn in_git_dir(git_dir: &Path) -> Self {
+        Self::at(git_dir).with_env("GIT_DIR", ".").with_env("GIT_WORK_TREE", ".")
+    }
+
+    /// Returns git with the same settings in another directory.
+    pub fn in_dir(&self, dir: &Path) -> Self {
+        Self { dir: dir.into(), ..self.clone() }
     }
 
     pub fn with_env(&self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -39,46 +80,75 @@ impl Git {
         git
     }
 
-    /// Out of reach of whatever kills ctask, so that it finishes and leaves no lock behind.
-    pub fn sheltered(&self) -> Self {
-        Self { is_sheltered: true, ..self.clone() }
+    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self.clone() }
     }
 
-    /// Git on a copy of the index, which is removed with the returned directory.
+    /// For a command that writes. It waits for a busy index, and is out of reach of whatever kills
+    /// ctask, so that it finishes and leaves no lock behind.
+    pub fn writing(&self) -> Self {
+        Self { manner: Manner::Writing, ..self.clone() }
+    }
+
+    /// For a command that writes and may run hooks, filters or a signer. It is ended at the timeout,
+    /// and keeps the terminal if there is one, since a signer may ask for a passphrase.
+    pub fn with_hooks(&self) -> Self {
+        Self { manner: Manner::WritingWithHooks, ..self.clone() }
+    }
+
+    /// Returns git on a copy of the index, which is removed with the returned directory.
     pub fn with_scratch_index(&self) -> Result<(Self, tempfile::TempDir)> {
         let checkout = Checkout::containing(&self.dir)
             .with_context(|| format!("{} is not in a git repository", self.dir.display()))?;
         let scratch = tempfile::tempdir()?;
-        let (real, copy) = (checkout.git_dir.join("index"), scratch.path().join("index"));
-        if let Ok(original) = real.metadata() {
-            fs_err::copy(real, &copy)?;
-            // Git trusts the entries that are older than the index, so the copy must not look newer.
-            fs_err::OpenOptions::new().write(true).open(&copy)?.set_modified(original.modified()?)?;
+        let real = checkout.git_dir.join("index");
+        let copy = scratch.path().join("index");
+        if real.exists() {
+            // Git trusts the entries that are older than the index, so the copy must keep its time.
+            crate::storage::copy_tree(&real, &copy)?;
         }
         Ok((self.with_env("GIT_INDEX_FILE", copy), scratch))
     }
 
-    pub fn command<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Command {
+    /// Returns git's output without the final newline, or a [`Failure`].
+    pub fn run<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<String> {
+        let output = self.pipe(args, b"")?;
+        Ok(String::from_utf8_lossy(&output).trim_end_matches('\n').into())
+    }
+
+    pub fn lines<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<Vec<String>> {
+        Ok(self.run(args)?.lines().map(String::from).collect())
+    }
+
+    /// Returns the paths that a command prints when given `-z`.
+    pub fn paths<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<Vec<RepoPath>> {
+        Ok(RepoPath::split(&self.pipe(args, b"")?))
+    }
+
+    /// Gives git some input, and returns its output as it is.
+    pub fn pipe<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>, input: &[u8]) -> Result<Vec<u8>> {
+        let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
+        let began = Instant::now();
+        let mut has_said = false;
+        loop {
+            let result = self.run_once(&args, input);
+            let failure = result.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
+            let is_busy = self.manner != Manner::Reading && failure.is_some_and(Failure::is_about_index_lock);
+            if !is_busy || began.elapsed() > INDEX_PATIENCE || signals::check().is_err() {
+                return result;
+            }
+            if began.elapsed() > Duration::from_secs(1) && !has_said {
+                event::note(format_args!("waiting for another git to finish in {}", self.dir.display()));
+                has_said = true;
+            }
+            std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1)));
+        }
+    }
+
+    fn run_once(&self, args: &[OsString], input: &[u8]) -> Result<Vec<u8>> {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.dir).args(args).stdin(Stdio::null());
-        for variable in REPOSITORY_VARIABLES {
-            command.env_remove(variable);
-        }
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
-        if self.is_sheltered {
-            process::detach(&mut command);
-        }
-        command
-    }
-
-    /// Git's output without the final newline, or an error that holds its message.
-    pub fn run<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.pipe(args, b"")?).trim_end_matches('\n').into())
-    }
-
-    /// The same in bytes, with input.
-    pub fn pipe<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>, input: &[u8]) -> Result<Vec<u8>> {
-        let mut command = self.command(args);
         if !input.is_empty() {
             // A file cannot fill up while git is waiting for its output to be read.
             let mut file = tempfile::tempfile()?;
@@ -86,63 +156,97 @@ impl Git {
             file.rewind()?;
             command.stdin(file);
         }
-        let output = command.output().context("cannot run git; is it installed?")?;
-        if !output.status.success() {
-            let verb = command.get_args().nth(2).unwrap_or_default().display();
-            let message = [output.stdout, output.stderr].concat();
-            bail!("git {verb} failed in {}: {}", self.dir.display(), String::from_utf8_lossy(&message).trim());
+        let needs_terminal = self.manner == Manner::WritingWithHooks && process::has_terminal();
+        if self.manner != Manner::Reading && !needs_terminal {
+            process::shelter(&mut command);
         }
-        Ok(output.stdout)
+        let mut failure =
+            Failure { verb: verb_of(args), dir: self.dir.clone(), code: 0, stdout: Vec::new(), stderr: Vec::new() };
+        if self.manner == Manner::WritingWithHooks {
+            self.run_with_hooks(command, &mut failure)?;
+        } else {
+            let output = command.logged_output().context(NO_GIT)?;
+            failure.code = process::exit_code(output.status);
+            failure.stdout = output.stdout;
+            failure.stderr = output.stderr;
+        }
+        if failure.code == 0 { Ok(failure.stdout) } else { Err(failure.into()) }
     }
 
-    /// The paths that a command prints when given `-z`.
-    pub fn paths<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<Vec<RepoPath>> {
-        Ok(RepoPath::split(&self.pipe(args, b"")?))
+    /// The output goes to files, because a hook's background child would keep a pipe open.
+    fn run_with_hooks(&self, mut command: Command, ending: &mut Failure) -> Result<()> {
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
+        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let code = match self.timeout {
+            Some(timeout) => process::run_job(&mut command, Some(Instant::now() + timeout)),
+            None => command.logged_status().map(|status| Some(process::exit_code(status))),
+        };
+        let Some(code) = code.context(NO_GIT)? else {
+            bail!("git {} timed out in {}; a hook or the signer did not return", ending.verb, self.dir.display());
+        };
+        let read = |mut file: File, bytes: &mut Vec<u8>| file.rewind().and_then(|()| file.read_to_end(bytes));
+        ending.code = code;
+        read(stdout, &mut ending.stdout)?;
+        read(stderr, &mut ending.stderr)?;
+        Ok(())
+    }
+}
+
+const NO_GIT: &str = "cannot run git; is it installed?";
+
+/// Returns the subcommand, which comes after any `-c NAME=VALUE`.
+fn verb_of(args: &[OsString]) -> String {
+    let verb = args.iter().step_by(2).find(|arg| *arg != "-c");
+    verb.map(|verb| verb.to_string_lossy().into()).unwrap_or_default()
+}
+
+impl Failure {
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&[self.stdout.as_slice(), &self.stderr].concat()).trim().into()
     }
 
-    /// `None` if there is no such commit, as in a repository that has none yet.
-    pub fn commit_of(&self, revision: &str) -> Option<String> {
-        self.run(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
+    /// The rest of the message may be in any language.
+    fn is_about_index_lock(&self) -> bool {
+        self.output().contains("index.lock")
     }
+}
 
-    /// `None` if HEAD is detached.
-    pub fn branch(&self) -> Option<String> {
-        Some(self.run(["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.into())
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "git {} failed in {}: {}", self.verb, self.dir.display(), self.output())
     }
+}
 
-    /// `None` if there is no such local branch.
-    pub fn tip_of(&self, branch: &str) -> Option<String> {
-        self.run(["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")]).ok()
-    }
+impl std::error::Error for Failure {}
 
-    /// The local branches that match a glob, or lie below a prefix.
-    pub fn branches(&self, pattern: &str) -> Result<Vec<String>> {
-        let names = self.run(["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{pattern}")])?;
-        Ok(names.lines().map(String::from).collect())
-    }
-
-    /// The root of the checkout that has this branch, if one does.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let found = self.paths(["for-each-ref", "--format=%(worktreepath)%00", &format!("refs/heads/{branch}")])?;
-        Ok(found.first().map(|path| path.as_path().into_owned()).filter(|path| path.is_absolute()))
-    }
-
-    /// The paths that differ between two trees, sorted. `kinds` is a diff filter, or empty for all.
-    pub fn changed_between(&self, old: &str, new: &str, kinds: &str) -> Result<Vec<RepoPath>> {
-        self.paths([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            &format!("--diff-filter={kinds}"),
-            old,
-            new,
-        ])
-    }
-
-    /// Makes the index agree with the working tree at exactly these paths.
-    pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<()> {
-        self.pipe(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &RepoPath::join(paths)).map(drop)
+/// Removes the variables that git sets for its hooks. A ctask that a hook starts would otherwise
+/// point every git command, its agent's too, at that hook's repository.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub unsafe fn forget_inherited_repository() {
+    const VARIABLES: [&str; 12] = [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_COMMON_DIR",
+        "GIT_PREFIX",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_QUARANTINE_PATH",
+        "GIT_GRAFT_FILE",
+        "GIT_SHALLOW_FILE",
+        "GIT_REFLOG_ACTION",
+    ];
+    // In a commit's hooks, these name the author of that commit. Elsewhere they are the user's own.
+    const AUTHOR: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
+    let is_in_commit_hook =
+        std::env::var_os("GIT_INDEX_FILE").is_some() && std::env::var_os("GIT_AUTHOR_DATE").is_some();
+    for name in VARIABLES.iter().chain(AUTHOR.iter().filter(|_| is_in_commit_hook)) {
+        // SAFETY: the caller has only one thread.
+        unsafe { std::env::remove_var(name) };
     }
 }

@@ -1,128 +1,121 @@
-//! What `git status` says.
+//! What `git status` says of a checkout and of the submodules in it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::Git;
-use crate::text;
-
-/// A path from the repository's root, as git has it: bytes that need not be UTF-8.
-#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(from = "String", into = "String")]
-pub struct RepoPath(Vec<u8>);
-
-impl RepoPath {
-    pub fn new(relative: &Path) -> Self {
-        Self(if cfg!(windows) {
-            text::slash_path(relative).into()
-        } else {
-            relative.as_os_str().as_encoded_bytes().into()
-        })
-    }
-
-    pub fn split(output: &[u8]) -> Vec<Self> {
-        output.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(|path| Self(path.into())).collect()
-    }
-
-    pub fn join<'a>(paths: impl IntoIterator<Item = &'a Self>) -> Vec<u8> {
-        paths.into_iter().flat_map(|path| path.0.iter().copied().chain([0])).collect()
-    }
-
-    /// The first few, for a message.
-    pub fn listing<'a>(paths: impl IntoIterator<Item = &'a Self>) -> String {
-        text::first_few(&paths.into_iter().map(ToString::to_string).collect::<Vec<_>>(), 10)
-    }
-
-    pub fn under(&self, root: &Path) -> PathBuf {
-        root.join(self.as_path())
-    }
-
-    pub fn as_path(&self) -> Cow<'_, Path> {
-        #[cfg(unix)]
-        return Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.0)).into();
-        #[cfg(windows)]
-        return PathBuf::from(self.to_string()).into();
-    }
-
-    /// Git lists an untracked repository as a directory, and nothing in it.
-    pub fn is_repository(&self) -> bool {
-        self.0.ends_with(b"/")
-    }
-}
-
-impl fmt::Display for RepoPath {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&String::from_utf8_lossy(&self.0))
-    }
-}
-
-/// In JSON, a path that is not UTF-8 is `/` and then its bytes in hexadecimal. No real one starts that way.
-impl From<RepoPath> for String {
-    fn from(path: RepoPath) -> Self {
-        Self::from_utf8(path.0).unwrap_or_else(|bytes| format!("/{}", hex::encode(bytes.as_bytes())))
-    }
-}
-
-impl From<String> for RepoPath {
-    fn from(text: String) -> Self {
-        Self(text.strip_prefix('/').and_then(|digits| hex::decode(digits).ok()).unwrap_or_else(|| text.into()))
-    }
-}
+use super::{Git, RepoPath};
 
 #[derive(Default)]
 pub struct Status {
-    /// `None` before the first commit.
+    /// This is `None` before the first commit.
     pub head: Option<String>,
-    /// `None` if HEAD is detached.
+    /// This is `None` if HEAD is detached.
     pub branch: Option<String>,
-    /// Every path that differs from HEAD and is not ignored.
+    /// Every path that differs from HEAD and is not ignored, also inside submodules. A submodule
+    /// itself is listed only if it is at another commit.
     pub dirty: BTreeMap<RepoPath, Dirty>,
     pub has_conflicts: bool,
+    /// Something is staged in this checkout's own index.
+    pub has_staged: bool,
+    /// The submodules that have edits inside.
+    pub submodules: BTreeMap<RepoPath, Status>,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Dirty {
     pub is_tracked: bool,
     pub is_staged: bool,
+    /// The index has a version that is neither HEAD's nor the working tree's.
+    pub has_staged_version: bool,
+    pub is_submodule: bool,
 }
 
 impl Git {
     pub fn status(&self) -> Result<Status> {
-        let flags = [
+        let args = [
+            "status",
             "--porcelain=v2",
             "-z",
             "--branch",
             "--no-ahead-behind",
             "--no-renames",
             "--untracked-files=all",
-            "--ignore-submodules=dirty",
+            "--ignore-submodules=none",
         ];
         let mut status = Status::default();
-        for line in self.pipe(["status"].iter().chain(&flags), b"")?.split(|&byte| byte == 0) {
-            let field = |number: usize| line.splitn(number + 1, |&byte| byte == b' ').last().unwrap_or_default();
-            let named = || {
-                Some(String::from_utf8_lossy(field(2)).into_owned())
-                    .filter(|name| name != "(initial)" && name != "(detached)")
+        for line in self.pipe(args, b"")?.split(|&byte| byte == 0) {
+            // The path is the last field, and may have spaces in it.
+            let rest_after = |fields: usize| line.splitn(fields + 1, |&byte| byte == b' ').last().unwrap_or_default();
+            let name = || {
+                let name = String::from_utf8_lossy(rest_after(2));
+                (name != "(initial)" && name != "(detached)").then(|| name.into())
             };
-            let (path, dirty) = match line {
-                [b'?', ..] => (field(1), Dirty::default()),
-                [b'1', _, staged, ..] => (field(8), Dirty { is_tracked: true, is_staged: *staged != b'.' }),
-                [b'u', ..] => (field(10), Dirty { is_tracked: true, is_staged: true }),
-                _ => {
-                    status.head = status.head.or_else(|| line.starts_with(b"# branch.oid ").then(named)?);
-                    status.branch = status.branch.or_else(|| line.starts_with(b"# branch.head ").then(named)?);
-                    continue;
+            match line {
+                [b'#', ..] if line.starts_with(b"# branch.oid ") => status.head = name(),
+                [b'#', ..] if line.starts_with(b"# branch.head ") => status.branch = name(),
+                [b'?', ..] => {
+                    // A file that is staged for removal and still there has been listed already.
+                    status.dirty.entry(RepoPath::from_bytes(rest_after(1))).or_default();
                 }
-            };
-            status.has_conflicts |= line[0] == b'u';
-            // A file that is staged for removal and still there is listed twice, tracked first.
-            status.dirty.entry(RepoPath(path.into())).or_insert(dirty);
+                [b'u', ..] => {
+                    let dirty = Dirty { is_tracked: true, is_staged: true, ..Dirty::default() };
+                    status.dirty.insert(RepoPath::from_bytes(rest_after(10)), dirty);
+                    status.has_conflicts = true;
+                }
+                [b'1', _, index, tree, _, kind, moved, modified, untracked, ..] => {
+                    let path = RepoPath::from_bytes(rest_after(8));
+                    let is_submodule = *kind == b'S';
+                    // A file that is only marked as to be added is in the index too.
+                    let is_staged = *index != b'.' || *tree == b'A';
+                    let has_edits_inside = is_submodule && (*modified == b'M' || *untracked == b'U');
+                    if has_edits_inside {
+                        self.add_submodule(&mut status, &path)?;
+                    }
+                    if is_staged || !has_edits_inside || *moved == b'C' {
+                        let has_staged_version = matches!(index, b'A' | b'M' | b'T') && *tree != b'.' && !is_submodule;
+                        status
+                            .dirty
+                            .insert(path, Dirty { is_tracked: true, is_staged, has_staged_version, is_submodule });
+                    }
+                    status.has_staged |= is_staged;
+                }
+                _ => {}
+            }
         }
         Ok(status)
+    }
+
+    fn add_submodule(&self, status: &mut Status, path: &RepoPath) -> Result<()> {
+        let inner = self.in_dir(&path.under(&self.dir)).status()?;
+        status.dirty.extend(inner.dirty.iter().map(|(file, dirty)| (path.child(file), *dirty)));
+        status.submodules.insert(path.clone(), inner);
+        Ok(())
+    }
+
+    /// Writes the staged versions of these files below `dir`, at their own paths.
+    pub fn export_staged(&self, status: &Status, paths: &[RepoPath], dir: &std::path::Path) -> Result<()> {
+        let mut own = paths.to_vec();
+        for (submodule, inner) in &status.submodules {
+            let inside: Vec<_> = paths.iter().filter_map(|path| path.inside(submodule)).collect();
+            own.retain(|path| path.inside(submodule).is_none());
+            self.in_dir(&submodule.under(&self.dir)).export_staged(inner, &inside, &submodule.under(dir))?;
+        }
+        if !own.is_empty() {
+            let prefix = std::ffi::OsString::from_iter(["--prefix=".as_ref(), dir.as_os_str(), "/".as_ref()]);
+            let args =
+                ["checkout-index".as_ref(), "--force".as_ref(), "-z".as_ref(), "--stdin".as_ref(), prefix.as_os_str()];
+            self.pipe(args, &RepoPath::join(&own))?;
+        }
+        Ok(())
+    }
+}
+
+impl Status {
+    /// Tells whether any dirty path is inside `dir`.
+    pub fn has_dirty_inside(&self, dir: &RepoPath) -> bool {
+        let dir = dir.to_dir();
+        let next = self.dirty.range(&dir..).next();
+        next.is_some_and(|(path, _)| *path == dir || path.inside(&dir).is_some())
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::schema::Type::{Number, Text};
 use super::schema::{Arguments, Tool};
 use super::{Server, reply};
-use crate::memory::{DEFAULT_NAME, Entry, Memory, Owner};
+use crate::memory::{DEFAULT_NAME, DocumentInfo, Memory, Owner};
 use crate::session;
 
 pub fn tools() -> [Tool; 3] {
@@ -47,7 +47,7 @@ fn open(server: &Server, arguments: &Arguments) -> Result<(Memory, Owner, String
     Ok((Memory::of(&server.dirs), owner, arguments.optional("name")?.unwrap_or(DEFAULT_NAME.into())))
 }
 
-fn describe(entry: &Entry) -> String {
+fn describe(entry: &DocumentInfo) -> String {
     format!("{}, revision {}", entry.name, entry.revision)
 }
 

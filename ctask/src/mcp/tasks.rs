@@ -115,7 +115,8 @@ fn apply_status(board: &mut Board, id: Id, status: Status, arguments: &Arguments
 }
 
 fn add(server: &Server, arguments: &Arguments) -> Result<String> {
-    let (blocked_by, references) = (arguments.or_default("blocked_by")?, arguments.or_default("references")?);
+    let blocked_by = arguments.or_default("blocked_by")?;
+    let references = arguments.or_default("references")?;
     let draft = Draft { text: arguments.required("text")?, edit: edit(arguments)?, blocked_by, references };
     let (id, board) = server.project().change(|board| {
         let id = board.add(draft)?;
@@ -129,7 +130,8 @@ fn set_status(server: &Server, arguments: &Arguments) -> Result<String> {
 }
 
 fn complete(server: &Server, arguments: &Arguments) -> Result<String> {
-    let (overview, force) = (arguments.optional("overview")?, arguments.or_default("force")?);
+    let overview = arguments.optional("overview")?;
+    let force = arguments.or_default("force")?;
     update(server, arguments, |board, id| board.complete(id, overview, force))
 }
 
@@ -143,8 +145,9 @@ fn link(server: &Server, arguments: &Arguments) -> Result<String> {
 
 fn list(server: &Server, arguments: &Arguments) -> Result<String> {
     let board = server.project().read()?;
-    let (statuses, search, ready) =
-        (arguments.or_default("statuses")?, arguments.optional("term")?, arguments.or_default("ready")?);
+    let statuses = arguments.or_default("statuses")?;
+    let search = arguments.optional("term")?;
+    let ready = arguments.or_default("ready")?;
     let filter = Filter { statuses, search, ready, ..Filter::default() };
     let is_shown = |task: &&Task| !filter.statuses.is_empty() || matches!(task.status, Status::Open | Status::Progress);
     let (shown, hidden): (Vec<_>, Vec<_>) = board.select(&filter).partition(is_shown);

@@ -2,59 +2,62 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::usage::{self, Dependents};
 use crate::config::Config;
-use crate::git::RepoPath;
+use crate::event::{self, Event};
+use crate::logging::OrLog;
+use crate::prompter::Prompter;
 use crate::session::{self, Gate, Site};
 use crate::task::Project;
-use crate::workspace::Workspace;
+use crate::text;
+use crate::workspace::{OwnFiles, Workspace};
 use crate::worktree::Worktree;
-use crate::{text, ui};
 
-/// `force` skips the question, and none of the guards.
-pub fn delete(config: &Config, workspace: &Workspace, is_latest: bool, force: bool) -> Result<()> {
+/// Says what is at stake, and asks. A workspace that is in use is refused whatever the answer.
+pub fn delete(config: &Config, workspace: &Workspace, is_latest: bool, user: &dyn Prompter) -> Result<()> {
     let label = &workspace.label;
-    let own = std::env::var_os("CTASK_WORKSPACE").and_then(|path| dunce::canonicalize(path).ok());
-    let is_own = own.is_some() && own == dunce::canonicalize(&workspace.path).ok();
-    ensure!(!is_own, "cannot delete {label} from inside its own session; exit the session first");
-
     let site = Site::of_workspace(config, workspace);
-    let mut gate = enter_if_unused(config, &site)?;
+    drop(enter_if_unused(config, workspace, &site)?);
     if is_latest {
-        ui::status(format_args!("note: {label} is your most recently updated workspace"));
+        event::note(format_args!("note: {label} is your most recently updated workspace"));
     }
-    if !workspace.path.is_symlink() {
-        workspace.worktrees(&config.dirs)?.iter().for_each(warn_of_work_in);
-    }
-    if !force {
-        drop(gate);
-        if !ui::confirm(format_args!("Delete {} and everything in it, for good?", workspace.path.display())) {
-            bail!("{label} was not deleted; confirm on a terminal, or pass --force");
-        }
-        gate = enter_if_unused(config, &site)?;
-    }
+    let worktrees = workspace.worktrees(&config.dirs)?;
     if let Ok(target) = workspace.path.read_link() {
-        ui::status(format_args!("note: {label} is a link; the files in {} stay", target.display()));
+        event::note(format_args!("note: {label} is a link; the files in {} stay", target.display()));
+    } else {
+        worktrees.iter().for_each(warn_of_unsaved_work);
     }
-    let _gate = gate;
-    ui::with_progress("deleting", || workspace.remove(&config.dirs))?;
+    let dependents = Dependents::of(&config.dirs, workspace, &worktrees)?;
+    warn_of_dependents(&dependents);
+    if !user.confirm(&format!("Delete {}, for good?", workspace.path.display())) {
+        bail!("{label} was not deleted; confirm on a terminal, or pass --force");
+    }
+    remove(config, workspace, if dependents.stored_inside.is_empty() { OwnFiles::Delete } else { OwnFiles::KeepAll })
+}
+
+/// Removes a workspace without asking, unless it is in use.
+pub fn remove(config: &Config, workspace: &Workspace, own_files: OwnFiles) -> Result<()> {
+    let site = Site::of_workspace(config, workspace);
+    let _gate = enter_if_unused(config, workspace, &site)?;
+    let notes = event::with_progress("deleting", || workspace.remove(&config.dirs, own_files))?;
+    notes.iter().for_each(event::note);
+    event::emit(Event::WorkspaceDeleted(workspace.event_ref()));
     Project::forget(&config.dirs, &workspace.path)
 }
 
-fn warn_of_work_in(worktree: &Worktree) {
+fn warn_of_unsaved_work(worktree: &Worktree) {
     let name = worktree.name();
-    let warn_of = |what: &str, paths: Vec<&RepoPath>| {
-        if !paths.is_empty() {
-            ui::warn(format_args!("{name}/ has {what}: {}", RepoPath::listing(paths)));
-        }
-    };
-    match worktree.work() {
-        Ok(work) => warn_of("uncommitted work", work.uncommitted().chain(&work.edited_submodules()).collect()),
-        Err(error) if worktree.path.exists() => ui::warn(format_args!("{name}/ may have uncommitted work: {error:#}")),
-        Err(_) => {}
+    let unsaved = worktree.unsaved();
+    if let Some(doubt) = &unsaved.doubt {
+        event::warn(format_args!("{name}/ may have uncommitted work: {doubt}"));
     }
-    warn_of("changes to ignored files that were copied in", worktree.changed_includes());
-    if let Some(commits @ 1..) = worktree.unmerged_commits() {
-        ui::warn(format_args!(
+    let kinds = unsaved.describe();
+    kinds.iter().for_each(|kind| event::warn(format_args!("{name}/ has {kind}")));
+    if unsaved.doubt.is_some() || !kinds.is_empty() {
+        event::note("that work will be kept; `ctask clean` lists where");
+    }
+    if let Some(commits @ 1..) = unsaved.branch_commits {
+        event::warn(format_args!(
             "{} has {}, so that branch stays",
             worktree.branch,
             text::count(commits, "unmerged commit")
@@ -62,16 +65,34 @@ fn warn_of_work_in(worktree: &Worktree) {
     }
 }
 
-fn enter_if_unused<'a>(config: &'a Config, site: &'a Site) -> Result<Gate<'a>> {
-    let gate = Gate::enter(config, site)?;
+fn warn_of_dependents(dependents: &Dependents) {
+    let lists = [
+        (&dependents.schedules, "these schedules run there, and will fail"),
+        (&dependents.stacked, "these workspaces build on it"),
+        (&dependents.stored_inside, "the commits of these are in its repository, so it will be kept"),
+    ];
+    for (names, relation) in lists.into_iter().filter(|(names, _)| !names.is_empty()) {
+        event::warn(format_args!("{relation}: {}", text::first_few(names, 20)));
+    }
+}
+
+fn enter_if_unused<'a>(config: &'a Config, workspace: &Workspace, site: &'a Site) -> Result<Gate<'a>> {
+    let label = &workspace.label;
+    let own = std::env::var_os("CTASK_WORKSPACE").and_then(|path| dunce::canonicalize(path).or_log());
+    let is_own = own.is_some() && own == dunce::canonicalize(&workspace.path).or_log();
+    ensure!(!is_own, "cannot delete {label} from inside its own session; exit the session first");
+
+    let gate = session::enter_gate(config, site)?;
     if let Some(holder) = gate.occupant() {
-        bail!("cannot delete {}: it has an active session ({holder}); exit the session first", site.name);
+        bail!("cannot delete {label}: it has an active session ({holder}); exit the session first");
+    }
+    if let Some(user) = usage::other_users_of(&config.dirs, workspace)?.first() {
+        bail!("cannot delete {label}: it is in use, and has {}; {}", user.description, user.remedy);
     }
     let manifest = session::manifest_path(site.dir());
     ensure!(
         !manifest.exists(),
-        "cannot delete {}: {} suggests an active session; exit the session first, or remove that file if there is none",
-        site.name,
+        "cannot delete {label}: {} suggests an active session; exit the session first, or remove that file if there is none",
         manifest.display()
     );
     Ok(gate)

@@ -3,9 +3,16 @@
 use std::path::Path;
 
 use crate::config::{Config, Source};
+use crate::git::Git;
+use crate::logging::OrLog;
 use crate::plugin::{Check, Plugins, Selection};
 use crate::workspace::{Catalog, Scope};
 use crate::{process, text, tmux};
+
+/// Doctor speaks up once ctask keeps more than this.
+const KEPT_BYTES_LIMIT: u64 = 5_000_000_000;
+/// Merging without a checkout needs 2.38, and comparing patches exactly needs 2.39.
+const OLDEST_GIT: [u32; 2] = [2, 39];
 
 pub fn examine() -> Vec<Check> {
     let config = match Config::load() {
@@ -19,6 +26,8 @@ pub fn examine() -> Vec<Check> {
     rows.push(project_root(&config));
     rows.extend(session_mode(&config));
     rows.extend(super::schedule::examine(&config));
+    rows.push(git());
+    rows.extend(leftovers(&config));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
         Ok(plugins) => rows.extend(plugins.check().into_iter().chain(orphan_settings(&config, &plugins))),
@@ -54,7 +63,8 @@ fn workspaces(config: &Config) -> Vec<Check> {
         Ok(catalog) => catalog,
         Err(error) => return vec![Check::fail(format!("{error:#}"), "make the workspace root readable")],
     };
-    let (all, archived) = (catalog.iter(Scope::All).count(), catalog.iter(Scope::Archived).count());
+    let all = catalog.iter(Scope::All).count();
+    let archived = catalog.iter(Scope::Archived).count();
     let found = Check::pass(format!("Workspaces found: {} ({archived} archived)", text::count(all, "task")));
     let damaged = |why| Check::fail(format!("Damaged workspace: {why}"), "correct that file; ctask has not changed it");
     [found].into_iter().chain(catalog.damaged.iter().map(damaged)).collect()
@@ -92,6 +102,30 @@ fn session_mode(config: &Config) -> Vec<Check> {
         Err(error) => Check::fail(format!("{error:#}"), "install tmux 3.0 or later, or set session_mode to direct"),
     };
     vec![Check::info("Session mode: persistent"), tmux]
+}
+
+fn git() -> Check {
+    let [major, minor] = OLDEST_GIT;
+    let Some(output) = Git::at(&std::env::temp_dir()).run(["version"]).or_log() else {
+        return Check::info(format!("git: not found; worktrees and commits need git {major}.{minor} or later"));
+    };
+    let version = output.split(' ').nth(2).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().or_log()).collect();
+    if numbers.as_slice() >= OLDEST_GIT.as_slice() {
+        Check::info(format!("git found: {version}"))
+    } else {
+        Check::fail(format!("git {version} is too old"), format!("install git {major}.{minor} or later"))
+    }
+}
+
+fn leftovers(config: &Config) -> Option<Check> {
+    let bytes = super::clean::stored_bytes(&config.dirs);
+    let message = format!("Kept work and worktrees take {}", text::size(bytes));
+    match bytes {
+        0 => None,
+        1..=KEPT_BYTES_LIMIT => Some(Check::info(format!("{message}; see `ctask clean`"))),
+        _ => Some(Check::fail(message, "look through them with `ctask clean`, and remove what you do not need")),
+    }
 }
 
 fn settings(config: &Config) -> Vec<Check> {

@@ -1,6 +1,7 @@
 //! The actions that span several nouns, shared by the commands and the other fronts.
 
 pub mod archive;
+pub mod clean;
 pub mod delete;
 pub mod doctor;
 pub mod enter;
@@ -10,3 +11,4 @@ pub mod run;
 pub mod schedule;
 pub mod source;
 pub mod try_plugin;
+pub mod usage;

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::enter::{self, Entry};
+use super::enter::{self, EnterOptions, Visit};
 use crate::config::Config;
+use crate::event::{self, Event};
 use crate::plugin::{Ledger, Plugins};
-use crate::session::{self, AgentSpec, Ending, Fingerprint, Gate, Launcher, Mode, Options, Site};
-use crate::ui;
+use crate::prompter::Prompter;
+use crate::session::{self, AgentSpec, Ending, Fingerprint, Launcher, Mode, Options, Site};
 use crate::workspace::{AgentCommand, Draft, Kind, NewWorkspace, Workspace};
 
 #[derive(Default)]
-pub struct Wish {
+pub struct NewOptions {
     pub title: Option<String>,
     pub project: bool,
     pub category: Option<String>,
@@ -20,13 +21,14 @@ pub struct Wish {
     pub repositories: Vec<PathBuf>,
     /// Where those start, instead of HEAD.
     pub base: Option<String>,
-    pub entry: Entry,
+    pub entering: EnterOptions,
 }
 
 /// Everything that can be checked or asked before anything is created.
 pub struct Prepared<'a> {
     config: &'a Config,
-    entry: &'a Entry,
+    entering: &'a EnterOptions,
+    user: &'a dyn Prompter,
     draft: Draft,
     plugins: Plugins,
     agent: Option<AgentSpec>,
@@ -46,19 +48,19 @@ pub struct PreviewLaunch {
     pub variables: Vec<String>,
 }
 
-impl Wish {
-    pub fn prepare<'a>(&'a self, config: &'a Config) -> Result<Prepared<'a>> {
-        let entry = &self.entry;
-        let line = enter::anchor(entry.agent.as_ref().unwrap_or(&config.agent))?;
+impl NewOptions {
+    pub fn prepare<'a>(&'a self, config: &'a Config, user: &'a dyn Prompter) -> Result<Prepared<'a>> {
+        let entering = &self.entering;
+        let line = enter::anchor(entering.agent.as_ref().unwrap_or(&config.agent))?;
         let kind = if self.project { Kind::Project } else { Kind::Task };
         let draft = Draft::new(config, self.title.as_deref(), kind, self.category.as_deref(), &line)?.with_worktrees(
             config,
             &self.repositories,
             self.base.as_deref(),
         )?;
-        let plugins = Plugins::discover(config, &entry.plugins, Some(&draft.category))?;
-        let agent = if entry.shell { None } else { Some(entry.agent_spec(&AgentCommand::new(&line))?) };
-        Ok(Prepared { config, entry, draft, plugins, agent })
+        let plugins = Plugins::discover(config, &entering.plugins, Some(&draft.category))?;
+        let agent = if entering.shell { None } else { Some(entering.agent_spec(&AgentCommand::new(&line))?) };
+        Ok(Prepared { config, entering, user, draft, plugins, agent })
     }
 }
 
@@ -68,35 +70,39 @@ impl Prepared<'_> {
         if let Some(agent) = agent {
             session::require_agent(self.config, &self.plugins, &agent.command[0])?;
         }
-        self.plugins.ask_for_grants(&agent.map(AgentSpec::name).unwrap_or_default())?;
-        self.draft.create(self.config, &self.plugins)
+        self.plugins.ask_for_grants(&agent.map(AgentSpec::name).unwrap_or_default(), self.user)?;
+        let new = self.draft.create(self.config, &self.plugins)?;
+        event::emit(Event::WorkspaceCreated(new.workspace.event_ref()));
+        Ok(new)
     }
 
     pub fn create_only(mut self) -> Result<Workspace> {
         Ok(self.create(false)?.workspace)
     }
 
-    /// Returns the session's exit code.
-    pub fn create_and_enter(mut self) -> Result<i32> {
-        self.entry.check_mode(self.config)?;
+    /// `on_created` is called before the session starts.
+    pub fn create_and_enter(mut self, on_created: impl FnOnce(&Workspace)) -> Result<Visit> {
+        self.entering.check_mode(self.config, self.user)?;
         let new = self.create(true)?;
-        let (config, workspace) = (self.config, &new.workspace);
+        let config = self.config;
+        let workspace = &new.workspace;
         let fingerprint = Fingerprint::take(&workspace.path);
-        ui::done(format_args!("created {}", workspace.label));
+        on_created(workspace);
         enter::announce(workspace);
-        let (mut was_recorded, entry) = (false, self.entry);
-        let outcome = entry.spec(config, workspace, self.agent).and_then(|mut spec| {
+        let mut was_recorded = false;
+        let entering = self.entering;
+        let outcome = entering.spec(config, workspace, self.agent).and_then(|mut spec| {
             enter::carry_tasks(config, &mut spec)?;
             if spec.mode == Mode::Persistent {
-                return enter::start_in_tmux(config, entry, &spec).inspect(|_| was_recorded = true);
+                return enter::start_in_tmux(config, entering, &spec).inspect(|_| was_recorded = true);
             }
             let ending =
                 session::run(config, &self.plugins, &spec, Options { new: Some(&fingerprint), ..Options::default() })?;
             was_recorded = matches!(ending, Ending::Recorded { .. });
-            Ok(enter::report(ending))
+            Ok(Visit::Ended(ending))
         });
         if !was_recorded {
-            discard_if_untouched(config, &new, &fingerprint).unwrap_or_else(ui::warn);
+            discard_if_untouched(config, &new, &fingerprint).unwrap_or_else(event::warn);
         }
         outcome
     }
@@ -107,9 +113,10 @@ impl Prepared<'_> {
         let (new, path) = self.draft.rehearse(self.config, &self.plugins, &dunce::canonicalize(scratch.path())?)?;
         let mut launch = None;
         if launching {
-            let spec = self.entry.spec(self.config, &new.workspace, self.agent)?;
+            let spec = self.entering.spec(self.config, &new.workspace, self.agent)?;
             let launcher = Launcher::prepare(self.config, &self.plugins, &spec, "SESSION", scratch.path())?;
-            let (stand_in, runtime) = (new.workspace.path.to_string_lossy(), scratch.path().to_string_lossy());
+            let stand_in = new.workspace.path.to_string_lossy();
+            let runtime = scratch.path().to_string_lossy();
             let real = |word: &String| word.replace(&*stand_in, &path.to_string_lossy()).replace(&*runtime, "RUNTIME");
             launch = Some(PreviewLaunch {
                 command: launcher.command_line().iter().map(real).collect(),
@@ -124,10 +131,11 @@ impl Prepared<'_> {
 fn discard_if_untouched(config: &Config, new: &NewWorkspace, fingerprint: &Fingerprint) -> Result<()> {
     let site = Site::of_workspace(config, &new.workspace);
     // Finalizing any other session that was there writes to the log, which breaks the fingerprint.
-    let gate = Gate::enter(config, &site)?;
+    let gate = session::enter_gate(config, &site)?;
     if gate.occupant().is_none() && fingerprint.still_holds() {
         new.discard(config)?;
-        ui::status(format_args!("removed {}: nothing was done in it", new.workspace.label));
+        event::emit(Event::WorkspaceDeleted(new.workspace.event_ref()));
+        event::note(format_args!("removed {}: nothing was done in it", new.workspace.label));
     }
     Ok(())
 }

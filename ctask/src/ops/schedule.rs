@@ -2,23 +2,26 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::enter::{self, Entry, report};
+use super::enter::{self, EnterOptions, Visit};
 use crate::config::Config;
+use crate::job::Place;
+use crate::logging::OrLog;
 use crate::plugin::{Check, Plugins};
-use crate::run::{self, Place};
+use crate::prompter::Prompter;
+use crate::run;
 use crate::schedule::{Run, Schedule, Store, Work, keeper};
-use crate::session::{self, AgentSpec, Handoff, Mode, Options, Spec, history};
+use crate::session::{self, AgentSpec, Handoff, Mode, Options, Spec, lookup};
 use crate::worktree::Origin;
-use crate::{exit, process, text, ui};
+use crate::{event, process, text};
 
 /// Names the agent if the user has not, since nobody can be asked about it later, and checks the whole.
-pub fn complete(config: &Config, schedule: &mut Schedule) -> Result<()> {
+pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -> Result<()> {
     let dir = schedule.dir();
     if let Work::Agent(work) = &mut schedule.work
         && work.agents.is_empty()
     {
-        let entry = Entry { plugins: work.plugins.clone(), ..Entry::default() };
-        let agent = super::run::agent_for(config, Place::find(config, Some(&dir))?.1.as_ref(), &entry)?;
+        let entering = EnterOptions { plugins: work.plugins.clone(), ..EnterOptions::default() };
+        let agent = super::run::agent_for(config, Place::find(config, Some(&dir))?.1.as_ref(), &entering, user)?;
         ensure!(
             agent.env.is_empty(),
             "this workspace's agent has variables; name it with --agent, and put them in an --env-file"
@@ -29,20 +32,23 @@ pub fn complete(config: &Config, schedule: &mut Schedule) -> Result<()> {
 }
 
 /// Says now what would stop a run tonight, and asks the plugins' questions while somebody is there.
-pub fn warn_of_obstacles(config: &Config, schedule: &Schedule) {
+pub fn warn_of_obstacles(config: &Config, schedule: &Schedule, user: &dyn Prompter) {
     let Work::Agent(work) = &schedule.work else { return };
     for agent in &work.agents {
         let check = || {
             let place = schedule.place(config)?;
             place.repository.as_ref().map(|repository| Origin::find(repository, None)).transpose()?;
-            run::check_agent(config, &place, &work.settings(config, "", agent)?, false)
+            let settings = work.settings(config, "", agent)?;
+            super::run::ask_for_grants(config, &place, &settings, user)?;
+            run::check_agent(config, &place, &settings, false)
         };
-        check().unwrap_or_else(|error| ui::warn(format_args!("as things are, its runs will fail: {error:#}")));
+        check().unwrap_or_else(|error| event::warn(format_args!("as things are, its runs will fail: {error:#}")));
     }
 }
 
 /// Joins the run's terminal, or reopens its conversation, or else opens a shell where it worked.
-pub fn open(config: &Config, store: &Store, run: &Run) -> Result<i32> {
+/// Returns `None` if it only joined the terminal.
+pub fn open(config: &Config, store: &Store, run: &Run, user: &dyn Prompter) -> Result<Option<Visit>> {
     let id = run.id;
     if !run.status.is_finished() {
         let Some(tmux) = &run.tmux else {
@@ -51,8 +57,8 @@ pub fn open(config: &Config, store: &Store, run: &Run) -> Result<i32> {
                 run.status.name()
             );
         };
-        ensure!(ui::is_interactive(), "joining {id} needs a terminal");
-        return tmux.show().map(|()| exit::SUCCESS);
+        ensure!(user.is_present(), "joining {id} needs a terminal");
+        return tmux.show().map(|()| None);
     }
     let schedule = store.find_even_if_deleted(&run.schedule_id)?;
     let mut place = schedule.place(config)?;
@@ -66,33 +72,35 @@ pub fn open(config: &Config, store: &Store, run: &Run) -> Result<i32> {
         }
         _ => {}
     }
-    ensure!(ui::is_interactive(), "opening {id} needs a terminal; it ran in {}", place.site.launch_path().display());
+    ensure!(user.is_present(), "opening {id} needs a terminal; it ran in {}", place.site.launch_path().display());
     store.mark_seen(std::slice::from_ref(run))?;
     let selection = if let Work::Agent(work) = &schedule.work { work.plugins.clone() } else { Default::default() };
     let plugins = Plugins::discover(config, &selection, Some(&place.site.facts.category))?;
     let agent = conversation(config, run)?;
     agent.iter().try_for_each(|agent| session::require_agent(config, &plugins, &agent.command[0]))?;
     if agent.is_none() {
-        ui::status(format_args!(
+        event::note(format_args!(
             "{id} has no conversation; opening a shell in {}",
             text::short_path(&place.site.launch_path())
         ));
     }
     let spec = Spec { site: place.site, agent, mode: Mode::Direct, plugins: selection, force: false };
-    Ok(report(session::run(config, &plugins, &spec, Options::default())?))
+    let ending = session::run(config, &plugins, &spec, Options::default())?;
+    Ok(Some(Visit::Ended(ending)))
 }
 
 fn conversation(config: &Config, run: &Run) -> Result<Option<AgentSpec>> {
     let (Some(agent), Some(session)) = (&run.agent, run.sessions.last()) else { return Ok(None) };
-    let record = history::find(&config.dirs, session).context("its session's record is gone")?.record();
+    let record = lookup::find(&config.dirs, session).context("its session's record is gone")?.record();
     let Some(conversation) = record.account.conversations.last() else { return Ok(None) };
-    let (command, resume) = (process::split_command(agent)?, Some(conversation.id.clone()));
+    let command = process::split_command(agent)?;
+    let resume = Some(conversation.id.clone());
     Ok(Some(AgentSpec { command, resume, handoff: Handoff::default(), ..AgentSpec::default() }))
 }
 
 /// For doctor.
 pub fn examine(config: &Config) -> Vec<Check> {
-    let schedules = Store::existing(&config.dirs).ok().flatten().and_then(|store| store.schedules().ok());
+    let schedules = Store::existing(&config.dirs).or_log().flatten().and_then(|store| store.schedules().or_log());
     let homeless = schedules.into_iter().flatten().filter(|schedule| !schedule.dir().is_dir()).map(|schedule| {
         let problem = format!("Schedule {}: its directory is gone: {}", schedule.name, schedule.dir().display());
         Check::fail(problem, "delete the schedule, or update it with --workspace-url or --repo-url")
@@ -114,14 +122,14 @@ fn timekeeping(config: &Config) -> Check {
 pub fn mention_unseen_failures(config: &Config) {
     let count = || {
         let Some(store) = Store::existing(&config.dirs)? else { return Ok(0) };
-        crate::schedule::tick::settle_orphans(config, &store)?;
+        crate::schedule::tick::settle_orphans(&store)?;
         store.unseen_failures().map(|runs| runs.len())
     };
     match count() {
         Ok(0) => {}
         Ok(count) => {
-            ui::warn(format_args!("{} failed; see: ctask schedule history", text::count(count, "scheduled run")))
+            event::warn(format_args!("{} failed; see: ctask schedule history", text::count(count, "scheduled run")))
         }
-        Err(error) => ui::warn(error),
+        Err(error) => event::warn(error),
     }
 }

@@ -1,16 +1,15 @@
 //! Finds the work that `diff` and `merge` are asked about.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, ensure};
 
 use crate::config::{Config, Dirs};
+use crate::event;
 use crate::git::{Checkout, Git};
+use crate::logging::OrLog;
 use crate::schedule::{Run, RunId, Schedule, Store};
 use crate::task::Id;
-use crate::ui;
 use crate::workspace::{Catalog, Scope, Workspace};
-use crate::worktree::{BRANCH_PREFIX, Worktree};
+use crate::worktree::Worktree;
 
 pub struct Source {
     /// The subject of a squashed commit.
@@ -37,6 +36,7 @@ impl Source {
         let mut worktree =
             run.worktree.clone().with_context(|| format!("run {} of {} has no worktree", run.id, schedule.name))?;
         worktree.follow_repository();
+        worktree.follow_branch();
         let unfinished_run = (!run.status.is_finished()).then_some(run.id);
         Ok(Self { title: schedule.name.clone(), worktrees: vec![worktree], workspace: None, unfinished_run })
     }
@@ -71,13 +71,18 @@ impl Source {
     /// One of ctask's in the current repository, by its name or its task's id.
     fn kept_branch(dirs: &Dirs, query: &str) -> Result<Option<Self>> {
         let is_task = query.starts_with('t') && query.parse::<Id>().is_ok();
-        let pattern = match query {
-            _ if is_task => format!("{BRANCH_PREFIX}{query}-*"),
-            _ if query.starts_with(BRANCH_PREFIX) && !query.contains(['*', '?', '[']) => query.into(),
+        let is_branch = query.starts_with("ctask") && !query.contains(['*', '?', '[']);
+        if !is_task && !is_branch {
+            return Ok(None);
+        }
+        let Some(here) = Checkout::containing(&std::env::current_dir()?) else { return Ok(None) };
+        let git = Git::at(&here.root);
+        let prefix = git.branch_prefix();
+        let found = match query {
+            _ if is_task => git.branches(&format!("{prefix}{query}-*"))?,
+            _ if query.starts_with(prefix) => git.branches(query)?,
             _ => return Ok(None),
         };
-        let Some(here) = Checkout::containing(&std::env::current_dir()?) else { return Ok(None) };
-        let found = Git::at(&here.root).branches(&pattern)?;
         ensure!(found.len() < 2, "several branches match \"{query}\": {}", found.join(", "));
         found.first().map(|branch| Self::of_branch(dirs, &here, branch)).transpose()
     }
@@ -94,17 +99,9 @@ impl Source {
         }
         let is_in_it = path.as_ref() == Some(&here.root);
         let repository = here.main_root().filter(|_| is_in_it).unwrap_or_else(|| here.root.clone());
-        let (git, full_name) = (Git::at(&repository), format!("refs/heads/{branch}"));
-        let base = git.run(["merge-base", "HEAD", &full_name]).ok();
-        let worktree = Worktree {
-            path: path.unwrap_or_else(PathBuf::new),
-            branch: branch.into(),
-            base: base.with_context(|| format!("{branch} shares no history with what is checked out"))?,
-            base_branch: git.branch(),
-            repository,
-            included: Default::default(),
-        };
-        let title = git.run(["log", "-1", "--no-show-signature", "--format=%s", &full_name, "--"])?;
+        let worktree = Worktree::of_branch(&repository, branch, path);
+        let subject = ["log", "-1", "--no-show-signature", "--format=%s", &format!("refs/heads/{branch}"), "--"];
+        let title = worktree.repository_git().run(subject)?;
         Ok(Self { title, worktrees: vec![worktree], workspace: None, unfinished_run: None })
     }
 
@@ -122,7 +119,7 @@ impl Source {
 
 /// By its id, or the latest of a schedule. Trouble with the schedules must not hide the workspaces.
 fn scheduled_run(dirs: &Dirs, name: &str) -> Option<(Schedule, Run)> {
-    let store = Store::existing(dirs).inspect_err(|error| ui::warn(error)).ok()??;
-    let run = store.find_run(name).ok()?;
-    Some((store.find_even_if_deleted(&run.schedule_id).ok()?, run))
+    let store = Store::existing(dirs).inspect_err(|error| event::warn(error)).or_log()??;
+    let run = store.find_run(name).or_log()?;
+    Some((store.find_even_if_deleted(&run.schedule_id).or_log()?, run))
 }

@@ -5,26 +5,27 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::event;
 use crate::plugin::authoring::{self, HookTrial, Trial};
 use crate::plugin::{Facts, Override, Plugins};
-use crate::ui;
+use crate::prompter::Prompter;
 use crate::workspace::{Draft, Kind};
 
-/// With `yes`, the plugin may also use the permissions that reach outside that workspace.
+/// If the user agrees, the plugin may also use the permissions that reach outside that workspace.
 pub fn try_plugin(
     config: &Config,
     path: &Path,
     kind: Kind,
     overrides: &[Override],
-    yes: bool,
+    user: &dyn Prompter,
 ) -> Result<Vec<HookTrial>> {
     let mut trial = Trial::load(config, &authoring::built_file(path)?, overrides)?;
     let outside = trial.outside_permissions();
-    if !outside.is_empty() && !yes {
+    if !outside.is_empty() {
         let wants: String = outside.iter().map(|permission| format!("\n    - {}", permission.explain())).collect();
-        ui::status(format_args!("beyond the throwaway workspace, {} wants to:{wants}", trial.name));
-        if !ui::confirm("Allow that for this test?") {
-            ui::warn("testing without those permissions; pass --yes to allow them");
+        event::note(format_args!("beyond the throwaway workspace, {} wants to:{wants}", trial.name));
+        if !user.confirm("Allow that for this test?") {
+            event::warn("testing without those permissions; pass --yes to allow them");
             trial.withhold(&outside);
         }
     }

@@ -19,8 +19,9 @@ use super::compile::{ENGINE, FILE_LIMIT, compile};
 use super::manifest::Manifest;
 use super::sandbox;
 use crate::config::Dirs;
+use crate::event;
+use crate::logging::OrLog;
 use crate::storage::{self, Kind, Stamp};
-use crate::ui;
 
 const VERSION: u32 = 1;
 const CODE_LIMIT: u64 = 1 << 30;
@@ -123,10 +124,10 @@ impl Cache {
             Source::File(path) => read_plugin(path)?,
         };
         ensure!(storage::sha256(&wasm) == sha256, "its file changed while in use");
-        let code = ui::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
+        let code = event::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
         let manifest = sandbox::describe(&code)?;
         // A cache that cannot be written costs time and nothing else.
-        let saved = self.save(&code, &file_name).ok();
+        let saved = self.save(&code, &file_name).or_log();
         self.record(|index| {
             let blank = || Known { manifest: manifest.clone(), compiled_at: Utc::now(), code: BTreeMap::new() };
             let known = index.plugins.entry(sha256.into()).or_insert_with(blank);
@@ -139,13 +140,13 @@ impl Cache {
     fn load(&self, sha256: &str, file_name: &str) -> Option<Component> {
         let written = self.index().borrow().plugins.get(sha256)?.code.get(file_name)?.clone();
         let path = self.code_dir().join(file_name);
-        let stamp = Stamp::of(&path.metadata().ok()?);
+        let stamp = Stamp::of(&path.metadata().or_log()?);
         if stamp == written.stamp {
             // SAFETY: the stamp shows that this is the file that `save` wrote, untouched, and ctask only ever replaces
             // such files by renaming, so the mapping cannot change.
-            return unsafe { Component::deserialize_file(&ENGINE, path) }.ok();
+            return unsafe { Component::deserialize_file(&ENGINE, path) }.or_log();
         }
-        let bytes = storage::read_bytes(&path, CODE_LIMIT).ok()??;
+        let bytes = storage::read_bytes(&path, CODE_LIMIT).or_log()??;
         if storage::sha256(&bytes) != written.sha256 {
             return None;
         }
@@ -155,11 +156,12 @@ impl Cache {
             }
         });
         // SAFETY: the hash shows that these are the bytes that `save` wrote.
-        unsafe { Component::deserialize(&ENGINE, bytes) }.ok()
+        unsafe { Component::deserialize(&ENGINE, bytes) }.or_log()
     }
 
     fn save(&self, code: &Component, file_name: &str) -> Result<Digest> {
-        let (path, bytes) = (self.code_dir().join(file_name), code.serialize()?);
+        let path = self.code_dir().join(file_name);
+        let bytes = code.serialize()?;
         storage::create_private_dir(&self.code_dir())?;
         // Synced, or a power cut could leave the right stamp on the wrong bytes.
         storage::replace(&path, Kind::Record, &bytes)?;
@@ -175,7 +177,7 @@ impl Cache {
             !in_use.contains(&sha256.as_str()) && Utc::now() - known.compiled_at > KEEP_UNUSED
         };
         for file_name in index.plugins.extract_if(.., unused).flat_map(|(_, known)| known.code.into_keys()) {
-            let _ = storage::remove_file(&self.code_dir().join(file_name));
+            storage::remove_file(&self.code_dir().join(file_name)).or_log();
         }
     }
 
@@ -185,7 +187,7 @@ impl Cache {
         if let Ok(_lock) = self.dirs.locks().acquire(&self.index_path()) {
             let mut latest = self.read_index();
             change(&mut latest);
-            let _ = storage::write_json(&self.index_path(), Kind::Private, VERSION, &latest);
+            storage::write_json(&self.index_path(), Kind::Private, VERSION, &latest).or_log();
         }
     }
 
@@ -195,7 +197,7 @@ impl Cache {
 
     /// A damaged index vouches for nothing, and is rebuilt.
     fn read_index(&self) -> Index {
-        storage::read_json(&self.index_path(), VERSION).ok().flatten().unwrap_or_default()
+        storage::read_json(&self.index_path(), VERSION).or_log().flatten().unwrap_or_default()
     }
 
     fn index_path(&self) -> PathBuf {

@@ -9,6 +9,7 @@ use wasmtime::component::Component;
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 use super::manifest::API_VERSION;
+use crate::logging::OrLog;
 use crate::process;
 
 /// Several times the size of a Python plugin, which carries its interpreter.
@@ -47,17 +48,17 @@ fn check_api_version(component: &[u8]) -> Result<()> {
     for payload in Parser::new(0).parse_all(component) {
         match payload.context("invalid WebAssembly")? {
             Payload::ComponentImportSection(imports) => {
-                names.extend(imports.into_iter().map_while(Result::ok).map(|import| import.name.name));
+                names.extend(imports.into_iter().map_while(OrLog::or_log).map(|import| import.name.name));
             }
             Payload::ComponentExportSection(exports) => {
-                names.extend(exports.into_iter().map_while(Result::ok).map(|export| export.name.name));
+                names.extend(exports.into_iter().map_while(OrLog::or_log).map(|export| export.name.name));
             }
             _ => {}
         }
     }
     let (major, minor) = API_VERSION;
     for (_, version) in names.iter().filter_map(|name| name.strip_prefix("ctask:plugin/")?.split_once('@')) {
-        let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(u64::MAX));
+        let mut numbers = version.split('.').map(|number| number.parse().or_log().unwrap_or(u64::MAX));
         let wanted = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         ensure!(wanted <= API_VERSION, "needs plugin API {version}, and this ctask has {major}.{minor}; upgrade ctask");
         ensure!(wanted.0 == major, "needs plugin API {version}; rebuild it for {major}.{minor}");

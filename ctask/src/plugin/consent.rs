@@ -1,19 +1,18 @@
 //! Asking the user to grant a plugin what it wants.
 
-use std::fmt::Write;
-
 use anyhow::Result;
 
 use super::grants::Grant;
 use super::manifest::{Hook, Manifest};
 use super::registry::{Plugins, Standing};
-use crate::ui;
+use crate::event;
+use crate::prompter::Prompter;
 
 impl Plugins {
-    /// Asks, once for each version of a file, about the plugins that a session of `agent` would call. Without a
-    /// terminal it asks nothing and grants nothing.
-    pub fn ask_for_grants(&mut self, agent: &str) -> Result<()> {
-        if !ui::is_interactive() {
+    /// Asks, once for each version of a file, about the plugins that a session of `agent` would call. With nobody
+    /// there it asks nothing and grants nothing.
+    pub fn ask_for_grants(&mut self, agent: &str, user: &dyn Prompter) -> Result<()> {
+        if !user.is_present() {
             return Ok(());
         }
         let mut questions = Vec::new();
@@ -29,8 +28,8 @@ impl Plugins {
             }
         }
         for (name, grant) in questions {
-            ui::status(explain(&name, &grant, self.grants.last_grant(&name)));
-            match ui::ask("Allow it?", false) {
+            event::note(explain(&name, &grant, self.grants.last_grant(&name)));
+            match user.ask("Allow it?", false) {
                 Some(true) => self.grants.grant(&self.dirs, &name, grant)?,
                 Some(false) => self.grants.decline(&self.dirs, &name, &grant.sha256)?,
                 None => {}
@@ -46,28 +45,25 @@ pub fn explain(name: &str, wanted: &Grant, before: Option<&Grant>) -> String {
     let before = before.filter(|before| before.sha256 != wanted.sha256);
     let mut text = format!("plugin {name} {version}");
     if !description.is_empty() {
-        let _ = write!(text, ": \"{description}\"");
+        text += &format!(": \"{description}\"");
     }
     if let Some(Grant { sha256, manifest }) = before {
-        let _ = write!(
-            text,
-            "\n  Its file has changed since you allowed it: it was {} ({:.12}),",
-            manifest.version, sha256
-        );
-        let _ = write!(text, " and is now {version} ({:.12}).", wanted.sha256);
+        text +=
+            &format!("\n  Its file has changed since you allowed it: it was {} ({:.12}),", manifest.version, sha256);
+        text += &format!(" and is now {version} ({:.12}).", wanted.sha256);
     }
     let mark = |is_old: &dyn Fn(&Manifest) -> bool| {
         if before.is_some_and(|old| !is_old(&old.manifest)) { " (new)" } else { "" }
     };
     let hook_names: Vec<_> =
         hooks.iter().map(|hook| format!("{}{}", hook.name(), mark(&|old| old.hooks.contains(hook)))).collect();
-    let _ = write!(text, "\n  It runs at: {}.", hook_names.join(", "));
+    text += &format!("\n  It runs at: {}.", hook_names.join(", "));
     text += if permissions.is_empty() { "\n  It wants no permissions." } else { "\n  It wants to:" };
     for permission in permissions {
-        let _ = write!(text, "\n    - {}{}", permission.explain(), mark(&|old| old.permissions.contains(permission)));
+        text += &format!("\n    - {}{}", permission.explain(), mark(&|old| old.permissions.contains(permission)));
     }
     for dropped in before.iter().flat_map(|old| old.manifest.permissions.difference(permissions)) {
-        let _ = write!(text, "\n  It no longer wants `{dropped}`.");
+        text += &format!("\n  It no longer wants `{dropped}`.");
     }
     if hooks.contains(&Hook::PreLaunch) {
         text += "\n  Once allowed, it can also stop a session from starting.";

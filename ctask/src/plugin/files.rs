@@ -12,10 +12,10 @@ use super::paths;
 
 /// Who supplied each file of a new workspace.
 #[derive(Default)]
-pub struct Ledger(BTreeMap<String, Entry>);
+pub struct Ledger(BTreeMap<String, SuppliedFile>);
 
 #[derive(Default)]
-struct Entry {
+struct SuppliedFile {
     suppliers: Vec<String>,
     /// It is a copy of a seed, so replacing it loses nothing.
     replaceable: bool,
@@ -23,7 +23,7 @@ struct Entry {
 
 impl Ledger {
     pub fn record(&mut self, path: String, supplier: &str, replaceable: bool) {
-        self.0.insert(path, Entry { suppliers: vec![supplier.into()], replaceable });
+        self.0.insert(path, SuppliedFile { suppliers: vec![supplier.into()], replaceable });
     }
 
     /// Each path, and who wrote and then appended to it.

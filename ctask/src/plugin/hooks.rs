@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::Source;
 use super::files::{self, Ledger};
-use super::host::{self, Action, Check, Ended, Event, Facts, Input, LaunchChanges, Plan, Request};
+use super::host::{Action, Check, Ended, Event, Facts, Input, LaunchChanges, Plan, Request};
 use super::manifest::{Hook, Permission};
-use super::registry::{Plugin, Plugins, Standing, normal_name};
+use super::registry::{Plugin, Plugins, Standing};
 use super::settings::Settings;
+use super::words::normal_name;
 use crate::config::Dirs;
-use crate::ui;
+use crate::event;
+use crate::logging::OrLog;
+use crate::plugin::words::message;
 
 #[derive(Default)]
 pub struct Review {
@@ -66,7 +69,8 @@ impl Plugins {
 
     pub fn finalize(&self, facts: &Facts, ended: Ended) -> Finalized {
         let input = Input { facts: facts.clone(), ended, ..Input::default() };
-        let (mut notes, mut ledger) = (Vec::new(), Ledger::default());
+        let mut notes = Vec::new();
+        let mut ledger = Ledger::default();
         for plugin in self.active() {
             let applied = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
                 self.write_files(plugin, facts, &plan, &mut ledger)?;
@@ -150,7 +154,7 @@ impl Plugins {
 
     /// The names of the agent programs that have an adapter.
     pub fn agents(&self) -> Vec<String> {
-        let adapters = self.active().filter(|plugin| self.exports(plugin, Hook::Agent).unwrap_or(false));
+        let adapters = self.active().filter(|plugin| self.exports(plugin, Hook::Agent).or_log().unwrap_or(false));
         adapters.map(|plugin| plugin.name.clone()).collect()
     }
 
@@ -159,7 +163,7 @@ impl Plugins {
         self.active().filter(|plugin| plugin.name == name).any(|plugin| {
             let is_granted =
                 || self.describe(plugin).is_ok_and(|described| self.standing(plugin, described) == Standing::Granted);
-            self.exports(plugin, Hook::Agent).unwrap_or(false) && (plugin.is_bundled() || is_granted())
+            self.exports(plugin, Hook::Agent).or_log().unwrap_or(false) && (plugin.is_bundled() || is_granted())
         })
     }
 
@@ -192,10 +196,7 @@ impl Plugins {
     fn call(&self, plugin: &Plugin, hook: Hook, input: Input) -> Result<Plan> {
         let outcome = self.invoke(plugin, self.admit(plugin)?, hook, input);
         if !outcome.logs.is_empty() && std::env::var_os("CTASK_PLUGIN_LOG").is_some_and(|value| value == "1") {
-            outcome
-                .logs
-                .iter()
-                .for_each(|line| ui::status(format_args!("plugin {}: {}", plugin.name, host::message(line))));
+            outcome.logs.iter().for_each(|line| event::note(format_args!("plugin {}: {}", plugin.name, message(line))));
         }
         outcome.plan
     }
@@ -209,7 +210,7 @@ impl Plugins {
         let Err(cause) = result else { return };
         // One that cannot run at all would say the same at every hook.
         if self.admit(plugin).is_ok() || !plugin.reported.replace(true) {
-            ui::warn(format_args!("{} (skipped)", failure(plugin, hook, &cause)));
+            event::warn(format_args!("{} (skipped)", failure(plugin, hook, &cause)));
         }
     }
 }
@@ -233,7 +234,7 @@ impl Adapter {
 }
 
 fn failure(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> String {
-    format!("plugin {}, {} hook: {}", plugin.name, hook.name(), host::message(&format!("{cause:#}")))
+    format!("plugin {}, {} hook: {}", plugin.name, hook.name(), message(&format!("{cause:#}")))
 }
 
 fn stopped_launch(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> anyhow::Error {

@@ -10,11 +10,14 @@ use toml_edit::{DocumentMut, Item, Table};
 use super::cache::{Source, read_plugin};
 use super::consent;
 use super::manifest::Hook;
-use super::registry::{self, Plugin, Plugins, Standing, normal_name};
+use super::registry::{self, Plugin, Plugins, Standing};
 use super::settings::Limits;
+use super::words::normal_name;
 use crate::config::{self, Config};
+use crate::logging::OrLog;
+use crate::prompter::Prompter;
 use crate::storage::{self, Kind};
-use crate::{text, ui};
+use crate::{event, text};
 
 /// Everything that there is to say about a plugin.
 #[derive(Default, Serialize)]
@@ -61,7 +64,8 @@ impl Plugins {
 
     pub fn overview(&self, name: &str) -> Result<Overview> {
         let plugin = self.named(name)?;
-        let (described, limits) = (self.describe(plugin), plugin.settings.limits());
+        let described = self.describe(plugin);
+        let limits = plugin.settings.limits();
         let problem = self.admit(plugin).and(plugin.settings.limits()).err();
         let state = match &problem {
             _ if !plugin.settings.is_enabled() => "disabled",
@@ -69,7 +73,7 @@ impl Plugins {
             Some(_) if described.is_ok() && limits.is_ok() => "ungranted",
             Some(_) => "broken",
         };
-        let manifest = described.as_ref().map(|described| described.manifest.clone()).unwrap_or_default();
+        let manifest = described.as_ref().map(|described| described.manifest.clone()).or_log().unwrap_or_default();
         Ok(Overview {
             name: plugin.name.clone(),
             version: manifest.version,
@@ -78,33 +82,33 @@ impl Plugins {
             problem: problem.map(|problem| problem.to_string()),
             file: plugin.file().map(PathBuf::from),
             granted: described.as_ref().is_ok_and(|described| self.standing(plugin, described) == Standing::Granted),
-            sha256: described.map(|described| described.sha256.clone()).unwrap_or_default(),
+            sha256: described.map(|described| described.sha256.clone()).or_log().unwrap_or_default(),
             hooks: manifest.hooks,
             permissions: manifest.permissions.iter().map(ToString::to_string).collect(),
             settings: plugin.settings.keys(),
-            limits: limits.unwrap_or_default(),
+            limits: limits.or_log().unwrap_or_default(),
         })
     }
 
     /// Validates, compiles, asks and copies. Returns the plugin's name.
-    pub fn install(&mut self, config: &Config, file: &Path, yes: bool) -> Result<String> {
+    pub fn install(&mut self, config: &Config, file: &Path, user: &dyn Prompter) -> Result<String> {
         let (_, name, described) = Self::candidate(config, file, &[])?;
         ensure!(!name.starts_with('.'), "{} is hidden; rename it", file.display());
         let wasm = read_plugin(file)?;
         ensure!(storage::sha256(&wasm) == described.sha256, "{} changed while it was being checked", file.display());
 
         let grant = described.to_grant();
-        let old = self.named(&name).ok();
-        ui::status(consent::explain(&name, &grant, self.grants.last_grant(&name)));
+        let old = self.named(&name).or_log();
+        event::note(consent::explain(&name, &grant, self.grants.last_grant(&name)));
         let replaces_bundled = old.is_some_and(Plugin::is_bundled);
         if replaces_bundled {
-            ui::warn(format_args!("it replaces the bundled {name} plugin"));
+            event::warn(format_args!("it replaces the bundled {name} plugin"));
         }
         // One that could run unasked if it were dropped in needs no answer, and gets no grant.
         let is_guard = grant.manifest.hooks.contains(&Hook::PreLaunch) || self.grants.is_guard(&name);
         let needs_grant = !grant.manifest.permissions.is_empty() || is_guard;
         if needs_grant || replaces_bundled {
-            require_consent("Install it?", yes)?;
+            require_consent("Install it?", user)?;
         }
         let dir = registry::directory(&self.dirs);
         fs_err::create_dir_all(&dir)?;
@@ -121,12 +125,12 @@ impl Plugins {
         self.grants.forget(&self.dirs, &normal_name(name))
     }
 
-    pub fn grant(&mut self, name: &str, yes: bool) -> Result<()> {
+    pub fn grant(&mut self, name: &str, user: &dyn Prompter) -> Result<()> {
         let (plugin, _) = self.users(name)?;
         let (name, grant) =
             (plugin.name.clone(), self.describe(plugin).with_context(|| format!("plugin {name}"))?.to_grant());
-        ui::status(consent::explain(&name, &grant, self.grants.last_grant(&name)));
-        require_consent("Allow it?", yes)?;
+        event::note(consent::explain(&name, &grant, self.grants.last_grant(&name)));
+        require_consent("Allow it?", user)?;
         self.grants.grant(&self.dirs, &name, grant)
     }
 
@@ -139,7 +143,7 @@ impl Plugins {
             .clone();
         self.grants.decline(&self.dirs, &name, &sha256)?;
         if self.grants.is_guard(&name) {
-            ui::warn(format_args!(
+            event::warn(format_args!(
                 "{name} may be a guard, so sessions will not start until you grant, disable or remove it"
             ));
         }
@@ -173,8 +177,8 @@ fn subtable<'a>(parent: &'a mut Item, name: &str) -> Result<&'a mut Item> {
     Ok(table)
 }
 
-fn require_consent(question: &str, yes: bool) -> Result<()> {
-    match yes.then_some(true).or_else(|| ui::ask(question, false)) {
+fn require_consent(question: &str, user: &dyn Prompter) -> Result<()> {
+    match user.ask(question, false) {
         Some(true) => Ok(()),
         Some(false) => bail!("nothing was changed"),
         None => bail!("nothing was changed; confirm on a terminal, or pass --yes"),

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 /// The version of the WIT package in `wit/`.
 pub const API_VERSION: (u64, u64) = (1, 0);
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Hook {
     Seed,
     PreLaunch,
@@ -23,13 +24,7 @@ impl Hook {
 
     /// The name of both its interface and the function in it.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Seed => "seed",
-            Self::PreLaunch => "pre-launch",
-            Self::Finalize => "finalize",
-            Self::Check => "check",
-            Self::Agent => "agent",
-        }
+        self.into()
     }
 }
 

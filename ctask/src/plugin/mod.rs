@@ -8,21 +8,31 @@ macro_rules! shared {
     ($($part:expr),+) => { concat!(env!("CARGO_MANIFEST_DIR"), "/", env!("CTASK_SHARED"), "/", $($part),+) };
 }
 
+// Each module imports only from those in the groups after its own.
 pub mod authoring;
-mod bundled;
-mod cache;
-mod compile;
+mod manage;
+
 mod consent;
+mod hooks;
+
+mod registry;
+
+mod cache;
 mod files;
 mod grants;
-mod hooks;
-mod host;
-mod manage;
-mod manifest;
+
+mod bundled;
 mod paths;
-mod registry;
+
 mod sandbox;
+
+mod compile;
+mod host;
+
+mod manifest;
 mod settings;
+
+mod words;
 
 pub use files::Ledger;
 pub use hooks::Adapter;

@@ -14,8 +14,10 @@ use super::host::{Call, Input};
 use super::manifest::{Hook, Manifest};
 use super::sandbox::{self, Outcome};
 use super::settings::{Override, Settings};
+use super::words::{name_of, normal_name};
 use crate::config::{Config, Dirs};
-use crate::{text, ui};
+use crate::plugin::words::message;
+use crate::{event, text};
 
 /// What the command line says about plugins.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -142,8 +144,7 @@ impl Plugins {
             }
             Ok(Described { manifest: self.cache.manifest(&sha256).context("it has no description")?, sha256 })
         };
-        let described =
-            plugin.described.get_or_init(|| describe().map_err(|error| super::host::message(&format!("{error:#}"))));
+        let described = plugin.described.get_or_init(|| describe().map_err(|error| message(&format!("{error:#}"))));
         described.as_ref().map_err(|cause| anyhow!("{cause}"))
     }
 
@@ -195,15 +196,6 @@ pub fn directory(dirs: &Dirs) -> PathBuf {
     dirs.config.join("plugins")
 }
 
-/// Cargo turns the hyphens of a crate's name into underscores in its file's.
-pub fn normal_name(name: &str) -> String {
-    name.to_lowercase().replace('_', "-")
-}
-
-pub fn name_of(file: &Path) -> String {
-    normal_name(&text::one_line(&file.file_stem().unwrap_or_default().to_string_lossy()))
-}
-
 pub fn wasm_files(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = match fs_err::read_dir(dir) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
@@ -223,9 +215,11 @@ fn user_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>> {
         let name = name_of(&path);
         match files.get(&name) {
             Some(first) => {
-                ui::warn(format_args!("{} is ignored: {} has the same name", path.display(), first.display()))
+                event::warn(format_args!("{} is ignored: {} has the same name", path.display(), first.display()))
             }
-            None => drop(files.insert(name, path)),
+            None => {
+                files.insert(name, path);
+            }
         }
     }
     Ok(files)

@@ -14,6 +14,7 @@ use super::host::api::{agents, host as context, plans};
 use super::host::{self, Call, Input, Plan};
 use super::manifest::{API_VERSION, Hook, Manifest};
 use super::settings::{Limits, Settings};
+use crate::plugin::words::message;
 
 /// How often a running hook's deadline is checked.
 const TICK: Duration = Duration::from_millis(20);
@@ -34,7 +35,8 @@ pub fn describe(code: &Component) -> Result<Manifest> {
 
 pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
     let context = handle::<context::Context>();
-    let (name, answer) = (hook.name(), |(result,): (Result<(), String>,)| result);
+    let name = hook.name();
+    let answer = |(result,): (Result<(), String>,)| result;
     match hook {
         Hook::Seed => invoke(code, name, call, (context, handle::<plans::SeedPlan>()), answer),
         Hook::PreLaunch => invoke(code, name, call, (context, handle::<plans::LaunchPlan>()), answer),
@@ -90,7 +92,7 @@ fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::compo
     };
     let mut logs = call.logs;
     logs.extend(printed.lines().map(String::from));
-    Outcome { plan: failure.map_or(Ok(call.plan), |cause| Err(anyhow!(host::message(&cause)))), logs }
+    Outcome { plan: failure.map_or(Ok(call.plan), |cause| Err(anyhow!(message(&cause)))), logs }
 }
 
 fn cause(error: &wasmtime::Error, printed: &str) -> String {

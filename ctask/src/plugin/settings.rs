@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
+use crate::logging::OrLog;
+
 /// `NAME.KEY=VALUE`.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Override {
@@ -22,7 +24,7 @@ impl FromStr for Override {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parts = text.split_once('=').and_then(|(path, value)| Some((path.split_once('.')?, value)));
         let ((plugin, key), value) = parts.ok_or("write it as NAME.KEY=VALUE, such as starter.lang=rust")?;
-        Ok(Self { plugin: super::registry::normal_name(plugin), key: key.into(), value: value.into() })
+        Ok(Self { plugin: super::words::normal_name(plugin), key: key.into(), value: value.into() })
     }
 }
 
@@ -69,8 +71,12 @@ impl Settings {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         match value {
             Value::Table(table) => table.iter().for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value)),
-            Value::Array(items) => drop(self.0.insert(key, Setting::List(items.iter().map(text).collect()))),
-            scalar => drop(self.0.insert(key, Setting::Text(text(scalar)))),
+            Value::Array(items) => {
+                self.0.insert(key, Setting::List(items.iter().map(text).collect()));
+            }
+            scalar => {
+                self.0.insert(key, Setting::Text(text(scalar)));
+            }
         }
     }
 
@@ -115,7 +121,7 @@ impl Settings {
 
     fn number(&self, key: &str, default: f64, max: f64) -> Result<f64> {
         let Some(text) = self.text(key) else { return Ok(default) };
-        let number: f64 = text.parse().ok().with_context(|| format!("its setting {key} is not a number"))?;
+        let number: f64 = text.parse().or_log().with_context(|| format!("its setting {key} is not a number"))?;
         if number > 0.0 && number <= max { Ok(number) } else { bail!("its setting {key} must be above 0, up to {max}") }
     }
 }

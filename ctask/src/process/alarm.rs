@@ -3,6 +3,8 @@
 use std::io;
 use std::time::Duration;
 
+use crate::logging::OrLog;
+
 #[cfg(unix)]
 pub struct Alarm {
     ear: std::os::unix::net::UnixStream,
@@ -34,16 +36,18 @@ impl Alarm {
     pub fn bell(&self) -> io::Result<impl Fn() + Send + use<>> {
         let bell = self.bell.try_clone()?;
         // If the pipe is full, the sleeper is awake anyway.
-        Ok(move || drop(io::Write::write(&mut &bell, &[0])))
+        Ok(move || {
+            io::Write::write(&mut &bell, &[0]).or_log();
+        })
     }
 
     /// It may return early, so the caller looks again at whatever it is waiting for.
     pub fn sleep(&self, timeout: Duration) {
         use rustix::event::{PollFd, PollFlags, poll};
         // Not the socket's own timeout, which can be late by an eighth.
-        let timeout = timeout.max(Duration::from_millis(1)).try_into().ok();
+        let timeout = timeout.max(Duration::from_millis(1)).try_into().or_log();
         if poll(&mut [PollFd::new(&self.ear, PollFlags::IN)], timeout.as_ref()) != Ok(0) {
-            let _ = io::Read::read(&mut &self.ear, &mut [0; 1024]);
+            io::Read::read(&mut &self.ear, &mut [0; 1024]).or_log();
         }
     }
 }
@@ -70,11 +74,13 @@ impl Alarm {
 
     pub fn bell(&self) -> io::Result<impl Fn() + Send + use<>> {
         let bell = self.0.clone();
-        Ok(move || bell.send(()).unwrap_or(()))
+        Ok(move || {
+            bell.send(()).or_log();
+        })
     }
 
     /// Ctrl-C cannot wake it here, so it sleeps in short spells.
     pub fn sleep(&self, timeout: Duration) {
-        let _ = self.1.recv_timeout(timeout.min(Duration::from_millis(500)));
+        self.1.recv_timeout(timeout.min(Duration::from_millis(500))).or_log();
     }
 }

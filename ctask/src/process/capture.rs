@@ -6,6 +6,9 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
+use crate::logging::OrLog;
+use crate::process::Logged;
+
 pub struct Captured {
     pub code: i32,
     pub stdout: String,
@@ -15,13 +18,15 @@ pub struct Captured {
 /// Runs `command` with no input. At the deadline, or past `limit` bytes of output, it is killed with its process group.
 pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<Captured> {
     // Files rather than pipes: a grandchild that keeps one open cannot hold ctask up.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
-    let mut child = command.spawn()?;
+    let mut child = command.logged_spawn()?;
     let is_too_long = || {
-        [&stdout, &stderr].iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>() > limit
+        [&stdout, &stderr].iter().filter_map(|file| file.metadata().or_log()).map(|file| file.len()).sum::<u64>()
+            > limit
     };
     super::poll(deadline.saturating_duration_since(Instant::now()), || {
         !matches!(child.try_wait(), Ok(None)) || is_too_long()

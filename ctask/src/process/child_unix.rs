@@ -13,6 +13,8 @@ use signal_hook::consts::signal::{SIGTERM, SIGTSTP};
 
 use super::{Alarm, signals};
 use crate::exit;
+use crate::logging::OrLog;
+use crate::process::Logged;
 
 pub struct Child {
     pid: Pid,
@@ -35,8 +37,8 @@ impl Child {
         let mut alarm = Alarm::new()?;
         // Catching it leaves Ctrl-Z to the child: ctask stops only if the child does.
         alarm.catch(SIGTSTP)?;
-        let terminal_modes = rustix::termios::tcgetattr(io::stdin()).ok();
-        let pid = Pid::from_child(&command.spawn()?);
+        let terminal_modes = rustix::termios::tcgetattr(io::stdin()).or_log();
+        let pid = Pid::from_child(&command.logged_spawn()?);
         Ok(Self { pid, alarm, to_forward, handlers, terminal_modes, is_shell })
     }
 
@@ -93,7 +95,7 @@ impl Child {
         let in_foreground = rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
         if let Some(modes) = self.terminal_modes.as_ref().filter(|_| in_foreground) {
             // This fails only if the terminal is gone.
-            let _ = rustix::termios::tcsetattr(io::stdin(), OptionalActions::Now, modes);
+            rustix::termios::tcsetattr(io::stdin(), OptionalActions::Now, modes).or_log();
         }
     }
 }

@@ -4,12 +4,14 @@ use std::io;
 use std::process::Command;
 use std::time::Duration;
 
+use crate::process::Logged;
+
 pub struct Child(std::process::Child);
 
 impl Child {
     pub fn spawn(command: &mut Command, _is_shell: bool) -> io::Result<Self> {
         super::signals::defer();
-        command.spawn().map(Self)
+        command.logged_spawn().map(Self)
     }
 
     pub fn pid(&self) -> u32 {

@@ -1,8 +1,13 @@
 //! Naming a process so that a later one with the same id is not mistaken for it.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
+#[cfg(windows)]
+use super::Logged;
 use super::table;
+use crate::logging::OrLog;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Identity {
@@ -31,7 +36,7 @@ impl Identity {
         };
         if let Some(pid) = Pid::from_raw(self.pid.cast_signed()).filter(|_| self.is_alive()) {
             for &signal in signals {
-                let _ = kill_process(pid, signal);
+                kill_process(pid, signal).or_log();
             }
         }
     }
@@ -40,13 +45,18 @@ impl Identity {
     #[cfg(windows)]
     pub fn send(&self, request: Request) {
         if !matches!(request, Request::Wake) && self.is_alive() {
-            let _ = std::process::Command::new("taskkill").args(["/F", "/PID", &self.pid.to_string()]).output();
+            std::process::Command::new("taskkill").args(["/F", "/PID", &self.pid.to_string()]).logged_output().or_log();
         }
     }
 
     /// `None` if no such process is alive.
     pub fn of(pid: u32) -> Option<Self> {
         table::inspect(pid).map(|entry| Self { pid, started: entry.started })
+    }
+
+    /// Returns the program's name, without the arguments, which may hold secrets.
+    pub fn name(&self) -> Option<String> {
+        table::name(self.pid)
     }
 
     pub fn is_alive(&self) -> bool {
@@ -56,5 +66,11 @@ impl Identity {
 
 /// The user's processes that were started with this variable set to this value.
 pub fn marked_with(variable: &str, value: &str) -> Vec<Identity> {
-    table::with_variable(&format!("{variable}={value}")).into_iter().filter_map(Identity::of).collect()
+    recently_marked_with(variable, value, Duration::MAX)
+}
+
+/// Does the same more quickly, for a variable that this process first gave out `age` ago.
+pub fn recently_marked_with(variable: &str, value: &str, age: Duration) -> Vec<Identity> {
+    let pids = table::with_variable(&format!("{variable}={value}"), age);
+    pids.into_iter().filter_map(Identity::of).collect()
 }

@@ -8,6 +8,7 @@ mod child;
 mod identity;
 mod job;
 pub mod signals;
+mod start;
 #[cfg_attr(target_os = "linux", path = "table_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "table_other.rs")]
 mod table;
@@ -18,14 +19,19 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use alarm::Alarm;
 use anyhow::{Context, Result, ensure};
+
+use crate::logging::OrLog;
 pub use capture::capture;
 pub use child::Child;
-pub use identity::{Identity, Request, marked_with};
+pub use identity::{Identity, Request, marked_with, recently_marked_with};
 pub use job::run_job;
+pub use start::{Logged, to_standard_error};
+pub use table::boot_time;
 pub use trap::Trap;
 pub use tree::Tree;
 
@@ -40,7 +46,7 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 
 /// Finds a program as a shell would.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    which::which(name).ok()
+    which::which(name).or_log()
 }
 
 /// A program's name without its directory or Windows extension.
@@ -81,20 +87,37 @@ pub fn detach(command: &mut Command) -> &mut Command {
     return std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new group.
 }
 
+/// Keeps Ctrl-C, and whatever else is sent to ctask's process group, from the command. It starts
+/// sooner than a detached one, but must not use the terminal.
+pub fn shelter(command: &mut Command) -> &mut Command {
+    #[cfg(unix)]
+    return std::os::unix::process::CommandExt::process_group(command, 0);
+    #[cfg(windows)]
+    return detach(command);
+}
+
+/// Tells whether a child could ask the user something, as a signer does for a passphrase.
+pub fn has_terminal() -> bool {
+    static HAS_TERMINAL: LazyLock<bool> =
+        LazyLock::new(|| std::fs::File::open(if cfg!(windows) { "CONIN$" } else { "/dev/tty" }).is_ok());
+    *HAS_TERMINAL
+}
+
 /// Starts a process that outlives this one and the user's logout.
 pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
     detach(command).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
+    command.logged_spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
 /// Becomes `program`, with the same arguments. Returns only if it cannot.
 pub fn restart(program: &str) -> Result<()> {
     let mut command = Command::new(program);
     command.args(std::env::args_os().skip(1));
+    start::log_start(&command);
     #[cfg(unix)]
     let started: std::io::Result<()> = Err(std::os::unix::process::CommandExt::exec(&mut command));
     #[cfg(windows)]
-    let started = command.spawn().map(drop);
+    let started = command.logged_spawn().map(drop);
     started.with_context(|| format!("cannot start {program}"))
 }
 
@@ -122,7 +145,7 @@ pub fn await_rest(process: &Identity, patience: Duration) {
 
 pub fn interactive_shell() -> String {
     let fallback = if cfg!(windows) { "powershell" } else { "/bin/sh" };
-    std::env::var("SHELL").ok().filter(|shell| !shell.is_empty()).unwrap_or(fallback.into())
+    std::env::var("SHELL").or_log().filter(|shell| !shell.is_empty()).unwrap_or(fallback.into())
 }
 
 /// The path by which other programs can run this ctask.
@@ -148,5 +171,20 @@ pub fn hostname() -> String {
 }
 
 pub fn username() -> String {
-    ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or("unknown".into())
+    ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).or_log()).unwrap_or("unknown".into())
+}
+
+/// Tells whether a stream is a pipe whose reader has gone.
+#[cfg(unix)]
+pub fn has_lost_reader(stream: &std::io::Stdout) -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    let mut streams = [PollFd::new(stream, PollFlags::empty())];
+    poll(&mut streams, Some(&Timespec::default())).is_ok()
+        && streams[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+/// Windows cannot tell until something is written.
+#[cfg(windows)]
+pub fn has_lost_reader(_stream: &std::io::Stdout) -> bool {
+    false
 }

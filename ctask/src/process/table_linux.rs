@@ -2,25 +2,29 @@
 
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
-pub struct Entry {
+use crate::logging::OrLog;
+
+pub struct ProcessInfo {
     pub parent: u32,
     pub started: String,
 }
 
-static BOOT: LazyLock<String> =
-    LazyLock::new(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into());
+static BOOT: LazyLock<String> = LazyLock::new(|| {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").or_log().unwrap_or_default().trim().into()
+});
 
 /// The fields of a `stat` file after the name, which can hold anything.
 fn read_stat(dir: &Path) -> Option<Vec<String>> {
-    let stat = std::fs::read(dir.join("stat")).ok()?;
+    let stat = std::fs::read(dir.join("stat")).or_log()?;
     Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').take(20).map(String::from).collect())
 }
 
 /// `None` for a process that has ended, even if its parent has not yet collected it.
-pub fn inspect(pid: u32) -> Option<Entry> {
+pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     let [state, parent, .., started] = &read_stat(format!("/proc/{pid}").as_ref())?[..] else { return None };
-    let entry = Entry { parent: parent.parse().ok()?, started: format!("{}+{started}", *BOOT) };
+    let entry = ProcessInfo { parent: parent.parse().or_log()?, started: format!("{}+{started}", *BOOT) };
     (state != "Z" && state != "X").then_some(entry)
 }
 
@@ -28,9 +32,9 @@ pub fn inspect(pid: u32) -> Option<Entry> {
 pub fn is_resting(pid: u32) -> bool {
     let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else { return false };
     threads.flatten().map(|thread| thread.path()).all(|thread| {
-        let children = std::fs::read_to_string(thread.join("children")).unwrap_or_default();
+        let children = std::fs::read_to_string(thread.join("children")).or_log().unwrap_or_default();
         read_stat(&thread).is_some_and(|fields| fields[0] == "S")
-            && children.split_whitespace().filter_map(|child| child.parse().ok()).all(is_resting)
+            && children.split_whitespace().filter_map(|child| child.parse().or_log()).all(is_resting)
     })
 }
 
@@ -40,10 +44,38 @@ pub fn is_tmux_server(pid: u32) -> bool {
 
 pub fn pids() -> Vec<u32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().or_log()).collect()
 }
 
-pub fn with_variable(assignment: &str) -> Vec<u32> {
+pub fn name(pid: u32) -> Option<String> {
+    let name = std::fs::read(format!("/proc/{pid}/comm")).or_log()?;
+    Some(String::from_utf8_lossy(name.trim_ascii_end()).into())
+}
+
+pub fn boot_time() -> Option<SystemTime> {
+    let stat = std::fs::read_to_string("/proc/stat").or_log()?;
+    let seconds = stat.lines().find_map(|line| line.strip_prefix("btime "))?.parse().or_log()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+}
+
+/// Finds the processes that have this in their environment and are at most `age` old. It may find
+/// older ones too.
+pub fn with_variable(assignment: &str, age: Duration) -> Vec<u32> {
     let has_it = |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|line| line == assignment.as_bytes());
-    pids().into_iter().filter(|pid| std::fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_it)).collect()
+    let mut pids = pids();
+    // Reading every environment would be a good part of a short session's cost. Ids rise until they
+    // wrap around, and they cannot go all the way round in so short a time.
+    let own = std::process::id();
+    if let Some(latest) = latest_pid().filter(|_| age < Duration::from_secs(1))
+        && latest >= own
+    {
+        pids.retain(|pid| (own..=latest).contains(pid));
+    }
+    pids.retain(|pid| std::fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_it));
+    pids
+}
+
+fn latest_pid() -> Option<u32> {
+    let load = std::fs::read_to_string("/proc/loadavg").or_log()?;
+    load.split_whitespace().last()?.parse().or_log()
 }

@@ -1,24 +1,28 @@
 //! The process table on systems without Linux's `/proc`.
 
+use std::time::{Duration, SystemTime};
+
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-pub struct Entry {
+use crate::logging::OrLog;
+
+pub struct ProcessInfo {
     pub parent: u32,
     pub started: String,
 }
 
 fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System> {
-    let mut system = System::new().ok()?;
+    let mut system = System::new().or_log()?;
     system.refresh_processes_specifics(which, true, details);
     Some(system)
 }
 
 /// `None` for a process that has ended, even if its parent has not yet collected it.
-pub fn inspect(pid: u32) -> Option<Entry> {
+pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     let pid = Pid::from_u32(pid);
     let system = read(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing())?;
     let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
-    Some(Entry { parent: process.parent().map_or(0, Pid::as_u32), started: process.start_time().to_string() })
+    Some(ProcessInfo { parent: process.parent().map_or(0, Pid::as_u32), started: process.start_time().to_string() })
 }
 
 /// There is no telling here, so a caller waits out its patience.
@@ -38,7 +42,17 @@ pub fn pids() -> Vec<u32> {
     system.iter().flat_map(System::processes).map(|(pid, _)| pid.as_u32()).collect()
 }
 
-pub fn with_variable(assignment: &str) -> Vec<u32> {
+pub fn name(pid: u32) -> Option<String> {
+    let pid = Pid::from_u32(pid);
+    let system = read(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing())?;
+    Some(system.process(pid)?.name().to_string_lossy().into())
+}
+
+pub fn boot_time() -> Option<SystemTime> {
+    Some(SystemTime::UNIX_EPOCH + Duration::from_secs(System::boot_time().or_log()?))
+}
+
+pub fn with_variable(assignment: &str, _age: Duration) -> Vec<u32> {
     let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
     let processes = system.iter().flat_map(System::processes);
     let marked = processes.filter(|(_, process)| process.environ().iter().any(|line| line == assignment));

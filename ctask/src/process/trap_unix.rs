@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, c_int};
 use rustix::termios::{OptionalActions, Termios};
 
+use crate::logging::OrLog;
+
 /// The terminal's modes, and what to write to put back the rest.
 static RESCUE: OnceLock<(Termios, &[u8])> = OnceLock::new();
 
@@ -25,8 +27,8 @@ impl Trap {
         extern "C" fn rescue(signal: c_int) {
             // Only system calls, which are safe in a handler. They fail if the terminal is gone.
             if let Some((modes, farewell)) = RESCUE.get() {
-                let _ = rustix::io::write(rustix::stdio::stderr(), farewell);
-                let _ = rustix::termios::tcsetattr(rustix::stdio::stdin(), OptionalActions::Now, modes);
+                rustix::io::write(rustix::stdio::stderr(), farewell).or_log();
+                rustix::termios::tcsetattr(rustix::stdio::stdin(), OptionalActions::Now, modes).or_log();
             }
             // SAFETY: `raise` is safe in a handler, and `SA_RESETHAND` has made the signal fatal again.
             unsafe { libc::raise(signal) };
@@ -41,7 +43,8 @@ impl Trap {
         // SAFETY: all zeroes is a valid `sigaction`, and both handlers are safe to run at any moment.
         let replace = |&signal: &c_int| unsafe {
             let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
-            (new.sa_sigaction, new.sa_flags) = (handler as usize, flags);
+            new.sa_sigaction = handler as usize;
+            new.sa_flags = flags;
             libc::sigaction(signal, &raw const new, &raw mut old);
             (signal, old)
         };

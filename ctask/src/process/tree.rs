@@ -12,12 +12,19 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Found by parentage and, for a daemon that has left its parent, by a variable in its environment.
 pub struct Tree {
     members: Vec<Identity>,
-    mark: (String, String),
+    mark: Option<(String, String)>,
 }
 
 impl Tree {
     pub fn new(roots: impl IntoIterator<Item = Identity>, variable: &str, value: &str) -> Self {
-        let mut tree = Self { members: roots.into_iter().collect(), mark: (variable.into(), value.into()) };
+        let mut tree = Self { members: roots.into_iter().collect(), mark: Some((variable.into(), value.into())) };
+        tree.refresh();
+        tree
+    }
+
+    /// Returns a process and its descendants alone.
+    pub fn of(root: Identity) -> Self {
+        let mut tree = Self { members: vec![root], mark: None };
         tree.refresh();
         tree
     }
@@ -30,7 +37,7 @@ impl Tree {
                 children.entry(entry.parent).or_default().push(pid);
             }
         }
-        let mut marked = marked_with(&self.mark.0, &self.mark.1);
+        let mut marked = self.mark.as_ref().map(|(variable, value)| marked_with(variable, value)).unwrap_or_default();
         // The user's own sessions may have joined such a server since, and they inherit the mark.
         let mut spared: Vec<_> =
             marked.iter().map(|found| found.pid).filter(|&pid| table::is_tmux_server(pid)).collect();
@@ -45,6 +52,10 @@ impl Tree {
                 self.members.push(member);
             }
         }
+    }
+
+    pub fn members(&self) -> &[Identity] {
+        &self.members
     }
 
     /// Asks every member to end, and kills those that do not.

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::wire::{self, Greeting};
-use crate::{process, ui};
+use crate::logging::OrLog;
+use crate::process;
+use crate::process::Logged;
 
 /// What ssh exits with when the trouble is its own.
 const SSH_FAILED: i32 = 255;
@@ -76,7 +78,7 @@ impl Host {
 
     /// May ask the user for a password.
     pub(super) fn greet(&self) -> Result<Greeting> {
-        let output = self.ssh(&["-T"], &[&wire::greet()]).stderr(Stdio::inherit()).output().context(NO_SSH)?;
+        let output = self.ssh(&["-T"], &[&wire::greet()]).stderr(Stdio::inherit()).logged_output().context(NO_SSH)?;
         String::from_utf8_lossy(&output.stdout).lines().find_map(Greeting::parse).with_context(|| self.unreachable())
     }
 
@@ -95,37 +97,36 @@ impl Host {
         }
     }
 
-    /// Runs ctask there, and returns its exit code.
-    pub fn run(&self, args: &[String], passes_stdin: bool) -> Result<i32> {
+    /// Runs ctask there, and returns its exit code. `on_line` gets each line of its output.
+    pub fn run(&self, args: &[String], passes_stdin: bool, on_line: impl Fn(Vec<u8>) -> Result<()>) -> Result<i32> {
         let mut command = self.ssh(&["-T"], &[&wire::greet(), "command -v ctask >/dev/null && exec ctask __remote"]);
-        let mut ssh = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context(NO_SSH)?;
+        let mut ssh = command.stdin(Stdio::piped()).stdout(Stdio::piped()).logged_spawn().context(NO_SSH)?;
         let (mut input, output) = ssh.stdin.take().zip(ssh.stdout.take()).context("ssh has no pipes")?;
         let mut output = BufReader::new(output);
         let greeting = (&mut output)
             .split(b'\n')
-            .map_while(Result::ok)
+            .map_while(OrLog::or_log)
             .find_map(|line| Greeting::parse(&String::from_utf8_lossy(&line)));
         if let Err(error) = greeting.with_context(|| self.unreachable()).and_then(|greeting| self.check(&greeting)) {
-            let _ = ssh.kill().and_then(|()| ssh.wait());
+            ssh.kill().and_then(|()| ssh.wait()).or_log();
             return Err(error);
         }
         // If the other end has gone, its exit code says why.
-        let _ = writeln!(input, "{}", wire::encode(args));
+        writeln!(input, "{}", wire::encode(args)).or_log();
         let _ = passes_stdin.then(|| io::copy(&mut io::stdin(), &mut input));
         drop(input);
         let mut line = Vec::new();
         while output.read_until(b'\n', &mut line)? > 0 {
-            ui::print_document(std::mem::take(&mut line))?;
+            on_line(std::mem::take(&mut line))?;
         }
         self.exit_code(ssh.wait()?)
     }
 
     /// The same with this terminal.
     pub fn run_in_terminal(&self, args: &[String]) -> Result<i32> {
-        ensure!(ui::is_interactive(), "entering a session on {self} needs a terminal");
         self.check(&self.greet()?)?;
         let step = format!("exec ctask __remote {}", wire::encode(args));
-        self.exit_code(self.ssh(&["-t"], &[&step]).status().context(NO_SSH)?)
+        self.exit_code(self.ssh(&["-t"], &[&step]).logged_status().context(NO_SSH)?)
     }
 
     fn exit_code(&self, status: std::process::ExitStatus) -> Result<i32> {
@@ -160,7 +161,8 @@ impl Host {
             self.check(&greeting)?;
             survey.status = "failed";
             ensure!(reply.code == 0, "ctask failed on {self}: {complaint}");
-            (survey.status, survey.output) = ("ok", lines.collect());
+            survey.status = "ok";
+            survey.output = lines.collect();
             Ok(())
         };
         survey.error = attempt().err().map(|error| format!("{error:#}"));

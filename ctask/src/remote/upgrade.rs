@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::Host;
 use super::host::own_version;
-use crate::{process, ui};
+use crate::process::Logged;
+use crate::{event, process};
 
 /// Returns where it is installed. The new file is tried, then renamed over the old one, whose processes go on unharmed.
 pub fn upgrade(host: &Host) -> Result<String> {
@@ -43,8 +44,9 @@ pub fn upgrade(host: &Host) -> Result<String> {
         r#"echo; echo "$dir/ctask""#,
     ];
     let mut command = host.ssh(&["-T"], &steps);
-    let output =
-        ui::with_progress(format!("copying ctask to {host}"), || command.stdin(binary.into_parts().0).output());
+    let output = event::with_progress(format!("copying ctask to {host}"), || {
+        command.stdin(binary.into_parts().0).logged_output()
+    });
     let output = output.context("cannot run ssh")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "cannot install ctask on {host}, which is as it was: {}", complaint.trim());

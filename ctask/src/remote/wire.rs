@@ -7,6 +7,8 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 
+use crate::logging::OrLog;
+
 /// A shell that ssh starts for one command lacks the directories that a login adds.
 pub const FIND_CTASK: &str = r#"PATH="$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/local/bin:/opt/homebrew/bin""#;
 const GREETING: &str = "ctask-greeting:";
@@ -33,7 +35,7 @@ impl Greeting {
         let (platform, version) = line.trim_end().strip_prefix(GREETING)?.split_once(':')?;
         Some(Self {
             platform: platform.into(),
-            version: version.strip_prefix("ctask ").and_then(|number| number.parse().ok()),
+            version: version.strip_prefix("ctask ").and_then(|number| number.parse().or_log()),
         })
     }
 }

@@ -4,56 +4,56 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::attempt::{Attempt, Outcome};
+use crate::job::{Job, Outcome};
 use crate::storage::{Kind, Locks};
 use crate::text;
 
-pub const FILE: &str = "DONE.md";
 const FILE_LIMIT: u64 = 256 << 20;
 
-/// Does nothing if the attempt is there already.
-pub fn record(locks: &Locks, path: &Path, attempt: &Attempt, outcome: &Outcome) -> Result<()> {
-    let marker = format!("<!-- ctask-attempt: {} -->", attempt.key);
+/// Does nothing if the job is there already.
+pub fn record(locks: &Locks, path: &Path, job: &Job) -> Result<()> {
+    let marker = format!("<!-- ctask-attempt: {} -->", job.key);
     locks.rewrite(path, Kind::Document, FILE_LIMIT, |document| {
         let document = document.unwrap_or_default();
         if document.contains(&marker) {
             return Ok(document);
         }
         let gap = if document.is_empty() { "" } else { "\n" };
-        let entry = format!("{gap}{}{marker}\n\n---\n", entry(attempt, outcome));
+        let entry = format!("{gap}{}{marker}\n\n---\n", entry(job, &job.outcome()));
         let entry = if document.contains("\r\n") { entry.replace('\n', "\r\n") } else { entry };
         Ok(document + &entry)
     })
 }
 
-fn entry(attempt: &Attempt, outcome: &Outcome) -> String {
+fn entry(job: &Job, outcome: &Outcome) -> String {
+    let tally = &outcome.tally;
     let some = |items: &[String]| Some(text::first_few(items, 20)).filter(|text| !text.is_empty());
     let facts = [
         ("Status", Some(outcome.verdict.name().into())),
         ("Error", outcome.error.clone()),
         ("Completed", Some(text::local_time(chrono::Utc::now()))),
-        ("Commit", Some(some(&outcome.commits).unwrap_or("none".into()))),
-        ("Task", attempt.item.task_id().map(|id| id.to_string())),
-        ("Plan", outcome.plan.clone()),
-        ("Branch", outcome.branch.clone()),
-        ("Denied tools", some(&outcome.denied_tools)),
-        ("Sessions", some(&outcome.sessions)),
-        ("Cost", outcome.cost_usd.map(|cost| format!("${cost:.2}"))),
+        ("Commit", Some(some(&tally.commits).unwrap_or("none".into()))),
+        ("Task", job.item.task_id().map(|id| id.to_string())),
+        ("Plan", tally.plan.clone()),
+        ("Branch", tally.branch.clone()),
+        ("Denied tools", some(&tally.denied_tools)),
+        ("Sessions", some(&tally.sessions)),
+        ("Cost", tally.cost_usd.map(|cost| format!("${cost:.2}"))),
     ];
     let facts = facts
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
-        .chain(outcome.notes.iter().map(|note| ("Note", note.clone())));
+        .chain(tally.notes.iter().map(|note| ("Note", note.clone())));
     let facts: String = facts.map(|(name, value)| format!("- **{name}:** {}\n", inline(&value))).collect();
     let documents = [
-        ("Prompt", Some(&attempt.item.todo.prompt)),
-        ("Report", outcome.report.as_ref()),
-        ("Verification", outcome.verify_output.as_ref()),
+        ("Prompt", Some(&job.item.todo.prompt)),
+        ("Report", tally.report.as_ref()),
+        ("Verification", tally.verify_output.as_ref()),
     ];
     let documents = documents.into_iter().filter_map(|(name, document)| {
         Some(format!("<details>\n<summary>{name}</summary>\n\n{}\n\n</details>\n\n", block(document?)))
     });
-    format!("## {}\n\n{facts}\n{}", inline(&attempt.item.todo.title), documents.collect::<String>())
+    format!("## {}\n\n{facts}\n{}", inline(&job.item.todo.title), documents.collect::<String>())
 }
 
 fn inline(text: &str) -> String {
@@ -79,15 +79,16 @@ mod tests {
     use pulldown_cmark::{Event, Parser, Tag};
 
     use super::*;
-    use crate::run::attempt::{Item, Origin};
-    use crate::run::todo::Todo;
+    use crate::job::{Item, Location, Origin, Tally};
     use crate::testing::{markdown, seeded};
+    use crate::todo::Todo;
 
     /// Headings and HTML, in an entry and the heading of the next.
     fn structure([title, prompt, report, error]: [String; 4]) -> Vec<String> {
-        let attempt = Attempt::new("".as_ref(), Item { todo: Todo::new(&title, &prompt), origin: Origin::Prompt });
-        let outcome = Outcome { report: Some(report), error: Some(error), ..Outcome::default() };
-        let document = entry(&attempt, &outcome) + "## Next\n";
+        let job = Job::new(Item { todo: Todo::new(&title, &prompt), origin: Origin::Prompt }, Location::Checkout);
+        let tally = Tally { report: Some(report), ..Tally::default() };
+        let outcome = Outcome { tally, error: Some(error), ..Outcome::default() };
+        let document = entry(&job, &outcome) + "## Next\n";
         let parts = Parser::new(&document).filter_map(|event| match event {
             Event::Start(Tag::Heading { level, .. }) => Some(level.to_string()),
             Event::Html(html) | Event::InlineHtml(html) => Some(html.into_string()),

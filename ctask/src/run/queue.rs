@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{Attempt, Item, Origin, Verdict};
-use super::todo::{self, Todo};
-use super::worker::Context;
-use super::{Source, done, prompt};
-use crate::session;
+use super::{Settings, Source, done};
+use crate::job::{Context, Interruption, Item, Job, Location, Origin, Stage, prompt};
+use crate::logging::OrLog;
 use crate::storage::{self, Kind};
-use crate::task::{Board, Edit, Id, Project, Revival, Status, Task};
+use crate::task::{Board, Id, Status, Task};
+use crate::todo::{self, Todo};
 
 const VERSION: u32 = 1;
 /// How often a task may put itself back before the run gives up.
@@ -28,7 +27,7 @@ struct Carry {
 
 pub struct Queue<'a> {
     run: Context<'a>,
-    pub project: Project,
+    settings: &'a Settings,
     carry: Carry,
     /// The tasks that are not to be taken again in this run.
     passed_over: HashSet<String>,
@@ -40,11 +39,10 @@ pub struct Queue<'a> {
 }
 
 impl<'a> Queue<'a> {
-    pub fn open(run: Context<'a>) -> Result<Self> {
-        let project = session::project_at(&run.config.dirs, &run.home.site.launch_path(), Some(run.run_id.into()));
+    pub fn open(run: Context<'a>, settings: &'a Settings) -> Result<Self> {
         let mut queue = Self {
             run,
-            project,
+            settings,
             carry: Carry::default(),
             passed_over: HashSet::new(),
             under_way: HashSet::new(),
@@ -55,24 +53,33 @@ impl<'a> Queue<'a> {
     }
 
     fn carry_path(&self) -> PathBuf {
-        self.run.home.state_dir(&self.run.config.dirs).join("carry.json")
+        self.run.state_dir.join("carry.json")
     }
 
     /// The queue is read afresh each time, so the user can change it while the run goes on.
-    pub fn take(&mut self) -> Result<Option<Attempt>> {
-        let item = match &self.run.settings.source {
+    pub fn take(&mut self) -> Result<Option<Job>> {
+        let item = match &self.settings.source {
             Source::Todo => self.next_in_file()?,
             Source::Tasks(wanted) => self.claim_from_graph(wanted)?,
-            Source::Prompt(todo) => Some(Item { todo: todo.clone(), origin: Origin::Prompt })
+            Source::Prompt { todo, .. } => Some(Item { todo: todo.clone(), origin: Origin::Prompt })
                 .filter(|item| !self.passed_over.contains(&item.identity())),
         };
-        Ok(item.map(|item| {
-            let mut attempt = Attempt::new(&self.run.home.state_dir(&self.run.config.dirs), item);
-            attempt.previous_session = self.carry.failures.get(&attempt.item.identity()).cloned();
-            attempt.earlier_plan =
-                self.carry.plan.clone().filter(|_| matches!(attempt.item.origin, Origin::File { .. }));
-            attempt
-        }))
+        let Some(item) = item else { return Ok(None) };
+        let mut job = Job::new(item, self.location());
+        job.previous_session = self.carry.failures.get(&job.item.identity()).cloned();
+        if let Origin::File { .. } = job.item.origin {
+            job.earlier_plan.clone_from(&self.carry.plan);
+        }
+        Ok(Some(job))
+    }
+
+    /// Returns where a job that has not begun is to work.
+    fn location(&self) -> Location {
+        match self.settings.callers_worktree() {
+            Some(worktree) => Location::CallersWorktree(worktree.clone()),
+            None if self.settings.jobs.is_some() => Location::NewWorktree,
+            None => Location::Checkout,
+        }
     }
 
     fn next_in_file(&mut self) -> Result<Option<Item>> {
@@ -88,7 +95,7 @@ impl<'a> Queue<'a> {
     }
 
     fn claim_from_graph(&mut self, wanted: &[Id]) -> Result<Option<Item>> {
-        let project = self.project.clone();
+        let project = self.run.project;
         let (claimed, board) = project.change(|board| {
             wanted.iter().try_for_each(|&id| board.get(id).map(drop))?;
             let is_wanted =
@@ -97,9 +104,10 @@ impl<'a> Queue<'a> {
             let Some(next) = board.ready().into_iter().find(|task| is_wanted(task.id) && is_free(task)) else {
                 return Ok(None);
             };
-            let (id, is_waiting) = (next.id, |task: &&Task| task.status == Status::Open && task.title == next.title);
+            let id = next.id;
+            let is_waiting = |task: &&Task| task.status == Status::Open && task.title == next.title;
             self.note_taken(&next.title, board.tasks().iter().filter(is_waiting).count())?;
-            board.set_status(id, Status::Progress, Revival::default(), false).map(|()| Some(id))
+            board.claim(id).map(|()| Some(id))
         })?;
         self.under_way.extend(claimed);
         let Some(task) = claimed.map(|id| board.get(id)).transpose()? else { return Ok(None) };
@@ -122,104 +130,102 @@ impl<'a> Queue<'a> {
         self.returns.clear();
     }
 
-    /// Keeps the unfinished attempts that this run takes up. A prompt and a queue leave each other's alone.
-    pub fn keep_own(&self, unfinished: &mut VecDeque<Attempt>) -> Result<()> {
-        let source = &self.run.settings.source;
-        unfinished.retain(|Attempt { item, .. }| match (source, &item.origin) {
-            (Source::Prompt(todo), Origin::Prompt) => item.todo == *todo,
-            (Source::Prompt(_), _) | (_, Origin::Prompt) => false,
+    /// Returns the unfinished jobs that this run carries on. A prompt and a queue leave each other's alone.
+    pub fn unfinished_jobs(&self) -> Result<VecDeque<Job>> {
+        let source = &self.settings.source;
+        let mut jobs = Job::unfinished(self.run.state_dir)?;
+        jobs.retain(|Job { item, .. }| match (source, &item.origin) {
+            (Source::Prompt { todo, .. }, Origin::Prompt) => item.todo == *todo,
+            (Source::Prompt { .. }, _) | (_, Origin::Prompt) => false,
             _ => true,
         });
-        let Source::Tasks(named) = source else { return Ok(()) };
-        let is_wanted =
-            |attempt: &Attempt| named.is_empty() || attempt.item.task_id().is_some_and(|id| named.contains(&id));
-        // Its work so far would be taken for the user's, and the next commits for its own.
-        if let Some(other) = unfinished.iter().find(|attempt| !is_wanted(attempt) && attempt.worktree.is_none()) {
-            let flags = other.item.task_id().map(|id| format!(" --tasks {id}")).unwrap_or_default();
-            bail!("\"{}\" was left unfinished here; first run: ctask run{flags}", other.outcome.title);
+        for job in jobs.iter_mut().filter(|job| job.is_in_checkout()) {
+            // A journal of version 1 does not say that a job was to get a worktree, or was given one.
+            let has_no_place_yet = matches!(job.stage, Stage::Prepare) && job.item.task_id().is_some();
+            if has_no_place_yet || self.settings.callers_worktree().is_some() {
+                job.location = self.location();
+            }
         }
-        unfinished.retain(is_wanted);
-        Ok(())
+        let Source::Tasks(named) = source else { return Ok(jobs.into()) };
+        let is_wanted = |job: &Job| named.is_empty() || job.item.task_id().is_some_and(|id| named.contains(&id));
+        // Its work so far would be taken for the user's, and the next commits for its own.
+        if let Some(other) = jobs.iter().find(|job| !is_wanted(job) && job.is_in_checkout()) {
+            let flags = other.item.task_id().map(|id| format!(" --tasks {id}")).unwrap_or_default();
+            bail!("\"{}\" was left unfinished here; first run: ctask run{flags}", other.title());
+        }
+        Ok(jobs.into_iter().filter(is_wanted).collect())
     }
 
     /// Takes up a task that an earlier run left. Returns false if the user has since withdrawn it.
-    pub fn reclaim(&mut self, attempt: &Attempt) -> Result<bool> {
-        let is_queued = self.claim_again(attempt)?;
-        self.under_way.extend(attempt.item.task_id().filter(|_| is_queued));
+    pub fn reclaim(&mut self, job: &Job) -> Result<bool> {
+        let is_queued = self.claim_again(job)?;
+        self.under_way.extend(job.item.task_id().filter(|_| is_queued));
         Ok(is_queued)
     }
 
-    fn claim_again(&self, attempt: &Attempt) -> Result<bool> {
-        match &attempt.item.origin {
-            _ if attempt.is_committed || attempt.is_judged() && !attempt.was_held => Ok(true),
-            Origin::File { path, .. } => Ok(todo::list(path)?.contains(&attempt.item.todo)),
+    fn claim_again(&self, job: &Job) -> Result<bool> {
+        let was_held = matches!(job.stage, Stage::Review { was_held: true, .. });
+        if job.stage.conclusion().is_some() && !was_held {
+            return Ok(true);
+        }
+        match &job.item.origin {
+            Origin::File { path, .. } => Ok(todo::list(path)?.contains(&job.item.todo)),
             Origin::Graph(id) => {
                 let reclaim = |board: &mut Board| {
-                    // Its agent may have completed it just before the crash, but the work is neither judged nor committed.
-                    let force =
-                        !attempt.was_halted() && board.get(*id).is_ok_and(|task| task.status == Status::Completed);
-                    Ok(board.set_status(*id, Status::Progress, Revival::default(), force).is_ok())
+                    // Its agent may have completed it just before the crash, with the work still uncommitted.
+                    let is_completed = board.get(*id).is_ok_and(|task| task.status == Status::Completed);
+                    let was_killed = job.interruption != Some(Interruption::Stopped);
+                    let claimed = if is_completed && was_killed { board.claim_again(*id) } else { board.claim(*id) };
+                    Ok(claimed.or_log().is_some())
                 };
-                Ok(self.project.change(reclaim)?.0)
+                Ok(self.run.project.change(reclaim)?.0)
             }
             Origin::Prompt => Ok(true),
         }
     }
 
-    /// Gives the graph the verdict. This comes before the commit, which may hold the store.
-    pub fn update_graph(&self, attempt: &Attempt) -> Result<()> {
-        let (Some(id), outcome) = (attempt.item.task_id(), &attempt.outcome) else { return Ok(()) };
-        let update = |board: &mut Board| match board.get(id).map(|task| task.status) {
-            // The agent may have deleted or deferred it.
-            Err(_) | Ok(Status::Deferred | Status::Archived) => Ok(()),
-            Ok(_) if board.rival_claim(board.get(id)?).is_some() => Ok(()),
-            Ok(_) if outcome.verdict == Verdict::Failed => {
-                board.set_status(id, Status::Open, Revival::default(), false)
-            }
-            Ok(_) => {
-                board.edit(id, Edit { plan_file: outcome.plan.clone(), ..Edit::default() })?;
-                board.complete(id, outcome.report.clone(), false)
-            }
-        };
-        self.project.change(update).map(drop)
-    }
-
-    /// Records the task in DONE.md and takes it off the queue. Doing it again after a crash changes nothing.
-    pub fn finish(&mut self, attempt: &mut Attempt) -> Result<()> {
+    /// Records a job that is done in DONE.md, and takes its task off the queue. Doing it again after
+    /// a crash changes nothing.
+    pub fn finish(&mut self, job: &mut Job) -> Result<()> {
         let locks = self.run.config.dirs.locks();
-        if let Origin::File { path, copies } = &mut attempt.item.origin {
-            *copies = todo::list(path)?.iter().filter(|&todo| *todo == attempt.item.todo).count().max(*copies);
+        if let Origin::File { path, copies } = &mut job.item.origin {
+            let now = todo::list(path)?.iter().filter(|&todo| *todo == job.item.todo).count();
+            if now > *copies {
+                *copies = now;
+                job.save(self.run.state_dir)?;
+            }
         }
-        attempt.save()?;
-        let (before, identity) = (self.carry.clone(), attempt.item.identity());
-        if let Origin::Prompt = attempt.item.origin {
+        let before = self.carry.clone();
+        let identity = job.item.identity();
+        let has_succeeded = job.outcome().verdict.is_success();
+        if let Origin::Prompt = job.item.origin {
             self.passed_over.insert(identity.clone());
         } else {
-            done::record(&locks, &self.run.home.done_path(), attempt, &attempt.outcome)?;
-            if attempt.outcome.verdict.is_success() {
-                self.carry.plan.clone_from(&attempt.outcome.plan);
+            done::record(&locks, &self.run.home.done_path(), job)?;
+            if has_succeeded {
+                self.carry.plan.clone_from(&job.tally.plan);
             }
         }
-        if attempt.outcome.verdict.is_success() {
+        if has_succeeded {
             self.carry.failures.remove(&identity);
-            if let Origin::File { path, copies } = &attempt.item.origin {
-                todo::remove(&locks, path, &attempt.item.todo, *copies)?;
+            if let Origin::File { path, copies } = &job.item.origin {
+                todo::remove(&locks, path, &job.item.todo, *copies)?;
             }
         } else {
-            self.carry.failures.extend(attempt.previous_session.clone().map(|session| (identity.clone(), session)));
+            self.carry.failures.extend(job.previous_session.clone().map(|session| (identity.clone(), session)));
             self.passed_over.insert(identity);
         }
         if self.carry != before {
             storage::write_json(&self.carry_path(), Kind::Record, VERSION, &self.carry)?;
         }
-        self.under_way.retain(|&id| Some(id) != attempt.item.task_id());
-        attempt.forget()
+        self.under_way.retain(|&id| Some(id) != job.item.task_id());
+        job.forget(self.run.state_dir)
     }
 
     /// Fails if a task that was asked for by id could not be started.
     pub fn check_none_left(&self) -> Result<()> {
-        let Source::Tasks(wanted) = &self.run.settings.source else { return Ok(()) };
-        let board = self.project.read()?;
+        let Source::Tasks(wanted) = &self.settings.source else { return Ok(()) };
+        let board = self.run.project.read()?;
         let left =
             board.each(wanted).filter(|task| task.is_unfinished() && !self.passed_over.contains(&task.id.to_string()));
         let left: Vec<_> = left.map(|task| crate::task::format::summary(&board, task)).collect();
@@ -230,8 +236,8 @@ impl<'a> Queue<'a> {
     /// The directories in which a change may mean a new task.
     pub fn watched_dirs(&self) -> Vec<PathBuf> {
         let file =
-            if let Source::Todo = self.run.settings.source { self.run.home.todo_path() } else { self.project.path() };
-        let dirs = [Some(file.clone()), dunce::canonicalize(file).ok(), Some(self.project.root.join(".tasks"))];
+            if let Source::Todo = self.settings.source { self.run.home.todo_path() } else { self.run.project.path() };
+        let dirs = [Some(file.clone()), dunce::canonicalize(file).or_log(), Some(self.run.project.root.join(".tasks"))];
         dirs.iter().flatten().filter_map(|path| path.parent()).filter(|dir| dir.is_dir()).map(PathBuf::from).collect()
     }
 }

@@ -5,28 +5,27 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use notify_files::Watcher;
 
-use super::attempt::{Attempt, Outcome, Verdict};
-use super::changes::Baseline;
 use super::control::{Control, Summary};
-use super::integrate::integrate;
 use super::queue::Queue;
-use super::worker::{Context, Held, Worker};
-use super::{Place, Settings, Source, job};
+use super::witness::{self, Witness};
+use super::{Settings, Source};
 use crate::config::Config;
+use crate::event::{self, Event, TaskEnd};
+use crate::job::{Baseline, Context, Held, Job, Outcome, Place, Verdict};
 use crate::process::{Alarm, signals};
-use crate::{exit, notify, text, tmux, ui};
+use crate::watcher::DirWatcher;
+use crate::{exit, session, tmux};
 
-/// Lets an editor finish saving.
+/// This pause lets an editor finish saving.
 const SAVE_SETTLES: Duration = Duration::from_millis(100);
 /// A deferred task can come due with no change to any file.
 const LOOK_ANYWAY: Duration = Duration::from_secs(3600);
+/// DONE.md has more of a failed check's output.
+const CHECK_LINES_SHOWN: usize = 10;
 
-/// DONE.md has more.
-const VERIFY_LINES_SHOWN: usize = 10;
-
-/// Runs in this process until the queue is empty or something stops it. `began` is called once the place is ours.
+/// Runs in this process until the queue is empty or something stops it. `began` is called with the
+/// run's id once no other run can start in the place.
 pub fn run(
     config: &Config,
     home: &Place,
@@ -34,71 +33,103 @@ pub fn run(
     tmux: Option<&tmux::Session>,
     began: &dyn Fn(&str),
 ) -> Result<Summary> {
-    let control = Control::of(&config.dirs, home);
-    let seat = control.take_seat(&config.dirs, tmux)?;
-    began(&seat.id);
-    let run = Context { config, settings, run_id: &seat.id, home, tmux };
+    let dirs = &config.dirs;
+    let control = Control::for_run(dirs, home, settings);
+    let lock = control.lock()?;
+    witness::recover(dirs, &control)?;
+    let lock = control.register(lock, dirs, tmux)?;
+    began(&lock.id);
+    let project = session::project_at(dirs, &home.site.launch_path(), Some(lock.id.clone()));
+    let run = Context {
+        config,
+        settings: &settings.job,
+        run_id: &lock.id,
+        home,
+        state_dir: &control.dir,
+        project: &project,
+        tmux,
+    };
+    event::emit(Event::RunStarted(run.event_ref()));
+
     let mut runner = Runner {
         run,
-        queue: Queue::open(run)?,
-        unfinished: Attempt::unfinished(&home.state_dir(&config.dirs))?.into(),
+        settings,
+        control: &control,
+        queue: Queue::open(run, settings)?,
+        unfinished: VecDeque::new(),
         outcomes: Vec::new(),
         started: 0,
         last_baseline: None,
+        witness: None,
     };
-    let ended = runner.queue.keep_own(&mut runner.unfinished).and_then(|()| runner.work_through());
+    let ended = runner.work_through();
+    if let Some(witness) = runner.witness {
+        witness.dismiss();
+    }
     let has_failed = runner.outcomes.iter().any(|outcome| !outcome.verdict.is_success());
-    let exit_code = ended.as_ref().map_or_else(exit::code_of, |()| i32::from(has_failed));
     let summary = Summary {
-        id: seat.id.clone(),
+        id: lock.id.clone(),
         tasks: runner.outcomes,
+        exit_code: ended.as_ref().map_or_else(exit::code_of, |()| i32::from(has_failed)),
         stopped_by: ended.err().map(|error| format!("{error:#}")),
-        exit_code,
     };
     control.save_summary(&summary)?;
-    let is_news = !summary.tasks.is_empty() || exit_code != exit::SUCCESS;
-    if is_news && signals::check().is_ok() && !matches!(settings.source, Source::Prompt(_)) {
-        notify::send(config, &home.site.name, &summary.headline());
-    }
+    event::emit(Event::RunEnded {
+        run: run.event_ref(),
+        tasks_ended: summary.tasks.len(),
+        summary: summary.headline(),
+        exit_code: summary.exit_code,
+        stopped: signals::check().is_err(),
+        scheduled: matches!(settings.source, Source::Prompt { .. }),
+    });
     Ok(summary)
 }
 
 struct Runner<'a> {
     run: Context<'a>,
+    settings: &'a Settings,
+    control: &'a Control,
     queue: Queue<'a>,
-    /// Left by earlier runs. They go first.
-    unfinished: VecDeque<Attempt>,
+    /// Earlier runs left these, and they go first.
+    unfinished: VecDeque<Job>,
     outcomes: Vec<Outcome>,
     started: usize,
+    /// The baseline of the last job in the checkout.
     last_baseline: Option<Baseline>,
+    /// It is started with the first job in the checkout.
+    witness: Option<Witness>,
 }
 
 impl Runner<'_> {
     fn work_through(&mut self) -> Result<()> {
+        self.unfinished = self.queue.unfinished_jobs()?;
+        if self.settings.watch {
+            return self.watch();
+        }
+        self.drain()?;
+        if self.must_stop() { Ok(()) } else { self.queue.check_none_left() }
+    }
+
+    fn watch(&mut self) -> Result<()> {
         let alarm = Alarm::new()?;
-        let mut watcher = self.run.settings.watch.then(|| watch_files(&alarm)).transpose()?;
-        let mut announced = None;
+        let mut watcher = DirWatcher::ringing(&alarm)?;
+        let mut is_first_round = true;
         loop {
-            // Before reading the queue, so that no change is missed; and again each time, for a store that is new.
+            // This comes before reading the queue, so that no change is missed. It is repeated for the
+            // sake of a store that is new.
             for dir in self.queue.watched_dirs() {
-                watcher
-                    .as_mut()
-                    .map(|watcher| watcher.watch(&dir, notify_files::RecursiveMode::NonRecursive))
-                    .transpose()?;
+                watcher.watch(&dir)?;
             }
             let before = self.outcomes.len();
             self.drain()?;
             if self.must_stop() {
                 return Ok(());
-            } else if watcher.is_none() {
-                return self.queue.check_none_left();
             }
-            if announced.replace(self.outcomes.len()) != Some(self.outcomes.len()) {
-                ui::status("the queue is empty; watching for more");
+            let tasks_ended = self.outcomes.len() - before;
+            if is_first_round || tasks_ended > 0 {
+                event::emit(Event::RunIdle { run: self.run.event_ref(), tasks_ended });
             }
-            if self.outcomes.len() > before {
-                notify::send(self.run.config, &self.run.home.site.name, "the queue is empty");
-            }
+            is_first_round = false;
             self.queue.note_idle();
             alarm.sleep(LOOK_ANYWAY);
             if signals::check().is_err() {
@@ -109,63 +140,70 @@ impl Runner<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        let settings = self.run.settings;
-        settings.max_tasks.is_some_and(|max| self.started >= max)
-            || !settings.keep_going && self.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Failed)
+        let has_failed = || self.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Failed);
+        self.settings.max_tasks.is_some_and(|max| self.started >= max) || !self.settings.keep_going && has_failed()
     }
 
-    fn next(&mut self) -> Result<Option<Attempt>> {
+    /// Returns the next job, with its worktree if it is to have one.
+    fn next(&mut self) -> Result<Option<Job>> {
         signals::check()?;
         if self.must_stop() {
             return Ok(None);
         }
-        let attempt = loop {
-            match self.unfinished.pop_front() {
-                Some(attempt) if self.queue.reclaim(&attempt)? => break Some(attempt),
-                Some(withdrawn) => {
-                    let dir = withdrawn.worktree.as_ref().map_or(self.run.home.site.dir(), |worktree| &worktree.path);
-                    ui::status(format_args!(
-                        "\"{}\" is no longer queued; what it had done stays in {}",
-                        withdrawn.outcome.title,
-                        dir.display()
-                    ));
-                    withdrawn.forget()?;
-                }
-                None => break self.queue.take()?,
-            }
+        let Some(mut job) = self.next_unfinished()?.map_or_else(|| self.queue.take(), |job| Ok(Some(job)))? else {
+            return Ok(None);
         };
-        if let Some(attempt) = &attempt {
-            self.started += 1;
-            ui::status(format_args!("task {}: {}", self.started, text::one_line(&attempt.outcome.title)));
-        }
-        Ok(attempt)
+        self.started += 1;
+        event::emit(Event::TaskStarted { task: self.run.task_ref(&job), number: self.started });
+        job.begin(self.run)?;
+        Ok(Some(job))
     }
 
-    /// Tasks in worktrees run on threads, and come back here to be integrated one at a time. After an error nothing new
-    /// starts, and those that are running are seen to their end.
+    fn next_unfinished(&mut self) -> Result<Option<Job>> {
+        while let Some(job) = self.unfinished.pop_front() {
+            if self.queue.reclaim(&job)? {
+                return Ok(Some(job));
+            }
+            let dir = job.worktree().map_or(self.run.home.site.dir(), |worktree| &worktree.path);
+            event::note(format_args!(
+                "\"{}\" is no longer queued; what it had done stays in {}",
+                job.title(),
+                dir.display()
+            ));
+            job.tally.notes.iter().for_each(|note| event::note(format_args!("note: {note}")));
+            job.forget(self.run.state_dir)?;
+        }
+        Ok(None)
+    }
+
+    /// Jobs in worktrees work on threads, and come back here to land one at a time. After an error
+    /// nothing new starts, and those that are working are seen to their end.
     fn drain(&mut self) -> Result<()> {
-        let (run, (sender, finished)) = (self.run, mpsc::channel());
-        let (mut running, mut stopped) = (0, Ok(()));
+        let run = self.run;
+        let (sender, finished) = mpsc::channel();
+        let mut working = 0;
+        let mut stopped = Ok(());
         std::thread::scope(|scope| {
             loop {
-                let has_room = stopped.is_ok() && running < run.settings.jobs.unwrap_or(1);
-                let step = match has_room.then(|| self.next()) {
-                    Some(Err(error)) => Err(error),
-                    Some(Ok(Some(attempt))) if !self.needs_worktree(&attempt) => self.do_in_checkout(attempt),
-                    Some(Ok(Some(attempt))) => job::prepare(run, attempt).map(|(mut attempt, worktree)| {
+                let has_room = stopped.is_ok() && working < self.settings.jobs.unwrap_or(1);
+                let next = if has_room { self.next() } else { Ok(None) };
+                let step = match next {
+                    Err(error) => Err(error),
+                    Ok(Some(job)) if job.is_in_checkout() => self.work_in_checkout(job),
+                    Ok(Some(mut job)) => {
                         let sender = sender.clone();
-                        running += 1;
+                        working += 1;
                         scope.spawn(move || {
-                            let worked = job::work(run, &mut attempt, &worktree);
-                            drop(sender.send((attempt, worktree, worked)));
+                            let worked = job.work(run, None);
+                            sender.send((job, worked)).expect("the runner waits for every job");
                         });
-                    }),
-                    _ if running == 0 => return stopped,
-                    _ => {
-                        let (mut attempt, worktree, worked) = finished.recv()?;
-                        running -= 1;
-                        let landed = worked.and_then(|()| integrate(run, &self.queue, &mut attempt, &worktree));
-                        self.conclude(attempt, landed)
+                        Ok(())
+                    }
+                    Ok(None) if working == 0 => return stopped,
+                    Ok(None) => {
+                        let (job, worked) = finished.recv()?;
+                        working -= 1;
+                        self.conclude(job, worked)
                     }
                 };
                 stopped = stopped.and(step);
@@ -173,53 +211,49 @@ impl Runner<'_> {
         })
     }
 
-    /// An attempt goes on as it began, whatever this run's flags are.
-    fn needs_worktree(&self, attempt: &Attempt) -> bool {
-        attempt.worktree.is_some()
-            || self.run.settings.jobs.is_some() && attempt.baseline.is_none() && attempt.item.task_id().is_some()
+    fn work_in_checkout(&mut self, mut job: Job) -> Result<()> {
+        if self.witness.is_none() {
+            self.witness = Some(Witness::start(self.control)?);
+        }
+        let worked = job.work(self.run, self.last_baseline.as_ref());
+        self.last_baseline.clone_from(&job.baseline);
+        self.conclude(job, worked)
     }
 
-    fn do_in_checkout(&mut self, mut attempt: Attempt) -> Result<()> {
-        let worker = Worker::new(self.run, self.run.home.clone())?;
-        if self.run.settings.no_commit && self.started == 1 {
-            worker.save_edits_alone()?;
-        }
-        worker.begin(&mut attempt, self.last_baseline.as_ref())?;
-        self.last_baseline.clone_from(&attempt.baseline);
-        let worked = worker.carry_out(&mut attempt, &|attempt| self.queue.update_graph(attempt));
-        let has_switched = attempt.has_switched_branch;
-        self.conclude(attempt, worked)?;
-        if has_switched {
-            bail!("the branch was switched");
-        }
-        Ok(())
-    }
-
-    fn conclude(&mut self, mut attempt: Attempt, worked: Result<()>) -> Result<()> {
-        let finished = worked.and_then(|()| self.queue.finish(&mut attempt));
-        let mut outcome = attempt.outcome;
+    fn conclude(&mut self, mut job: Job, worked: Result<()>) -> Result<()> {
+        let finished = worked.and_then(|()| job.finish(self.run)).and_then(|()| self.queue.finish(&mut job));
+        let mut outcome = job.outcome();
         if let Err(error) = &finished {
             outcome.verdict = if error.is::<Held>() { Verdict::Held } else { Verdict::Unfinished };
         }
-        let why = outcome.error.as_ref().map(|error| format!(": {}", text::one_line(error))).unwrap_or_default();
-        ui::status(format_args!("{}: {}{why}", text::one_line(&outcome.title), outcome.verdict.name()));
-        if let Some(output) = outcome.verify_output.as_ref().filter(|_| outcome.verdict == Verdict::Failed) {
-            let lines: Vec<_> = output.lines().collect();
-            let last = &lines[lines.len().saturating_sub(VERIFY_LINES_SHOWN)..];
-            ui::status(format_args!("the verification ended with:\n  {}", last.join("\n  ")));
-        }
-        outcome.notes.iter().for_each(|note| ui::status(format_args!("note: {note}")));
+        self.announce(&job, &outcome);
         self.outcomes.push(outcome);
-        finished
-    }
-}
-
-fn watch_files(alarm: &Alarm) -> Result<impl Watcher + use<>> {
-    let ring = alarm.bell()?;
-    // Reading the queue is an event too, and would wake the run for ever.
-    Ok(notify_files::recommended_watcher(move |event: notify_files::Result<notify_files::Event>| {
-        if !event.is_ok_and(|event| event.kind.is_access()) {
-            ring();
+        finished?;
+        match job.stop_reason.as_ref().filter(|_| job.is_in_checkout()) {
+            Some(_) => bail!("the checkout needs your attention before any other task runs"),
+            None => Ok(()),
         }
-    })?)
+    }
+
+    fn announce(&self, job: &Job, outcome: &Outcome) {
+        let tally = outcome.tally.clone();
+        let last_lines = |output: String| {
+            let lines: Vec<_> = output.lines().collect();
+            lines[lines.len().saturating_sub(CHECK_LINES_SHOWN)..].join("\n")
+        };
+        let end = TaskEnd {
+            task: self.run.task_ref(job),
+            result: outcome.verdict.name().into(),
+            error: outcome.error.clone(),
+            check_output: tally.verify_output.filter(|_| outcome.verdict == Verdict::Failed).map(last_lines),
+            commits: tally.commits,
+            branch: tally.branch,
+            notes: tally.notes,
+        };
+        event::emit(match outcome.verdict {
+            Verdict::Completed | Verdict::NoChanges | Verdict::Planned => Event::TaskCompleted(end),
+            Verdict::Failed => Event::TaskFailed(end),
+            Verdict::Held | Verdict::Unfinished => Event::TaskHalted(end),
+        });
+    }
 }

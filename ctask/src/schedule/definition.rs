@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Environment, Timing, Zone};
 use crate::config::Config;
+use crate::event::ScheduleRef;
+use crate::job::Place;
 use crate::plugin::Selection;
-use crate::run::Place;
-use crate::run::todo::Mode;
+use crate::session::AgentMode;
 use crate::text;
 
 const NAME_CHARS: usize = 200;
@@ -56,7 +57,7 @@ pub struct AgentWork {
     /// Command lines. Each gets a run of its own.
     pub agents: Vec<String>,
     pub agent_args: Vec<String>,
-    pub mode: Mode,
+    pub mode: AgentMode,
     /// Interactive, in a tmux session, rather than headless.
     pub tmux: bool,
     pub verify: Option<String>,
@@ -86,6 +87,10 @@ impl Schedule {
             created_at: Utc::now(),
             deleted_at: None,
         }
+    }
+
+    pub fn event_ref(&self) -> ScheduleRef {
+        ScheduleRef { schedule: self.name.clone(), schedule_id: self.id.clone() }
     }
 
     pub fn dir(&self) -> PathBuf {

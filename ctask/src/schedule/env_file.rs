@@ -5,7 +5,8 @@ use anyhow::{Context, Result};
 
 pub fn parse(text: &str) -> Result<Vec<(String, String)>> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut rest, mut variables) = (text.trim_start(), Vec::new());
+    let mut rest = text.trim_start();
+    let mut variables = Vec::new();
     while !rest.is_empty() {
         if rest.starts_with('#') {
             rest = split_line(rest).1;
@@ -47,7 +48,8 @@ fn assignment(text: &str) -> Option<(&str, String, &str)> {
 }
 
 fn double_quoted(text: &str) -> Option<(String, &str)> {
-    let (mut value, mut chars) = (String::new(), text.chars());
+    let mut value = String::new();
+    let mut chars = text.chars();
     loop {
         match chars.next()? {
             '"' => return Some((value, chars.as_str())),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Run, Schedule, env_file};
 use crate::config::{Config, Source};
+use crate::logging::OrLog;
 use crate::{memory, process, storage};
 
 pub(super) const RUN_VARIABLE: &str = "CTASK_SCHEDULE_RUN";
@@ -33,12 +34,13 @@ impl Environment {
     /// Takes this process's paths and ctask settings. What it had and this process lacks stays, so that an update from a
     /// bare shell breaks nothing.
     pub fn capture(&mut self, config: &Config) -> Result<()> {
-        let present = KEPT.split_whitespace().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)));
+        let present =
+            KEPT.split_whitespace().filter_map(|name| Some((name.to_string(), std::env::var(name).or_log()?)));
         let settings = config.origins.iter().filter(|origin| origin.source == Source::Environment);
         self.variables
             .extend(present.chain(settings.filter_map(|origin| Some((origin.variable(), origin.value.clone()?)))));
 
-        let paths = [std::env::var("PATH").ok(), self.variables.remove("PATH")];
+        let paths = [std::env::var("PATH").or_log(), self.variables.remove("PATH")];
         let own = Path::new(&process::own_path()?).parent().map(PathBuf::from);
         let mut dirs = Vec::new();
         for dir in paths.iter().flatten().flat_map(std::env::split_paths).chain(own) {

@@ -8,9 +8,10 @@ use chrono::Utc;
 
 use super::{Store, install, tick};
 use crate::config::{Config, Dirs};
+use crate::logging::OrLog;
 use crate::process::{self, Alarm, Identity, Request, signals};
 use crate::storage::{self, Kind, Lock, Stamp};
-use crate::{text, ui};
+use crate::{event, text};
 
 const VERSION: u32 = 1;
 /// A sleep does not count the time that the machine is suspended, so this is how late a catch-up run can be.
@@ -24,7 +25,7 @@ fn file(dirs: &Dirs, name: &str) -> PathBuf {
 }
 
 fn daemon_process(dirs: &Dirs) -> Option<Identity> {
-    storage::read_json(&file(dirs, "daemon.json"), VERSION).ok()?.filter(Identity::is_alive)
+    storage::read_json(&file(dirs, "daemon.json"), VERSION).or_log()?.filter(Identity::is_alive)
 }
 
 /// Makes the daemon look at the schedules again.
@@ -35,8 +36,9 @@ pub(super) fn wake(dirs: &Dirs) {
 /// Leaves a sign that a timer is alive. Failing to must not stop the tick.
 pub fn note_tick(dirs: &Dirs) {
     let touch = || std::fs::File::create(file(dirs, "last-tick"));
-    let _ =
-        touch().or_else(|error| storage::create_private_dir(&dirs.runtime()).map_err(|_| error).and_then(|()| touch()));
+    touch()
+        .or_else(|error| storage::create_private_dir(&dirs.runtime()).map_err(|_| error).and_then(|()| touch()))
+        .or_log();
 }
 
 /// Says who is keeping time, or else what is wrong.
@@ -47,7 +49,7 @@ pub fn status(dirs: &Dirs) -> Result<String, String> {
     let is_recent = |path: PathBuf| {
         path.metadata()
             .and_then(|file| file.modified())
-            .is_ok_and(|time| time.elapsed().unwrap_or_default() < TIMER_IS_LATE)
+            .is_ok_and(|time| time.elapsed().or_log().unwrap_or_default() < TIMER_IS_LATE)
     };
     let has_ticked = is_recent(file(dirs, "last-tick"));
     match install::installed(dirs) {
@@ -73,9 +75,10 @@ pub fn daemon(config: &Config) -> Result<()> {
     let identity = Identity::of(std::process::id()).context("cannot identify this process")?;
     storage::write_json(&file(dirs, "daemon.json"), Kind::Private, VERSION, &identity)?;
     let program = process::own_path()?;
-    let program_stamp = || std::fs::metadata(&program).ok().as_ref().map(Stamp::of);
-    let (original, mut supervisors) = (program_stamp(), Vec::<std::process::Child>::new());
-    ui::status("keeping time");
+    let program_stamp = || std::fs::metadata(&program).or_log().as_ref().map(Stamp::of);
+    let original = program_stamp();
+    let mut supervisors = Vec::<std::process::Child>::new();
+    event::note("keeping time");
     while signals::check().is_ok() {
         // An upgrade may bring a store that this code cannot read.
         if program_stamp().is_some_and(|stamp| Some(stamp) != original) {
@@ -85,14 +88,14 @@ pub fn daemon(config: &Config) -> Result<()> {
         supervisors.retain_mut(|supervisor| matches!(supervisor.try_wait(), Ok(None)));
         let mut tick_once = || -> Result<Duration> {
             let store = Store::open(dirs)?;
-            for started in tick::tick(config, &store)? {
+            for started in tick::tick(&store)? {
                 let name = store.find_even_if_deleted(&started.run.schedule_id)?.name;
-                ui::status(format_args!("{}: started {} of {name}", text::local_time(Utc::now()), started.run.id));
+                event::note(format_args!("{}: started {} of {name}", text::local_time(Utc::now()), started.run.id));
                 supervisors.push(started.supervisor);
             }
-            Ok(store.next_due()?.map_or(LONGEST_SLEEP, |due| (due - Utc::now()).to_std().unwrap_or_default()))
+            Ok(store.next_due()?.map_or(LONGEST_SLEEP, |due| (due - Utc::now()).to_std().or_log().unwrap_or_default()))
         };
-        alarm.sleep(tick_once().inspect_err(ui::error).unwrap_or(AFTER_AN_ERROR).min(LONGEST_SLEEP));
+        alarm.sleep(tick_once().inspect_err(event::error).or_log().unwrap_or(AFTER_AN_ERROR).min(LONGEST_SLEEP));
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub use definition::{AgentWork, Schedule, Work};
 pub use environment::Environment;
 pub use output::read_output;
 pub use queue::{Event, PAYLOAD_LIMIT};
-pub use run::{Run, RunId, Status};
+pub use run::{Run, RunId, Status, Trigger};
 pub use store::Store;
 pub use supervisor::supervise;
 pub use timing::{Clock, Timing, parse_weekday};

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::logging::OrLog;
 use crate::secrets::Secrets;
 use crate::storage;
 
@@ -20,13 +21,15 @@ pub(super) struct Recorder(mpsc::Receiver<()>);
 impl Recorder {
     /// Records what is written to the pipe, with the secrets masked.
     pub fn start(dir: &Path, secrets: Secrets, heading: Option<String>) -> Result<(Self, PipeWriter)> {
-        let ((reader, mut writer), (finished, waiting), dir) = (io::pipe()?, mpsc::channel(), dir.to_path_buf());
+        let (reader, mut writer) = io::pipe()?;
+        let (finished, waiting) = mpsc::channel();
+        let dir = dir.to_path_buf();
         writer.write_all(heading.unwrap_or_default().as_bytes())?;
         std::thread::spawn(move || {
             let mut reader = BufReader::with_capacity(1 << 16, reader);
             // On a full disk the output is lost, and the work goes on.
             if record(&mut reader, &dir, &secrets).is_err() {
-                let _ = io::copy(&mut reader, &mut io::sink());
+                io::copy(&mut reader, &mut io::sink()).or_log();
             }
             drop(finished);
         });
@@ -34,7 +37,7 @@ impl Recorder {
     }
 
     pub fn finish(self) {
-        let _ = self.0.recv_timeout(DRAINING);
+        self.0.recv_timeout(DRAINING).or_log();
     }
 }
 
@@ -43,7 +46,7 @@ fn part_path(dir: &Path, number: u64) -> PathBuf {
 }
 
 fn parts(dir: &Path) -> Vec<u64> {
-    let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("output.")?.parse().ok();
+    let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("output.")?.parse().or_log();
     let mut numbers: Vec<_> = storage::entries_of(dir).iter().filter_map(number).collect();
     numbers.sort_unstable();
     numbers
@@ -52,7 +55,8 @@ fn parts(dir: &Path) -> Vec<u64> {
 fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> Result<()> {
     let open = |number| fs_err::OpenOptions::new().create(true).append(true).open(part_path(dir, number));
     let mut number = parts(dir).pop().unwrap_or_default();
-    let (mut file, mut pending) = (open(number)?, Vec::new());
+    let mut file = open(number)?;
+    let mut pending = Vec::new();
     loop {
         let chunk = match reader.fill_buf() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,

@@ -1,14 +1,13 @@
-//! Keeps history and worktrees from growing for ever, without ever losing unmerged work.
+//! Keeps history and worktrees from growing for ever, without ever losing unsaved work.
 
 use anyhow::Result;
 
 use super::{Run, Schedule, Store};
-use crate::git::Git;
 use crate::session::Presence;
-use crate::worktree::Worktree;
-use crate::{run, storage};
+use crate::worktree::Retired;
+use crate::{job, storage};
 
-/// Of each schedule, and as many again of the failures that the user has not been shown.
+/// Each schedule keeps this many runs, and as many again of the failures that the user has not been shown.
 const RUNS_KEPT: usize = 100;
 /// The latest runs keep even a worktree that holds nothing new, so that their conversations can be reopened.
 const WORKTREES_KEPT: usize = 10;
@@ -19,7 +18,7 @@ pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
     let runs = store.history(Some(&schedule.id), usize::MAX)?;
     let unseen: Vec<_> = runs.iter().filter(|run| run.unseen).take(RUNS_KEPT).map(|run| run.id).collect();
     for (age, run) in runs.iter().enumerate().skip(worktrees_kept).filter(|(_, run)| run.status.is_finished()) {
-        if remove_worktree(store, run)? && age >= RUNS_KEPT && !unseen.contains(&run.id) {
+        if remove_worktree_if_spent(store, run)? && age >= RUNS_KEPT && !unseen.contains(&run.id) {
             storage::remove_tree(&run.dir(&store.dirs))?;
             store.forget_run(run.id)?;
         }
@@ -27,35 +26,22 @@ pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether the run is now without one.
-fn remove_worktree(store: &Store, run: &Run) -> Result<bool> {
+/// Returns whether the run is now without a worktree.
+fn remove_worktree_if_spent(store: &Store, run: &Run) -> Result<bool> {
     let Some(worktree) = &run.worktree else { return Ok(true) };
-    // A run that committed nothing may have left its whole result in ignored files.
-    let has_output = || {
-        let marker = run.set_up_marker(&store.dirs);
-        run.commits.is_empty()
-            && marker.exists()
-            && worktree.path.exists()
-            && worktree.has_ignored_files_newer_than(&marker)
-    };
-    if holds_work(worktree) || has_output() || Presence::at(&store.dirs, &worktree.path).active().is_some() {
+    if Presence::at(&store.dirs, &worktree.path).active().is_some() || !worktree.unsaved().is_empty() {
         return Ok(false);
     }
-    worktree.remove()?;
-    storage::remove_tree(&run::state_dir(&store.dirs, &worktree.path))?;
-    store.change_run(run.id, |run| run.worktree = None).map(|_| true)
+    store.retire_worktree(run).map(|_| true)
 }
 
-/// In doubt, it does.
-fn holds_work(worktree: &Worktree) -> bool {
-    if !worktree.path.exists() {
-        let git = Git::at(&worktree.repository);
-        let is_branch_gone = git.commit_of("HEAD").is_some() && git.commit_of(&worktree.branch).is_none();
-        return !is_branch_gone && worktree.unmerged_commits() != Some(0);
+impl Store {
+    /// Removes a finished run's worktree, keeping whatever only that holds.
+    pub fn retire_worktree(&self, run: &Run) -> Result<Retired> {
+        let Some(worktree) = &run.worktree else { return Ok(Retired::default()) };
+        let retired = worktree.retire(&self.dirs)?;
+        storage::remove_tree(&job::state_dir(&self.dirs, &worktree.path))?;
+        self.change_run(run.id, |run| run.worktree = None)?;
+        Ok(retired)
     }
-    let is_clean =
-        |status: crate::git::Status| status.dirty.is_empty() && status.branch.as_ref() == Some(&worktree.branch);
-    worktree.unmerged_commits() != Some(0)
-        || !worktree.git().status().is_ok_and(is_clean)
-        || !worktree.changed_includes().is_empty()
 }

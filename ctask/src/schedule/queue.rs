@@ -31,7 +31,8 @@ fn agents_of(schedule: &Schedule) -> Vec<Option<String>> {
 impl Store {
     fn enqueue(&self, schedule: &Schedule, mut run: Run) -> Result<Vec<Run>> {
         let agents = if run.status == Status::Queued { agents_of(schedule) } else { vec![None] };
-        (run.schedule_id, run.queued_at) = (schedule.id.clone(), Utc::now());
+        run.schedule_id = schedule.id.clone();
+        run.queued_at = Utc::now();
         let add = |agent| {
             run.agent = agent;
             self.add_run(&mut run).map(|()| run.clone())
@@ -97,7 +98,8 @@ impl Store {
                 "\"{}\" already has {queued} runs queued; send the event again later",
                 schedule.name
             );
-            let (trigger_name, event_id) = (Some(trigger.clone()), Some(event.id.clone()));
+            let trigger_name = Some(trigger.clone());
+            let event_id = Some(event.id.clone());
             let runs =
                 self.enqueue(&schedule, Run { trigger: Trigger::Event, trigger_name, event_id, ..Run::default() })?;
             for run in &runs {
@@ -116,7 +118,8 @@ impl Store {
         self.change(name, |schedule| {
             let before = agents_of(schedule);
             change(schedule)?;
-            let (agents, queued) = (agents_of(schedule), self.queued(schedule)?);
+            let agents = agents_of(schedule);
+            let queued = self.queued(schedule)?;
             let mut occurrences = queued.chunk_by(|a, b| a.occurrence == b.occurrence).filter(|_| agents != before);
             occurrences.try_for_each(|runs| self.reassign(runs, &agents))
         })

@@ -45,8 +45,9 @@ impl TryFrom<String> for RunId {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     #[default]
     Queued,
@@ -61,15 +62,7 @@ pub enum Status {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Waiting => "waiting",
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Interrupted => "interrupted",
-            Self::Skipped => "skipped",
-        }
+        self.into()
     }
 
     pub fn holds_slot(self) -> bool {
@@ -134,11 +127,6 @@ impl Run {
         dirs.data.join("scheduled").join(self.id.to_string())
     }
 
-    /// Written once its worktree has been set up.
-    pub(super) fn set_up_marker(&self, dirs: &Dirs) -> PathBuf {
-        self.dir(dirs).join("set-up")
-    }
-
     /// Marks its processes. Unlike its id, no other user's or home's run has it.
     pub(super) fn mark(&self) -> String {
         format!("{}-{}", self.schedule_id, self.id)
@@ -161,7 +149,11 @@ impl Run {
     }
 
     pub(super) fn end(&mut self, status: Status, reason: Option<String>) {
-        (self.status, self.reason, self.ended_at) = (status, reason, Some(Utc::now()));
-        (self.unseen, self.supervisor, self.tmux) = (status.is_failure(), None, None);
+        self.status = status;
+        self.reason = reason;
+        self.ended_at = Some(Utc::now());
+        self.unseen = status.is_failure();
+        self.supervisor = None;
+        self.tmux = None;
     }
 }

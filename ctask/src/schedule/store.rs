@@ -8,6 +8,7 @@ use rusqlite::params;
 
 use super::{Run, RunId, Schedule};
 use crate::config::Dirs;
+use crate::logging::OrLog;
 use crate::storage::Database;
 use crate::text;
 
@@ -127,7 +128,7 @@ impl Store {
 
     /// A run by its id, or the latest that began of a schedule.
     pub fn find_run(&self, name: &str) -> Result<Run> {
-        if let Some(id) = name.parse().ok().filter(|_| matches!(self.lookup(name), Ok(None))) {
+        if let Some(id) = name.parse().or_log().filter(|_| matches!(self.lookup(name), Ok(None))) {
             return self.run(id);
         }
         let schedule = self.find_even_if_deleted(name)?;
@@ -147,7 +148,7 @@ impl Store {
     pub fn history(&self, schedule_id: Option<&str>, limit: usize) -> Result<Vec<Run>> {
         let filter = if schedule_id.is_some() { "schedule = ?1" } else { "?1 IS NULL" };
         let sql = format!("SELECT record FROM runs WHERE {filter} ORDER BY id DESC LIMIT ?2");
-        self.database.records(&sql, params![schedule_id, i64::try_from(limit).unwrap_or(-1)])
+        self.database.records(&sql, params![schedule_id, i64::try_from(limit).or_log().unwrap_or(-1)])
     }
 
     /// Oldest first.

@@ -10,10 +10,12 @@ use super::environment::{EVENT_FILE_VARIABLE, run_variables};
 use super::output::Recorder;
 use super::{Run, RunId, Schedule, Status, Store, Work, prune, tick, turn};
 use crate::config::{Config, Dirs};
+use crate::event::{self, Event};
+use crate::logging::OrLog;
 use crate::process::{self, Alarm, Identity, signals};
 use crate::secrets::{self, Secrets};
 use crate::storage::{self, Kind};
-use crate::{exit, notify, text};
+use crate::{exit, text};
 
 /// What `timeout` exits with.
 const TIMED_OUT: i32 = 124;
@@ -32,14 +34,15 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
         return Ok(exit::FAILURE);
     }
     let schedule = store.find_even_if_deleted(&run.schedule_id)?;
+    event::emit(Event::ScheduleStarted { schedule: schedule.event_ref(), run: id.to_string() });
     let config = Config::load();
     let result = match &config {
-        Ok(config) => Supervisor { config, store: &store, schedule: &schedule, run: &run }.see_through(),
+        Ok(config) => Supervisor { config, store: &store, schedule: &schedule, run: &run }.try_until_done(),
         Err(error) => Err(anyhow::anyhow!("{error:#}")),
     };
     // With what the agent's process has added.
     let mut run = store.run(id)?;
-    run.exit_code = result.as_ref().ok().map(|code| code.unwrap_or(TIMED_OUT));
+    run.exit_code = result.as_ref().or_log().map(|code| code.unwrap_or(TIMED_OUT));
     let (status, reason) = match result {
         Ok(Some(exit::SUCCESS)) => (Status::Succeeded, None),
         _ if signals::check().is_err() => (Status::Interrupted, Some("it was stopped".into())),
@@ -50,17 +53,20 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     };
     run.end(status, reason);
     // First, so that whoever waits for the run finds all this done. What cannot be pruned now is tried again next time.
-    let _ = prune::prune(&store, &schedule);
-    if let Some(config) = config.as_ref().ok().filter(|_| status.is_failure() && signals::check().is_ok()) {
-        notify_of(config, &schedule, &run);
-    }
+    prune::prune(&store, &schedule).or_log();
+    announce_end(&schedule, &run, signals::check().is_err());
     store.save_run(&run)?;
-    tick::start_queued(&config?, &store).map(|_| exit::SUCCESS)
+    tick::start_queued(&store).map(|_| exit::SUCCESS)
 }
 
-pub(super) fn notify_of(config: &Config, schedule: &Schedule, run: &Run) {
-    let reason = run.reason.as_deref().unwrap_or_default();
-    notify::send(config, &schedule.name, &format!("run {} {}: {reason}", run.id, run.status.name()));
+pub(super) fn announce_end(schedule: &Schedule, run: &Run, was_stopped: bool) {
+    event::emit(Event::ScheduleEnded {
+        schedule: schedule.event_ref(),
+        run: run.id.to_string(),
+        status: run.status.name().into(),
+        reason: run.reason.clone(),
+        failed: run.status.is_failure() && !was_stopped,
+    });
 }
 
 struct Supervisor<'a> {
@@ -72,7 +78,7 @@ struct Supervisor<'a> {
 
 impl Supervisor<'_> {
     /// The last try's exit code, or `None` if it timed out.
-    fn see_through(&self) -> Result<Option<i32>> {
+    fn try_until_done(&self) -> Result<Option<i32>> {
         storage::create_private_dir(&self.run.dir(&self.store.dirs))?;
         let mut pause = FIRST_PAUSE;
         for tries in 1.. {
@@ -80,7 +86,8 @@ impl Supervisor<'_> {
             if matches!(result, Ok(Some(exit::SUCCESS))) || tries > self.schedule.retries || signals::check().is_err() {
                 return result;
             }
-            let (alarm, until) = (Alarm::new()?, Instant::now() + pause);
+            let alarm = Alarm::new()?;
+            let until = Instant::now() + pause;
             while let Some(left) = until.checked_duration_since(Instant::now()) {
                 signals::check()?;
                 alarm.sleep(left);
@@ -91,7 +98,8 @@ impl Supervisor<'_> {
     }
 
     fn try_once(&self, tries: u32) -> Result<Option<i32>> {
-        let (schedule, dir) = (self.schedule, self.run.dir(&self.store.dirs));
+        let schedule = self.schedule;
+        let dir = self.run.dir(&self.store.dirs);
         let place = schedule.place(self.config)?;
         let is_agent = matches!(schedule.work, Work::Agent(_));
         // An agent in a worktree is in nobody's way, unless it shares a workspace's tasks and notes with them.

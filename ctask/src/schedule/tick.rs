@@ -10,7 +10,7 @@ use chrono::Utc;
 use super::environment::MARK_VARIABLE;
 use super::run::Trigger;
 use super::{Run, RunId, Schedule, Status, Store, supervisor};
-use crate::config::Config;
+
 use crate::process::{self, Identity, Request, Tree};
 
 pub struct Started {
@@ -19,17 +19,17 @@ pub struct Started {
 }
 
 /// Ticks can race: each occurrence is queued, and each run claimed, in one transaction.
-pub fn tick(config: &Config, store: &Store) -> Result<Vec<Started>> {
-    start(config, store, store.next_due()?.is_some_and(|due| due <= Utc::now()))
+pub fn tick(store: &Store) -> Result<Vec<Started>> {
+    start(store, store.next_due()?.is_some_and(|due| due <= Utc::now()))
 }
 
 /// The same without looking at the clock.
-pub fn start_queued(config: &Config, store: &Store) -> Result<Vec<Started>> {
-    start(config, store, false)
+pub fn start_queued(store: &Store) -> Result<Vec<Started>> {
+    start(store, false)
 }
 
-fn start(config: &Config, store: &Store, is_due: bool) -> Result<Vec<Started>> {
-    let unfinished = settle_orphans(config, store)?;
+fn start(store: &Store, is_due: bool) -> Result<Vec<Started>> {
+    let unfinished = settle_orphans(store)?;
     if !is_due && !unfinished.iter().any(|run| run.status == Status::Queued) {
         return Ok(Vec::new());
     }
@@ -47,7 +47,8 @@ fn start(config: &Config, store: &Store, is_due: bool) -> Result<Vec<Started>> {
             if !schedules.contains_key(&run.schedule_id) {
                 schedules.insert(run.schedule_id.clone(), store.find_even_if_deleted(&run.schedule_id)?);
             }
-            let (schedule, taken) = (&schedules[&run.schedule_id], slots.entry(run.schedule_id.clone()).or_default());
+            let schedule = &schedules[&run.schedule_id];
+            let taken = slots.entry(run.schedule_id.clone()).or_default();
             let has_room = taken.len() < schedule.max_concurrency.get() || taken.contains(&run.occurrence);
             if has_room && !is_held(schedule, &run) {
                 taken.insert(run.occurrence);
@@ -69,14 +70,15 @@ fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
     command.arg("__scheduled").arg(&store.dirs.data).arg(run.id.to_string());
     command.env_clear().envs(&schedule.environment.variables);
     let supervisor = process::spawn_detached(command.current_dir(&store.dirs.data))?;
-    (run.status, run.started_at) = (Status::Running, Some(Utc::now()));
+    run.status = Status::Running;
+    run.started_at = Some(Utc::now());
     run.supervisor = Identity::of(supervisor.id());
     store.save_run(&run).map(|()| Started { run, supervisor })
 }
 
 /// Records as interrupted each run whose supervisor was killed, once what it left running has been ended. Returns the
 /// runs that are still unfinished.
-pub fn settle_orphans(config: &Config, store: &Store) -> Result<Vec<Run>> {
+pub fn settle_orphans(store: &Store) -> Result<Vec<Run>> {
     let (orphans, others): (Vec<_>, _) = store.unfinished()?.into_iter().partition(Run::is_orphaned);
     for orphan in orphans {
         // It may have finished properly since it was read.
@@ -92,14 +94,14 @@ pub fn settle_orphans(config: &Config, store: &Store) -> Result<Vec<Run>> {
             }
         })?;
         if is_news {
-            supervisor::notify_of(config, &store.find_even_if_deleted(&run.schedule_id)?, &run);
+            supervisor::announce_end(&store.find_even_if_deleted(&run.schedule_id)?, &run, false);
         }
     }
     Ok(others)
 }
 
 /// Returns the run once it has finished. `on_look` is shown it as it goes.
-pub fn wait(config: &Config, store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()>) -> Result<Run> {
+pub fn wait(store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()>) -> Result<Run> {
     let began = Instant::now();
     loop {
         let run = store.run(id)?;
@@ -108,14 +110,14 @@ pub fn wait(config: &Config, store: &Store, id: RunId, mut on_look: impl FnMut(&
             return Ok(run);
         } else if run.status == Status::Queued || run.is_orphaned() {
             // The run ahead of it may have been killed, with no timer to notice.
-            start_queued(config, store)?;
+            start_queued(store)?;
         }
         std::thread::sleep((began.elapsed() / 16).clamp(Duration::from_millis(2), Duration::from_millis(250)));
     }
 }
 
 /// Ends a run and all that it started, or takes it off the queue.
-pub fn stop(config: &Config, store: &Store, id: RunId) -> Result<()> {
+pub fn stop(store: &Store, id: RunId) -> Result<()> {
     let mut was_finished = false;
     let run = store.change_run(id, |run| {
         was_finished = run.status.is_finished();
@@ -125,5 +127,5 @@ pub fn stop(config: &Config, store: &Store, id: RunId) -> Result<()> {
     })?;
     ensure!(!was_finished, "{id} has already ended");
     run.supervisor.iter().for_each(|supervisor| supervisor.send(Request::End));
-    store.mark_seen(&[wait(config, store, id, |_| Ok(())).context("the run may not have ended")?])
+    store.mark_seen(&[wait(store, id, |_| Ok(())).context("the run may not have ended")?])
 }

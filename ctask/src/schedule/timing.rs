@@ -6,7 +6,9 @@ use croner::errors::CronError;
 use croner::parser::{CronParser, FixedTimeRule, Seconds};
 use serde::{Deserialize, Serialize};
 
-use super::zone::{self, Zone};
+use super::Zone;
+use crate::dates;
+use crate::logging::OrLog;
 use crate::text;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -62,7 +64,7 @@ impl Timing {
             }
             Self::Cron { cron } => match parse_cron(cron)?.find_next_occurrence(&zone.view(time)?, false) {
                 Err(CronError::TimeSearchLimitExceeded) => Ok(None),
-                found => zone::to_utc(found?.timestamp()).map(Some),
+                found => dates::to_utc(found?.timestamp()).map(Some),
             },
             Self::Event => Ok(None),
         }
@@ -86,7 +88,7 @@ impl Timing {
         let at = |Clock { hour, minute }: &Clock| format!("at {hour:02}:{minute:02} {}", zone.0);
         match self {
             Self::Once { run_at } => {
-                format!("once at {}", zone.localize(*run_at).unwrap_or(run_at.fixed_offset()).to_rfc3339())
+                format!("once at {}", zone.localize(*run_at).or_log().unwrap_or(run_at.fixed_offset()).to_rfc3339())
             }
             Self::Interval { interval_seconds, .. } if interval_seconds % 60 == 0 => {
                 format!("every {}", text::duration((*interval_seconds).into()).replace(" 00s", "").replace(" 00m", ""))
@@ -139,9 +141,9 @@ fn parse_cron(line: &str) -> Result<croner::Cron> {
 
 /// 1 is Monday, and both 0 and 7 are Sunday.
 pub fn parse_weekday(text: &str) -> Result<Weekday> {
-    let numbered = text.parse::<u8>().ok().filter(|&number| number <= 7);
-    let numbered = numbered.and_then(|number| Weekday::try_from((number + 6) % 7).ok());
-    numbered.or(text.trim().parse().ok()).context("give a name, or a number: 1 is Monday, and 0 and 7 are Sunday")
+    let numbered = text.parse::<u8>().or_log().filter(|&number| number <= 7);
+    let numbered = numbered.and_then(|number| Weekday::try_from((number + 6) % 7).or_log());
+    numbered.or(text.trim().parse().or_log()).context("give a name, or a number: 1 is Monday, and 0 and 7 are Sunday")
 }
 
 #[cfg(test)]
@@ -216,7 +218,7 @@ mod tests {
             let zone = Zone::parse(zone).unwrap();
             let rules = zone.rules().unwrap();
             let change = rules.following("2025-01-01T00:00Z".parse().unwrap()).nth(change).unwrap().timestamp();
-            let from = zone::to_utc(change).unwrap() - TimeDelta::hours(hours_before - 2);
+            let from = dates::to_utc(change).unwrap() - TimeDelta::hours(hours_before - 2);
             prop_assert_eq!(
                 Timing::Daily(Clock { hour, minute }).upcoming(from, &zone, 3).unwrap(),
                 cron(&format!("{minute} {hour} * * *")).upcoming(from, &zone, 3).unwrap()

@@ -8,8 +8,10 @@ use super::environment::RUN_VARIABLE;
 use super::run::Trigger;
 use super::{Run, Status, Store};
 use crate::config::Dirs;
+use crate::job::Place;
+use crate::logging::OrLog;
 use crate::process::{Alarm, signals};
-use crate::run::{Control, Place};
+use crate::run::Control;
 use crate::session;
 use crate::storage::{self, Lock};
 
@@ -24,7 +26,7 @@ pub struct Turn {
 
 /// For `ctask run`, which waits when a schedule has started it, since nobody is there to try again.
 pub fn take_turn_if_scheduled(dirs: &Dirs, place: &Place) -> Result<Option<Turn>> {
-    let id = std::env::var(RUN_VARIABLE).ok().and_then(|id| id.parse().ok());
+    let id = std::env::var(RUN_VARIABLE).or_log().and_then(|id| id.parse().or_log());
     // In a session, it would wait for the agent that is waiting for it.
     let Some(id) = id.filter(|_| session::current_id().is_none()) else { return Ok(None) };
     let store = Store::open(dirs)?;
@@ -63,11 +65,13 @@ fn wait(store: &Store, run: &Run, place: &Place, mut user: impl FnMut() -> Resul
         store.change_run(run.id, |run| {
             // What a run has left behind can outlast it.
             if run.status.holds_slot() {
-                (run.status, run.reason) = (status, reason);
+                run.status = status;
+                run.reason = reason;
             }
         })
     };
-    let (alarm, mut shown) = (Alarm::new()?, None);
+    let alarm = Alarm::new()?;
+    let mut shown = None;
     while let Some(reason) = obstacle()? {
         if shown.replace(reason.clone()).as_ref() != Some(&reason) {
             set(Status::Waiting, Some(reason))?;

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, FixedOffset, NaiveDateTime, Utc};
-use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::logging::OrLog;
+use crate::{dates, text};
 
 /// An IANA name.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -17,7 +18,7 @@ impl Zone {
         if name.eq_ignore_ascii_case("local") {
             return Self::local();
         }
-        let found = TimeZone::get(name).ok().and_then(|rules| Some(Self(rules.iana_name()?.into())));
+        let found = TimeZone::get(name).or_log().and_then(|rules| Some(Self(rules.iana_name()?.into())));
         found.with_context(|| {
             let known: Vec<_> = jiff::tz::db().available().map(|name| name.as_str().to_lowercase()).collect();
             let hint = text::did_you_mean(name, known.iter().map(String::as_str));
@@ -28,7 +29,7 @@ impl Zone {
     pub fn local() -> Result<Self> {
         let is_unset = std::env::var_os("TZ").is_none();
         // A system that is given no zone keeps UTC.
-        let rules = TimeZone::try_system().ok().or(is_unset.then_some(TimeZone::UTC));
+        let rules = TimeZone::try_system().or_log().or(is_unset.then_some(TimeZone::UTC));
         let name = rules.and_then(|rules| Some(rules.iana_name()?.to_string()));
         name.map(Self).context("cannot tell the name of the local time zone; pass one with --timezone")
     }
@@ -47,19 +48,12 @@ impl Zone {
         Ok(time.with_timezone(&offset.context("the zone's offset is out of range")?))
     }
 
-    /// A time that the clocks pass twice means the first, and one that they skip means the end of the gap.
     pub fn resolve(&self, local: NaiveDateTime) -> Result<DateTime<Utc>> {
-        let rules = self.rules()?;
-        let civil = TimeZone::UTC.to_datetime(Timestamp::from_second(local.and_utc().timestamp())?);
-        let readings = rules.to_ambiguous_timestamp(civil);
-        let earlier = readings.earlier()?;
-        to_utc(match readings.offset() {
-            AmbiguousOffset::Gap { .. } => rules.following(earlier).next().map_or(earlier, |change| change.timestamp()),
-            _ => earlier,
-        })
+        dates::resolve(local, &self.rules()?)
     }
-}
 
-pub(super) fn to_utc(time: Timestamp) -> Result<DateTime<Utc>> {
-    DateTime::from_timestamp(time.as_second(), 0).context("the time is out of range")
+    /// A time that names no zone is taken to be in this one.
+    pub fn parse_time(&self, text: &str) -> Result<DateTime<Utc>> {
+        dates::parse_time(text, &self.rules()?)
+    }
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, Dirs};
 use crate::git::Git;
+use crate::logging::OrLog;
 use crate::plugin::Facts;
 use crate::storage;
 use crate::workspace::Workspace;
@@ -59,6 +60,11 @@ impl Site {
         storage::sha256(format!("{}\n{}\n{}", metadata.id, metadata.created_at, workspace.basename()))[..24].into()
     }
 
+    /// Puts back a workspace's `task.yaml` if git has taken it, and returns whether it did.
+    pub fn restore_metadata(&self, dirs: &Dirs) -> Result<bool> {
+        Ok(self.is_workspace && crate::workspace::spare::restore(dirs, self.dir())?)
+    }
+
     pub fn dir(&self) -> &Path {
         &self.facts.path
     }
@@ -99,6 +105,6 @@ impl Site {
             ])
         };
         // A repository with no commit has no log.
-        self.repository().and_then(|git| log(git).ok()).unwrap_or_default().lines().map(String::from).collect()
+        self.repository().and_then(|git| log(git).or_log()).unwrap_or_default().lines().map(String::from).collect()
     }
 }

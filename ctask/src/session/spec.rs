@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Handoff, Site};
 use crate::plugin::Selection;
 use crate::process;
+use crate::session::site::Site;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Spec {
@@ -25,17 +25,56 @@ pub struct AgentSpec {
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub prompt: Option<String>,
-    /// `edit`, `plan` or `plan-auto`.
-    pub mode: Option<String>,
+    /// `None` leaves the agent in its own default mode.
+    pub mode: Option<AgentMode>,
     pub allowed_commands: Vec<String>,
     /// The id of a conversation to reopen.
     pub resume: Option<String>,
     pub handoff: Handoff,
 }
 
+/// What an agent may do: edit, only plan, or plan and then edit.
+#[derive(
+    Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize, clap::ValueEnum, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum AgentMode {
+    #[default]
+    Edit,
+    Plan,
+    PlanAuto,
+}
+
+impl AgentMode {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// What is handed over at the start.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Handoff {
+    /// The essence of the last session that had a conversation.
+    pub last_session: bool,
+    /// A session whose essence to give instead.
+    pub session: Option<String>,
+    pub memory: bool,
+    pub tasks: bool,
+    /// A session whose unfinished tasks go first.
+    pub tasks_from: Option<String>,
+}
+
+impl Handoff {
+    pub fn everything() -> Self {
+        Self { last_session: true, tasks: true, memory: true, ..Self::default() }
+    }
+}
+
 /// Where the session's terminal is.
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Mode {
     #[default]
     Direct,
@@ -45,11 +84,7 @@ pub enum Mode {
 
 impl Mode {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Direct => "direct",
-            Self::Persistent => "persistent",
-            Self::Headless => "headless",
-        }
+        self.into()
     }
 }
 

@@ -4,17 +4,27 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::live::Live;
-use super::{Gate, Persistent, Site};
 use crate::config::Config;
+use crate::event;
 use crate::process::{self, Request, signals};
-use crate::ui;
+use crate::session::detached::persistent::Persistent;
+use crate::session::lifecycle::finalize::enter_gate;
+use crate::session::presence::live::Live;
+use crate::session::site::Site;
+use crate::stray::{Stray, Strays};
 
 /// Long enough for finalize hooks and a large transcript.
 const FINALIZING: Duration = Duration::from_secs(120);
 
-/// Ends each session, or only the one with this id, and all that it started. Returns their ids once they are recorded.
-pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Vec<String>> {
+pub struct Stopped {
+    /// The ids of the sessions, which have been recorded.
+    pub sessions: Vec<String>,
+    /// What earlier sessions there had left running.
+    pub strays: Vec<Stray>,
+}
+
+/// Ends each session, or only the one with this id, and all that it started.
+pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped> {
     // This may be running inside the session that it ends.
     signals::defer();
     let mut sessions = Live::at(&config.dirs, site.dir());
@@ -22,7 +32,7 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Vec<Stri
     for live in &sessions {
         let tree = live.tree();
         live.owner.iter().for_each(|owner| owner.send(Request::End));
-        let ended = ui::with_progress("waiting for the session to end", || {
+        let ended = event::with_progress("waiting for the session to end", || {
             tree.end();
             process::poll(FINALIZING, || !live.has_owner())
         });
@@ -32,8 +42,9 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Vec<Stri
         }
     }
     // Entering finalizes any session whose ctask had died.
-    let occupant = Gate::enter(config, site)?.occupant();
-    if sessions.is_empty() {
+    let occupant = enter_gate(config, site)?.occupant();
+    let strays = if only.is_none() { Strays::end_all_under(&config.dirs, site.dir()) } else { Vec::new() };
+    if sessions.is_empty() && strays.is_empty() {
         let leftover = Persistent::tmux_of(site);
         match occupant {
             Some(holder) => bail!("the session in {} is not one of yours on this machine ({holder})", site.name),
@@ -41,5 +52,5 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Vec<Stri
             None => bail!("{} has no active session", site.name),
         }
     }
-    Ok(sessions.into_iter().map(|live| live.record.id).collect())
+    Ok(Stopped { sessions: sessions.into_iter().map(|live| live.record.id).collect(), strays })
 }

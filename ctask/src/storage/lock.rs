@@ -9,12 +9,12 @@ use serde::de::DeserializeOwned;
 
 use super::read::{decode, encode_like};
 use super::{Kind, create_private_dir, path_key, read_bytes, read_json, replace, write_json};
-use crate::ui;
+use crate::event;
 
 /// Held until dropped.
 #[must_use]
 pub struct Lock {
-    _file: File,
+    file: File,
 }
 
 impl Lock {
@@ -22,7 +22,7 @@ impl Lock {
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { _file: file })),
+            Ok(()) => Ok(Some(Self { file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
         }
@@ -34,9 +34,21 @@ impl Lock {
             return Ok(lock);
         }
         let file = open(path)?;
-        ui::with_progress(format!("waiting for another ctask to finish with {}", subject.display()), || file.lock())
+        event::with_progress(format!("waiting for another ctask to finish with {}", subject.display()), || file.lock())
             .with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(Self { _file: file })
+        Ok(Self { file })
+    }
+
+    /// Returns another handle to the lock, which holds it for as long as the handle is open.
+    pub fn share(&self) -> Result<File> {
+        Ok(self.file.try_clone()?)
+    }
+
+    /// Has every process that is started from now on hold the lock too, until it ends.
+    pub fn pass_to_children(&self) -> Result<()> {
+        #[cfg(unix)]
+        rustix::io::fcntl_setfd(&self.file, rustix::io::FdFlags::empty())?;
+        Ok(())
     }
 
     pub fn is_held(path: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! Reading, locking and replacing files so that a crash or a rival writer loses nothing.
 
+mod copy;
 mod database;
 mod lock;
 mod read;
@@ -9,11 +10,14 @@ mod write;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
+pub use copy::{copy_tree, link_or_copy, move_tree, remove_any, size_of_tree, sync_tree};
 pub use database::Database;
 pub use lock::{Lock, Locks};
-pub use read::{check_version, open_regular, parse_json, read_bytes, read_json, read_stdin, read_tail, read_text};
+pub use read::{
+    check_version, decode, open_regular, parse_json, read_bytes, read_json, read_stdin, read_tail, read_text,
+};
 use sha2::{Digest, Sha256};
-pub use stamp::Stamp;
+pub use stamp::{Stamp, changed_at};
 pub use write::{
     Kind, append, copy_writable, create_private_dir, ensure_real_dir, remove_file, remove_tree, replace, replace_with,
     write_json,
@@ -24,8 +28,8 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub fn sha256_of_file(path: &Path) -> anyhow::Result<String> {
-    let (mut reader, mut hasher) =
-        (std::io::BufReader::with_capacity(1 << 16, fs_err::File::open(path)?), Sha256::new());
+    let mut reader = std::io::BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
+    let mut hasher = Sha256::new();
     while let chunk @ [_, ..] = reader.fill_buf()? {
         hasher.update(chunk);
         let length = chunk.len();

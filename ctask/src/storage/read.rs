@@ -9,6 +9,8 @@ use encoding_rs::Encoding;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::logging::OrLog;
+
 /// Far above the largest real file, the summary of a workspace with a million files.
 const JSON_LIMIT: u64 = 1 << 30;
 
@@ -49,12 +51,13 @@ pub fn read_stdin(limit: u64) -> Result<String> {
     decode(bytes, "standard input".as_ref())
 }
 
-pub(super) fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
+/// Returns the text of a file that was read from `path`.
+pub fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
     let text = match Encoding::for_bom(&bytes) {
         Some((encoding, mark)) => {
             encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(String::from)
         }
-        None => String::from_utf8(bytes).ok(),
+        None => String::from_utf8(bytes).or_log(),
     };
     text.with_context(|| format!("{} is not valid UTF-8; save it in that encoding", path.display()))
 }

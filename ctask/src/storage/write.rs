@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use crate::logging::OrLog;
+
 /// What a file is worth, which decides how it is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -44,7 +46,7 @@ pub fn replace_with(
     write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<()>,
 ) -> Result<()> {
     let attempt = || -> Result<()> {
-        let resolved = (kind == Kind::Document).then(|| dunce::canonicalize(path).ok()).flatten();
+        let resolved = (kind == Kind::Document).then(|| dunce::canonicalize(path).or_log()).flatten();
         let target = resolved.as_deref().unwrap_or(path);
         let dir = target.parent().context("no parent directory")?;
         let synced = matches!(kind, Kind::Document | Kind::Record);
@@ -55,7 +57,7 @@ pub fn replace_with(
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         }
         let aside = builder.prefix(".ctask-").suffix(".tmp").tempfile_in(dir)?;
-        if synced && let Some(old) = target.symlink_metadata().ok().filter(std::fs::Metadata::is_file) {
+        if synced && let Some(old) = target.symlink_metadata().or_log().filter(std::fs::Metadata::is_file) {
             aside.as_file().set_permissions(old.permissions())?;
         }
         let mut writer = BufWriter::with_capacity(1 << 16, aside.as_file());
@@ -118,7 +120,7 @@ pub fn remove_tree(path: &Path) -> Result<()> {
 fn make_removable(path: &Path) {
     if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
         // What this cannot change, the second removal reports.
-        let _ = std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).or_log();
         path.read_dir().into_iter().flatten().flatten().for_each(|entry| make_removable(&entry.path()));
     }
 }
@@ -140,7 +142,7 @@ pub fn copy_writable(from: &Path, to: &Path) -> Result<()> {
 
 /// Adds to the end of a log, in one write. A link in its place is refused.
 pub fn append(path: &Path, text: &str) -> Result<()> {
-    let is_plain = path.symlink_metadata().ok().is_none_or(|existing| existing.is_file());
+    let is_plain = path.symlink_metadata().or_log().is_none_or(|existing| existing.is_file());
     ensure!(is_plain, "{} is not a regular file; remove it", path.display());
     Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?.write_all(text.as_bytes())?)
 }

@@ -45,7 +45,9 @@ impl Board {
         let today = std::cell::LazyCell::new(|| Local::now().date_naive());
         for task in store.tasks.iter_mut().filter(|task| task.status == Status::Deferred) {
             if task.until.is_some_and(|day| day.0 <= *today) {
-                (task.status, task.until, task.trigger) = (Status::Open, None, None);
+                task.status = Status::Open;
+                task.until = None;
+                task.trigger = None;
             }
         }
         Self { highest_id: highest_id.max(store.highest_id()), store, actor, is_changed: false }

@@ -95,6 +95,20 @@ impl Edit {
 }
 
 impl Board {
+    /// Starts a task in the actor's name.
+    pub fn claim(&mut self, id: Id) -> Result<()> {
+        self.set_status(id, Status::Progress, Revival::default(), false)
+    }
+
+    /// Starts a task even if it has been completed.
+    pub fn claim_again(&mut self, id: Id) -> Result<()> {
+        self.set_status(id, Status::Progress, Revival::default(), true)
+    }
+
+    pub fn reopen(&mut self, id: Id) -> Result<()> {
+        self.set_status(id, Status::Open, Revival::default(), false)
+    }
+
     /// Stamps the task if `change` really changes it.
     fn update(&mut self, id: Id, change: impl FnOnce(&mut Task) -> Result<()>) -> Result<()> {
         let at = self.position(id)?;
@@ -102,20 +116,24 @@ impl Board {
         change(&mut task)?;
         if task != self.store.tasks[at] {
             task.updated_at = Some(Time::now_after(task.changed_at())).max(task.claim.as_ref().map(|claim| claim.at));
-            (self.store.tasks[at], self.is_changed) = (task, true);
+            self.store.tasks[at] = task;
+            self.is_changed = true;
         }
         Ok(())
     }
 
     fn new_id(&mut self) -> Id {
         self.highest_id = self.highest_id.next();
-        (self.store.last_id, self.is_changed) = (self.highest_id, true);
+        self.store.last_id = self.highest_id;
+        self.is_changed = true;
         self.highest_id
     }
 
     pub fn add(&mut self, draft: Draft) -> Result<Id> {
         let Draft { text, edit, blocked_by, references } = draft;
-        let (uid, session, created_at) = (Uid::random(), self.actor.session.clone(), Some(Time::now()));
+        let uid = Uid::random();
+        let session = self.actor.session.clone();
+        let created_at = Some(Time::now());
         let mut task = Task { uid, session, created_at, blocked_by, references, ..Task::default() };
         task.links().try_for_each(|id| self.position(id).map(drop))?;
         task.relink(Some);
@@ -154,7 +172,9 @@ impl Board {
                 Status::Completed => Some(at),
                 _ => None,
             };
-            (task.status, task.trigger, task.until) = (status, trigger, revival.until);
+            task.status = status;
+            task.trigger = trigger;
+            task.until = revival.until;
             Ok(())
         })
     }
@@ -212,8 +232,8 @@ impl Board {
 
     pub fn unlink(&mut self, id: Id, link: Link, targets: &[Id]) -> Result<()> {
         self.update(id, |task| {
-            let (edges, verb) =
-                (link.edges(task), if link == Link::BlockedBy { "is not blocked by" } else { "does not reference" });
+            let edges = link.edges(task);
+            let verb = if link == Link::BlockedBy { "is not blocked by" } else { "does not reference" };
             if let Some(absent) = targets.iter().find(|target| !edges.contains(target)) {
                 bail!("{id} {verb} {absent}");
             }
@@ -255,7 +275,8 @@ impl Board {
 
     pub fn remove(&mut self, ids: &HashSet<Id>) {
         let Some(&highest) = ids.iter().max() else { return };
-        (self.store.last_id, self.is_changed) = (self.store.last_id.max(highest), true);
+        self.store.last_id = self.store.last_id.max(highest);
+        self.is_changed = true;
         self.store.tasks.retain(|task| !ids.contains(&task.id));
         for task in self.store.tasks.iter_mut().filter(|task| task.links().any(|id| ids.contains(&id))) {
             task.relink(|id| Some(id).filter(|id| !ids.contains(id)));
@@ -267,7 +288,8 @@ impl Board {
     /// uid, are left as they are. Returns the new ids, and a message for each cycle that had to be broken.
     pub fn absorb(&mut self, foreign: Vec<Task>) -> (Vec<Id>, Vec<String>) {
         let mut by_uid: HashMap<_, _> = self.tasks().iter().map(|task| (task.uid, task.id)).collect();
-        let (mut local_ids, mut added) = (HashMap::new(), Vec::new());
+        let mut local_ids = HashMap::new();
+        let mut added = Vec::new();
         for task in foreign {
             let is_new = !by_uid.contains_key(&task.uid);
             let id = *by_uid.entry(task.uid).or_insert_with(|| self.new_id());

@@ -25,7 +25,8 @@ fn by_uid(store: &Store) -> HashMap<Uid, &Task> {
 
 impl Erased {
     pub fn new(versions: Store, present: &Store) -> Self {
-        let (uids, mut stand_ins) = (uids(&versions), Store::default());
+        let uids = uids(&versions);
+        let mut stand_ins = Store::default();
         let pinned = |task: &Task| Task { link_uids: present.link_uids(task), ..task.clone() };
         stand_ins.tasks = present.tasks.iter().filter(|task| uids.contains(&task.uid)).map(pinned).collect();
         Self { versions, stand_ins }
@@ -46,7 +47,8 @@ impl Erased {
         let uids = uids(&self.versions);
         let restored = merged.tasks.iter().filter(|task| uids.contains(&task.uid));
         messages.extend(restored.map(|task| format!("restored {}", format::headline(task))));
-        (board.store, board.is_changed) = (merged, true);
+        board.store = merged;
+        board.is_changed = true;
         messages
     }
 
@@ -54,7 +56,8 @@ impl Erased {
     /// too, or that version would look out of date and be lost.
     pub fn remaining_after(self, present: &Store) -> Store {
         let Self { mut versions, stand_ins } = self;
-        let (before, after) = (by_uid(&stand_ins), by_uid(present));
+        let before = by_uid(&stand_ins);
+        let after = by_uid(present);
         let mut overtaken = HashSet::new();
         versions.tasks.retain(|version| match (before.get(&version.uid), after.get(&version.uid)) {
             (_, Some(new)) if new.changed_at() == version.changed_at() => false,

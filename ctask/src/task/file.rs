@@ -11,6 +11,7 @@ use serde_json::ser::Formatter;
 
 use super::model::Task;
 use super::scalars::{Id, Uid};
+use crate::logging::OrLog;
 use crate::storage;
 
 const VERSION: u32 = 1;
@@ -45,7 +46,7 @@ impl Store {
             .other
             .get("nextId")
             .and_then(Value::as_u64)
-            .and_then(|next| format!("t{}", next.saturating_sub(1)).parse().ok());
+            .and_then(|next| format!("t{}", next.saturating_sub(1)).parse().or_log());
         store.last_id = store.last_id.max(counter.unwrap_or_default());
         if !store.tasks.is_sorted_by_key(|task| task.id) {
             store.tasks.sort_by_key(|task| task.id);
@@ -79,7 +80,7 @@ impl Store {
         for task in self.tasks.iter_mut().filter(|task| task.links().next().is_some() || !task.link_uids.is_empty()) {
             let meant = std::mem::take(&mut task.link_uids);
             task.relink(|id| {
-                let present = known.binary_search_by_key(&id, |&(id, _)| id).ok().map(|at| known[at].1);
+                let present = known.binary_search_by_key(&id, |&(id, _)| id).or_log().map(|at| known[at].1);
                 match meant.get(&id) {
                     Some(uid) if present != Some(*uid) => by_uid.get(uid).copied(),
                     _ => present.map(|_| id),
@@ -89,7 +90,7 @@ impl Store {
     }
 
     pub fn position(&self, id: Id) -> Option<usize> {
-        self.tasks.binary_search_by_key(&id, |task| task.id).ok()
+        self.tasks.binary_search_by_key(&id, |task| task.id).or_log()
     }
 
     pub fn highest_id(&self) -> Id {
@@ -135,7 +136,7 @@ fn explain(json: &str, path: &Path, error: serde_json::Error) -> anyhow::Error {
         }
         let Ok(value) = serde_json::from_str::<Value>(json) else { return Ok(()) };
         if let Some(version) = value["version"].as_u64() {
-            storage::check_version(version.try_into().unwrap_or(u32::MAX), VERSION, path)?;
+            storage::check_version(version.try_into().or_log().unwrap_or(u32::MAX), VERSION, path)?;
         }
         let has_our_ids = value["tasks"][0]["id"].as_str().is_some_and(|id| id.parse::<Id>().is_ok());
         if !has_our_ids && value["lastId"].is_null() {

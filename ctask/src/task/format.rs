@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::board::Board;
 use super::model::{Claim, Priority, Status, Task};
 use super::scalars::{Day, Id, Time};
+use crate::logging::OrLog;
+use crate::style::{self, Table};
 use crate::text;
-use crate::ui::{self, Table};
 
 /// Deeper levels of the tree are not indented further, or a long chain would take space by the square of its length.
 const DEEPEST_INDENT: usize = 24;
@@ -54,21 +55,17 @@ pub fn summary(board: &Board, task: &Task) -> String {
     let mut line = headline(task);
     let blockers = ids(board.open_blockers(task).filter(|_| task.is_unfinished()).map(|blocker| blocker.id), ", ");
     if !blockers.is_empty() {
-        let _ = write!(line, " [blocked by: {blockers}]");
+        line += &format!(" [blocked by: {blockers}]");
     }
     if let Some(revival) = revival(task) {
-        let _ = write!(line, " [deferred: {revival}]");
+        line += &format!(" [deferred: {revival}]");
     }
     if let Some(claim) = task.claim.as_ref().filter(|_| task.status == Status::Progress) {
-        let _ = write!(
-            line,
-            " [{} by {}]",
-            if board.is_abandoned(claim) { "abandoned" } else { "claimed" },
-            claimant(claim)
-        );
+        line +=
+            &format!(" [{} by {}]", if board.is_abandoned(claim) { "abandoned" } else { "claimed" }, claimant(claim));
     }
     if !task.priority.is_default() {
-        let _ = write!(line, " ({})", task.priority);
+        line += &format!(" ({})", task.priority);
     }
     task.tags.iter().for_each(|tag| line.extend([" #", &text::one_line(tag)]));
     line
@@ -78,12 +75,12 @@ pub fn summary(board: &Board, task: &Task) -> String {
 pub fn line(board: &Board, task: &Task) -> String {
     let (style, symbol) = match task.status {
         Status::Open => (anstyle::Style::new(), "○"),
-        Status::Progress => (ui::NOTICE, "◐"),
-        Status::Completed => (ui::GOOD, "●"),
-        Status::Deferred => (ui::FAINT, "◇"),
-        Status::Archived => (ui::FAINT, "×"),
+        Status::Progress => (style::NOTICE, "◐"),
+        Status::Completed => (style::GOOD, "●"),
+        Status::Deferred => (style::FAINT, "◇"),
+        Status::Archived => (style::FAINT, "×"),
     };
-    [&ui::paint(style, symbol), " ", &summary(board, task), "\n"].concat()
+    [&style::paint(style, symbol), " ", &summary(board, task), "\n"].concat()
 }
 
 /// `t3:Write tests[O] <t2 ~t1`, with its line break.
@@ -192,18 +189,19 @@ pub fn mermaid(shown: &[&Task]) -> String {
         let escape = |c: char| {
             if c.is_alphanumeric() || " .,-".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
         };
-        let _ = writeln!(
+        writeln!(
             output,
             "    {0}[\"{0}: {1}\"]:::{2}",
             task.id,
             text::one_line(&task.title).chars().map(escape).collect::<String>(),
             task.status
-        );
+        )
+        .or_log();
     }
     for task in shown {
         let edges = task.blocked_by.iter().map(|id| (id, "-->")).chain(task.references.iter().map(|id| (id, "-.->")));
         for (id, arrow) in edges.filter(|(id, _)| shown.binary_search_by_key(*id, |task| task.id).is_ok()) {
-            let _ = writeln!(output, "    {id} {arrow} {}", task.id);
+            writeln!(output, "    {id} {arrow} {}", task.id).or_log();
         }
     }
     output

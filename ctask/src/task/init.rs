@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use super::driver;
 use super::project::Project;
 use crate::config::Dirs;
+use crate::event;
 use crate::git::{Checkout, Git};
 use crate::storage::Kind;
-use crate::ui;
 
 const BEGIN: &str = "<!-- ctask:tasks:begin -->";
 const END: &str = "<!-- ctask:tasks:end -->";
@@ -31,7 +31,9 @@ pub fn init(project: &Project, dirs: &Dirs) -> Result<()> {
     }
     driver::add_attribute(project, &dirs.locks())?;
     if Checkout::containing(&project.root).is_none() {
-        ui::status("this is not a git repository; if it becomes one, run `ctask task init` again for the merge driver");
+        event::note(
+            "this is not a git repository; if it becomes one, run `ctask task init` again for the merge driver",
+        );
         return Ok(());
     }
     driver::configure(&Git::at(&project.root))

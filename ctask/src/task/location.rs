@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::Checkout;
+use crate::logging::OrLog;
 
 pub const STORE: &str = ".tasks/tasks.json";
 
@@ -25,12 +26,13 @@ impl Location {
 
     fn of_linked_worktree(start: &Path) -> Option<Self> {
         let checkout = Checkout::containing(start).filter(Checkout::is_linked)?;
-        let below = start.strip_prefix(&checkout.root).ok()?;
+        let below = start.strip_prefix(&checkout.root).or_log()?;
         if let Some(main) = checkout.main_root() {
             return Some(Self::above(&main.join(below)));
         }
         // A bare repository has no main checkout, so its oldest worktree stands in. The key outlives that worktree.
-        let (oldest, common) = (checkout.oldest_linked_root()?, checkout.common_dir()?);
+        let oldest = checkout.linked_roots().into_iter().next()?;
+        let common = checkout.common_dir()?;
         let Self { root, key } = Self::above(&oldest.join(below));
         Some(Self { root, key: key.strip_prefix(&oldest).map_or_else(|_| key.clone(), |inside| common.join(inside)) })
     }

@@ -23,6 +23,6 @@ pub use import::import;
 pub use init::init;
 pub use location::STORE;
 pub use model::{Priority, Status, Task};
-pub use project::Project;
+pub use project::{Checkpoint, Project};
 pub use repair::{merge_files, repair};
 pub use scalars::Id;

@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::scalars::{Day, Id, Time, Uid, stored_as_text};
+use super::scalars::{Day, Id, Time, Uid};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -108,7 +109,20 @@ impl Task {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Eq,
+    Ord,
+    PartialEq,
+    PartialOrd,
+    strum::IntoStaticStr,
+    DeserializeFromStr,
+    SerializeDisplay,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     #[default]
     Open,
@@ -122,13 +136,7 @@ impl Status {
     pub const ALL: [Self; 5] = [Self::Open, Self::Progress, Self::Completed, Self::Deferred, Self::Archived];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Progress => "progress",
-            Self::Completed => "completed",
-            Self::Deferred => "deferred",
-            Self::Archived => "archived",
-        }
+        self.into()
     }
 }
 
@@ -156,7 +164,7 @@ impl fmt::Display for Status {
 }
 
 /// The most urgent is the least.
-#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
 pub enum Priority {
     Critical,
     High,
@@ -195,5 +203,3 @@ impl fmt::Display for Priority {
         })
     }
 }
-
-stored_as_text!(Status: "a status", Priority: "a priority such as \"high\"");

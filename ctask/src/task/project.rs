@@ -1,19 +1,22 @@
 //! Reading and changing a project's store.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
 
 use super::board::{Actor, Board};
 use super::erased::Erased;
 use super::file::{FILE_LIMIT, Store, is_damage};
 use super::location::{Location, STORE};
-use super::scalars::Id;
+use super::scalars::{Id, Time, Uid};
 use super::shadow::{Header, Shadow};
 use crate::config::Dirs;
 use crate::git::{Checkout, Git};
+use crate::logging::OrLog;
 use crate::storage::{self, Kind, Lock, Stamp};
-use crate::{text, ui};
+use crate::{event, text};
 
 #[derive(Clone)]
 pub struct Project {
@@ -22,6 +25,10 @@ pub struct Project {
     dirs: Dirs,
     actor: Actor,
 }
+
+/// The versions of tasks that were missing from the store at some moment.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Checkpoint(BTreeSet<(Uid, Option<Time>)>);
 
 impl Project {
     /// The project that `dir` belongs to.
@@ -55,7 +62,8 @@ impl Project {
         let json = storage::read_text(&path, FILE_LIMIT)?;
         // When its merge driver cannot be found, git leaves one side in place with no markers.
         if json.is_some() && Checkout::containing(&self.root).is_some_and(|checkout| checkout.may_have_conflicts()) {
-            let unmerged = Git::at(&self.root).run(["ls-files", "--unmerged", "--", STORE]).unwrap_or_default();
+            let unmerged =
+                Git::at(&self.root).run(["ls-files", "--unmerged", "--", STORE]).or_log().unwrap_or_default();
             if !unmerged.is_empty() {
                 bail!("{} has a merge conflict; run: ctask task repair", path.display());
             }
@@ -84,7 +92,12 @@ impl Project {
 
     /// Keeps the store as it is while git reads or replaces it.
     pub fn lock(&self) -> Result<Lock> {
-        self.dirs.locks().acquire(&self.path())
+        Self::lock_file(&self.dirs, &self.path())
+    }
+
+    /// Does the same for the store at `path`.
+    pub fn lock_file(dirs: &Dirs, path: &Path) -> Result<Lock> {
+        dirs.locks().acquire(path)
     }
 
     /// Locks, reads, changes and writes. If `change` fails or changes nothing, nothing is written.
@@ -92,7 +105,7 @@ impl Project {
         self.rewrite(|board, _, newly_erased| {
             if newly_erased > 0 {
                 let lost = text::count(newly_erased, "task");
-                ui::status(format_args!(
+                event::note(format_args!(
                     "note: the latest state of {lost} is no longer in the store; `ctask task repair --restore` brings it back"
                 ));
             }
@@ -109,13 +122,46 @@ impl Project {
         Ok(self.rewrite(|board, erased, _| Ok(erased.restore(board)))?.0)
     }
 
+    /// Notes what is erased from the store now, so that [`Self::restore_since`] can leave that erased.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        let shadow = self.shadow();
+        let header = shadow.header()?;
+        let erased = if self.was_replaced(&header) {
+            shadow.erased_from(&self.load(&header)?.store).0
+        } else {
+            shadow.kept_erased()
+        };
+        Ok(Checkpoint(erased.tasks.iter().map(|task| (task.uid, task.changed_at())).collect()))
+    }
+
+    /// Brings back what has been erased since the checkpoint, and returns how many tasks that was.
+    pub fn restore_since(&self, checkpoint: &Checkpoint) -> Result<usize> {
+        if self.checkpoint()?.0.is_subset(&checkpoint.0) {
+            return Ok(0);
+        }
+        let restore = |board: &mut Board, erased: &Erased, _| {
+            let mut versions = erased.versions.clone();
+            versions.tasks.retain(|task| !checkpoint.0.contains(&(task.uid, task.changed_at())));
+            let count = versions.tasks.len();
+            Erased::new(versions, &board.store).restore(board);
+            Ok(count)
+        };
+        Ok(self.rewrite(restore)?.0)
+    }
+
+    /// Tells whether something other than ctask has written or removed the store.
+    fn was_replaced(&self, header: &Header) -> bool {
+        header.stamp.is_some() && header.stamp != self.path().metadata().or_log().as_ref().map(Stamp::of)
+    }
+
     /// `change` is also given what has been erased, and how many of those tasks went since the last write.
     fn rewrite<T>(&self, change: impl FnOnce(&mut Board, &Erased, usize) -> Result<T>) -> Result<(T, Board)> {
         let _lock = self.lock()?;
-        let (path, shadow) = (self.path(), self.shadow());
+        let path = self.path();
+        let shadow = self.shadow();
         let header = shadow.header()?;
         let mut board = self.load(&header)?;
-        let was_replaced = header.stamp.is_some() && header.stamp != path.metadata().ok().as_ref().map(Stamp::of);
+        let was_replaced = self.was_replaced(&header);
         let (versions, newly) = if was_replaced { shadow.erased_from(&board.store) } else { (shadow.kept_erased(), 0) };
         if was_replaced {
             shadow.keep_erased(&versions)?;
@@ -127,9 +173,9 @@ impl Project {
             fs_err::create_dir_all(path.parent().context("the store has no directory")?)?;
             storage::replace(&path, Kind::Document, &json)?;
             // The change is safe by now, so it must not be reported as failed.
-            shadow.save(header, &board.store, &json, Stamp::of(&fs_err::metadata(&path)?)).unwrap_or_else(ui::warn);
+            shadow.save(header, &board.store, &json, Stamp::of(&fs_err::metadata(&path)?)).unwrap_or_else(event::warn);
             if !erased.is_empty() {
-                shadow.keep_erased(&erased.remaining_after(&board.store)).unwrap_or_else(ui::warn);
+                shadow.keep_erased(&erased.remaining_after(&board.store)).unwrap_or_else(event::warn);
             }
         }
         Ok((result, board))

@@ -11,6 +11,7 @@ use super::project::Project;
 use super::{driver, graph};
 use crate::config::Dirs;
 use crate::git::{Checkout, Git};
+use crate::logging::OrLog;
 use crate::storage::{self, Kind};
 
 fn read(path: &Path) -> Result<Store> {
@@ -67,7 +68,7 @@ fn resolve_conflicts(dir: &Path) -> Result<Vec<String>> {
         let path = checkout.root.join(relative);
         // A side on which the file does not exist has no stage.
         let stage = |number: u8| {
-            let json = git.run(["cat-file", "blob", &format!(":{number}:{relative}")]).unwrap_or_default();
+            let json = git.run(["cat-file", "blob", &format!(":{number}:{relative}")]).or_log().unwrap_or_default();
             Store::parse(json.trim_start_matches('\u{feff}'), &path)
                 .with_context(|| format!("in stage {number} of git's index"))
         };
@@ -84,7 +85,8 @@ fn resolve_markers(path: &Path) -> Result<Vec<String>> {
     if !has_conflict_markers(&json) {
         return Ok(Vec::new());
     }
-    let (mut sides, mut is_in_side) = ([String::new(), String::new()], [true; 2]);
+    let mut sides = [String::new(), String::new()];
+    let mut is_in_side = [true; 2];
     for line in json.split_inclusive('\n') {
         match line.get(..7) {
             Some("<<<<<<<") => is_in_side = [true, false],

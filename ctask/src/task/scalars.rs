@@ -1,27 +1,28 @@
 //! The small values in a task. Each is text in the file and a number in memory, which keeps large stores quick.
 
 use std::fmt;
-use std::marker::PhantomData;
+
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, ensure};
 use chrono::{DateTime, Datelike, NaiveDate, SecondsFormat, SubsecRound, Utc};
-use serde::de::{self, Visitor};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
+use crate::logging::OrLog;
 use crate::{dates, storage};
 
 /// A task's label, such as `t5`. A merge can change it.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
 pub struct Id(pub u32);
 
 /// A task's identity, which nothing changes.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
 pub struct Uid(pub u64);
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
 pub struct Time(pub DateTime<Utc>);
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
 pub struct Day(pub NaiveDate);
 
 impl Id {
@@ -38,7 +39,7 @@ impl FromStr for Id {
 
     fn from_str(text: &str) -> Result<Self> {
         let digits = text.trim().strip_prefix(['t', 'T']).filter(|digits| !digits.starts_with('+'));
-        let number = digits.and_then(|digits| digits.parse().ok());
+        let number = digits.and_then(|digits| digits.parse().or_log());
         number
             .map(Self)
             .filter(|&id| id <= Self::MAX)
@@ -60,7 +61,7 @@ impl Uid {
 
     /// The same on every machine, for a task that comes from somewhere without one.
     pub fn derived_from(origin: &str) -> Self {
-        storage::sha256(origin)[..16].parse().unwrap_or_default()
+        storage::sha256(origin)[..16].parse().or_log().unwrap_or_default()
     }
 
     pub fn is_unset(&self) -> bool {
@@ -97,7 +98,7 @@ impl FromStr for Time {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let time = dates::parse_time(text, &Utc)?;
+        let time = dates::parse_time(text, &jiff::tz::TimeZone::UTC)?;
         // A year of five digits could not be read back, and a later version of the task needs a later time.
         ensure!((0..9999).contains(&time.year()), "\"{text}\" is not in the years 0 to 9998");
         Ok(Self(time))
@@ -131,41 +132,6 @@ impl fmt::Display for Day {
         self.0.fmt(f)
     }
 }
-
-/// Parses a string in place, without copying it.
-pub(super) struct TextVisitor<T>(pub &'static str, pub PhantomData<T>);
-
-impl<T: FromStr<Err = Error>> Visitor<'_> for TextVisitor<T> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(E::custom)
-    }
-}
-
-/// Serializes each type through its `Display` and `FromStr`.
-macro_rules! stored_as_text {
-    ($($type:ty: $expected:literal),+) => {$(
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_str($crate::task::scalars::TextVisitor($expected, std::marker::PhantomData))
-            }
-        }
-    )+};
-}
-pub(super) use stored_as_text;
-
-stored_as_text!(Id: "a task id such as \"t5\"", Uid: "a uid", Time: "a time", Day: "a date");
 
 #[cfg(test)]
 mod tests {

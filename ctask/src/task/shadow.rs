@@ -12,6 +12,7 @@ use super::file::{FILE_LIMIT, Store};
 use super::model::{Claim, Status};
 use super::scalars::{Id, Uid};
 use crate::config::Dirs;
+use crate::logging::OrLog;
 use crate::storage::{self, Kind, Stamp};
 
 const VERSION: u32 = 1;
@@ -39,8 +40,9 @@ impl Shadow {
     /// It is not synced, so after a power cut it may be unreadable. The store alone is then the truth.
     pub fn header(&self) -> Result<Header> {
         let path = self.dir.join("written");
-        let line = storage::open_regular(&path).ok().and_then(|(file, _)| BufReader::new(file).lines().next()?.ok());
-        let header: Header = line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_default();
+        let line =
+            storage::open_regular(&path).or_log().and_then(|(file, _)| BufReader::new(file).lines().next()?.or_log());
+        let header: Header = line.and_then(|line| serde_json::from_str(&line).or_log()).unwrap_or_default();
         storage::check_version(header.version, VERSION, &path)?;
         Ok(header)
     }
@@ -50,8 +52,12 @@ impl Shadow {
         // The claim on a task that has been stashed away waits for its return.
         for task in store.tasks.iter().filter(|task| task.claim.is_some() || task.updated_at.is_some()) {
             match &task.claim {
-                Some(claim) => drop(claims.insert(task.uid, (**claim).clone())),
-                None => drop(claims.remove(&task.uid)),
+                Some(claim) => {
+                    claims.insert(task.uid, (**claim).clone());
+                }
+                None => {
+                    claims.remove(&task.uid);
+                }
             }
         }
         let header = Header {
@@ -72,7 +78,8 @@ impl Shadow {
     /// how many of them the last write had.
     pub fn erased_from(&self, present: &Store) -> (Store, usize) {
         let mut latest: HashMap<_, _> = present.tasks.iter().map(|task| (task.uid, task.changed_at())).collect();
-        let (mut erased, mut newly) = (Store::default(), 0);
+        let mut erased = Store::default();
+        let mut newly = 0;
         for kept in [self.kept_erased(), self.read_store("written", 1)] {
             newly = 0;
             for task in kept.tasks {
@@ -93,8 +100,10 @@ impl Shadow {
 
     fn read_store(&self, name: &str, lines_to_skip: usize) -> Store {
         let path = self.dir.join(name);
-        let text = storage::read_text(&path, FILE_LIMIT).ok().flatten().unwrap_or_default();
-        Store::parse(text.splitn(lines_to_skip + 1, '\n').last().unwrap_or_default(), &path).unwrap_or_default()
+        let text = storage::read_text(&path, FILE_LIMIT).or_log().flatten().unwrap_or_default();
+        Store::parse(text.splitn(lines_to_skip + 1, '\n').last().unwrap_or_default(), &path)
+            .or_log()
+            .unwrap_or_default()
     }
 
     /// Keeps erased tasks beyond the next write.
@@ -119,8 +128,10 @@ impl Header {
             if let Some(claim) =
                 self.claims.get(&task.uid).filter(|claim| task.is_unfinished() && task.changed_at() < Some(claim.at))
             {
-                (task.status, task.claim) = (Status::Progress, Some(claim.clone().into()));
-                (task.trigger, task.until) = (None, None);
+                task.status = Status::Progress;
+                task.claim = Some(claim.clone().into());
+                task.trigger = None;
+                task.until = None;
             }
         }
     }

@@ -6,6 +6,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
+use crate::logging::OrLog;
+
 #[derive(Default)]
 pub struct Field {
     pub text: String,
@@ -17,7 +19,9 @@ impl Field {
         match event {
             Event::Paste(pasted) => self.text.extend(pasted.chars().map(|c| if c.is_control() { ' ' } else { c })),
             Event::Key(key) => match (key.code, super::control(key)) {
-                (KeyCode::Backspace, _) | (_, Some('h')) => drop(self.text.pop()),
+                (KeyCode::Backspace, _) | (_, Some('h')) => {
+                    self.text.pop();
+                }
                 (_, Some('u')) => self.text.clear(),
                 (_, Some('w')) => self.text.truncate(self.text.trim_end().rfind([' ', '/']).map_or(0, |at| at + 1)),
                 (KeyCode::Char(c), None) => self.text.push(c),
@@ -31,7 +35,7 @@ impl Field {
     /// Shows the end of the text if it is too long, with the cursor after it.
     pub fn draw(&self, frame: &mut Frame, area: Rect, label: &str) {
         let line = Line::from_iter([label.bold(), Span::raw(crate::text::one_line(&self.text)), Span::raw(" ")]);
-        let width = u16::try_from(line.width()).unwrap_or(u16::MAX);
+        let width = u16::try_from(line.width()).or_log().unwrap_or(u16::MAX);
         frame.render_widget(if width > area.width { line.right_aligned() } else { line }, area);
         frame.set_cursor_position((area.x + width.min(area.width).saturating_sub(1), area.y));
     }

@@ -51,13 +51,16 @@ pub fn fit(text: &str, columns: usize) -> String {
 /// Breaks a line into those of at most `columns`, after a space where it can. Ratatui's own wrapping lets a wide character
 /// spill over the edge.
 pub fn wrap(line: &str, columns: usize) -> Vec<&str> {
-    let (mut lines, mut start, mut used) = (Vec::new(), 0, 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
+    let mut used = 0;
     for (at, c) in line.char_indices() {
         let width = c.width().unwrap_or(0);
         while used + width > columns && at > start {
             let end = line[start..at].rfind(' ').map_or(at, |space| start + space + 1);
             lines.push(&line[start..end]);
-            (start, used) = (end, line[end..at].width());
+            start = end;
+            used = line[end..at].width();
         }
         used += width;
     }

@@ -29,14 +29,16 @@ struct Picker<'a> {
 /// Each choice is a name and a remark, and both are searched. Returns the index of one, or `None` if the user gives up.
 pub fn pick(noun: &str, choices: &[[String; 2]]) -> Result<Option<usize>> {
     let searched: Vec<_> = choices.iter().map(|choice| text::fold(&choice.join(" "))).collect();
-    let (label, matches) = (format!("{noun}> "), (0..choices.len()).collect());
+    let label = format!("{noun}> ");
+    let matches = (0..choices.len()).collect();
     let mut picker = Picker { label, choices, typed: Field::default(), matches, cursor: Cursor::default() };
     let mut screen = Screen::open()?;
     loop {
         screen.draw(|frame| picker.draw(frame))?;
         let Some(event) = screen.next_event(Duration::from_secs(3600))? else { continue };
         if picker.typed.edit(&event) {
-            (picker.matches, picker.cursor) = (rank(&picker.typed.text, &searched), Cursor::default());
+            picker.matches = rank(&picker.typed.text, &searched);
+            picker.cursor = Cursor::default();
         } else if let Event::Key(key) = event {
             let rows = match (key.code, super::control(&key)) {
                 (KeyCode::Esc, _) | (_, Some('c' | 'd')) => return Ok(None),
@@ -72,7 +74,8 @@ impl Picker<'_> {
         let name_of = |row: usize| fit(&self.choices[self.matches[row]][0], usize::from(list.width) / 2);
         let column = window.clone().map(|row| name_of(row).width()).max().unwrap_or(0) + 2;
         let lines = window.map(|row| {
-            let (name, is_selected) = (name_of(row), row == self.cursor.at);
+            let name = name_of(row);
+            let is_selected = row == self.cursor.at;
             let gap = " ".repeat(column - name.width());
             let remark = fit(&self.choices[self.matches[row]][1], usize::from(list.width).saturating_sub(column + 2));
             let (mark, name) = if is_selected { (POINTER, name.bold()) } else { (" ", Span::raw(name)) };

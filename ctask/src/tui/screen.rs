@@ -1,5 +1,7 @@
 //! Taking over the terminal, and giving it back however ctask ends.
 
+#![expect(clippy::disallowed_methods, reason = "a full-screen interface draws on the terminal itself")]
+
 use std::io::{self, BufWriter, Stderr, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,6 +14,7 @@ use ratatui::crossterm::terminal;
 use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 
+use crate::logging::OrLog;
 use crate::process::Trap;
 use crate::ui;
 
@@ -80,8 +83,8 @@ impl Drop for Screen {
 fn close() {
     if IS_OPEN.swap(false, Ordering::SeqCst) {
         // These fail only if the terminal is gone.
-        let _ = io::stderr().write_all(LEAVE);
-        let _ = terminal::disable_raw_mode();
+        io::stderr().write_all(LEAVE).or_log();
+        terminal::disable_raw_mode().or_log();
         ui::mute_messages(false);
     }
 }

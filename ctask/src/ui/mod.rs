@@ -1,52 +1,23 @@
 //! All terminal output and every question. Data goes to stdout; status goes to stderr.
 
-mod table;
+#![expect(clippy::disallowed_methods, reason = "this is where the fronts print")]
+
+mod events;
+pub mod schedule;
 
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
-use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use anyhow::Result;
+pub use events::show_event;
 use serde::Serialize;
-pub use table::Table;
 
+use crate::logging::OrLog;
+use crate::prompter::Prompter;
+pub use crate::style::{BAD, FAINT, GOOD, NOTICE, Table, paint, patch_lines, takes_colour};
 use crate::text;
-
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const NOTICE: Style = AnsiColor::Yellow.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default();
-pub const FAINT: Style = Style::new().dimmed();
-
-/// Styles text that is bound for stdout, if that takes colour.
-pub fn paint(style: Style, text: &str) -> String {
-    static COLOUR: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| takes_colour(&io::stdout()));
-    if *COLOUR { format!("{style}{text}{style:#}") } else { text.into() }
-}
-
-/// Each line of a patch, with its style.
-pub fn patch_lines(patch: &str) -> impl Iterator<Item = (Style, &str)> {
-    let mut is_in_header = false;
-    patch.lines().map(move |line| {
-        is_in_header = line.starts_with("diff ") || is_in_header && !line.starts_with("@@");
-        let style = match line.chars().next() {
-            _ if is_in_header => Style::new().bold(),
-            Some('+') => GOOD,
-            Some('-') => BAD,
-            Some('@') => AnsiColor::Cyan.on_default(),
-            _ => Style::new(),
-        };
-        (style, line)
-    })
-}
-
-pub fn takes_colour(stream: &impl anstream::stream::RawStream) -> bool {
-    anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
-}
 
 /// Writes data as it is. The caller has escaped any outside text in it.
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
@@ -72,11 +43,25 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(json)
 }
 
-// The messages below ignore write errors: the work must go on when the terminal has closed.
+pub fn print_json_lines(values: &[impl Serialize]) -> Result<()> {
+    let mut lines = Vec::new();
+    for value in values {
+        serde_json::to_writer(&mut lines, value)?;
+        lines.push(b'\n');
+    }
+    print(lines)
+}
+
+/// Tells whether whoever was reading standard output has gone, as `head` does.
+pub fn is_output_closed() -> bool {
+    crate::process::has_lost_reader(&io::stdout())
+}
+
+// The messages below pass over write errors: the work must go on when the terminal has closed.
 
 /// Confirms on stdout that something was done.
 pub fn done(message: impl Display) {
-    let _ = print(format!("[ctask] {}\n", text::lines(&message.to_string())));
+    print(format!("[ctask] {}\n", text::lines(&message.to_string()))).or_log();
 }
 
 pub fn status(message: impl Display) {
@@ -84,20 +69,7 @@ pub fn status(message: impl Display) {
 }
 
 pub fn warn(message: impl Display) {
-    report(NOTICE, format_args!("warning: {message:#}"));
-}
-
-pub fn error(error: &anyhow::Error) {
-    report(BAD, format_args!("{error:#}"));
-}
-
-static COPY: Mutex<Option<PathBuf>> = Mutex::new(None);
-
-/// Also appends each message to a file, ended by a NUL, for a process whose terminal nobody is watching.
-pub fn copy_messages_to(path: Option<PathBuf>) {
-    if let Ok(mut copy) = COPY.lock() {
-        *copy = path;
-    }
+    crate::event::warn(message);
 }
 
 static IS_MUTED: AtomicBool = AtomicBool::new(false);
@@ -112,44 +84,35 @@ fn report(style: Style, message: impl Display) {
         return;
     }
     let message = text::lines(&message.to_string());
-    if let Some(path) = COPY.lock().ok().and_then(|copy| copy.clone()) {
-        let file = std::fs::File::options().create(true).append(true).open(path);
-        let _ = file.and_then(|mut file| file.write_all(format!("{message}\0").as_bytes()));
-    }
-    let _ = anstream::stderr().write_all(format!("{style}[ctask]{style:#} {message}\n").as_bytes());
+    let line = format!("{style}[ctask]{style:#} {message}\n");
+    anstream::stderr().write_all(line.as_bytes()).or_log();
 }
 
-/// Whether someone is there to see a question and answer it.
+pub fn is_output_a_terminal() -> bool {
+    io::stdout().is_terminal()
+}
+
+/// Tells whether someone is there to see a question and answer it.
 pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Asks a question whose safe answer is no. Without a terminal, that is the answer.
-pub fn confirm(question: impl Display) -> bool {
-    ask(question, false) == Some(true)
-}
+/// The user at the terminal, if there is one.
+pub struct Terminal;
 
-/// Asks a yes-or-no question. `None` means that nobody answered.
-pub fn ask(question: impl Display, default: bool) -> Option<bool> {
-    if !is_interactive() {
-        return None;
+impl Prompter for Terminal {
+    fn is_present(&self) -> bool {
+        is_interactive()
     }
-    let choices = if default { "[Y/n]" } else { "[y/N]" };
-    write!(io::stderr(), "[ctask] {} {choices} ", text::lines(&question.to_string())).ok()?;
-    let answer = io::stdin().lock().lines().next()?.ok()?.trim().to_lowercase();
-    Some(if answer.is_empty() { default } else { answer == "y" || answer == "yes" })
-}
 
-/// Runs `work`, and says what it is if it takes over a second.
-pub fn with_progress<T>(message: impl Display + Send, work: impl FnOnce() -> T) -> T {
-    let (finished, waiting) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            if waiting.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
-                status(format_args!("{message}..."));
-            }
-        });
-        let _finished = finished;
-        work()
-    })
+    fn ask(&self, question: &str, default: bool) -> Option<bool> {
+        if !is_interactive() {
+            return None;
+        }
+        let choices = if default { "[Y/n]" } else { "[y/N]" };
+        write!(io::stderr(), "[ctask] {} {choices} ", text::lines(question)).or_log()?;
+        let line = io::stdin().lock().lines().next()?.or_log()?;
+        let answer = line.trim().to_lowercase();
+        Some(if answer.is_empty() { default } else { answer == "y" || answer == "yes" })
+    }
 }

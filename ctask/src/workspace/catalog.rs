@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use chrono::NaiveDate;
+use rayon::prelude::*;
 
-use super::{METADATA_FILE, Metadata, Workspace, slug};
-use crate::config::Config;
-use crate::{text, ui};
+use super::{METADATA_FILE, Metadata, Workspace, slug, spare};
+use crate::config::{Config, Dirs};
+use crate::{event, text};
 
 /// Below this many, starting threads costs more than it saves.
 const PARALLEL_FROM: usize = 100;
@@ -44,11 +45,27 @@ struct Candidate {
     label: String,
 }
 
+impl Candidate {
+    /// Returns `None` if the directory is not a workspace.
+    fn read(self, dirs: &Dirs) -> Option<Result<Workspace>> {
+        let Self { path, label } = self;
+        let spare = || Metadata::read(&spare::stand_in(dirs, &path)?).transpose();
+        match Metadata::read(&path).transpose().or_else(spare)? {
+            Ok(metadata) => Some(Ok(Workspace { path, label, metadata })),
+            // Other tools have files called task.yaml too.
+            Err(error) => has_dated_name(&label).then_some(Err(error)),
+        }
+    }
+}
+
 impl Catalog {
     /// Warns of each damaged workspace, and goes on without it.
     pub fn load(config: &Config) -> Result<Self> {
         let catalog = Self::load_quietly(config)?;
-        catalog.damaged.iter().for_each(|why| ui::warn(format_args!("skipping a workspace: {}", text::one_line(why))));
+        catalog
+            .damaged
+            .iter()
+            .for_each(|why| event::warn(format_args!("skipping a workspace: {}", text::one_line(why))));
         Ok(catalog)
     }
 
@@ -61,23 +78,18 @@ impl Catalog {
             candidates.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
             candidates.dedup_by(|a, b| a.path == b.path);
         }
-        let threads =
-            if candidates.len() < PARALLEL_FROM { 1 } else { std::thread::available_parallelism()?.get().min(8) };
-        let share = candidates.len() / threads;
-        std::thread::scope(|scope| {
-            let spawn = |_| {
-                let part = candidates.split_off(candidates.len() - share);
-                scope.spawn(|| Self::read(part))
-            };
-            let others: Vec<_> = (1..threads).map(spawn).collect();
-            let first = Self::read(candidates);
-            for part in
-                [first].into_iter().chain(others.into_iter().map(|other| other.join().expect("reading does not panic")))
-            {
-                catalog.workspaces.extend(part.workspaces);
-                catalog.damaged.extend(part.damaged);
+        let read = |candidate: Candidate| candidate.read(&config.dirs);
+        let results: Vec<_> = if candidates.len() < PARALLEL_FROM {
+            candidates.into_iter().filter_map(read).collect()
+        } else {
+            candidates.into_par_iter().filter_map(read).collect()
+        };
+        for result in results {
+            match result {
+                Ok(workspace) => catalog.workspaces.push(workspace),
+                Err(error) => catalog.damaged.push(format!("{error:#}")),
             }
-        });
+        }
         catalog
             .workspaces
             .sort_unstable_by(|a, b| (b.metadata.updated_at, &b.label).cmp(&(a.metadata.updated_at, &a.label)));
@@ -106,19 +118,6 @@ impl Catalog {
         Ok(candidates)
     }
 
-    fn read(candidates: Vec<Candidate>) -> Self {
-        let mut catalog = Self { workspaces: Vec::with_capacity(candidates.len()), damaged: Vec::new() };
-        for Candidate { path, label } in candidates {
-            match Metadata::read(&path) {
-                Ok(Some(metadata)) => catalog.workspaces.push(Workspace { path, label, metadata }),
-                // Other tools have files called task.yaml too.
-                Err(error) if has_dated_name(&label) => catalog.damaged.push(format!("{error:#}")),
-                Ok(None) | Err(_) => {}
-            }
-        }
-        catalog
-    }
-
     pub fn iter(&self, scope: Scope) -> impl Iterator<Item = &Workspace> {
         self.workspaces.iter().filter(move |workspace| scope.includes(workspace))
     }
@@ -144,7 +143,9 @@ impl Catalog {
         if query.trim().is_empty() {
             return Vec::new();
         }
-        let (name, folded, words) = (query.trim_end_matches('/'), text::fold(query), slug::words(query));
+        let name = query.trim_end_matches('/');
+        let folded = text::fold(query);
+        let words = slug::words(query);
         let rules: [&dyn Fn(&Workspace) -> bool; 5] = [
             &|workspace| workspace.basename() == name || workspace.label == name || workspace.path.as_os_str() == name,
             &|workspace| workspace.metadata.slug == query,

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use chrono::Local;
 
 use super::worktrees::{self, Planned};
-use super::{AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug};
+use super::{AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug, spare};
 use crate::config::Config;
+use crate::logging::OrLog;
 use crate::plugin::{Ledger, Plugins};
 use crate::process::signals;
 use crate::storage;
@@ -70,6 +71,7 @@ impl Draft {
         // One that was here before may have been removed by hand.
         let filled = worktrees::forget(&config.dirs, &new.workspace.path)
             .and_then(|()| new.fill(config, plugins, &self.worktrees, check_out))
+            .and_then(|()| spare::save(&config.dirs, &new.workspace.path))
             .and_then(|()| new.workspace.confirm_agent(&config.dirs));
         match signals::check().and(filled) {
             Ok(()) => Ok(new),
@@ -159,7 +161,7 @@ impl NewWorkspace {
 
     /// Removes the workspace and the directories that were made for it.
     pub fn discard(&self, config: &Config) -> Result<()> {
-        self.workspace.remove(&config.dirs)?;
+        self.workspace.discard_unused(&config.dirs)?;
         remove_empty(&self.new_parents);
         Ok(())
     }
@@ -167,7 +169,9 @@ impl NewWorkspace {
 
 fn remove_empty(dirs: &[PathBuf]) {
     // One that is no longer empty stays.
-    dirs.iter().for_each(|dir| drop(std::fs::remove_dir(dir)));
+    for dir in dirs {
+        std::fs::remove_dir(dir).or_log();
+    }
 }
 
 fn check_category(category: &str) -> Result<&str> {

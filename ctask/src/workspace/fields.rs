@@ -117,7 +117,9 @@ impl<'de> Visitor<'de> for FieldsVisitor {
                 Some(Some(_)) => return Err(de::Error::custom(format_args!("{key} is given twice"))),
                 Some(slot) => *slot = map.next_value()?,
                 None if key == "agent" => fields.agent = map.next_value()?,
-                None => drop(map.next_value::<IgnoredAny>()?),
+                None => {
+                    map.next_value::<IgnoredAny>()?;
+                }
             }
         }
         Ok(fields)

@@ -14,13 +14,15 @@ use crate::storage::{self, Locks};
 const VERSION: u32 = 1;
 const FILE_LIMIT: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Active,
     Archived,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Task,
     Project,
@@ -28,19 +30,13 @@ pub enum Kind {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Active => "active",
-            Self::Archived => "archived",
-        }
+        self.into()
     }
 }
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Task => "task",
-            Self::Project => "project",
-        }
+        self.into()
     }
 }
 
@@ -78,7 +74,8 @@ impl Metadata {
 
     fn from_fields(fields: Fields) -> Result<Self> {
         let slug = fields.slug.filter(|slug| !slug.is_empty()).context("it has no slug")?;
-        let (created_at, updated_at) = (time("created_at", fields.created_at)?, time("updated_at", fields.updated_at)?);
+        let created_at = time("created_at", fields.created_at)?;
+        let updated_at = time("updated_at", fields.updated_at)?;
         let created_at = created_at.or(updated_at).context("it has no created_at")?;
         Ok(Self {
             id: fields.id.unwrap_or_default(),
@@ -96,7 +93,8 @@ impl Metadata {
     }
 
     pub fn to_yaml(&self) -> Result<String> {
-        let (created_at, updated_at) = (timestamp(self.created_at), timestamp(self.updated_at));
+        let created_at = timestamp(self.created_at);
+        let updated_at = timestamp(self.updated_at);
         let pairs = [
             ("id", &*self.id),
             ("slug", &self.slug),
@@ -168,7 +166,8 @@ fn timestamp(time: DateTime<Utc>) -> String {
 
 /// A time with no zone is in UTC, as in YAML.
 fn time(key: &str, text: Option<String>) -> Result<Option<DateTime<Utc>>> {
-    text.map(|text| dates::parse_time(&text, &Utc).with_context(|| format!("bad {key}"))).transpose()
+    text.map(|text| dates::parse_time(&text, &jiff::tz::TimeZone::UTC).with_context(|| format!("bad {key}")))
+        .transpose()
 }
 
 /// The first choice is the default.

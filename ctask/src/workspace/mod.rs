@@ -5,8 +5,10 @@ mod catalog;
 mod create;
 mod fields;
 mod metadata;
+mod remove;
 mod seed;
 mod slug;
+pub mod spare;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
@@ -16,11 +18,14 @@ use anyhow::{Result, ensure};
 pub use catalog::{Catalog, Scope};
 pub use create::{Draft, NewWorkspace};
 pub use metadata::{Kind, Metadata, Status};
+pub use remove::OwnFiles;
 pub use slug::slug;
+pub use worktrees::recorded_worktrees;
 
 use crate::config::Dirs;
+use crate::event::WorkspaceRef;
+use crate::logging::OrLog;
 use crate::plugin::Facts;
-use crate::storage;
 
 pub const METADATA_FILE: &str = "task.yaml";
 pub const NOTES_FILE: &str = "notes.md";
@@ -75,12 +80,16 @@ impl Workspace {
             Ok(!real.starts_with(dunce::canonicalize(&self.path)?))
         };
         ensure!(
-            is_plain && !escapes().unwrap_or(false),
+            is_plain && !escapes().or_log().unwrap_or(false),
             "launch_dir \"{}\" in {} leads outside the workspace; correct it",
             launch_dir.display(),
             self.path.join(METADATA_FILE).display()
         );
         Ok(())
+    }
+
+    pub fn event_ref(&self) -> WorkspaceRef {
+        WorkspaceRef { workspace: self.label.clone(), path: self.path.to_string_lossy().into() }
     }
 
     pub fn facts(&self) -> Facts {
@@ -98,20 +107,9 @@ impl Workspace {
 
     /// Sets `updated_at` to now, and the status if one is given.
     pub fn update(&mut self, dirs: &Dirs, status: Option<Status>) -> Result<()> {
+        spare::restore(dirs, &self.path)?;
         self.metadata = metadata::update(&self.path, &dirs.locks(), status)?;
+        spare::save(dirs, &self.path).or_log();
         Ok(())
-    }
-
-    /// Removes the directory and its worktrees, or only the link if it is one. The rename first means that a crash cannot
-    /// leave half a workspace.
-    pub fn remove(&self, dirs: &Dirs) -> Result<()> {
-        let doomed = self.path.with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
-        storage::remove_tree(&doomed)?;
-        let worktrees = self.doomed_worktrees(dirs)?;
-        fs_err::rename(&self.path, &doomed)?;
-        worktrees.iter().for_each(worktrees::release);
-        worktrees::forget(dirs, &self.path)?;
-        storage::remove_tree(&doomed)?;
-        agent::forget(dirs, &self.path)
     }
 }

@@ -9,14 +9,16 @@ use super::worktrees::Planned;
 use super::{INSTRUCTIONS_FILE, Kind, LOG_FILE, METADATA_FILE, NOTES_FILE, STATE_DIR, Workspace};
 use crate::config::{Config, Source};
 use crate::git::Git;
+use crate::logging::OrLog;
 use crate::plugin::{Facts, Ledger, Plugins};
-use crate::{process, storage, text, ui};
+use crate::{event, process, storage, text};
 
 pub const BUILT_IN: &str = "built-in";
 const IGNORED: &str = ".ctask/\nlogs/sessions.log\n";
 
 pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned], ledger: &mut Ledger) -> Result<()> {
-    let (dir, metadata) = (&workspace.path, &workspace.metadata);
+    let dir = &workspace.path;
+    let metadata = &workspace.metadata;
     let is_project = metadata.kind == Kind::Project;
     let title = text::one_line(&metadata.title);
     let mut files =
@@ -55,7 +57,7 @@ pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned]
         if source.exists() {
             overlay(source, dir, supplier, ledger).with_context(|| format!("cannot copy the {supplier}"))?;
         } else if config.source(key) != Source::Default {
-            ui::warn(format_args!("the {supplier} directory {} does not exist", source.display()));
+            event::warn(format_args!("the {supplier} directory {} does not exist", source.display()));
         }
     }
     if is_project {
@@ -73,7 +75,7 @@ pub fn call_plugins(workspace: &Workspace, plugins: &Plugins, ledger: &mut Ledge
 /// Links are followed, because dotfile managers make seeds out of them.
 fn overlay(source: &Path, workspace: &Path, supplier: &str, ledger: &mut Ledger) -> Result<()> {
     let is_copied = |entry: &walkdir::DirEntry| {
-        let relative = entry.path().strip_prefix(source).unwrap_or(entry.path());
+        let relative = entry.path().strip_prefix(source).or_log().unwrap_or(entry.path());
         let is_reserved =
             [METADATA_FILE, STATE_DIR, LOG_FILE, ".git"].iter().any(|reserved| relative == Path::new(reserved));
         // A seed that holds the workspace root would be copied into itself without end.
@@ -96,7 +98,7 @@ fn overlay(source: &Path, workspace: &Path, supplier: &str, ledger: &mut Ledger)
 
 fn init_repository(dir: &Path) -> Result<()> {
     if process::find_program("git").is_none() {
-        ui::warn("git is not installed, so the project has no repository");
+        event::warn("git is not installed, so the project has no repository");
         return Ok(());
     }
     Git::at(dir).run(["init", "--quiet"])?;

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{INSTRUCTIONS_FILE, METADATA_FILE, NOTES_FILE, Workspace, slug};
 use crate::config::{Config, Dirs};
+use crate::logging::OrLog;
 use crate::storage::{self, Kind};
+use crate::text;
 use crate::worktree::{Origin, Worktree};
-use crate::{text, ui};
 
 const VERSION: u32 = 1;
 
@@ -44,7 +45,8 @@ pub(super) fn plan(config: &Config, repositories: &[PathBuf], base: Option<&str>
             let mut taken = ["logs", METADATA_FILE, NOTES_FILE, INSTRUCTIONS_FILE].into_iter().chain(others);
             taken.any(|taken| text::fold(taken) == text::fold(name)) || config.seed_dir.join(name).exists()
         };
-        let (mut name, mut number) = (stem.clone(), 1);
+        let mut name = stem.clone();
+        let mut number = 1;
         while is_taken(&name) {
             number += 1;
             name = format!("{stem}-{number}");
@@ -60,14 +62,24 @@ impl Workspace {
             Some(record) => record.worktrees,
             None => self.worktrees_from_before_a_move(dirs)?,
         };
-        worktrees.iter_mut().for_each(Worktree::follow_repository);
+        for worktree in &mut worktrees {
+            worktree.follow_repository();
+            worktree.follow_branch();
+        }
         Ok(worktrees)
     }
 
-    /// Takes over the record of a workspace of the same name that is gone, if its worktrees are here.
+    /// Takes over the record of a workspace that is gone, if its worktrees are here. This one is then
+    /// that workspace, moved or renamed.
     fn worktrees_from_before_a_move(&self, dirs: &Dirs) -> Result<Vec<Worktree>> {
-        for file in storage::entries_of(&records_dir(dirs, &self.path)) {
-            let Ok(Some(Record { workspace, mut worktrees })) = storage::read_json(&file, VERSION) else { continue };
+        if !storage::entries_of(&self.path).iter().any(|dir| dir.join(".git").is_file()) {
+            return Ok(Vec::new());
+        }
+        for file in record_files(dirs) {
+            let Some(Record { workspace, mut worktrees }) = storage::read_json(&file, VERSION).or_log().flatten()
+            else {
+                continue;
+            };
             let follow = |worktree: &mut Worktree| worktree.follow_to(&self.path.join(worktree.name()));
             if !workspace.exists() && worktrees.iter_mut().map(follow).filter(|&is_here| is_here).count() > 0 {
                 worktrees.iter_mut().for_each(|worktree| worktree.path = self.path.join(worktree.name()));
@@ -82,10 +94,10 @@ impl Workspace {
     pub(super) fn add_worktrees(&self, config: &Config, planned: &[Planned]) -> Result<()> {
         let mut worktrees = Vec::new();
         for Planned { name, origin } in planned {
-            worktrees.push(Worktree::check_out(&config.dirs, origin, &self.path.join(name), &self.metadata.slug)?);
+            worktrees.push(Worktree::create(&config.dirs, origin, &self.path.join(name), &self.metadata.slug)?);
             self.record_worktrees(&config.dirs, &worktrees)?;
         }
-        worktrees.iter().try_for_each(|worktree| worktree.set_up(config))
+        worktrees.iter().try_for_each(|worktree| worktree.set_up(config, &[], None))
     }
 
     fn record_worktrees(&self, dirs: &Dirs, worktrees: &[Worktree]) -> Result<()> {
@@ -93,51 +105,26 @@ impl Workspace {
         let record = Record { workspace: self.path.clone(), worktrees: worktrees.into() };
         storage::write_json(&record_path(dirs, &self.path), Kind::Record, VERSION, &record)
     }
-
-    /// The worktrees that removing the workspace takes with it, each with all of its commits on a branch.
-    pub(super) fn doomed_worktrees(&self, dirs: &Dirs) -> Result<Vec<Worktree>> {
-        let mut worktrees = self.worktrees(dirs)?;
-        if self.path.is_symlink() {
-            // The files stay, so git must learn where they really are.
-            for worktree in &mut worktrees {
-                let _ = dunce::canonicalize(&worktree.path).map(|real| worktree.follow_to(&real));
-            }
-            return Ok(Vec::new());
-        }
-        for worktree in &worktrees {
-            if let Some(branch) = worktree.rescue_detached_commits()? {
-                ui::status(format_args!("kept the commits that were on no branch as {branch}"));
-            }
-        }
-        Ok(worktrees)
-    }
-}
-
-/// Tells the repository that a worktree is gone, and the user what stays.
-pub(super) fn release(worktree: &Worktree) {
-    let (branch, repository) = (&worktree.branch, worktree.repository.display());
-    if !worktree.has_repository() {
-        ui::status(format_args!(
-            "note: {repository} has moved or gone; if it moved, {branch} is still there, and `git worktree prune` tidies up"
-        ));
-    } else if !worktree.unregister()
-        && let Some(commits @ 1..) = worktree.unmerged_commits()
-    {
-        ui::status(format_args!(
-            "kept branch {branch} in {repository}: it has {}",
-            text::count(commits, "unmerged commit")
-        ));
-    }
 }
 
 pub(super) fn forget(dirs: &Dirs, workspace: &Path) -> Result<()> {
     storage::remove_file(&record_path(dirs, workspace))?;
     // This fails while another workspace has the name.
-    let _ = std::fs::remove_dir(records_dir(dirs, workspace));
+    std::fs::remove_dir(records_dir(dirs, workspace)).or_log();
     Ok(())
 }
 
-/// Grouped by name, which a move to another category or root keeps.
+fn record_files(dirs: &Dirs) -> impl Iterator<Item = PathBuf> {
+    storage::entries_of(&dirs.data.join("worktrees")).into_iter().flat_map(|group| storage::entries_of(&group))
+}
+
+/// Returns each workspace that has worktrees, with those as they were last recorded.
+pub fn recorded_worktrees(dirs: &Dirs) -> Vec<(PathBuf, Vec<Worktree>)> {
+    let records = record_files(dirs).filter_map(|file| storage::read_json::<Record>(&file, VERSION).or_log()?);
+    records.map(|record| (record.workspace, record.worktrees)).collect()
+}
+
+/// The records are grouped by the workspace's name.
 fn records_dir(dirs: &Dirs, workspace: &Path) -> PathBuf {
     dirs.data.join("worktrees").join(storage::path_key(workspace.file_name().unwrap_or_default().as_ref()))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::git::{Checkout, Git};
+use crate::logging::OrLog;
 
 pub struct Origin {
     /// The root of a checkout.
@@ -12,6 +13,8 @@ pub struct Origin {
     pub commit: String,
     /// The local branch that the work would be merged into.
     pub branch: Option<String>,
+    /// The commit is where that branch, or the detached HEAD, is now.
+    pub is_on_branch: bool,
 }
 
 impl Origin {
@@ -20,12 +23,13 @@ impl Origin {
         let dir = dunce::canonicalize(dir).with_context(|| format!("cannot open {}", dir.display()))?;
         let checkout =
             Checkout::containing(&dir).with_context(|| format!("{} is not in a git repository", dir.display()))?;
-        let (git, revision) = (Git::at(&checkout.root), base.unwrap_or("HEAD"));
+        let git = Git::at(&checkout.root);
+        let revision = base.unwrap_or("HEAD");
         let unknown = || format!("{} has no commit called {revision} to start from", checkout.root.display());
         ensure!(!revision.starts_with('-') && !revision.contains(".."), unknown());
         let found = git
             .run(["rev-parse", &format!("{revision}^{{commit}}"), "--symbolic-full-name", revision, "--"])
-            .ok()
+            .or_log()
             .with_context(unknown)?;
         let commit = found.lines().next().with_context(unknown)?.to_string();
         let below = |prefix| found.lines().find_map(|line| line.strip_prefix(prefix));
@@ -35,6 +39,7 @@ impl Origin {
             // A tag or a hash.
             _ => git.branch(),
         };
-        Ok(Self { repository: checkout.root, commit, branch })
+        let is_on_branch = revision == "HEAD" || below("refs/heads/").is_some();
+        Ok(Self { repository: checkout.root, commit, branch, is_on_branch })
     }
 }

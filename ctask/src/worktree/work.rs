@@ -7,9 +7,7 @@ use serde::Serialize;
 
 use super::Worktree;
 use crate::git::{Git, RepoPath, Status};
-
-/// Names, in a squashed commit, the last commit that went into it. If the squash is undone, the proof goes with it.
-pub const SQUASH_TRAILER: &str = "Ctask-Squashed";
+use crate::logging::OrLog;
 
 pub struct Work {
     /// In the worktree, or in the repository if only the branch is left.
@@ -17,9 +15,7 @@ pub struct Work {
     /// `None` if only the branch is left.
     pub status: Option<Status>,
     pub tip: String,
-    /// The last of its commits that was squashed onto the base branch.
-    pub squashed: Option<String>,
-    /// Where the work that the base branch lacks begins.
+    /// Where the work begins that neither the base branch nor its upstream has.
     pub fork: String,
 }
 
@@ -46,34 +42,14 @@ impl Worktree {
         let tip = status.as_ref().map_or_else(|| git.tip_of(&self.branch), |status| status.head.clone());
         let tip = tip.with_context(|| format!("{} has no branch {}", self.repository.display(), self.branch))?;
         if tip == self.base {
-            return Ok(Work { git, status, fork: tip.clone(), tip, squashed: None });
+            return Ok(Work { git, status, fork: tip.clone(), tip });
         }
-        let target = self.base_branch.as_ref().and_then(|branch| git.tip_of(branch));
-        let squashed = target.as_ref().and_then(|target| self.last_squashed(&tip, &[target]));
-        let known = [&tip, &self.base].into_iter().chain(&target).chain(&squashed).map(String::as_str);
+        let mut known = self.targets().all();
+        known.extend(self.last_merged(&tip, &known));
+        let args = ["merge-base", &tip, &self.base].into_iter().chain(known.iter().map(String::as_str));
         // With no common commit, all of it is new.
-        let fork = git.run(["merge-base"].into_iter().chain(known)).unwrap_or_else(|_| self.base.clone());
-        Ok(Work { git, status, tip, squashed, fork })
-    }
-
-    /// The newest commit up to `tip` that the history of `targets` names as squashed.
-    pub(super) fn last_squashed(&self, tip: &str, targets: &[&str]) -> Option<String> {
-        let git = Git::at(&self.repository);
-        let (filter, format) =
-            (format!("--grep=^{SQUASH_TRAILER}"), format!("--format=%(trailers:key={SQUASH_TRAILER},valueonly)"));
-        let log = [&["log", "--no-show-signature", &filter, &format], targets, &["--not", &self.base, "--"]].concat();
-        let named = git.run(log).ok().filter(|named| !named.is_empty())?;
-        let own = git.run(["rev-list", "--topo-order", tip, "--not", &self.base, "--"]).ok()?;
-        own.lines().find(|commit| named.lines().any(|line| line == *commit)).map(String::from)
-    }
-
-    /// The ignored files that were copied in, and have been edited since.
-    pub fn changed_includes(&self) -> Vec<&RepoPath> {
-        let has_changed = |(file, hash): &(&RepoPath, &String)| {
-            let copy = file.under(&self.path);
-            copy.is_file() && crate::storage::sha256_of_file(&copy).ok().as_ref() != Some(hash)
-        };
-        self.included.iter().filter(has_changed).map(|(file, _)| file).collect()
+        let fork = git.run(args).or_log().unwrap_or_else(|| self.base.clone());
+        Ok(Work { git, status, tip, fork })
     }
 }
 
@@ -87,41 +63,47 @@ impl Work {
         self.status.iter().flat_map(|status| status.dirty.keys())
     }
 
-    /// Those with edits inside, which no commit of the worktree's own would hold.
-    pub fn edited_submodules(&self) -> Vec<RepoPath> {
-        let args = ["diff", "-z", "--name-only", "--ignore-submodules=none"];
-        let Some(status) = &self.status else { return Vec::new() };
-        self.git.paths(args).unwrap_or_default().into_iter().filter(|path| !status.dirty.contains_key(path)).collect()
-    }
-
     /// `directory` goes in front of each path.
     pub fn patch(&self, directory: &str) -> Result<Vec<u8>> {
-        self.diff(&[&format!("--src-prefix=a/{directory}"), &format!("--dst-prefix=b/{directory}")])
+        self.diff(&[
+            "--submodule=diff",
+            "--unified=3",
+            &format!("--src-prefix=a/{directory}"),
+            &format!("--dst-prefix=b/{directory}"),
+        ])
     }
 
     pub fn files(&self) -> Result<Vec<FileChange>> {
         let parse = |line: &[u8]| {
             let mut fields = line.splitn(3, |&byte| byte == b'\t');
-            let mut number = || str::from_utf8(fields.next()?).ok()?.parse().ok();
-            let (added, removed) = (number(), number());
+            let mut number = || str::from_utf8(fields.next()?).or_log()?.parse().or_log();
+            let added = number();
+            let removed = number();
             Some(FileChange { path: RepoPath::split(fields.next()?).pop()?, added, removed })
         };
         Ok(self.diff(&["--numstat", "-z", "--no-renames"])?.split(|&byte| byte == 0).filter_map(parse).collect())
     }
 
     fn diff(&self, flags: &[&str]) -> Result<Vec<u8>> {
-        let mut args = [&["diff", "--no-color", "--no-ext-diff", "--no-textconv"], flags, &[&self.fork]].concat();
+        let mut args = [
+            &["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--ignore-submodules=none"],
+            flags,
+            &[&self.fork],
+        ]
+        .concat();
         let Some(status) = self.status.as_ref().filter(|status| !status.dirty.is_empty()) else {
             args.extend([&self.tip, "--"]);
             return if self.fork == self.tip { Ok(Vec::new()) } else { self.git.pipe(args, b"") };
         };
         // Untracked files show once the index knows of them, and the agent's own index must not change.
         let (git, _scratch) = self.git.with_scratch_index()?;
-        let nested = self.uncommitted().filter(|path| path.is_repository());
+        let is_in_submodule =
+            |path: &RepoPath| status.submodules.keys().any(|submodule| path.inside(submodule).is_some());
+        let nested = self.uncommitted().filter(|path| path.is_repository() && !is_in_submodule(path));
         let excluded =
             nested.map(|path| OsString::from_iter([":(exclude,literal)".as_ref(), path.as_path().as_os_str()]));
         if status.dirty.values().any(|dirty| !dirty.is_tracked || dirty.is_staged) {
-            git.run(["add", "--intent-to-add", "--", "."].map(OsString::from).into_iter().chain(excluded))?;
+            git.run(["add", "--sparse", "--intent-to-add", "--", "."].map(OsString::from).into_iter().chain(excluded))?;
         }
         args.push("--");
         git.pipe(args, b"")

@@ -12,6 +12,7 @@ use clap_complete::{ArgValueCompleter, CompletionCandidate};
 
 use super::Cli;
 use crate::config::Config;
+use crate::logging::OrLog;
 use crate::workspace::{Catalog, Scope};
 use crate::{exit, text, ui};
 
@@ -43,19 +44,19 @@ pub fn answer(args: &[OsString]) -> i32 {
     let current = current.to_string_lossy();
     let current = current.strip_prefix('=').unwrap_or_default();
     let words = [&["ctask".into()], before, &[current.into()]].concat();
-    let directory = std::env::current_dir().ok();
+    let directory = std::env::current_dir().or_log();
     let candidates =
         clap_complete::engine::complete(&mut Cli::command(), words, before.len() + 1, directory.as_deref());
 
     let mut lines = String::new();
-    for candidate in candidates.unwrap_or_default() {
+    for candidate in candidates.or_log().unwrap_or_default() {
         let value = candidate.get_value().to_string_lossy();
         if current.starts_with('-') || !value.starts_with('-') {
             let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
             lines.extend([&text::one_line(&value), "\t", &text::one_line(&text::shorten(&help, 80)), "\n"]);
         }
     }
-    let _ = ui::print(lines);
+    ui::print(lines).or_log();
     exit::SUCCESS
 }
 
@@ -63,7 +64,7 @@ pub fn answer(args: &[OsString]) -> i32 {
 pub fn with(list: impl Fn(&Config, &str) -> Result<Vec<String>> + Send + Sync + 'static) -> ArgValueCompleter {
     ArgValueCompleter::new(move |typed: &OsStr| {
         let typed = typed.to_string_lossy();
-        let values = Config::load().and_then(|config| list(&config, &typed)).unwrap_or_default();
+        let values = Config::load().and_then(|config| list(&config, &typed)).or_log().unwrap_or_default();
         values.into_iter().filter(|value| value.starts_with(&*typed)).map(CompletionCandidate::new).collect()
     })
 }

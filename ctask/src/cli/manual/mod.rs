@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use super::Cli;
+use crate::logging::OrLog;
 use crate::{process, ui};
 
 #[derive(clap::Args)]
@@ -18,7 +19,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let beside_program = || Some(PathBuf::from(process::own_path().ok()?).parent()?.with_file_name("share/man/man1"));
+    let beside_program =
+        || Some(PathBuf::from(process::own_path().or_log()?).parent()?.with_file_name("share/man/man1"));
     let dir = args.dir.or_else(beside_program).context("name a directory for the pages")?;
     fs_err::create_dir_all(&dir)?;
     let commands = every_command();

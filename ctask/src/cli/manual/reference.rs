@@ -37,7 +37,8 @@ fn section(command: &mut Command) -> String {
 #[test]
 fn the_reference_is_current() {
     let sections: String = every_command().iter_mut().skip(1).map(section).collect();
-    let (path, expected) = (project().join("docs/commands.md"), format!("{INTRODUCTION}{sections}"));
+    let path = project().join("docs/commands.md");
+    let expected = format!("{INTRODUCTION}{sections}");
     if std::env::var_os("CTASK_TEST_UPDATE").is_some() {
         fs_err::write(&path, &expected).unwrap();
     }

@@ -58,7 +58,7 @@ pub fn build(args: &BuildArgs) -> Result<()> {
 
 pub fn test(app: &App, args: &TestArgs) -> Result<i32> {
     let kind = if args.project { Kind::Project } else { Kind::Task };
-    let trials = try_plugin(&app.config, &args.path, kind, &args.overrides, args.consent.yes)?;
+    let trials = try_plugin(&app.config, &args.path, kind, &args.overrides, args.consent.prompter())?;
     if app.json { ui::print_json(&trials) } else { ui::print(trials.iter().map(render).collect::<String>()) }?;
     Ok(if trials.iter().any(|trial| trial.error.is_some()) { exit::FAILURE } else { exit::SUCCESS })
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::{App, completion};
 use crate::plugin::{Plugins, Selection, authoring};
+use crate::prompter::{Agreed, Prompter};
 use crate::{exit, ui};
 
 #[derive(clap::Subcommand)]
@@ -62,6 +63,12 @@ pub struct Consent {
     yes: bool,
 }
 
+impl Consent {
+    fn prompter(&self) -> &'static dyn Prompter {
+        if self.yes { &Agreed } else { &ui::Terminal }
+    }
+}
+
 fn discover(config: &crate::config::Config) -> Result<Plugins> {
     Plugins::discover(config, &Selection::default(), None)
 }
@@ -73,13 +80,13 @@ pub fn run(app: &App, command: Command) -> Result<i32> {
         Command::List => show::list(app, &plugins()?),
         Command::Info(Name { name }) => show::info(app, &plugins()?.overview(&name)?),
         Command::Install { path, consent } => plugins()?
-            .install(&app.config, &authoring::built_file(&path)?, consent.yes)
+            .install(&app.config, &authoring::built_file(&path)?, consent.prompter())
             .map(|name| done("installed", &name)),
         Command::Remove(Name { name }) => plugins()?.remove(&name).map(|()| done("removed", &name)),
         Command::Enable(Name { name }) => plugins()?.set_enabled(&name, true).map(|()| done("enabled", &name)),
         Command::Disable(Name { name }) => plugins()?.set_enabled(&name, false).map(|()| done("disabled", &name)),
         Command::Grant { plugin: Name { name }, consent } => {
-            plugins()?.grant(&name, consent.yes).map(|()| done("granted", &name))
+            plugins()?.grant(&name, consent.prompter()).map(|()| done("granted", &name))
         }
         Command::Revoke(Name { name }) => plugins()?.revoke(&name).map(|()| done("revoked", &name)),
         Command::New(args) => author::new(&args),

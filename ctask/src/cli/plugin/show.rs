@@ -12,7 +12,8 @@ pub fn list(app: &App, plugins: &Plugins) -> Result<()> {
     if app.json {
         return ui::print_json(&overviews);
     }
-    let (mut table, plain) = (Table::default(), Style::new());
+    let mut table = Table::default();
+    let plain = Style::new();
     for plugin in &overviews {
         let state = match plugin.state {
             "ready" => ui::GOOD,

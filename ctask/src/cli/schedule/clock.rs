@@ -28,9 +28,9 @@ pub struct InstallArgs {
 pub fn tick(app: &App, args: &TickArgs) -> Result<()> {
     keeper::note_tick(&app.config.dirs);
     let store = Store::open(&app.config.dirs)?;
-    let mut runs: Vec<_> = tick::tick(&app.config, &store)?.into_iter().map(|started| started.run).collect();
+    let mut runs: Vec<_> = tick::tick(&store)?.into_iter().map(|started| started.run).collect();
     for run in runs.iter_mut().filter(|_| args.wait) {
-        *run = tick::wait(&app.config, &store, run.id, |_| Ok(()))?;
+        *run = tick::wait(&store, run.id, |_| Ok(()))?;
     }
     if app.json || !runs.is_empty() { show::print_runs(app, &store, &runs) } else { Ok(()) }
 }

@@ -5,13 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use chrono::Utc;
+use serde::Serialize;
 
 use super::place::PlaceFlags;
 use super::timing::{TimingFlags, render_times};
 use super::work::WorkFlags;
-use super::{missing, names, show};
+use super::{missing, names};
 use crate::cli::App;
+use crate::cli::json::schedule::ScheduleJson;
 use crate::config::expand_home;
+use crate::event::{self, Event};
+use crate::logging::OrLog;
 use crate::memory::{Memory, Owner};
 use crate::schedule::{Schedule, Store, Timing, Work, Zone, keeper, tick};
 use crate::{ops, text, ui};
@@ -88,7 +92,8 @@ impl Flags {
         schedule.environment.capture(&app.config)?;
         self.place.apply(app, schedule)?;
         self.work.apply(schedule)?;
-        let (zone, now) = (self.timing.timezone.clone().unwrap_or(schedule.timezone.clone()), Utc::now());
+        let zone = self.timing.timezone.clone().unwrap_or(schedule.timezone.clone());
+        let now = Utc::now();
         let timing = self.timing.apply(&schedule.timing, &zone, now)?;
         // Otherwise a run that is due stays due, and a schedule that has had its one run can still be changed.
         if (&timing, &zone) != (&schedule.timing, &schedule.timezone)
@@ -96,8 +101,9 @@ impl Flags {
         {
             schedule.next_run_at = timing.upcoming(now, &zone, 1)?.pop();
         }
-        (schedule.timing, schedule.timezone) = (timing, zone);
-        ops::schedule::complete(&app.config, schedule)
+        schedule.timing = timing;
+        schedule.timezone = zone;
+        ops::schedule::complete(&app.config, schedule, &ui::Terminal)
     }
 }
 
@@ -112,7 +118,7 @@ pub fn create(app: &App, CreateArgs { name, flags }: CreateArgs) -> Result<()> {
     flags.apply(app, &mut schedule)?;
     let store = Store::open(&app.config.dirs)?;
     store.create(&schedule)?;
-    ops::schedule::warn_of_obstacles(&app.config, &schedule);
+    ops::schedule::warn_of_obstacles(&app.config, &schedule, &ui::Terminal);
     report(app, &store, "created", &schedule)
 }
 
@@ -123,8 +129,8 @@ pub fn update(app: &App, store: &Store, args: UpdateArgs) -> Result<()> {
         args.flags.apply(app, schedule)
     })?;
     // It may have more slots now.
-    tick::start_queued(&app.config, store)?;
-    ops::schedule::warn_of_obstacles(&app.config, &schedule);
+    tick::start_queued(store)?;
+    ops::schedule::warn_of_obstacles(&app.config, &schedule, &ui::Terminal);
     report(app, store, "updated", &schedule)
 }
 
@@ -149,19 +155,28 @@ pub fn set_paused(app: &App, store: &Store, name: &str, paused: bool) -> Result<
         }
         Ok(())
     })?;
-    tick::start_queued(&app.config, store)?;
+    let about = schedule.event_ref();
+    event::emit(if paused { Event::SchedulePaused(about) } else { Event::ScheduleResumed(about) });
+    tick::start_queued(store)?;
     report(app, store, if paused { "paused" } else { "resumed" }, &schedule)
 }
 
+#[derive(Serialize)]
+struct DefinedJson<'a> {
+    #[serde(flatten)]
+    schedule: ScheduleJson,
+    next_times: &'a [String],
+}
+
 fn report(app: &App, store: &Store, verb: &str, schedule: &Schedule) -> Result<()> {
-    let (timing, zone) = (&schedule.timing, &schedule.timezone);
+    let timing = &schedule.timing;
+    let zone = &schedule.timezone;
     let next = schedule.next_run_at.filter(|_| !schedule.paused);
-    let later = next.and_then(|next| timing.upcoming(next.max(Utc::now()), zone, TIMES_SHOWN - 1).ok());
+    let later = next.and_then(|next| timing.upcoming(next.max(Utc::now()), zone, TIMES_SHOWN - 1).or_log());
     let times = render_times(&next.into_iter().chain(later.into_iter().flatten()).collect::<Vec<_>>(), zone)?;
     if app.json {
-        let mut view = show::schedule_view(store, schedule)?;
-        view["next_times"] = times.clone().into();
-        ui::print_json(&view)?;
+        let schedule = ScheduleJson::new(store, schedule)?;
+        ui::print_json(&DefinedJson { schedule, next_times: &times })?;
     } else {
         ui::done(format_args!("{verb} schedule {} ({}): {}", schedule.name, schedule.id, schedule.describe_timing()));
         ui::print(times.iter().map(|time| format!("  next: {time}\n")).collect::<String>())?;
@@ -177,7 +192,7 @@ fn report(app: &App, store: &Store, verb: &str, schedule: &Schedule) -> Result<(
 pub fn delete(app: &App, store: &Store, name: &str) -> Result<()> {
     let schedule = store.delete(name)?;
     if app.json {
-        ui::print_json(&show::schedule_view(store, &schedule)?)?;
+        ui::print_json(&ScheduleJson::new(store, &schedule)?)?;
     } else {
         ui::done(format_args!("deleted schedule {} ({})", schedule.name, schedule.id));
     }

@@ -107,7 +107,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
         Command::Show(Name { name }) => show::one(app, &store()?, &name),
         Command::History(args) => show::history(app, &store()?, &args),
         Command::Logs(args) => runs::logs(app, &store()?, &args),
-        Command::Stop(RunName { run }) => runs::stop(app, &store()?, &run),
+        Command::Stop(RunName { run }) => runs::stop(&store()?, &run),
         Command::Pause(Name { name }) => define::set_paused(app, &store()?, &name, true),
         Command::Resume(Name { name }) => define::set_paused(app, &store()?, &name, false),
         Command::Delete(Name { name }) => define::delete(app, &store()?, &name),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use crate::cli::{App, completion};
 use crate::config::expand_home;
 use crate::git::Checkout;
+use crate::logging::OrLog;
 use crate::schedule::Schedule;
 use crate::workspace::Scope;
 
@@ -59,10 +60,15 @@ impl PlaceFlags {
 }
 
 fn directory(place: &str) -> Result<PathBuf> {
-    let path = match url::Url::parse(place).ok().filter(|url| url.scheme() == "file" || place.contains("://")) {
-        Some(url) => url.to_file_path().ok().filter(|_| url.scheme() == "file").with_context(|| {
-            format!("{place} is not a file URL of this machine; for another machine, use --host with a path")
-        })?,
+    let path = match url::Url::parse(place).or_log().filter(|url| url.scheme() == "file" || place.contains("://")) {
+        Some(url) => url
+            .to_file_path()
+            .map_err(|()| "not a file's URL")
+            .or_log()
+            .filter(|_| url.scheme() == "file")
+            .with_context(|| {
+                format!("{place} is not a file URL of this machine; for another machine, use --host with a path")
+            })?,
         None => expand_home(place.as_ref()),
     };
     dunce::canonicalize(&path).with_context(|| format!("cannot open {}", path.display()))

@@ -1,10 +1,13 @@
 //! `schedule run`, `trigger`, `logs`, `open` and `stop`.
 
 use anyhow::Result;
-use serde_json::json;
+use serde::Serialize;
 
-use super::{Name, RunName, show};
+use super::{Name, RunName};
+use crate::cli::json::schedule::ScheduledRunJson;
+use crate::cli::session_report::report;
 use crate::cli::{App, text_or_stdin};
+use crate::event;
 use crate::schedule::{self, Event, PAYLOAD_LIMIT, Run, Status, Store, tick};
 use crate::{exit, ops, session, ui};
 
@@ -41,6 +44,22 @@ pub struct LogsArgs {
     follow: bool,
 }
 
+#[derive(Serialize)]
+struct StartedJson {
+    /// This is the run that failed, or else the first.
+    #[serde(flatten)]
+    run: Option<ScheduledRunJson>,
+    duplicate: bool,
+    runs: Vec<ScheduledRunJson>,
+}
+
+#[derive(Serialize)]
+struct LogsJson {
+    #[serde(flatten)]
+    run: ScheduledRunJson,
+    output: String,
+}
+
 pub fn run(app: &App, store: &Store, args: &RunArgs) -> Result<i32> {
     start(app, store, store.queue_by_hand(&args.schedule.name, session::current_id())?, args.wait)
 }
@@ -52,7 +71,7 @@ pub fn trigger(app: &App, store: &Store, args: TriggerArgs) -> Result<i32> {
     if !runs.is_empty() {
         return start(app, store, runs, args.run.wait);
     } else if app.json {
-        ui::print_json(&json!({"duplicate": true, "runs": []}))?;
+        ui::print_json(&StartedJson { run: None, duplicate: true, runs: Vec::new() })?;
     } else {
         ui::done("this event has come before, so nothing was started");
     }
@@ -60,7 +79,7 @@ pub fn trigger(app: &App, store: &Store, args: TriggerArgs) -> Result<i32> {
 }
 
 fn start(app: &App, store: &Store, mut runs: Vec<Run>, wait: bool) -> Result<i32> {
-    tick::start_queued(&app.config, store)?;
+    tick::start_queued(store)?;
     for run in &mut runs {
         *run = store.run(run.id)?;
         let schedule = store.find_even_if_deleted(&run.schedule_id)?;
@@ -80,17 +99,21 @@ fn start(app: &App, store: &Store, mut runs: Vec<Run>, wait: bool) -> Result<i32
     }
     let failed = runs.iter().find(|run| wait && run.status != Status::Succeeded);
     if app.json {
-        let mut view = show::run_view(failed.unwrap_or(&runs[0]));
-        (view["duplicate"], view["runs"]) = (false.into(), runs.iter().map(show::run_view).collect());
-        ui::print_json(&view)?;
+        ui::print_json(&StartedJson {
+            run: failed.or(runs.first()).map(ScheduledRunJson::new),
+            duplicate: false,
+            runs: runs.iter().map(ScheduledRunJson::new).collect(),
+        })?;
     }
     let code = failed.map(|run| run.exit_code.filter(|&code| code != exit::SUCCESS).unwrap_or(exit::FAILURE));
     store.mark_seen(if wait { &runs } else { &[] }).map(|()| code.unwrap_or(exit::SUCCESS))
 }
 
 fn follow(app: &App, store: &Store, run: &Run, prints_output: bool) -> Result<Run> {
-    let (dir, mut position, mut status) = (run.dir(&app.config.dirs), Default::default(), Status::Queued);
-    tick::wait(&app.config, store, run.id, |run| {
+    let dir = run.dir(&app.config.dirs);
+    let mut position = Default::default();
+    let mut status = Status::Queued;
+    tick::wait(store, run.id, |run| {
         if std::mem::replace(&mut status, run.status) != run.status && run.status == Status::Waiting {
             ui::status(format_args!("waiting: {}", run.reason.as_deref().unwrap_or_default()));
         }
@@ -105,9 +128,8 @@ pub fn logs(app: &App, store: &Store, args: &LogsArgs) -> Result<()> {
     }
     let output = || schedule::read_output(&run.dir(&app.config.dirs), &mut Default::default());
     if app.json {
-        let mut view = show::run_view(&run);
-        view["output"] = String::from_utf8_lossy(&output()?).into();
-        ui::print_json(&view)?;
+        let output = String::from_utf8_lossy(&output()?).into();
+        ui::print_json(&LogsJson { run: ScheduledRunJson::new(&run), output })?;
     } else if !args.follow {
         ui::print_document(output()?)?;
     }
@@ -117,13 +139,14 @@ pub fn logs(app: &App, store: &Store, args: &LogsArgs) -> Result<()> {
 }
 
 pub fn open(app: &App, store: &Store, name: &str) -> Result<i32> {
-    tick::settle_orphans(&app.config, store)?;
-    ops::schedule::open(&app.config, store, &store.find_run(name)?)
+    tick::settle_orphans(store)?;
+    let visit = ops::schedule::open(&app.config, store, &store.find_run(name)?, &ui::Terminal)?;
+    Ok(visit.map_or(exit::SUCCESS, report))
 }
 
-pub fn stop(app: &App, store: &Store, name: &str) -> Result<()> {
+pub fn stop(store: &Store, name: &str) -> Result<()> {
     for Run { id, .. } in store.find_going_runs(name)? {
-        ui::with_progress("waiting for the run to end", || tick::stop(&app.config, store, id))?;
+        event::with_progress("waiting for the run to end", || tick::stop(store, id))?;
         ui::done(format_args!("stopped run {id}"));
     }
     Ok(())

@@ -7,7 +7,7 @@ use clap::{ValueEnum, value_parser};
 use super::missing;
 use crate::cli::App;
 use crate::schedule::{Clock, Timing, Zone, parse_weekday};
-use crate::{dates, ui};
+use crate::ui;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Kind {
@@ -123,7 +123,7 @@ impl TimingFlags {
 }
 
 fn parse_time(text: &str, zone: &Zone) -> Result<DateTime<Utc>> {
-    dates::parse_time_with(text, |local| zone.resolve(local))
+    zone.parse_time(text)
 }
 
 /// In RFC 3339, with the zone's offsets.

@@ -1,12 +1,11 @@
 //! The flags that say what runs.
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
 
 use crate::cli::run::TaskFlags;
 use crate::ops::enter::anchor;
-use crate::run::todo::Mode;
 use crate::schedule::{AgentWork, Schedule, Work};
+use crate::session::AgentMode;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What")]
@@ -22,7 +21,7 @@ pub struct WorkFlags {
     agents: Vec<String>,
     /// Let the agent edit, only plan, or plan and then edit [default: edit]
     #[arg(long)]
-    mode: Option<ModeName>,
+    mode: Option<AgentMode>,
     /// Run the agent in a tmux session, which `schedule open` joins
     #[arg(long)]
     tmux: bool,
@@ -34,13 +33,6 @@ pub struct WorkFlags {
     retries: Option<u32>,
     #[command(flatten)]
     task: TaskFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ModeName {
-    Edit,
-    Plan,
-    PlanAuto,
 }
 
 impl WorkFlags {
@@ -75,7 +67,7 @@ impl WorkFlags {
                 *old = new;
             }
         }
-        work.mode = self.mode.map_or(work.mode, |mode| [Mode::Edit, Mode::Plan, Mode::PlanAuto][mode as usize]);
+        work.mode = self.mode.unwrap_or(work.mode);
         work.tmux = self.tmux || work.tmux && !self.headless;
         work.verify = verify.or(work.verify.take());
         work.no_commit |= no_commit;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Tasks;
 use super::output::Output;
+use crate::event;
 use crate::{task, text, ui};
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(tasks: &Tasks, args: &Args) -> Result<()> {
-    let report = ui::with_progress("importing", || task::import(&tasks.project, &args.file))?;
+    let report = event::with_progress("importing", || task::import(&tasks.project, &args.file))?;
     if tasks.output == Output::Json {
         return ui::print_json(&report);
     }

@@ -1,7 +1,7 @@
 //! The commands that show tasks.
 
 use anyhow::Result;
-use serde_json::json;
+use serde::Serialize;
 
 use super::Tasks;
 use super::output::Output;
@@ -30,6 +30,13 @@ pub struct ListArgs {
     /// Only tasks that can be started now
     #[arg(long)]
     ready: bool,
+}
+
+#[derive(Serialize)]
+struct ContextJson<T> {
+    task: T,
+    blockers: Vec<T>,
+    references: Vec<T>,
 }
 
 pub fn list(tasks: &Tasks, args: ListArgs) -> Result<()> {
@@ -66,7 +73,7 @@ pub fn context(tasks: &Tasks, id: Id) -> Result<()> {
     }
     let [blockers, references] = [&task.blocked_by, &task.references]
         .map(|ids| board.each(ids).map(|other| format::json(&board, other)).collect::<Vec<_>>());
-    ui::print_json(&json!({"task": format::json(&board, task), "blockers": blockers, "references": references}))
+    ui::print_json(&ContextJson { task: format::json(&board, task), blockers, references })
 }
 
 #[derive(clap::Args)]
@@ -86,6 +93,12 @@ pub fn next(tasks: &Tasks, args: &NextArgs) -> Result<()> {
     tasks.output.one(&board, task, || ui::print(format::headline(task) + "\n"))
 }
 
+/// An object with a count for each name, in this order.
+#[derive(Serialize)]
+struct SummaryJson(
+    #[serde(with = "serde_with::As::<serde_with::Map<serde_with::Same, serde_with::Same>>")] Vec<(&'static str, usize)>,
+);
+
 pub fn summary(tasks: &Tasks) -> Result<()> {
     let board = tasks.project.read()?;
     let blocked =
@@ -93,7 +106,7 @@ pub fn summary(tasks: &Tasks) -> Result<()> {
     let mut counts = Status::ALL.map(|status| (status.name(), board.count(status))).to_vec();
     counts.extend([("total", board.tasks().len()), ("ready", board.ready().len()), ("blocked", blocked.count())]);
     match tasks.output {
-        Output::Json => ui::print_json(&serde_json::Value::from_iter(counts)),
+        Output::Json => ui::print_json(&SummaryJson(counts)),
         Output::Compact => {
             ui::print(counts.iter().map(|(name, count)| format!("{name}:{count}")).collect::<Vec<_>>().join(" ") + "\n")
         }

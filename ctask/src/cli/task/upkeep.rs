@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::Tasks;
 use super::output::Output;
+use crate::cli::json::PathJson;
 use crate::task::{self, Board, Id};
 use crate::{text, ui};
 
@@ -14,7 +14,7 @@ pub fn init(tasks: &Tasks) -> Result<()> {
     task::init(&tasks.project, &tasks.app.config.dirs)?;
     let path = tasks.project.path();
     if tasks.output == Output::Json {
-        return ui::print_json(&json!({"path": path.to_string_lossy()}));
+        return ui::print_json(&PathJson::new(&path));
     }
     ui::done(format_args!("tasks are kept in {}", text::short_path(&path)));
     Ok(())

@@ -2,20 +2,21 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::Entry;
+use super::EnterOptions;
 use crate::config::Config;
 use crate::plugin::Plugins;
-use crate::session::{AgentSpec, History, Site, Spec, history};
+use crate::prompter::Prompter;
+use crate::session::{AgentSpec, History, Site, Spec, lookup};
 use crate::workspace::{AgentCommand, METADATA_FILE, Workspace};
-use crate::{process, session, text, ui};
+use crate::{event, process, session, text};
 
-impl Entry {
+impl EnterOptions {
     pub fn agent_spec(&self, agent: &AgentCommand) -> Result<AgentSpec> {
         Ok(AgentSpec {
             command: [process::split_command(&anchor(&agent.line)?)?, self.args.clone()].concat(),
             env: agent.env.clone(),
             prompt: self.prompt.clone(),
-            mode: self.agent_mode.clone(),
+            mode: self.agent_mode,
             allowed_commands: self.allowed_commands.clone(),
             resume: None,
             handoff: self.handoff.clone(),
@@ -34,17 +35,23 @@ pub fn anchor(line: &str) -> Result<String> {
     Ok(text::command_line(&words))
 }
 
-pub fn choose(config: &Config, plugins: &Plugins, workspace: &Workspace, entry: &Entry) -> Result<AgentCommand> {
+pub fn choose(
+    config: &Config,
+    plugins: &Plugins,
+    workspace: &Workspace,
+    entering: &EnterOptions,
+    user: &dyn Prompter,
+) -> Result<AgentCommand> {
     let stored = &workspace.metadata.agent;
-    if let Some(line) = entry.agent.as_ref().or(stored.line.is_empty().then_some(&config.agent)) {
+    if let Some(line) = entering.agent.as_ref().or(stored.line.is_empty().then_some(&config.agent)) {
         return Ok(AgentCommand::new(line));
     }
     let is_known = stored.env.is_empty() && (stored.line == config.agent || plugins.is_agent(&stored.line));
     if !is_known && !workspace.agent_is_confirmed(&config.dirs)? {
         let file = workspace.path.join(METADATA_FILE);
         let command = text::one_line(&stored.to_string()).into_owned();
-        ui::warn(format_args!("{} names an agent that you did not choose here: {command}", file.display()));
-        if !ui::confirm("Run it?") {
+        event::warn(format_args!("{} names an agent that you did not choose here: {command}", file.display()));
+        if !user.confirm("Run it?") {
             bail!("not running it; name the command that you want with --agent");
         }
         workspace.confirm_agent(&config.dirs)?;
@@ -54,7 +61,8 @@ pub fn choose(config: &Config, plugins: &Plugins, workspace: &Workspace, entry: 
 
 /// By its id: the agent's own idea of the latest conversation may be one from outside ctask.
 pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec) -> Result<()> {
-    let (history, name) = (History::of(&config.dirs, &site.history), agent.name());
+    let history = History::of(&config.dirs, &site.history);
+    let name = agent.name();
     let mut own = history.records().filter(|record| record.agent == name);
     let found = own.find_map(|mut record| Some((record.account.conversations.pop()?.id, record.id)));
     let (conversation, session) = found
@@ -70,13 +78,13 @@ pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec
 /// Settles `--tasks-from`: finds the session, and copies its unfinished tasks here if they are another project's.
 pub fn carry_tasks(config: &Config, spec: &mut Spec) -> Result<()> {
     let Some(wanted) = spec.agent.as_mut().and_then(|agent| agent.handoff.tasks_from.as_mut()) else { return Ok(()) };
-    let record = history::find(&config.dirs, wanted)?.record();
+    let record = lookup::find(&config.dirs, wanted)?.record();
     let [theirs, ours] = [record.path.join(&record.launch_dir), spec.site.launch_path()]
         .map(|dir| session::project_at(&config.dirs, &dir, None));
     if theirs.root != ours.root {
         let source = theirs.read()?;
         let (copied, _) = ours.change(|board| Ok(board.copy_from(&source, &record.id)))?;
-        ui::status(format_args!("copied {} from {}", text::count(copied.len(), "task"), record.workspace));
+        event::note(format_args!("copied {} from {}", text::count(copied.len(), "task"), record.workspace));
     }
     *wanted = record.id;
     Ok(())

@@ -2,29 +2,30 @@
 
 mod agent;
 mod persistent;
-mod report;
+
 mod warnings;
 
 pub use agent::{anchor, carry_tasks, choose};
 use anyhow::{Result, ensure};
 pub use persistent::start_in_tmux;
-pub use report::{announce, report};
 
 use crate::config::Config;
 use crate::plugin::{Plugins, Selection};
-use crate::session::{self, AgentSpec, Gate, Handoff, Holder, Mode, Options, Site, Snapshot, Spec};
+use crate::prompter::Prompter;
+use crate::session::{self, AgentMode, AgentSpec, Ending, Handoff, Holder, Mode, Options, Site, Snapshot, Spec};
+use crate::text;
 use crate::workspace::Workspace;
-use crate::{tmux, ui};
+use crate::{event, tmux};
 
 /// How the user wants to enter.
 #[derive(Clone, Default)]
-pub struct Entry {
+pub struct EnterOptions {
     pub shell: bool,
     /// A command line, instead of the workspace's agent.
     pub agent: Option<String>,
     pub args: Vec<String>,
     pub prompt: Option<String>,
-    pub agent_mode: Option<String>,
+    pub agent_mode: Option<AgentMode>,
     pub allowed_commands: Vec<String>,
     /// Reopen the last conversation.
     pub continued: bool,
@@ -38,16 +39,16 @@ pub struct Entry {
     pub force: bool,
 }
 
-impl Entry {
+impl EnterOptions {
     pub fn mode(&self, config: &Config) -> Mode {
         self.mode.unwrap_or(if config.persistent { Mode::Persistent } else { Mode::Direct })
     }
 
-    pub fn check_mode(&self, config: &Config) -> Result<()> {
+    pub fn check_mode(&self, config: &Config, user: &dyn Prompter) -> Result<()> {
         if self.mode(config) == Mode::Persistent {
             tmux::find()?;
             ensure!(
-                self.detach || ui::is_interactive(),
+                self.detach || user.is_present(),
                 "a persistent session needs an interactive terminal; over SSH use `ssh -t`, or start it with --detach"
             );
         }
@@ -58,60 +59,84 @@ impl Entry {
         workspace.check_launch_dir()?;
         let mut site = Site::of_workspace(config, workspace);
         if !site.launch_path().is_dir() {
-            ui::warn(format_args!("{} does not exist; starting in the workspace itself", site.launch_path().display()));
+            event::warn(format_args!(
+                "{} does not exist; starting in the workspace itself",
+                site.launch_path().display()
+            ));
             site.facts.launch_dir.clear();
         }
         Ok(Spec { site, agent, mode: self.mode(config), plugins: self.plugins.clone(), force: self.force })
     }
 }
 
-/// Returns the session's exit code, or 0 if it is still running in tmux.
-pub fn enter(config: &Config, workspace: Workspace, entry: &Entry) -> Result<i32> {
-    entry.check_mode(config)?;
-    let spec = entry.spec(config, &workspace, None)?;
-    let plugins = Plugins::discover(config, &entry.plugins, Some(&workspace.metadata.category))?;
-    let mut arrival = Arrival { config, entry, workspace, spec, plugins };
-    if arrival.spec.mode == Mode::Persistent {
-        return persistent::enter(arrival);
-    }
-    let occupant = Gate::enter(config, &arrival.spec.site)?.occupant();
-    if config.persistent && occupant.is_none() && !entry.force {
-        warnings::of_tmux_session(&arrival.spec.site)?;
-    }
-    let start = arrival.prepare(occupant.as_ref())?;
-    Ok(report(session::run(config, &arrival.plugins, &arrival.spec, Options { start, ..Options::default() })?))
+/// How a visit to a session ended.
+pub enum Visit {
+    Ended(Ending),
+    /// The session goes on in tmux.
+    Left {
+        session: String,
+        slug: String,
+    },
 }
 
-struct Arrival<'a> {
+pub fn enter(config: &Config, workspace: Workspace, entering: &EnterOptions, user: &dyn Prompter) -> Result<Visit> {
+    entering.check_mode(config, user)?;
+    let spec = entering.spec(config, &workspace, None)?;
+    let plugins = Plugins::discover(config, &entering.plugins, Some(&workspace.metadata.category))?;
+    let mut session_start = SessionStart { config, entering, user, workspace, spec, plugins };
+    if session_start.spec.mode == Mode::Persistent {
+        return persistent::enter(session_start);
+    }
+    let occupant = session::enter_gate(config, &session_start.spec.site)?.occupant();
+    if config.persistent && occupant.is_none() && !entering.force {
+        warnings::of_tmux_session(&session_start.spec.site, user)?;
+    }
+    let start = session_start.prepare(occupant.as_ref())?;
+    Ok(Visit::Ended(session::run(
+        config,
+        &session_start.plugins,
+        &session_start.spec,
+        Options { start, ..Options::default() },
+    )?))
+}
+
+struct SessionStart<'a> {
     config: &'a Config,
-    entry: &'a Entry,
+    entering: &'a EnterOptions,
+    user: &'a dyn Prompter,
     workspace: Workspace,
     spec: Spec,
     plugins: Plugins,
 }
 
-impl Arrival<'_> {
+impl SessionStart<'_> {
     /// Settles everything about a new session. Returns a snapshot, if one was taken on the way and is still good.
     fn prepare(&mut self, occupant: Option<&Holder>) -> Result<Option<Snapshot>> {
-        let Self { config, entry, workspace, spec, plugins } = self;
-        if !entry.shell {
-            let mut agent = entry.agent_spec(&agent::choose(config, plugins, workspace, entry)?)?;
+        let Self { config, entering, user, workspace, spec, plugins } = self;
+        let user = *user;
+        if !entering.shell {
+            let mut agent = entering.agent_spec(&agent::choose(config, plugins, workspace, entering, user)?)?;
             session::require_agent(config, plugins, &agent.command[0])?;
-            if entry.continued {
+            if entering.continued {
                 agent::continue_conversation(config, &spec.site, &mut agent)?;
             }
             spec.agent = Some(agent);
         }
-        plugins.ask_for_grants(&spec.agent_name())?;
+        plugins.ask_for_grants(&spec.agent_name(), user)?;
         if let Some(holder) = occupant.filter(|_| !spec.force) {
-            warnings::of_active_session(workspace, holder)?;
+            warnings::of_active_session(workspace, holder, user)?;
             spec.force = true;
         }
         announce(workspace);
-        let start = warnings::of_changes(&spec.site, spec.force)?;
+        let start = warnings::of_changes(&spec.site, spec.force, user)?;
         carry_tasks(config, spec)?;
         workspace.update(&config.dirs, None)?;
         // Copying tasks changes a file.
-        Ok(start.filter(|_| entry.handoff.tasks_from.is_none()))
+        Ok(start.filter(|_| entering.handoff.tasks_from.is_none()))
     }
+}
+
+pub fn announce(workspace: &Workspace) {
+    event::note(text::one_line(&format!("{} :: {}", workspace.metadata.mode, workspace.metadata.slug)));
+    event::note(text::one_line(&text::short_path(&workspace.path)));
 }

@@ -2,39 +2,42 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Arrival, Entry, announce, report};
+use super::{EnterOptions, SessionStart, Visit, announce};
 use crate::config::Config;
-use crate::session::{Ending, Gate, Persistent, Spec};
-use crate::{exit, text, ui};
+use crate::event;
+use crate::session;
+use crate::session::{Ending, Persistent, Spec};
 
-pub(super) fn enter(mut arrival: Arrival) -> Result<i32> {
-    let (config, entry, site) = (arrival.config, arrival.entry, arrival.spec.site.clone());
+pub(super) fn enter(mut start: SessionStart) -> Result<Visit> {
+    let config = start.config;
+    let entering = start.entering;
+    let site = start.spec.site.clone();
     // Of simultaneous commands one creates the session, and the rest then find it.
     let turn = config.dirs.locks().acquire(&site.dir().join("tmux"))?;
-    let occupant = Gate::enter(config, &site)?.occupant();
+    let occupant = session::enter_gate(config, &site)?.occupant();
     let running = occupant.as_ref().and_then(|holder| holder.live.as_deref());
     let known = running.and_then(Persistent::of);
     let tmux = known.as_ref().map_or_else(|| Persistent::tmux_of(&site), |session| session.tmux.clone());
 
     let session = match known.filter(|_| running.is_some_and(|live| live.has_owner())) {
-        Some(session) => join(&mut arrival).map(|()| session)?,
+        Some(session) => join(&mut start).map(|()| session)?,
         // Asking tmux first would slow a detached start, and creating finds out anyway.
-        None if (occupant.is_some() || !entry.detach) && tmux.panes().is_some_and(|panes| !panes.is_empty()) => {
-            join(&mut arrival)?;
-            adopt(config, &arrival.spec, tmux)?
+        None if (occupant.is_some() || !entering.detach) && tmux.panes().is_some_and(|panes| !panes.is_empty()) => {
+            join(&mut start)?;
+            adopt(config, &start.spec, tmux)?
         }
         None => {
-            arrival.prepare(occupant.as_ref())?;
-            create(config, &arrival.spec)?
+            start.prepare(occupant.as_ref())?;
+            create(config, &start.spec)?
         }
     };
     drop(turn);
-    visit(config, entry, &arrival.spec, &session)
+    visit(config, entering, &start.spec, &session)
 }
 
 /// Starts a new workspace's first session.
-pub fn start_in_tmux(config: &Config, entry: &Entry, spec: &Spec) -> Result<i32> {
-    visit(config, entry, spec, &create(config, spec)?)
+pub fn start_in_tmux(config: &Config, entering: &EnterOptions, spec: &Spec) -> Result<Visit> {
+    visit(config, entering, spec, &create(config, spec)?)
 }
 
 fn create(config: &Config, spec: &Spec) -> Result<Persistent> {
@@ -53,14 +56,17 @@ fn create(config: &Config, spec: &Spec) -> Result<Persistent> {
 }
 
 fn adopt(config: &Config, spec: &Spec, tmux: crate::tmux::Session) -> Result<Persistent> {
-    ui::status(format_args!("adopting {}, which no ctask was looking after; no new agent is started in it", tmux.name));
+    event::note(format_args!(
+        "adopting {}, which no ctask was looking after; no new agent is started in it",
+        tmux.name
+    ));
     Persistent::adopt(config, spec, tmux)
 }
 
-fn join(Arrival { config, entry, workspace, spec, .. }: &mut Arrival) -> Result<()> {
-    ensure_nothing_is_lost(entry.prompt.is_some(), spec)?;
-    if entry.agent.is_some() || !entry.args.is_empty() {
-        ui::warn("the session is already running, so the agent and its arguments stay as they are");
+fn join(SessionStart { config, entering, workspace, spec, .. }: &mut SessionStart) -> Result<()> {
+    ensure_nothing_is_lost(entering.prompt.is_some(), spec)?;
+    if entering.agent.is_some() || !entering.args.is_empty() {
+        event::warn("the session is already running, so the agent and its arguments stay as they are");
     }
     announce(workspace);
     workspace.update(&config.dirs, None)
@@ -75,14 +81,12 @@ fn ensure_nothing_is_lost(has_prompt: bool, spec: &Spec) -> Result<()> {
     Ok(())
 }
 
-fn visit(config: &Config, entry: &Entry, spec: &Spec, session: &Persistent) -> Result<i32> {
-    if !entry.detach && session.ended(config)?.is_none() {
+fn visit(config: &Config, entering: &EnterOptions, spec: &Spec, session: &Persistent) -> Result<Visit> {
+    if !entering.detach && session.ended(config)?.is_none() {
         session.tmux.show()?;
     }
     if let Some(record) = session.ended(config)? {
-        return Ok(report(Ending::Recorded { changes: record.changes(), record: record.into() }));
+        return Ok(Visit::Ended(Ending::Recorded { changes: record.changes(), record: record.into() }));
     }
-    let slug = text::command_line(&[&spec.site.facts.slug]);
-    ui::status(format_args!("session {} is running in tmux; to see it, run: ctask attach {slug}", session.id));
-    Ok(exit::SUCCESS)
+    Ok(Visit::Left { session: session.id.clone(), slug: spec.site.facts.slug.clone() })
 }

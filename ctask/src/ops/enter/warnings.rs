@@ -2,54 +2,57 @@
 
 use anyhow::{Result, bail};
 
-use super::report::FILES_SHOWN;
+use crate::prompter::Prompter;
+
 use crate::session::{Holder, LastSession, Persistent, Site, Snapshot};
 use crate::workspace::Workspace;
-use crate::{text, ui};
+use crate::{event, text};
 
-pub fn of_active_session(workspace: &Workspace, holder: &Holder) -> Result<()> {
-    ui::warn(format_args!("{} has an active session ({holder})", workspace.label));
+const FILES_SHOWN: usize = 10;
+
+pub fn of_active_session(workspace: &Workspace, holder: &Holder, user: &dyn Prompter) -> Result<()> {
+    event::warn(format_args!("{} has an active session ({holder})", workspace.label));
     if holder.is_persistent() {
-        ui::status(format_args!("to join it, run: ctask attach {}", text::command_line(&[&workspace.metadata.slug])));
+        event::note(format_args!("to join it, run: ctask attach {}", text::command_line(&[&workspace.metadata.slug])));
     }
-    confirm_second_session()
+    confirm_second_session(user)
 }
 
-pub fn of_tmux_session(site: &Site) -> Result<()> {
+pub fn of_tmux_session(site: &Site, user: &dyn Prompter) -> Result<()> {
     let tmux = Persistent::tmux_of(site);
     if tmux.panes().is_none() {
         return Ok(());
     }
-    ui::warn(format_args!("{} has a tmux session, {}", site.name, tmux.name));
-    confirm_second_session()
+    event::warn(format_args!("{} has a tmux session, {}", site.name, tmux.name));
+    confirm_second_session(user)
 }
 
-fn confirm_second_session() -> Result<()> {
-    if !ui::confirm("Start a second session there?") {
+fn confirm_second_session(user: &dyn Prompter) -> Result<()> {
+    if !user.confirm("Start a second session there?") {
         bail!("not starting a second session; pass --force to start one anyway");
     }
     Ok(())
 }
 
 /// Also shows the last-session line. Returns the snapshot that it took, unless a question let that go out of date.
-pub fn of_changes(site: &Site, force: bool) -> Result<Option<Snapshot>> {
-    let Ok(Some(last)) = LastSession::read(site.dir()).inspect_err(|error| ui::warn(error)) else { return Ok(None) };
-    ui::status(format_args!("Last session: {}", last.describe()));
+pub fn of_changes(site: &Site, force: bool, user: &dyn Prompter) -> Result<Option<Snapshot>> {
+    let Ok(Some(last)) = LastSession::read(site.dir()).inspect_err(|error| event::warn(error)) else { return Ok(None) };
+    event::note(format_args!("Last session: {}", last.describe()));
     if force {
         return Ok(None);
     }
     let snapshot = Snapshot::take(site);
     let changes = last.changes_since(site.dir(), &snapshot);
     if !changes.is_empty() {
-        ui::warn(format_args!(
+        event::warn(format_args!(
             "files have changed since the last session\n  {}",
             changes.describe(FILES_SHOWN).join("\n  ")
         ));
     }
-    if changes.is_empty() || !ui::is_interactive() {
+    if changes.is_empty() || !user.is_present() {
         return Ok(Some(snapshot));
     }
-    if ui::ask("Continue?", true) != Some(true) {
+    if user.ask("Continue?", true) != Some(true) {
         bail!("cancelled");
     }
     Ok(None)

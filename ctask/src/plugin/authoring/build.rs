@@ -7,8 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::Language;
-use crate::plugin::registry::{name_of, wasm_files};
-use crate::{process, ui};
+use crate::logging::OrLog;
+use crate::plugin::registry::wasm_files;
+use crate::plugin::words::name_of;
+use crate::process::Logged;
+use crate::{event, process};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 
@@ -41,7 +44,7 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
             command
         }
     };
-    ui::with_progress("building", || run(command.arg(&output)))?;
+    event::with_progress("building", || run(command.arg(&output)))?;
     Ok(output)
 }
 
@@ -59,7 +62,7 @@ fn build_rust(dir: &Path) -> Result<PathBuf> {
 
     let arguments = ["build", "--release", "--target", RUST_TARGET, "--message-format=json-render-diagnostics"];
     let messages = run(tool("cargo", install, dir)?.args(arguments))?;
-    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).or_log());
     let built = artifacts
         .flat_map(|artifact| artifact.filenames)
         .rfind(|file| file.extension().is_some_and(|kind| kind == "wasm"));
@@ -78,7 +81,7 @@ fn tool(name: &str, install: &str, dir: &Path) -> Result<Command> {
 
 fn run(command: &mut Command) -> Result<String> {
     let name = process::program_name(&command.get_program().to_string_lossy());
-    let output = command.output().with_context(|| format!("cannot run {name}"))?;
+    let output = command.logged_output().with_context(|| format!("cannot run {name}"))?;
     ensure!(output.status.success(), "the build failed; {name} says why above");
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -6,11 +6,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::config::Config;
+use crate::logging::OrLog;
 use crate::plugin::files::{self, Ledger};
-use crate::plugin::host::{self, Ended, Event, Facts, Input, Plan, Request, Write};
+use crate::plugin::host::{Ended, Event, Facts, Input, Plan, Request, Write};
 use crate::plugin::manifest::{Hook, Permission};
 use crate::plugin::registry::{Described, Plugins, Standing};
 use crate::plugin::settings::Override;
+use crate::plugin::words::message;
 use crate::text;
 
 const PREVIEW_CHARS: usize = 100;
@@ -57,18 +59,18 @@ impl Trial {
         for &hook in &manifest.hooks {
             let outcome =
                 self.plugins.invoke(&self.plugins.all[0], &self.described, hook, self.input(hook, facts, ledger));
-            let plan = outcome.plan.as_ref().map(describe).unwrap_or_default();
+            let plan = outcome.plan.as_ref().map(describe).or_log().unwrap_or_default();
             let may_write = manifest.permissions.contains(&Permission::Write);
             let mut after_seeding = Ledger::default();
             let ledger = if hook == Hook::Seed { &mut *ledger } else { &mut after_seeding };
             let applied =
                 outcome.plan.and_then(|plan| files::apply(&facts.path, &self.name, may_write, &plan.files, ledger));
-            let logs = outcome.logs.iter().map(|line| host::message(line)).collect();
+            let logs = outcome.logs.iter().map(|line| message(line)).collect();
             trials.push(HookTrial {
                 hook,
                 plan,
                 logs,
-                error: applied.err().map(|error| host::message(&format!("{error:#}"))),
+                error: applied.err().map(|error| message(&format!("{error:#}"))),
             });
         }
         trials
@@ -119,5 +121,5 @@ fn describe(plan: &Plan) -> Vec<String> {
         .chain(plan.notes.iter().map(|note| format!("note: {note}")))
         .chain(plan.checks.iter().map(|check| format!("[{}] {}", check.level.label(), check.message)))
         .chain(plan.actions.iter().map(|action| format!("{action:?}")));
-    lines.map(|line| host::message(&line)).collect()
+    lines.map(|line| message(&line)).collect()
 }

@@ -8,8 +8,8 @@ use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
 use super::api::agents::{self as api, Actions, Host, HostActions, HostEvent, HostRequest};
-use super::plans::{check_variable, message};
-use super::{Call, getters, nothing_to_drop};
+use super::{Call, check_variable, getters, nothing_to_drop};
+use crate::plugin::words::message;
 use crate::storage;
 
 /// What the user asked of the agent. `wit/agents.wit` explains the fields.

@@ -11,6 +11,7 @@ use wasmtime::{Result, bail};
 
 use super::api::host::{Context, Host, HostContext, HostSession, ProgramOutput, Session};
 use super::{Call, getters, nothing_to_drop};
+use crate::logging::OrLog;
 use crate::plugin::manifest::Permission;
 use crate::{config, process, storage};
 
@@ -112,7 +113,7 @@ impl HostSession for Call {
 
 impl Call {
     fn lookup_variable(&self, name: &str) -> Option<String> {
-        self.input.facts.env.get(name).cloned().or_else(|| std::env::var(name).ok())
+        self.input.facts.env.get(name).cloned().or_else(|| std::env::var(name).or_log())
     }
 
     fn run_program(&self, program: &str, args: &[String]) -> Answer<ProgramOutput> {

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 pub use agents::{Action, Activity, Event, Request};
 pub use context::{Ended, Facts};
-pub use plans::{Check, FileChange, LaunchChanges, Level, Plan, Write, message};
+pub use plans::{Check, FileChange, LaunchChanges, Level, Plan, Write};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{ResourceLimiter, Result, ensure};
 
@@ -125,6 +125,12 @@ impl ResourceLimiter for Call {
         // Each reserves gigabytes of address space, however little it uses.
         16
     }
+}
+
+fn check_variable(name: &str, value: &str) -> Result<()> {
+    let valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+    ensure!(valid, "\"{name}\" cannot be set as an environment variable");
+    Ok(())
 }
 
 pub fn linker(engine: &wasmtime::Engine, with_wasi: bool) -> Result<Linker<Call>> {

@@ -7,11 +7,11 @@ use wasmtime::component::Resource;
 use wasmtime::{Error, Result, ensure};
 
 use super::api::plans::*;
-use super::{Action, Call, nothing_to_drop};
+use super::{Action, Call, check_variable, nothing_to_drop};
 use crate::plugin::manifest::{self, Permission};
+use crate::plugin::words::message;
 use crate::text;
 
-const MESSAGE_LIMIT: usize = 1000;
 /// For notes, rows and permissions, all of which a person has to read.
 const LINE_LIMIT: usize = 200;
 
@@ -90,17 +90,6 @@ impl Check {
     }
 }
 
-/// A plugin's words, made fit to show.
-pub fn message(text: &str) -> String {
-    text::one_line(&text::shorten(text, MESSAGE_LIMIT)).into()
-}
-
-pub fn check_variable(name: &str, value: &str) -> Result<()> {
-    let valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
-    ensure!(valid, "\"{name}\" cannot be set as an environment variable");
-    Ok(())
-}
-
 fn push_line<T>(lines: &mut Vec<T>, line: T) -> Result<()> {
     ensure!(lines.len() < LINE_LIMIT, "passed its output limit of {LINE_LIMIT} messages");
     lines.push(line);
@@ -138,7 +127,8 @@ impl HostManifest for Call {
 
     fn identify(&mut self, _: Resource<Manifest>, name: String, version: String, description: String) -> Result<()> {
         let manifest = &mut self.plan.manifest;
-        (manifest.name, manifest.version) = (message(&name), message(&text::shorten(&version, 40)));
+        manifest.name = message(&name);
+        manifest.version = message(&text::shorten(&version, 40));
         manifest.description = message(&text::shorten(&description, 200));
         Ok(())
     }

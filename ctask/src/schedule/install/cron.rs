@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Job;
 use crate::process;
+use crate::process::Logged;
 
 const MARK: &str = " # ctask schedule install";
 
@@ -38,7 +39,7 @@ fn without_ours(table: &[u8]) -> Vec<u8> {
 
 /// Any failure but a missing table is an error: writing after it would erase the user's entries.
 fn read() -> Result<Vec<u8>> {
-    let output = Command::new("crontab").arg("-l").env("LC_ALL", "C").output().context("cannot run crontab")?;
+    let output = Command::new("crontab").arg("-l").env("LC_ALL", "C").logged_output().context("cannot run crontab")?;
     let message = String::from_utf8_lossy(&output.stderr);
     let is_missing = ["no crontab", "No such file"].iter().any(|words| message.contains(words));
     ensure!(output.status.success() || is_missing, "cannot read your crontab: {}", message.trim());
@@ -49,7 +50,7 @@ fn write(table: &[u8]) -> Result<()> {
     let mut file = tempfile::tempfile()?;
     file.write_all(table)?;
     file.rewind()?;
-    let output = Command::new("crontab").arg("-").stdin(file).output().context("cannot run crontab")?;
+    let output = Command::new("crontab").arg("-").stdin(file).logged_output().context("cannot run crontab")?;
     ensure!(output.status.success(), "cannot write your crontab: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Job, home, tool, write_file};
+use crate::logging::OrLog;
 use crate::storage;
 
 const LABEL: &str = "ctask.schedule";
@@ -49,6 +50,6 @@ pub fn uninstall() -> Result<bool> {
         return Ok(false);
     }
     // This fails if it is not loaded.
-    let _ = tool(&["launchctl", "unload", &path.to_string_lossy()]);
+    tool(&["launchctl", "unload", &path.to_string_lossy()]).or_log();
     storage::remove_file(&path).map(|()| true)
 }

@@ -12,8 +12,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Dirs};
+use crate::logging::OrLog;
+use crate::process::Logged;
 use crate::storage::{self, Kind};
-use crate::{process, text, ui};
+use crate::{event, process, text};
 
 const VERSION: u32 = 1;
 
@@ -59,7 +61,7 @@ impl Job {
         let distinct = dirs.iter().enumerate().filter(|(index, dir)| !dirs[..*index].contains(dir)).map(|(_, dir)| dir);
         let mut env = vec![("PATH", std::env::join_paths(distinct)?.to_string_lossy().into_owned())];
         let homes = ["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
-        env.extend(homes.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))));
+        env.extend(homes.into_iter().filter_map(|name| Some((name, std::env::var(name).or_log()?))));
         if let Some(odd) =
             env.iter().map(|(_, value)| value).chain([&program]).find(|text| text.contains(char::is_control))
         {
@@ -97,7 +99,7 @@ pub(super) fn record_path(dirs: &Dirs) -> PathBuf {
 }
 
 pub(super) fn installed(dirs: &Dirs) -> Option<System> {
-    storage::read_json::<Record>(&record_path(dirs), VERSION).ok()?.map(|record| record.system)
+    storage::read_json::<Record>(&record_path(dirs), VERSION).or_log()?.map(|record| record.system)
 }
 
 /// What would be installed.
@@ -119,7 +121,7 @@ pub fn install(config: &Config, system: Option<System>) -> Result<System> {
         System::Cron => cron::install(&text),
     }?;
     if let Some(earlier) = installed(&config.dirs).filter(|earlier| *earlier != system) {
-        earlier.uninstall().map(drop).unwrap_or_else(ui::warn);
+        earlier.uninstall().map(drop).unwrap_or_else(event::warn);
     }
     storage::create_private_dir(&config.dirs.data)?;
     storage::write_json(&record_path(&config.dirs), Kind::Record, VERSION, &Record { system }).map(|()| system)
@@ -146,7 +148,7 @@ fn write_file(path: &Path, text: &str) -> Result<()> {
 /// The output of a system's tool that must succeed.
 fn tool(words: &[&str]) -> Result<String> {
     let output =
-        Command::new(words[0]).args(&words[1..]).output().with_context(|| format!("cannot run {}", words[0]))?;
+        Command::new(words[0]).args(&words[1..]).logged_output().with_context(|| format!("cannot run {}", words[0]))?;
     ensure!(
         output.status.success(),
         "`{}` failed: {}",

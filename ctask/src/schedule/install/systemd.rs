@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Job, home, tool, write_file};
-use crate::{storage, ui};
+use crate::{event, storage};
 
 const UNIT: &str = "ctask-schedule.service";
 
@@ -25,7 +25,7 @@ pub fn linger() -> Result<()> {
         return Ok(());
     }
     tool(&["loginctl", "--no-ask-password", "enable-linger"])?;
-    ui::status("turned on lingering, so that schedules run while you are logged out");
+    event::note("turned on lingering, so that schedules run while you are logged out");
     Ok(())
 }
 
@@ -48,7 +48,7 @@ pub fn install(unit: &str) -> Result<()> {
         tool(&[&["systemctl", "--user"], args].concat())?;
     }
     linger().unwrap_or_else(|error| {
-        ui::warn(format_args!(
+        event::warn(format_args!(
             "schedules will stop when you log out, until root runs `loginctl enable-linger` for you: {error}"
         ));
     });

@@ -10,10 +10,10 @@ pub struct Folder {
     pub path: String,
     /// Each ends in a slash, which no name can hold.
     names: String,
-    entries: Vec<Entry>,
+    entries: Vec<PackedFile>,
 }
 
-struct Entry {
+struct PackedFile {
     name_start: u32,
     size: u64,
     mtime: DateTime<Utc>,
@@ -32,7 +32,7 @@ impl Folder {
     }
 
     pub fn add(&mut self, name: &str, size: u64, mtime: DateTime<Utc>) {
-        self.entries.push(Entry { name_start: self.names.len() as u32, size, mtime });
+        self.entries.push(PackedFile { name_start: self.names.len() as u32, size, mtime });
         self.names.extend([name, "/"]);
     }
 
@@ -62,7 +62,7 @@ impl Hash for Folder {
     }
 }
 
-impl Entry {
+impl PackedFile {
     fn name<'a>(&self, names: &'a str) -> &'a str {
         names[self.name_start as usize..].split('/').next().unwrap_or_default()
     }

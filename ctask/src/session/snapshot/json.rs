@@ -2,33 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Write;
 
-use anyhow::Result;
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::de::{SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Folder, Snapshot};
+use super::folder::Folder;
 
-impl Snapshot {
-    /// Writes the members of a JSON object, one file to a line. Deriving this would cost as much as the walk.
-    pub fn write_members(&self, out: &mut impl Write) -> Result<()> {
-        write!(out, "\"captured_at\": {}, \"files\": [", serde_json::to_string(&self.captured_at)?)?;
-        let mut path = String::new();
-        for (index, file) in self.files().enumerate() {
-            path.clear();
-            path.extend([file.folder, file.name]);
-            out.write_all(if index == 0 { b"\n{\"path\":" } else { b",\n{\"path\":" })?;
-            serde_json::to_writer(&mut *out, &path)?;
-            out.write_all(b",\"size\":")?;
-            serde_json::to_writer(&mut *out, &file.size)?;
-            out.write_all(b",\"mtime\":\"")?;
-            out.write_all(file.mtime.to_rfc3339_opts(SecondsFormat::AutoSi, true).as_bytes())?;
-            out.write_all(b"\"}")?;
-        }
-        Ok(out.write_all(b"\n]")?)
+pub fn write_files<S: Serializer>(folders: &[Folder], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Listed {
+        path: String,
+        size: u64,
+        mtime: String,
     }
+    let listed = folders.iter().flat_map(Folder::files).map(|file| Listed {
+        path: [file.folder, file.name].concat(),
+        size: file.size,
+        mtime: file.mtime.to_rfc3339_opts(SecondsFormat::AutoSi, true),
+    });
+    serializer.collect_seq(listed)
 }
 
 /// Takes the files in any order.

@@ -12,19 +12,20 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use folder::{File, Folder};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::Site;
+use crate::logging::OrLog;
+use crate::session::site::Site;
 use crate::text;
 
 /// File times come from a clock that ticks about this seldom.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Snapshot {
     captured_at: DateTime<Utc>,
     /// Sorted by path.
-    #[serde(rename = "files", deserialize_with = "json::read_files")]
+    #[serde(rename = "files", deserialize_with = "json::read_files", serialize_with = "json::write_files")]
     folders: Vec<Folder>,
 }
 
@@ -48,7 +49,7 @@ impl Snapshot {
     pub fn outlast_clock_tick(&self) {
         let now = Utc::now();
         let newest = self.files().map(|file| file.mtime).filter(|mtime| *mtime <= now).max();
-        let age = newest.and_then(|mtime| (now - mtime).to_std().ok());
+        let age = newest.and_then(|mtime| (now - mtime).to_std().or_log());
         std::thread::sleep(CLOCK_TICK.saturating_sub(age.unwrap_or(CLOCK_TICK)));
     }
 
@@ -61,7 +62,8 @@ impl Snapshot {
 
     pub fn changes_since(&self, earlier: &Self, dir: &Path) -> Changes {
         let mut changes = Changes::default();
-        let (mut before, mut after) = (earlier.files().peekable(), self.files().peekable());
+        let mut before = earlier.files().peekable();
+        let mut after = self.files().peekable();
         loop {
             let order = match (before.peek(), after.peek()) {
                 (Some(old), Some(new)) => (old.folder, old.name).cmp(&(new.folder, new.name)),
@@ -138,9 +140,8 @@ mod tests {
 
         #[test]
         fn what_is_written_reads_back(sizes in sizes()) {
-            let (original, mut text) = (snapshot(&sizes), b"{".to_vec());
-            original.write_members(&mut text).unwrap();
-            text.push(b'}');
+            let original = snapshot(&sizes);
+            let text = serde_json::to_vec(&original).unwrap();
             prop_assert_eq!(serde_json::from_slice::<Snapshot>(&text).unwrap().digest(), original.digest());
         }
     }

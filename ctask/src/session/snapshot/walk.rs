@@ -3,21 +3,21 @@
 
 use std::fs::{DirEntry, Metadata};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+
 use std::time::UNIX_EPOCH;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use rayon::prelude::*;
 
 use super::Folder;
 use super::ignores::{IGNORE_FILE, Ignores};
-use crate::session::Site;
-use crate::ui;
+use crate::event;
+use crate::logging::OrLog;
+use crate::session::site::Site;
 use crate::workspace::{LOG_FILE, METADATA_FILE, NOTES_FILE, STATE_DIR};
 
 /// Fewer directories are read sooner than a thread can be started.
-const DIRECTORIES_PER_THREAD: usize = 8;
-const THREAD_LIMIT: usize = 8;
+const PARALLEL_FROM: usize = 16;
 
 struct Directory {
     path: PathBuf,
@@ -39,9 +39,9 @@ pub fn folders_of(site: &Site) -> Vec<Folder> {
     let top = Directory { path: site.dir().into(), relative: String::new(), inherited };
     let mut found = Found { folders: Vec::new(), subdirectories: vec![top] };
     // Showing progress takes a thread too.
-    found.descend(site, 2 * DIRECTORIES_PER_THREAD);
+    found.descend(site, PARALLEL_FROM);
     if !found.subdirectories.is_empty() {
-        ui::with_progress("looking at the files", || found.descend(site, usize::MAX));
+        event::with_progress("looking at the files", || found.descend(site, usize::MAX));
     }
     found.folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     found.folders
@@ -60,29 +60,21 @@ impl Found {
 }
 
 fn read_in_parallel(directories: &[Directory], is_workspace: bool) -> Vec<Found> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mut found = Found::default();
-        while let Some(directory) = directories.get(next.fetch_add(1, Ordering::Relaxed)) {
-            directory.read(is_workspace, &mut found);
-        }
+    let read_into = |mut found: Found, directory: &Directory| {
+        directory.read(is_workspace, &mut found);
         found
     };
-    let threads = match (directories.len() / DIRECTORIES_PER_THREAD).min(THREAD_LIMIT) {
-        0 | 1 => 1,
-        wanted => thread::available_parallelism().map_or(1, |cores| wanted.min(cores.get())),
-    };
-    thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        [work()].into_iter().chain(others.into_iter().map(|other| other.join().expect("no walker panics"))).collect()
-    })
+    if directories.len() < PARALLEL_FROM {
+        return vec![directories.iter().fold(Found::default(), read_into)];
+    }
+    directories.par_iter().fold(Found::default, read_into).collect()
 }
 
 impl Directory {
     fn read(&self, is_workspace: bool, found: &mut Found) {
         let Ok(listing) = self.path.read_dir() else { return };
         let entries: Vec<(_, DirEntry)> =
-            listing.map_while(Result::ok).map(|entry| (entry.file_name(), entry)).collect();
+            listing.map_while(OrLog::or_log).map(|entry| (entry.file_name(), entry)).collect();
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         // The rules of an outer repository stop at an inner one.
         let is_inner_repository = !self.relative.is_empty() && has(".git");
@@ -91,11 +83,13 @@ impl Directory {
             ignores.enter(&self.path);
         }
 
-        let (mut folder, mut path) = (Folder::new(self.relative.clone()), PathBuf::new());
+        let mut folder = Folder::new(self.relative.clone());
+        let mut path = PathBuf::new();
         for (name, entry) in &entries {
             path.clone_from(&self.path);
             path.push(name);
-            let (name, is_dir) = (name.to_string_lossy(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            let name = name.to_string_lossy();
+            let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
             let is_workspaces = |file: &str| is_workspace && file.strip_prefix(&self.relative) == Some(&name);
             let is_internal = name == ".git" || [STATE_DIR, METADATA_FILE, LOG_FILE].into_iter().any(is_workspaces);
             // The notes count even if the user keeps them out of git.
@@ -115,8 +109,8 @@ impl Directory {
 
 /// `None` for a time beyond the calendar, which some file systems can store.
 fn modified(file: &Metadata) -> Option<DateTime<Utc>> {
-    match file.modified().ok()?.duration_since(UNIX_EPOCH) {
-        Ok(after) => DateTime::from_timestamp(after.as_secs().try_into().ok()?, after.subsec_nanos()),
-        Err(before) => DateTime::UNIX_EPOCH.checked_sub_signed(TimeDelta::from_std(before.duration()).ok()?),
+    match file.modified().or_log()?.duration_since(UNIX_EPOCH) {
+        Ok(after) => DateTime::from_timestamp(after.as_secs().try_into().or_log()?, after.subsec_nanos()),
+        Err(before) => DateTime::UNIX_EPOCH.checked_sub_signed(TimeDelta::from_std(before.duration()).or_log()?),
     }
 }

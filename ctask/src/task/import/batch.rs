@@ -7,6 +7,7 @@ use chrono::Local;
 
 use super::links;
 use super::record::Record;
+use crate::logging::OrLog;
 use crate::task::changes::Edit;
 use crate::task::model::{Status, Task};
 use crate::task::scalars::{Day, Id, Time, Uid};
@@ -33,7 +34,7 @@ pub struct Item {
     pub completed_at: Option<Time>,
 }
 
-struct Entry {
+struct Incoming {
     key: String,
     task: Task,
     blockers: Vec<String>,
@@ -44,7 +45,7 @@ struct Entry {
 
 pub struct Batch {
     pub format: &'static str,
-    entries: Vec<Entry>,
+    entries: Vec<Incoming>,
     positions: HashMap<Uid, usize>,
     unmapped: BTreeMap<String, Vec<String>>,
 }
@@ -70,7 +71,7 @@ impl Batch {
             Status::Open
         });
         let priority = item.priority.and_then(|word| {
-            word.parse().inspect_err(|_| self.note(format!("priority \"{word}\" read as medium"), &key)).ok()
+            word.parse().inspect_err(|_| self.note(format!("priority \"{word}\" read as medium"), &key)).or_log()
         });
         let mut task = Task {
             uid: Uid::derived_from(&format!("{} {key} {}", self.format, item.distinction)),
@@ -82,23 +83,24 @@ impl Batch {
         };
         match item.hidden_until.filter(|&time| time > Time::now() && task.is_unfinished()) {
             Some(time) => {
-                (task.status, task.until) =
-                    (Status::Deferred, Some(Day::new(time.0.with_timezone(&Local).date_naive())?));
+                task.status = Status::Deferred;
+                task.until = Some(Day::new(time.0.with_timezone(&Local).date_naive())?);
             }
             None if status == Status::Deferred => task.trigger = Some(format!("was {word} in {}", self.format)),
             None => {}
         }
         // Descriptions and commits mention the old ids, so a search must find them.
         item.paragraphs.push(format!("Imported from {}: {key}", self.format));
-        let (text, description) = (Some(item.title), Some(item.paragraphs.join("\n\n")));
+        let text = Some(item.title);
+        let description = Some(item.paragraphs.join("\n\n"));
         Edit { text, description, overview: item.overview, priority, add_tags: item.tags, ..Edit::default() }
             .apply(&mut task)?;
-        self.keep_latest(Entry { key, task, blockers, references, parent, is_marked_blocked: word == "blocked" });
+        self.keep_latest(Incoming { key, task, blockers, references, parent, is_marked_blocked: word == "blocked" });
         Ok(())
     }
 
     /// Git's union merge leaves two lines for a task that both sides changed.
-    fn keep_latest(&mut self, entry: Entry) {
+    fn keep_latest(&mut self, entry: Incoming) {
         let at = *self.positions.entry(entry.task.uid).or_insert(self.entries.len());
         if at == self.entries.len() {
             return self.entries.push(entry);
@@ -119,7 +121,7 @@ impl Batch {
                 self.note("id used twice, so links go to the first", &entry.key);
             }
         }
-        let mut resolve = |entry: &Entry, targets: &[String]| -> Vec<Id> {
+        let mut resolve = |entry: &Incoming, targets: &[String]| -> Vec<Id> {
             let mut find = |target| {
                 if !ids.contains_key(target) {
                     self.note("link to a task that was not imported", &format!("{} -> {target}", entry.key));
@@ -128,7 +130,8 @@ impl Batch {
             };
             targets.iter().filter_map(&mut find).collect()
         };
-        let (mut edges, mut parents) = (Vec::new(), Vec::new());
+        let mut edges = Vec::new();
+        let mut parents = Vec::new();
         for entry in &entries {
             edges.push([resolve(entry, &entry.blockers), resolve(entry, &entry.references)]);
             parents.push(resolve(entry, entry.parent.as_slice()).pop());
@@ -137,7 +140,9 @@ impl Batch {
             entries.into_iter().map(|entry| (entry.task, entry.is_marked_blocked)).unzip();
         let now = Time::now();
         for ((task, [blocked_by, references]), id) in tasks.iter_mut().zip(edges).zip((0..).map(Id)) {
-            (task.id, task.blocked_by, task.references) = (id, blocked_by, references);
+            task.id = id;
+            task.blocked_by = blocked_by;
+            task.references = references;
             task.created_at.get_or_insert(now);
         }
         links::flatten_families(&mut tasks, &parents);
@@ -154,6 +159,6 @@ fn status(word: &str) -> Option<Status> {
         "closed" => Status::Completed,
         "blocked" | "pinned" => Status::Deferred,
         "cancelled" | "canceled" | "deleted" => Status::Archived,
-        _ => return word.parse().ok(),
+        _ => return word.parse().or_log(),
     })
 }

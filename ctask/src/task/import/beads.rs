@@ -30,7 +30,8 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
         batch.note(format!("{kind} record skipped"), &record.text("key")?.unwrap_or(kind));
         return Ok(());
     }
-    let (key, status) = (record.required("id")?, record.text("status")?);
+    let key = record.required("id")?;
+    let status = record.text("status")?;
     if status.as_deref() == Some("tombstone") {
         batch.note("deleted issue skipped", &key);
         return Ok(());

@@ -39,7 +39,8 @@ pub fn settle_blockers(tasks: &mut [Task], marked_blocked: &[bool]) {
         // A blocker explains the mark, and lifts it when it is done.
         let is_waiting = task.blocked_by.iter().any(|&id| statuses[index(id)] != Status::Completed);
         if is_marked_blocked && is_waiting && task.until.is_none() {
-            (task.status, task.trigger) = (Status::Open, None);
+            task.status = Status::Open;
+            task.trigger = None;
         }
     }
 }

@@ -15,7 +15,8 @@ fn recognises(record: &Record) -> bool {
 }
 
 fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
-    let (key, is_started) = (record.required("uuid")?, record.time("start")?.is_some());
+    let key = record.required("uuid")?;
+    let is_started = record.time("start")?.is_some();
     let status = match record.text("status")?.map(|status| status.to_lowercase()) {
         // Its instances are tasks of their own.
         Some(status) if status == "recurring" => {

@@ -39,7 +39,8 @@ proptest! {
         let Ok(Some(batch)) = parse(&text) else { return Ok(()) };
         let (user, host) = Default::default();
         let actor = Actor { user, host, session: None, run: None, is_running: Arc::new(|_| true) };
-        let (mut board, (tasks, _)) = (Board::new(Store::default(), Id(0), actor), batch.link());
+        let mut board = Board::new(Store::default(), Id(0), actor);
+        let (tasks, _) = batch.link();
         prop_assert_eq!(board.absorb(tasks.clone()).0.len(), tasks.len());
         prop_assert_eq!(board.absorb(tasks).0, []);
         prop_assert_eq!(graph::break_cycles(&mut board.store), [""; 0]);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::logging::OrLog;
 use crate::task::model::Task;
 use crate::text;
 
@@ -17,7 +18,7 @@ pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<S
         return one.clone();
     }
     // Ordered by something other than which branch is checked out.
-    let order = |task: &Task| (task.changed_at(), serde_json::to_string(task).unwrap_or_default());
+    let order = |task: &Task| (task.changed_at(), serde_json::to_string(task).or_log().unwrap_or_default());
     let (earlier, later) = if order(one) < order(other) { (one, other) } else { (other, one) };
     let blank = Task::default();
     let base = base.unwrap_or(&blank);

@@ -14,6 +14,7 @@ use super::file::Store;
 use super::graph;
 use super::model::Task;
 use super::scalars::{Id, Uid};
+use crate::logging::OrLog;
 
 /// Returns the merged store, and what the user should know about it. Links may still be pinned, as in a file.
 pub fn merge(base: Store, ours: Store, theirs: Store) -> (Store, Vec<String>) {
@@ -49,7 +50,7 @@ impl Keys {
     }
 
     fn get(&self, uid: Uid) -> Option<Id> {
-        self.0.binary_search(&uid).ok()?.try_into().ok().map(Id)
+        self.0.binary_search(&uid).or_log()?.try_into().or_log().map(Id)
     }
 
     /// Returns the tasks sorted by uid, one for each.
@@ -68,7 +69,7 @@ impl Keys {
 /// Returns the tasks that stay, and those that one side deleted. It works in place, since a store can be large.
 fn merge_tasks([base, mut ours, mut theirs]: [Vec<Task>; 3], messages: &mut Vec<String>) -> (Vec<Task>, Vec<Task>) {
     fn find(side: &[Task], uid: Uid) -> Option<&Task> {
-        side.binary_search_by_key(&uid, |task| task.uid).ok().map(|at| &side[at])
+        side.binary_search_by_key(&uid, |task| task.uid).or_log().map(|at| &side[at])
     }
     let mut shared = HashSet::new();
     for one in &mut ours {

@@ -20,7 +20,8 @@ pub fn provisional(side: &Store) -> Vec<(Uid, Id)> {
 pub fn settle_ids(mut tasks: Vec<&mut Task>, last_id: Id, provisional: &HashSet<(Uid, Id)>) -> Vec<String> {
     let is_provisional = |task: &Task| provisional.contains(&(task.uid, task.id));
     tasks.sort_by_key(|task| (task.id, is_provisional(task), task.created_at, task.uid));
-    let (mut previous, mut has_displaced_provisional) = (None, false);
+    let mut previous = None;
+    let mut has_displaced_provisional = false;
     let mut moving: Vec<_> = tasks
         .extract_if(.., |task| {
             let is_taken = previous.replace(task.id) == Some(task.id);
@@ -40,7 +41,8 @@ pub fn settle_ids(mut tasks: Vec<&mut Task>, last_id: Id, provisional: &HashSet<
                 task.id,
                 text::one_line(&task.title)
             ));
-            (task.former_id, task.id) = (task.former_id.or(Some(task.id)), id);
+            task.former_id = task.former_id.or(Some(task.id));
+            task.id = id;
         }
     }
     messages

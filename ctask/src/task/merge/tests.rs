@@ -144,7 +144,8 @@ proptest! {
         other in prop::collection::vec(adds(), 1..6),
     ) {
         let base = tip(&Store::default(), "base", &start);
-        let (upstream, branch) = (tip(&base, "one", &one), commits(&base, "other", &other));
+        let upstream = tip(&base, "one", &one);
+        let branch = commits(&base, "other", &other);
         let merged = merge(base, upstream.clone(), branch.last().unwrap().clone()).0;
         let rebased = branch.windows(2).fold(upstream, |onto, commit| merge(commit[0].clone(), onto, commit[1].clone()).0);
         prop_assert_eq!(rebased, merged);

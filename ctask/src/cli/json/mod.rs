@@ -1,0 +1,27 @@
+//! What `--json` prints. Scripts rely on these types, so they are kept apart from ctask's stored
+//! formats, which are free to change.
+
+pub mod run;
+pub mod schedule;
+pub mod session;
+pub mod workspace;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+/// JSON cannot hold a path that is not UTF-8, so such a path is shown as nearly as it can be.
+pub fn path_text(path: &Path) -> String {
+    path.to_string_lossy().into()
+}
+
+#[derive(Serialize)]
+pub struct PathJson {
+    path: String,
+}
+
+impl PathJson {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path_text(path) }
+    }
+}

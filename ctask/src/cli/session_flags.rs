@@ -1,0 +1,108 @@
+//! The flags of the commands that start a session. Plain comments describe the groups: clap would show a doc comment
+//! as the command's own help.
+
+use anyhow::{Result, ensure};
+
+use crate::ops::enter::EnterOptions;
+use crate::plugin::{Override, Selection};
+use crate::session::{AgentMode, Handoff, Mode};
+
+#[derive(clap::Args)]
+pub struct PluginFlags {
+    /// Give a plugin a setting for this command
+    #[arg(long = "set", value_name = "NAME.KEY=VALUE")]
+    overrides: Vec<Override>,
+    /// Skip your own plugins; the bundled ones still run
+    #[arg(long)]
+    no_plugins: bool,
+}
+
+// For every session, a shell too.
+#[derive(clap::Args)]
+pub struct SessionFlags {
+    /// Run in this terminal, even in persistent mode
+    #[arg(long)]
+    direct: bool,
+    /// Start a persistent session in tmux, and return at once
+    #[arg(long, short, conflicts_with = "direct")]
+    detach: bool,
+    #[command(flatten)]
+    plugins: PluginFlags,
+}
+
+// For a session of an agent.
+#[derive(clap::Args)]
+pub struct AgentFlags {
+    /// Open a shell instead of the agent
+    #[arg(long, conflicts_with_all = ["prompt", "args", "mode", "allow"])]
+    shell: bool,
+    /// The agent's command line, such as "claude --model opus"
+    #[arg(long, short, value_name = "COMMAND")]
+    agent: Option<String>,
+    /// The agent's first message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Run the prompt with no terminal, print the final report, and exit 1 if the run failed
+    #[arg(long, requires = "prompt", conflicts_with = "detach")]
+    headless: bool,
+    /// Let the agent edit without asking, only plan, or plan and then edit
+    #[arg(long)]
+    mode: Option<AgentMode>,
+    /// Let the agent run this command without asking
+    #[arg(long, value_name = "COMMAND")]
+    allow: Vec<String>,
+    /// Start the agent with no handoff at all
+    #[arg(long)]
+    no_handoff: bool,
+    /// Leave tasks out of the handoff
+    #[arg(long)]
+    no_tasks: bool,
+    /// Put this session's unfinished tasks first, copying them if they are another project's
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["no_tasks", "shell"], add = super::session::ids())]
+    tasks_from: Option<String>,
+    /// Not available yet
+    #[arg(long)]
+    container: bool,
+    #[command(flatten)]
+    session: SessionFlags,
+    /// Further arguments for the agent
+    #[arg(last = true, value_name = "AGENT-ARGS")]
+    args: Vec<String>,
+}
+
+impl PluginFlags {
+    pub fn into_selection(self) -> Selection {
+        Selection { overrides: self.overrides, bundled_only: self.no_plugins }
+    }
+}
+
+impl SessionFlags {
+    pub fn into_options(self) -> EnterOptions {
+        let mode = self.direct.then_some(Mode::Direct).or(self.detach.then_some(Mode::Persistent));
+        EnterOptions { mode, detach: self.detach, plugins: self.plugins.into_selection(), ..EnterOptions::default() }
+    }
+}
+
+impl AgentFlags {
+    pub fn into_options(self) -> Result<EnterOptions> {
+        ensure!(!self.container, "--container is not available yet; leave it out to run on this machine");
+        let entering = self.session.into_options();
+        Ok(EnterOptions {
+            shell: self.shell,
+            agent: self.agent,
+            args: self.args,
+            prompt: self.prompt.filter(|text| !text.is_empty()),
+            agent_mode: self.mode,
+            allowed_commands: self.allow,
+            handoff: Handoff {
+                last_session: !self.no_handoff,
+                tasks: self.tasks_from.is_some() || !(self.no_handoff || self.no_tasks),
+                tasks_from: self.tasks_from,
+                memory: !self.no_handoff,
+                session: None,
+            },
+            mode: self.headless.then_some(Mode::Headless).or(entering.mode),
+            ..entering
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! The hidden commands by which one ctask takes up work from another.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+
+use crate::event;
+use crate::schedule::RunId;
+use crate::worker::{Responder, WorkerRequest};
+use crate::{exit, ui};
+
+pub fn run<T: DeserializeOwned>(args: &[OsString], serve: impl FnOnce(&Responder, T) -> Result<()>) -> i32 {
+    let served = args.first().context("no request was named").and_then(|dir| {
+        let (responder, work) = WorkerRequest::read(dir.as_ref())?;
+        serve(&responder, work).inspect_err(|error| responder.failed(error))
+    });
+    served.inspect_err(event::error).map_or_else(|error| exit::code_of(&error), |()| exit::SUCCESS)
+}
+
+/// `ctask VERB DATA-DIRECTORY RUN`.
+pub fn scheduled(args: &[OsString], work: impl FnOnce(&Path, RunId) -> Result<i32>) -> Result<i32> {
+    let [data, run] = args else { anyhow::bail!("no run was named") };
+    work(data.as_ref(), run.to_string_lossy().parse()?)
+}
+
+/// `ctask __witness RUN-DIRECTORY`.
+pub fn witness(args: &[OsString]) -> Result<i32> {
+    let dir = args.first().context("no run was named")?;
+    crate::run::serve_as_witness(dir.as_ref()).map(|()| exit::SUCCESS)
+}
+
+/// What this prints becomes the scheduled run's output.
+pub fn scheduled_agent(data: &Path, run: RunId) -> Result<i32> {
+    let result = crate::schedule::do_agent_work(data, run)?;
+    ui::print(result.output).map(|()| result.exit_code)
+}

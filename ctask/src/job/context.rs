@@ -1,0 +1,90 @@
+//! What every job of a run shares.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Place};
+use crate::config::Config;
+use crate::event::{RunRef, TaskRef};
+use crate::git::{Checkout, Git, RepoPath};
+use crate::logging::OrLog;
+use crate::plugin::Selection;
+use crate::session::{AgentSpec, RUN_VARIABLE};
+use crate::task::Project;
+use crate::tmux;
+
+/// How each task is done.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Settings {
+    /// Its prompt and mode are set for each task.
+    pub agent: AgentSpec,
+    pub plugins: Selection,
+    pub headless: bool,
+    /// A shell command that must pass.
+    pub verify: Option<String>,
+    /// How long each task may take.
+    pub timeout: Option<Duration>,
+    pub no_commit: bool,
+    pub accept_held: bool,
+    /// The session that the run was started from, which does not count as being in its way.
+    pub within: Option<String>,
+}
+
+impl Settings {
+    /// Returns the deadline for work that begins now.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.timeout.map(|timeout| Instant::now() + timeout)
+    }
+
+    /// Adds what the configuration says to what the flags did. The agent may always run the check.
+    pub fn fill_from(&mut self, config: &Config) {
+        let script = self.verify.take().or(config.verify.clone());
+        self.verify = script.filter(|script| !script.trim().is_empty());
+        let parts = self.verify.iter().flat_map(|script| script.split("&&")).map(|part| part.trim().to_string());
+        self.agent.allowed_commands.extend(config.allow.iter().cloned().chain(parts));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub config: &'a Config,
+    pub settings: &'a Settings,
+    pub run_id: &'a str,
+    /// The place that the run was started in.
+    pub home: &'a Place,
+    /// The run's own directory, which holds the journals.
+    pub state_dir: &'a Path,
+    /// The project's tasks, with the run as the actor.
+    pub project: &'a Project,
+    pub tmux: Option<&'a tmux::Session>,
+}
+
+impl Context<'_> {
+    /// Returns git whose processes are marked as the run's, and whose hooks keep to the timeout.
+    pub(super) fn git(&self, dir: &Path) -> Git {
+        Git::at(dir).with_env(RUN_VARIABLE, self.run_id).with_timeout(self.settings.timeout)
+    }
+
+    /// Returns the directory of the project's live task store and plans.
+    pub(super) fn store_dir(&self) -> PathBuf {
+        self.project.path().with_file_name("").components().collect()
+    }
+
+    /// Returns where that directory is within any checkout of the repository.
+    pub(super) fn store_in_checkout(&self) -> RepoPath {
+        let dir = self.store_dir();
+        let root = Checkout::containing(&self.project.root).map_or(self.project.root.clone(), |checkout| checkout.root);
+        RepoPath::new(dir.strip_prefix(root).or_log().unwrap_or(&dir))
+    }
+
+    pub fn event_ref(&self) -> RunRef {
+        let site = &self.home.site;
+        RunRef { run: self.run_id.into(), place: site.name.clone(), path: site.dir().to_string_lossy().into() }
+    }
+
+    pub fn task_ref(&self, job: &Job) -> TaskRef {
+        TaskRef { run: self.event_ref(), task: job.item.task_id().map(|id| id.to_string()), title: job.title().into() }
+    }
+}

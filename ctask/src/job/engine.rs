@@ -1,0 +1,88 @@
+//! Moves a job from stage to stage, saving it before each.
+
+use anyhow::{Context as _, Result};
+
+use super::baseline::Cutoff;
+use super::stages::{Worker, deliver, land, prepare, retire};
+use super::{Baseline, Context, Interruption, Job, Stage};
+use crate::logging::OrLog;
+use crate::process::signals;
+
+impl Job {
+    /// Makes the job's worktree, if it is to have one and has none yet.
+    pub fn begin(&mut self, run: Context) -> Result<()> {
+        self.interruption = None;
+        prepare::create_worktree(run, self)
+    }
+
+    /// Runs the stages from Prepare to Commit. After an error, the job is left for the next run.
+    /// `earlier` is the baseline of the run's last job in the checkout.
+    pub fn work(&mut self, run: Context, earlier: Option<&Baseline>) -> Result<()> {
+        if self.stage.is_past_commit() {
+            return Ok(());
+        }
+        let worktree_path = self.worktree().map(|worktree| worktree.path.clone());
+        let worked = Worker::new(run, self).and_then(|worker| worker.work_until_committed(earlier));
+        // An interruption causes errors of its own, which would only hide it.
+        worked.or_else(|error| {
+            signals::check()?;
+            match worktree_path {
+                Some(path) => Err(error).with_context(|| format!("in {}", path.display())),
+                None => Err(error),
+            }
+        })
+    }
+
+    /// Runs Land and Retire.
+    pub fn finish(&mut self, run: Context) -> Result<()> {
+        deliver::deliver_queue_files(run, self)?;
+        loop {
+            self.stage = match self.stage.clone() {
+                Stage::Land { conclusion, verified, proposed } => {
+                    land::land(run, self, conclusion, verified, proposed)?
+                }
+                Stage::Retire { conclusion, landed_as } => retire::retire(run, self, conclusion, landed_as)?,
+                _ => return Ok(()),
+            };
+            self.save(run.state_dir)?;
+        }
+    }
+}
+
+impl Worker<'_> {
+    fn work_until_committed(mut self, earlier: Option<&Baseline>) -> Result<()> {
+        self.carry_on(earlier)?;
+        let worked = self.run_stages(earlier);
+        if worked.is_err() {
+            // If this fails too, the next run treats it as a crash.
+            self.halt().or_log();
+        }
+        worked
+    }
+
+    fn run_stages(&mut self, earlier: Option<&Baseline>) -> Result<()> {
+        while !self.job.stage.is_past_commit() {
+            self.job.stage = match self.job.stage.clone() {
+                _ if let Some(stage) = self.fail_if_worktree_is_lost() => stage,
+                Stage::Prepare => self.prepare(earlier)?,
+                Stage::Work { feedback } => self.run_agent(feedback.as_ref())?,
+                Stage::Verify => self.verify()?,
+                Stage::Review { conclusion, was_held } => self.review(conclusion, was_held)?,
+                Stage::Commit { conclusion } => self.commit(conclusion)?,
+                later => later,
+            };
+            self.job.save(self.run.state_dir)?;
+        }
+        self.end_guard()
+    }
+
+    fn halt(&mut self) -> Result<()> {
+        if matches!(self.job.stage, Stage::Prepare) && !self.job.is_saved(self.run.state_dir) {
+            return self.end_guard();
+        }
+        self.restore_queue()?;
+        self.job.halt(&self.place, Cutoff::NONE, Interruption::Stopped)?;
+        self.job.save(self.run.state_dir)?;
+        self.end_guard()
+    }
+}

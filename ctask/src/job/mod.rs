@@ -1,0 +1,37 @@
+//! The one engine that takes a task from its prompt to a landed commit. A run in the checkout,
+//! `--jobs` and a scheduled prompt all hand their tasks to it.
+//!
+//! ```text
+//! Prepare -> Work -> Verify -> Review -> Commit -> Land -> Retire -> Done
+//!             ^--------'-------------------'
+//! ```
+//!
+//! A [`Job`] is plain data, saved in its `journal` before each stage begins, so any later run can
+//! carry it on. The `engine` runs the stages up to Commit wherever the job's files are, and on any
+//! thread. Land and Retire always happen beside the user's checkout, one job at a time.
+
+mod engine;
+mod stages;
+
+mod interruption;
+mod upgrade;
+
+mod baseline;
+mod edits;
+mod graph;
+mod guard;
+mod journal;
+pub mod prompt;
+
+mod context;
+mod outcome;
+mod place;
+mod state;
+
+pub use baseline::Baseline;
+pub use context::{Context, Settings};
+pub use guard::add_todo;
+pub use outcome::{Outcome, Tally, Verdict};
+pub use place::{Place, runs_dir, state_dir};
+pub use stages::Held;
+pub use state::{Conclusion, Feedback, Interruption, Item, Job, Location, Origin, Stage};

@@ -1,0 +1,96 @@
+//! A job's result, as the user is told it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::session::Record;
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub title: String,
+    pub verdict: Verdict,
+    pub error: Option<String>,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Completed,
+    #[strum(serialize = "no changes")]
+    NoChanges,
+    Planned,
+    Failed,
+    /// The next run carries it on.
+    #[default]
+    Unfinished,
+    Held,
+}
+
+/// What a job has gathered on its way.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Tally {
+    pub report: Option<String>,
+    /// What the check printed, if it failed last time.
+    pub verify_output: Option<String>,
+    /// The file that a plan was saved in.
+    pub plan: Option<String>,
+    /// These are short hashes: the agent's own commits, and then ctask's.
+    pub commits: Vec<String>,
+    /// The branch that holds work which is not in the checkout.
+    pub branch: Option<String>,
+    pub sessions: Vec<String>,
+    pub denied_tools: Vec<String>,
+    pub notes: Vec<String>,
+    pub seconds: i64,
+    pub cost_usd: Option<f64>,
+    /// How many files its sessions changed. Without git, this is the only sign of work.
+    pub files_changed: usize,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Completed | Self::NoChanges | Self::Planned)
+    }
+}
+
+impl Tally {
+    pub(super) fn add_session(&mut self, record: &Record) {
+        let account = &record.account;
+        self.sessions.push(record.id.clone());
+        self.report = record.essence.report.clone().or(self.report.take());
+        self.seconds += record.seconds();
+        self.files_changed += record.files_changed;
+        if let Some(cost) = account.cost_usd {
+            *self.cost_usd.get_or_insert(0.0) += cost;
+        }
+        self.denied_tools.extend(account.denied_tools.iter().chain(&account.denied_while_planning).cloned());
+        self.denied_tools.sort();
+        self.denied_tools.dedup();
+        self.add_notes(record.describe_left_running());
+    }
+
+    /// A stage that is repeated after a crash says nothing twice.
+    pub(super) fn add_notes(&mut self, notes: impl IntoIterator<Item = String>) {
+        add_new(&mut self.notes, notes);
+    }
+
+    pub(super) fn add_commits(&mut self, commits: impl IntoIterator<Item = String>) {
+        add_new(&mut self.commits, commits);
+    }
+}
+
+fn add_new(known: &mut Vec<String>, items: impl IntoIterator<Item = String>) {
+    for item in items {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}

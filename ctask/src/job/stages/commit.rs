@@ -1,0 +1,132 @@
+//! Commit: the task's one commit, which is never made twice.
+
+use anyhow::{Context as _, Result};
+
+use super::verify::OUTPUT_BYTES;
+use super::{TRIES, Worker};
+use crate::git::{Git, HookRefusal, RepoPath};
+use crate::job::baseline::Changes;
+use crate::job::{Baseline, Conclusion, Feedback, Job, Stage};
+use crate::logging::OrLog;
+use crate::secrets::Secrets;
+use crate::{event, text, workspace};
+
+const TRAILER: &str = "Ctask-Attempt";
+
+impl Worker<'_> {
+    pub fn commit(&mut self, conclusion: Conclusion) -> Result<Stage> {
+        let Some(baseline) = self.job.baseline.clone().filter(|_| !self.job.no_commit) else {
+            self.job.tell_graph(self.run.project, &conclusion)?;
+            return Ok(self.leave_commit(conclusion));
+        };
+        let git = self.run.git(&baseline.root);
+        let Some(changes) = self.reviewed.take() else { return self.carry_on_commit(&git, &baseline, conclusion) };
+        if self.job.is_in_checkout() {
+            self.job.tell_graph(self.run.project, &conclusion)?;
+        }
+        match self.make_commit(&git, &baseline, &changes, &conclusion) {
+            Ok(()) => Ok(self.leave_commit(conclusion)),
+            Err(error) => {
+                self.job.take_back_completion(self.run.project).or_log();
+                self.hand_back_refusal(error, &conclusion)
+            }
+        }
+    }
+
+    /// An earlier run got this far. It may have made the commit; if not, the files may have changed.
+    fn carry_on_commit(&mut self, git: &Git, baseline: &Baseline, conclusion: Conclusion) -> Result<Stage> {
+        let Some(commit) = self.job.find_commit(git, baseline.first_head.as_deref(), "HEAD")? else {
+            return Ok(Stage::review(conclusion));
+        };
+        if git.commit_of("HEAD").is_some_and(|head| head.starts_with(&commit)) {
+            git.agree_with_last_commit()?;
+        }
+        if self.job.is_in_checkout() {
+            self.job.tell_graph(self.run.project, &conclusion)?;
+        }
+        self.job.tally.add_commits([commit]);
+        Ok(self.leave_commit(conclusion))
+    }
+
+    fn make_commit(
+        &mut self,
+        git: &Git,
+        baseline: &Baseline,
+        changes: &Changes,
+        conclusion: &Conclusion,
+    ) -> Result<()> {
+        let job = &mut *self.job;
+        let mut paths = changes.uncommitted.clone();
+        if conclusion.failure().is_none() || !paths.is_empty() {
+            // A worktree's copy of the store is not the live one. Land brings that in.
+            let is_live = |path: &&RepoPath| job.is_in_checkout() || **path != baseline.store_file();
+            paths.extend(changes.store.iter().filter(is_live).cloned());
+        }
+        if !paths.is_empty() {
+            let branch_name =
+                job.worktree().map_or_else(|| workspace::slug(job.title()), |worktree| worktree.label().into());
+            let commit = git.commit_paths(&changes.status, &paths, &job.commit_message(conclusion), &branch_name)?;
+            job.tally.add_commits(commit);
+        }
+        let submodules =
+            changes.status.submodules.keys().filter(|dir| paths.iter().any(|path| path.inside(dir).is_some()));
+        job.tally.add_notes(
+            submodules.map(|dir| format!("the work in the submodule {dir} is committed there too; push that first")),
+        );
+        let nested = changes.status.dirty.keys().filter(|path| path.is_repository());
+        job.tally.add_notes(nested.map(|path| format!("{path} is a repository of its own, and is not in the commit")));
+        Ok(())
+    }
+
+    /// Sends a hook's objection to the agent, like a failed check.
+    fn hand_back_refusal(&self, error: anyhow::Error, conclusion: &Conclusion) -> Result<Stage> {
+        let can_try_again = *conclusion == Conclusion::Completed && self.tries < TRIES && !self.has_timed_out();
+        match error.downcast_ref() {
+            Some(HookRefusal(output)) if can_try_again => {
+                event::note(format_args!("a git hook refused the commit; try {} of {TRIES}", self.tries + 1));
+                let mut output = output.clone();
+                Secrets::of_this_run().mask_text(&mut output);
+                let start = output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES as usize));
+                Ok(Stage::Work { feedback: Some(Feedback::Hook { output: output[start..].into() }) })
+            }
+            _ => Err(error).context("the task's work is in place but not committed; put this right and run again"),
+        }
+    }
+
+    fn leave_commit(&mut self, conclusion: Conclusion) -> Stage {
+        self.job.tally.add_notes(self.job.baseline.as_ref().and_then(Baseline::describe_shared));
+        self.after_commit(conclusion)
+    }
+}
+
+impl Job {
+    pub(super) fn commit_message(&self, conclusion: &Conclusion) -> String {
+        let title = text::lines(self.title());
+        match conclusion.failure() {
+            Some(reason) => {
+                format!("{title} (failed, partial work)\n\n{}\n\n{}\n", text::lines(reason), self.trailer())
+            }
+            None => format!("{title}\n\n{}\n", self.trailer()),
+        }
+    }
+
+    pub(super) fn trailer(&self) -> String {
+        format!("{TRAILER}: {}", self.key)
+    }
+
+    /// Returns the short hash of the job's commit, if that is between `since` and `tip`.
+    pub(super) fn find_commit(&self, git: &Git, since: Option<&str>, tip: &str) -> Result<Option<String>> {
+        let search = [
+            "rev-list",
+            "-1",
+            "--ignore-missing",
+            "--abbrev-commit",
+            "--fixed-strings",
+            "--grep",
+            &self.trailer(),
+            tip,
+            "--not",
+        ];
+        Ok(git.lines(search.into_iter().chain(since).chain(["--"]))?.pop())
+    }
+}

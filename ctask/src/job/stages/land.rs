@@ -1,0 +1,165 @@
+//! Land: brings a job's commits into the user's checkout. All the risk is taken in the worktree, and
+//! the checkout is only ever fast-forwarded.
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::verify;
+use crate::git::{Checkout, CommitText, Git, RepoPath};
+use crate::job::state::BranchMove;
+use crate::job::{Conclusion, Context, Job, Location, Stage};
+use crate::logging::OrLog;
+use crate::process::signals;
+use crate::worktree::Worktree;
+use crate::worktree::land::{Conflict, Landing, Method, Obstacle, Plan, Proposal};
+
+pub fn land(
+    run: Context,
+    job: &mut Job,
+    conclusion: Conclusion,
+    verified: Option<String>,
+    proposed: Option<BranchMove>,
+) -> Result<Stage> {
+    let worktree = job.worktree().context("only a job in a worktree can land")?.clone();
+    let checkout = run.git(&worktree.repository);
+    let base_branch = worktree.base_branch.as_deref().unwrap_or("the detached HEAD");
+    ensure!(
+        checkout.branch() == worktree.base_branch,
+        "the branch was switched; go back to {base_branch} and run again"
+    );
+    let landing = Landing::begin(&run.config.dirs, std::slice::from_ref(&worktree))?;
+    let mut lander = Lander { run, job, worktree: &worktree, checkout, conclusion, verified };
+
+    let landed = match lander.earlier_landing(proposed)? {
+        Some(landed) => Ok(landed),
+        None => lander.land(&landing),
+    };
+    match landed {
+        Ok(BranchMove { from, to }) => {
+            lander.note_commits(&from, &to)?;
+            Ok(Stage::Retire { conclusion: lander.conclusion, landed_as: Some(to) })
+        }
+        Err(error) if error.is::<Conflict>() || error.is::<Obstacle>() => {
+            Ok(Stage::Retire { conclusion: Conclusion::failed(error), landed_as: None })
+        }
+        Err(error) => {
+            lander.job.take_back_completion(run.project).or_log();
+            signals::check()?;
+            Err(error.context(format!(
+                "the task's work is on {} but has not landed; put this right and run again",
+                worktree.branch
+            )))
+        }
+    }
+}
+
+struct Lander<'a> {
+    run: Context<'a>,
+    job: &'a mut Job,
+    worktree: &'a Worktree,
+    checkout: Git,
+    conclusion: Conclusion,
+    verified: Option<String>,
+}
+
+impl Lander<'_> {
+    /// A killed run may have moved the branch already. If the user has dropped the commits since,
+    /// they must not land a second time.
+    fn earlier_landing(&self, proposed: Option<BranchMove>) -> Result<Option<BranchMove>> {
+        let git = &self.checkout;
+        let was_reached = |commit: &String| {
+            git.is_ancestor(commit, "HEAD") || git.reflog("HEAD").iter().any(|(past, _)| past == commit)
+        };
+        if let Some(proposed) = proposed.filter(|proposed| was_reached(&proposed.to)) {
+            return Ok(Some(proposed));
+        }
+        let found = self.job.find_commit(git, Some(&self.worktree.base), "HEAD")?;
+        Ok(found.and_then(|commit| git.commit_of(&commit)).map(|to| BranchMove { from: format!("{to}^"), to }))
+    }
+
+    fn land(&mut self, landing: &Landing) -> Result<BranchMove> {
+        let worktree = self.worktree;
+        ensure!(
+            worktree.is_linked(),
+            Obstacle(format!("{} is no longer a worktree of the repository", worktree.path.display()))
+        );
+        // Ctask 0.1.0 rebased in the worktree, and may have been killed while it did.
+        if Checkout::at(&worktree.path).is_some_and(|own| own.is_mid_operation()) {
+            worktree.git().with_hooks().run(["rebase", "--abort"])?;
+        }
+        let tip = self
+            .checkout
+            .tip_of(&worktree.branch)
+            .with_context(|| Obstacle(format!("the branch {} is gone", worktree.branch)))?;
+        let plan = Plan::make(worktree, &tip, Method::Rebase, &self.checkout)?;
+        let landed = landing.land(plan, |proposal| self.approve(proposal))?;
+        self.job.tally.add_notes(landed.notes);
+        Ok(BranchMove { from: landed.before, to: landed.after })
+    }
+
+    /// Checks the work as it would land, and returns the commit that has the task store too.
+    fn approve(&mut self, proposal: &Proposal) -> Result<String> {
+        let has_work = proposal.commit != proposal.head;
+        if has_work && self.verified.as_ref() != Some(&proposal.commit) {
+            self.job.take_back_completion(self.run.project)?;
+            self.worktree.move_to(&self.run.config.dirs, &proposal.commit)?;
+            if let Location::OwnWorktree(worktree) = &mut self.job.location {
+                worktree.base.clone_from(&proposal.head);
+            }
+            self.note_commits(&proposal.head, &proposal.commit)?;
+            self.verify()?;
+            self.verified = Some(proposal.commit.clone());
+        }
+        self.job.tell_graph(self.run.project, &self.conclusion)?;
+        let commit = self.with_live_store(proposal)?;
+        self.job.stage = Stage::Land {
+            conclusion: self.conclusion.clone(),
+            verified: self.verified.clone(),
+            proposed: Some(BranchMove { from: proposal.head.clone(), to: commit.clone() }),
+        };
+        self.job.save(self.run.state_dir)?;
+        Ok(commit)
+    }
+
+    fn verify(&mut self) -> Result<()> {
+        let run = self.run;
+        let Some(script) = &run.settings.verify else { return Ok(()) };
+        let output = verify::check(run, script, &run.home.in_worktree(self.worktree)?, run.settings.deadline())?;
+        self.job.tally.verify_output = output;
+        let has_passed = self.job.tally.verify_output.is_none();
+        ensure!(has_passed, Obstacle(format!("`{script}` fails once it is combined with other work")));
+        Ok(())
+    }
+
+    /// The live store is the checkout's. If git tracks it, it goes into the task's commit. It stays
+    /// off the job's branch, where it would conflict with the next task's if this one fails.
+    fn with_live_store(&self, proposal: &Proposal) -> Result<String> {
+        let git = &self.checkout;
+        let commit = &proposal.commit;
+        let store = self.run.project.path();
+        let Ok(relative) = store.strip_prefix(&self.worktree.repository) else { return Ok(commit.clone()) };
+        let path = RepoPath::new(relative);
+        let Some(committed) = git.file_at(commit, &path).filter(|_| store.exists()) else { return Ok(commit.clone()) };
+        let live = fs_err::read(&store)?;
+        if live == committed {
+            return Ok(commit.clone());
+        }
+        let tree = git.put_in_tree(commit, [(&path, &live)])?;
+        let text = git.text_of(commit)?;
+        if *commit != proposal.head && text.message.contains(&self.job.trailer()) {
+            let parents = git.parents_of(commit)?;
+            return git.commit_tree(&tree, &parents.iter().map(String::as_str).collect::<Vec<_>>(), &text);
+        }
+        git.commit_tree(
+            &tree,
+            &[commit],
+            &CommitText { message: self.job.commit_message(&self.conclusion), author: None },
+        )
+    }
+
+    /// Landing gives the commits new hashes.
+    fn note_commits(&mut self, from: &str, to: &str) -> Result<()> {
+        self.job.tally.commits =
+            self.checkout.lines(["rev-list", "--reverse", "--abbrev-commit", to, "--not", from, "--"])?;
+        Ok(())
+    }
+}

@@ -1,0 +1,239 @@
+//! A job as data: what it is to do, where, and how far it has got.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Baseline, Outcome, Tally, Verdict};
+use crate::storage;
+use crate::task::Id;
+use crate::todo::Todo;
+use crate::worktree::Worktree;
+
+#[derive(Deserialize, Serialize)]
+pub struct Job {
+    /// This goes in the commit's trailer and in DONE.md, so that neither is made twice. Keys sort by
+    /// time, which is the order in which jobs are carried on.
+    pub key: String,
+    pub item: Item,
+    pub location: Location,
+    pub stage: Stage,
+    /// How the files stood before the work. There is none before Prepare ends, or without git.
+    pub baseline: Option<Baseline>,
+    /// The job leaves its work uncommitted. It goes on as it began, whatever a later run's flags are.
+    pub no_commit: bool,
+    /// How the last run that worked on it ended, once that has been dealt with.
+    pub interruption: Option<Interruption>,
+    /// Something happened that fails the job and must stop the whole run.
+    pub stop_reason: Option<String>,
+    /// The session of an earlier try, whose handoff the next one gets.
+    pub previous_session: Option<String>,
+    /// The plan that the task before it made.
+    pub earlier_plan: Option<String>,
+    pub tally: Tally,
+}
+
+/// A task, and the queue that it came from.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Item {
+    pub todo: Todo,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// `copies` is how many tasks just like it the file has, which tells whether this one has been
+    /// removed yet.
+    File {
+        path: PathBuf,
+        copies: usize,
+    },
+    Graph(Id),
+    /// No queue holds it.
+    Prompt,
+}
+
+/// Where a job's files are.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Location {
+    /// The user's own checkout, or a directory without git.
+    Checkout,
+    /// It is to get a worktree of its own.
+    NewWorktree,
+    /// It has one, which it lands from and then retires.
+    OwnWorktree(Worktree),
+    /// Whoever started the run has made this worktree, and decides what becomes of it.
+    CallersWorktree(Worktree),
+}
+
+/// What a job does next. Each stage holds only what is known by then.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum Stage {
+    /// Set up the worktree, and take the baseline.
+    Prepare,
+    /// Run the agent.
+    Work {
+        feedback: Option<Feedback>,
+    },
+    /// Run the user's check.
+    Verify,
+    /// Find what the task changed, and show it to the plugins. Only a hold that the user has been
+    /// shown can be accepted.
+    Review {
+        conclusion: Conclusion,
+        was_held: bool,
+    },
+    Commit {
+        conclusion: Conclusion,
+    },
+    /// Bring the commits onto the base branch.
+    Land {
+        conclusion: Conclusion,
+        /// The last commit that the check is known to pass at.
+        verified: Option<String>,
+        /// The base branch may already have made this move.
+        proposed: Option<BranchMove>,
+    },
+    /// Remove the worktree, keeping whatever only it holds.
+    Retire {
+        conclusion: Conclusion,
+        landed_as: Option<String>,
+    },
+    /// Only the queue's record of the job is left to write.
+    Done {
+        conclusion: Conclusion,
+    },
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct BranchMove {
+    pub from: String,
+    pub to: String,
+}
+
+/// Why the work has come back to the agent.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feedback {
+    Check { script: String, output: String },
+    Hook { output: String },
+}
+
+/// What came of the agent's work.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Completed,
+    NoChanges,
+    Planned,
+    Failed { reason: String },
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interruption {
+    /// The run ended in good order, as after `--stop` or a hold.
+    Stopped,
+    Killed,
+}
+
+impl Job {
+    pub fn new(item: Item, location: Location) -> Self {
+        Self {
+            key: uuid::Uuid::now_v7().simple().to_string(),
+            item,
+            location,
+            stage: Stage::Prepare,
+            baseline: None,
+            no_commit: false,
+            interruption: None,
+            stop_reason: None,
+            previous_session: None,
+            earlier_plan: None,
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn title(&self) -> &str {
+        &self.item.todo.title
+    }
+
+    pub fn worktree(&self) -> Option<&Worktree> {
+        match &self.location {
+            Location::OwnWorktree(worktree) | Location::CallersWorktree(worktree) => Some(worktree),
+            Location::Checkout | Location::NewWorktree => None,
+        }
+    }
+
+    pub fn is_in_checkout(&self) -> bool {
+        matches!(self.location, Location::Checkout)
+    }
+
+    /// Returns the job's result. It is unfinished until the job is done.
+    pub fn outcome(&self) -> Outcome {
+        let verdict = match &self.stage {
+            Stage::Done { conclusion } => conclusion.verdict(),
+            _ => Verdict::Unfinished,
+        };
+        let error = self.stage.conclusion().and_then(Conclusion::failure).map(String::from);
+        Outcome { title: self.title().into(), verdict, error, tally: self.tally.clone() }
+    }
+}
+
+impl Item {
+    pub fn task_id(&self) -> Option<Id> {
+        if let Origin::Graph(id) = self.origin { Some(id) } else { None }
+    }
+
+    /// Returns a name that is the same for the same task in a later run.
+    pub fn identity(&self) -> String {
+        match self.task_id() {
+            Some(id) => id.to_string(),
+            None => storage::sha256(format!("{}\n{}", self.todo.title, self.todo.prompt)),
+        }
+    }
+}
+
+impl Stage {
+    pub fn review(conclusion: Conclusion) -> Self {
+        Self::Review { conclusion, was_held: false }
+    }
+
+    /// Returns `None` while the agent's part is not over.
+    pub fn conclusion(&self) -> Option<&Conclusion> {
+        match self {
+            Self::Prepare | Self::Work { .. } | Self::Verify => None,
+            Self::Review { conclusion, .. }
+            | Self::Commit { conclusion }
+            | Self::Land { conclusion, .. }
+            | Self::Retire { conclusion, .. }
+            | Self::Done { conclusion } => Some(conclusion),
+        }
+    }
+
+    pub fn is_past_commit(&self) -> bool {
+        matches!(self, Self::Land { .. } | Self::Retire { .. } | Self::Done { .. })
+    }
+}
+
+impl Conclusion {
+    pub fn failed(reason: impl std::fmt::Display) -> Self {
+        Self::Failed { reason: format!("{reason:#}") }
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        if let Self::Failed { reason } = self { Some(reason) } else { None }
+    }
+
+    fn verdict(&self) -> Verdict {
+        match self {
+            Self::Completed => Verdict::Completed,
+            Self::NoChanges => Verdict::NoChanges,
+            Self::Planned => Verdict::Planned,
+            Self::Failed { .. } => Verdict::Failed,
+        }
+    }
+}

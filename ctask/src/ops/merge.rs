@@ -1,0 +1,154 @@
+//! `ctask merge`: lands the work of a workspace, a scheduled run or a kept branch.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::source::Source;
+use crate::config::Dirs;
+use crate::git::{Checkout, RepoPath, Status};
+use crate::worktree::land::{Conflict, Landing, Method, Plan, is_store};
+use crate::worktree::{Work, Worktree};
+use crate::{event, text};
+
+pub struct MergeOptions {
+    pub squash: bool,
+    /// The message with which to commit uncommitted work first.
+    pub commit: Option<String>,
+    /// A branch to merge into, instead of the base branch.
+    pub into: Option<String>,
+}
+
+pub struct Merged {
+    pub repository: PathBuf,
+    pub branch: String,
+    pub into: String,
+    pub commits: usize,
+    /// Where `into` is now.
+    pub head: String,
+}
+
+/// Returns what was merged, which leaves out the repositories that had nothing new. Every repository
+/// is checked before any is changed.
+pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec<Merged>> {
+    if let Some(id) = source.unfinished_run {
+        bail!("run {id} has not ended; wait for it, or run: ctask schedule stop {id}");
+    }
+    let mut worktrees = source.worktrees.clone();
+    for worktree in &mut worktrees {
+        if options.into.is_some() && options.into != worktree.base_branch {
+            worktree.base_branch.clone_from(&options.into);
+            worktree.began_on_base_branch = false;
+        }
+    }
+    let subject = options.commit.as_ref().unwrap_or(&source.title);
+    let method = if options.squash { Method::Squash(subject.clone()) } else { Method::Merge };
+    let landing = Landing::begin(dirs, &worktrees)?;
+
+    if let Some(message) = &options.commit {
+        for (worktree, status) in for_each(&worktrees, |worktree| rehearse(worktree, &method))? {
+            let paths: BTreeSet<_> = status.dirty.keys().cloned().collect();
+            worktree.git().commit_paths(&status, &paths, message, worktree.label())?;
+        }
+    }
+    let mut merged = Vec::<Merged>::new();
+    for plan in for_each(&worktrees, |worktree| plan_committed_work(worktree, &method))? {
+        let worktree = plan.worktree;
+        let landed =
+            landing.land(plan, |proposal| Ok(proposal.commit.clone())).with_context(|| match merged.last() {
+                None => "nothing was merged".into(),
+                Some(last) => format!("merged only up to {}; merge again for the rest", last.repository.display()),
+            })?;
+        landed.notes.iter().for_each(|note| event::note(format_args!("note: {note}")));
+        merged.push(Merged {
+            repository: worktree.repository.clone(),
+            branch: worktree.branch.clone(),
+            into: worktree.base_branch.clone().unwrap_or_default(),
+            commits: landed.commits,
+            head: landed.after,
+        });
+    }
+    Ok(merged)
+}
+
+fn for_each<'a, T>(worktrees: &'a [Worktree], step: impl Fn(&'a Worktree) -> Result<Option<T>>) -> Result<Vec<T>> {
+    let explained = |worktree: &'a Worktree| {
+        step(worktree).with_context(|| format!("cannot merge {} in {}", worktree.branch, worktree.repository.display()))
+    };
+    worktrees.iter().map(explained).filter_map(Result::transpose).collect()
+}
+
+/// Checks that the uncommitted work could be merged. Returns the worktree's status if it has any.
+fn rehearse<'a>(worktree: &'a Worktree, method: &Method) -> Result<Option<(&'a Worktree, Status)>> {
+    let work = work_on_its_branch(worktree)?;
+    let Some(status) = work.status.as_ref().filter(|status| !status.dirty.is_empty()) else {
+        return plan(worktree, &work, &work.tip, method).map(|_| None);
+    };
+    let is_busy = status.has_conflicts || Checkout::at(&worktree.path).is_some_and(|own| own.is_mid_operation());
+    ensure!(!is_busy, "{} is in the middle of a merge or rebase; finish or abort that", worktree.path.display());
+    if let Some(nested) = work.uncommitted().find(|path| path.is_repository()) {
+        bail!(
+            "{} is a repository of its own, whose files git would leave out; move or ignore it",
+            RepoPath::listing([nested])
+        );
+    }
+    let (git, _scratch) = worktree.git().with_scratch_index()?;
+    git.run(["add", "--all", "--sparse"])?;
+    let trial = git.as_if_after(&git.run(["write-tree"])?, &[&work.tip])?;
+    plan(worktree, &work, &trial, method)?;
+    Ok(work.status.map(|status| (worktree, status)))
+}
+
+/// Returns `None` if there is nothing to merge.
+fn plan_committed_work<'a>(worktree: &'a Worktree, method: &Method) -> Result<Option<Plan<'a>>> {
+    let work = work_on_its_branch(worktree)?;
+    let (stores, others): (Vec<_>, Vec<_>) = work.uncommitted().partition(|path| is_store(path));
+    ensure!(
+        others.is_empty(),
+        "it has uncommitted work in {}; to include it, pass --commit MESSAGE",
+        RepoPath::listing(others)
+    );
+    if !stores.is_empty() {
+        event::note(format_args!(
+            "note: the worktree's own edits to {} stay there, uncommitted",
+            RepoPath::listing(stores)
+        ));
+    }
+    plan(worktree, &work, &work.tip, method)
+}
+
+fn plan<'a>(worktree: &'a Worktree, work: &Work, tip: &str, method: &Method) -> Result<Option<Plan<'a>>> {
+    let into = worktree.base_branch.as_ref().context("it began on no local branch; name one with --into")?;
+    ensure!(*into != worktree.branch, "that is the branch to merge into; name another with --into");
+    let git = worktree.repository_git();
+    if work.fork == tip {
+        ensure!(git.tip_of(into).is_some(), "there is no branch {into}; name one with --into");
+        return Ok(None);
+    }
+    let plan = Plan::make(worktree, tip, method.clone(), &git).map_err(|error| match error.downcast_ref() {
+        Some(Conflict(paths)) => {
+            let place = work.status.as_ref().map(|status| {
+                let first = if status.dirty.is_empty() { "" } else { "commit the work, " };
+                format!("in {}, {first}", text::short_path(&worktree.path))
+            });
+            let paths = RepoPath::listing(paths);
+            anyhow!(
+                "it conflicts with {into} in {paths}; {}merge {into} into it and resolve that, then try again",
+                place.unwrap_or_default()
+            )
+        }
+        None => error,
+    })?;
+    Ok((!plan.is_empty()).then_some(plan))
+}
+
+/// Whatever else the agent has checked out may be somebody else's work.
+fn work_on_its_branch(worktree: &Worktree) -> Result<Work> {
+    let work = worktree.work()?;
+    if let Some(status) = work.status.as_ref().filter(|status| status.branch.as_ref() != Some(&worktree.branch)) {
+        let other = status.branch.as_deref().unwrap_or("no branch");
+        bail!("{} is on {other}; switch it back, or merge with git", worktree.path.display());
+    }
+    Ok(work)
+}

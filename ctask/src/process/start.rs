@@ -1,0 +1,50 @@
+//! The one place where another program is started, so that the debug log shows them all.
+
+#![expect(clippy::disallowed_methods, reason = "everything else starts programs through this")]
+
+use std::io;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+
+use crate::secrets::Secrets;
+use crate::text;
+
+/// The methods of [`Command`] that start it, with logging.
+pub trait Logged {
+    fn logged_spawn(&mut self) -> io::Result<Child>;
+    fn logged_output(&mut self) -> io::Result<Output>;
+    fn logged_status(&mut self) -> io::Result<ExitStatus>;
+}
+
+impl Logged for Command {
+    fn logged_spawn(&mut self) -> io::Result<Child> {
+        log_start(self);
+        self.spawn()
+    }
+
+    fn logged_output(&mut self) -> io::Result<Output> {
+        log_start(self);
+        self.output()
+    }
+
+    fn logged_status(&mut self) -> io::Result<ExitStatus> {
+        log_start(self);
+        self.status()
+    }
+}
+
+/// Sends a child's output to ctask's standard error, since standard output is kept for data.
+pub fn to_standard_error() -> Stdio {
+    io::stderr().into()
+}
+
+/// The command's variables are left out, because they may hold keys.
+pub(super) fn log_start(command: &Command) {
+    if !log::log_enabled!(log::Level::Debug) {
+        return;
+    }
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+    let mut line = text::command_line(&words);
+    Secrets::of_this_run().mask_text(&mut line);
+    log::debug!("running: {}", text::one_line(&line));
+}

@@ -1,0 +1,161 @@
+//! Feeds events to a session's adapter and keeps its state. The session's own process and the processes that the
+//! agent's hooks start all do this, taking turns on the files in the session's runtime directory.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Dirs;
+use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
+use crate::session::agent::continuation::Continuation;
+use crate::session::briefing::Briefer;
+use crate::session::record::essence::Essence;
+use crate::session::record::progress::{Conversation, Effects, Progress, read_progress, write_progress};
+use crate::storage::{self, Kind, Lock};
+
+const VERSION: u32 = 1;
+/// How much of a transcript an adapter gets in one step.
+const BATCH_BYTES: usize = 1 << 20;
+/// A longer line is a pasted file or an image, and is skipped.
+const LINE_LIMIT: usize = 4 << 20;
+
+#[derive(Deserialize, Serialize)]
+pub struct Driver {
+    #[serde(skip)]
+    dir: PathBuf,
+    pub dirs: Dirs,
+    pub adapter: Adapter,
+    facts: Facts,
+    pub request: Request,
+    pub briefer: Briefer,
+    continuation: Option<Continuation>,
+}
+
+impl Driver {
+    pub fn create(
+        dir: &Path,
+        dirs: &Dirs,
+        adapter: Adapter,
+        facts: Facts,
+        request: Request,
+        briefer: Briefer,
+        continuation: Option<Continuation>,
+    ) -> Result<Self> {
+        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request, briefer, continuation };
+        storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
+        Ok(driver)
+    }
+
+    /// `None` if the session has no adapter, or has ended.
+    pub fn open(dir: &Path) -> Result<Option<Self>> {
+        Ok(storage::read_json(&dir.join("adapter.json"), VERSION)?.map(|driver| Self { dir: dir.into(), ..driver }))
+    }
+
+    pub fn step(&self, plugins: &Plugins, kind: &str, data: String) -> Result<Effects> {
+        let _turn = Lock::acquire(&self.dir.join("progress.lock"), &self.dir)?;
+        let before = read_progress(&self.dir);
+        let mut progress = before.clone();
+        let mut effects = self.advance(plugins, &mut progress, kind, data)?;
+        effects.changed_activity = progress.activity != before.activity;
+        if progress != before {
+            write_progress(&self.dir, &progress)?;
+        }
+        for (name, text) in &effects.private_files {
+            storage::create_private_dir(&self.request.private_dir)?;
+            storage::replace(&self.request.private_dir.join(name), Kind::Private, text)?;
+        }
+        Ok(effects)
+    }
+
+    fn advance(&self, plugins: &Plugins, progress: &mut Progress, kind: &str, data: String) -> Result<Effects> {
+        let event = Event { kind: kind.into(), data, state: progress.state.clone() };
+        Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
+    }
+
+    /// Passes on what a headless agent printed.
+    pub fn read_output(&self, plugins: &Plugins, output: &Path) -> Result<()> {
+        for_each_batch(open(output)?, |lines| self.step(plugins, "output", lines).map(drop))
+    }
+
+    /// The essence of the session so far. Transcripts know more than events do, but may be missing or lag behind.
+    pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
+        let mut essence = Essence::default();
+        for conversation in &progress.account.conversations {
+            let Some(own_part) = self.read_transcript(plugins, conversation)? else {
+                return Ok(progress.essence.clone());
+            };
+            essence.extend(own_part);
+        }
+        if !essence.had_conversation() {
+            return Ok(progress.essence.clone());
+        }
+        let Essence { report, earlier, .. } = progress.essence.clone();
+        Ok(Essence { report: report.or(essence.report), earlier, ..essence })
+    }
+
+    /// This session's part of a conversation. `None` if that has no transcript.
+    fn read_transcript(&self, plugins: &Plugins, conversation: &Conversation) -> Result<Option<Essence>> {
+        let Some(path) = conversation.transcript.as_deref().map(Path::new).filter(|path| path.is_file()) else {
+            return Ok(None);
+        };
+        let inherited = self.continuation.as_ref().map_or(0, |reopened| reopened.inherited_bytes(conversation));
+        let file = open(path)?;
+        let mut reading = Progress::default();
+        let read = |bytes, reading: &mut Progress| {
+            for_each_batch((&file).take(bytes), |lines| self.advance(plugins, reading, "transcript", lines).map(drop))
+        };
+        // The earlier part is read for the checklist, and for the state that the adapter needs to follow the rest.
+        read(inherited, &mut reading)?;
+        reading.essence = reading.essence.continued();
+        read(u64::MAX, &mut reading)?;
+        Ok(Some(reading.essence))
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    Ok(storage::open_regular(path).with_context(|| format!("cannot read {}", path.display()))?.0)
+}
+
+/// Reads a file of any size in bounded memory, as batches of whole lines.
+fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -> Result<()> {
+    let mut reader = BufReader::with_capacity(1 << 16, file);
+    let mut batch = Vec::new();
+    loop {
+        let line_length = reader.by_ref().take(LINE_LIMIT as u64).read_until(b'\n', &mut batch)?;
+        if line_length == LINE_LIMIT && !batch.ends_with(b"\n") {
+            batch.truncate(batch.len() - line_length);
+            reader.skip_until(b'\n')?;
+        }
+        if batch.len() >= BATCH_BYTES || line_length == 0 && !batch.is_empty() {
+            // Checking is several times quicker than the lossy conversion.
+            let lines = str::from_utf8(&batch).map_or_else(|_| String::from_utf8_lossy(&batch).into(), String::from);
+            take(lines)?;
+            batch.clear();
+        }
+        if line_length == 0 {
+            return Ok(());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batches_hold_whole_lines_and_skip_huge_ones() {
+        let ordinary = "0123456789\n".repeat(BATCH_BYTES / 5);
+        let text = format!("{ordinary}{}\nlast", "x".repeat(LINE_LIMIT + 1));
+        let mut batches = Vec::new();
+        for_each_batch(text.as_bytes(), |lines| {
+            batches.push(lines);
+            Ok(())
+        })
+        .unwrap();
+        assert!(batches.len() == 3 && batches[..2].iter().all(|batch| batch.ends_with('\n')));
+        assert!(batches.concat() == ordinary + "last");
+    }
+}

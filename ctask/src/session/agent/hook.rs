@@ -1,0 +1,37 @@
+//! The short-lived process that an agent's hook starts.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::process::Request;
+use crate::session::agent::distill::distill;
+use crate::session::agent::driver::Driver;
+use crate::session::presence::live::Live;
+use crate::session::record::progress::read_progress;
+
+/// Gives the adapter of the session in `dir` one event, and returns its reply.
+pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
+    let Some(driver) = Driver::open(dir)? else { return Ok(String::new()) };
+    let plugins = driver.adapter.load(&driver.dirs)?;
+    let mut effects = driver.step(&plugins, "hook", input)?;
+    if let Some(live) = (effects.changed_activity || effects.wants_briefing).then(|| Live::open(dir)).flatten() {
+        live.owner.iter().for_each(|owner| owner.send(Request::Wake));
+        if effects.wants_briefing {
+            let briefing = driver.briefer.compose(&driver.dirs, &live.site, Some(distill(&live)?));
+            effects = driver.step(&plugins, "briefing", briefing)?;
+        }
+    }
+    let mut reply = String::new();
+    for (delay, text) in effects.replies {
+        if !delay.is_zero() {
+            let messages = read_progress(dir).messages;
+            std::thread::sleep(delay);
+            if read_progress(dir).messages != messages {
+                break;
+            }
+        }
+        reply += &text;
+    }
+    Ok(reply)
+}

@@ -1,0 +1,81 @@
+//! The records of past sessions, in the user's data directory.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::logging::OrLog;
+use crate::session::record::Record;
+
+use crate::config::Dirs;
+use crate::event;
+use crate::storage::{self, Kind, entries_of};
+
+const VERSION: u32 = 1;
+/// Holds an id, which spares each new session reading through all the quick visits since.
+const LATEST_CONVERSATION: &str = "latest-conversation";
+
+/// The sessions of one site.
+pub struct History {
+    dir: PathBuf,
+}
+
+impl History {
+    pub fn of(dirs: &Dirs, key: &str) -> Self {
+        Self { dir: root(dirs).join(key) }
+    }
+
+    pub fn save(&self, record: &Record) -> Result<()> {
+        storage::create_private_dir(&self.dir)?;
+        storage::write_json(&self.path(&record.id), Kind::Record, VERSION, record)?;
+        if record.essence.had_conversation() {
+            storage::replace(&self.dir.join(LATEST_CONVERSATION), Kind::Record, &record.id)?;
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, id: &str) -> Result<Option<Record>> {
+        read_file(&self.path(id))
+    }
+
+    /// The last session to end in which somebody talked to the agent.
+    pub fn latest_conversation(&self) -> Result<Option<Record>> {
+        let id = storage::read_text(&self.dir.join(LATEST_CONVERSATION), 1 << 20)?;
+        Ok(id.map(|id| self.read(&id)).transpose()?.flatten())
+    }
+
+    /// Newest first. A damaged record is passed over with a warning.
+    pub fn records(&self) -> impl Iterator<Item = Record> + use<> {
+        read_newest_first(self.files())
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        entries_of(&self.dir)
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.dir.join(format!("{id}.json"))
+    }
+}
+
+fn root(dirs: &Dirs) -> PathBuf {
+    dirs.data.join("sessions")
+}
+
+pub fn every_file(dirs: &Dirs) -> Vec<PathBuf> {
+    entries_of(&root(dirs)).iter().flat_map(|site| entries_of(site)).collect()
+}
+
+pub fn id_of(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.strip_suffix(".json")
+}
+
+pub fn read_newest_first(mut files: Vec<PathBuf>) -> impl Iterator<Item = Record> {
+    files.retain(|file| id_of(file).is_some());
+    files.sort_unstable_by(|a, b| id_of(b).cmp(&id_of(a)));
+    files.into_iter().filter_map(|file| read_file(&file).inspect_err(|error| event::warn(error)).or_log()?)
+}
+
+pub fn read_file(file: &Path) -> Result<Option<Record>> {
+    storage::read_json(file, VERSION)
+}

@@ -1,0 +1,150 @@
+//! What is known of a running agent, from its adapter's actions.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::logging::OrLog;
+use crate::plugin::{Action, Activity};
+use crate::session::record::essence::Essence;
+use crate::storage::{self, Kind};
+
+const VERSION: u32 = 1;
+
+/// A session that has had no event, or whose file a power cut emptied, has made no progress.
+pub fn read_progress(dir: &Path) -> Progress {
+    storage::read_json(&dir.join("progress.json"), VERSION).or_log().flatten().unwrap_or_default()
+}
+
+pub fn write_progress(dir: &Path, progress: &Progress) -> Result<()> {
+    storage::write_json(&dir.join("progress.json"), Kind::Private, VERSION, progress)
+}
+
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Progress {
+    /// The adapter's own.
+    pub state: String,
+    /// `None` if the agent sends no events.
+    pub activity: Option<Activity>,
+    pub activity_since: DateTime<Utc>,
+    /// How many messages the user has sent.
+    pub messages: usize,
+    /// The adapter is sure that nobody said anything.
+    pub silent: bool,
+    pub essence: Essence,
+    pub account: Account,
+}
+
+/// What the agent says of its run.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Account {
+    /// The one used most recently is last.
+    pub conversations: Vec<Conversation>,
+    /// On the latest turn; `None` if that has not ended.
+    pub verdict: Option<Verdict>,
+    /// The plan that it made.
+    pub plan: Option<String>,
+    pub denied_tools: Vec<String>,
+    /// Those denied before a plan was carried out, when being read-only was the point.
+    pub denied_while_planning: Vec<String>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Conversation {
+    pub id: String,
+    pub transcript: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Succeeded,
+    Failed(String),
+    /// A usage limit stopped it.
+    Limited {
+        reason: String,
+        until: Option<u64>,
+    },
+}
+
+/// The actions of one step that someone has to carry out.
+#[derive(Default)]
+pub struct Effects {
+    pub command: Option<Vec<String>>,
+    pub env: BTreeMap<String, String>,
+    pub input: Option<String>,
+    pub private_files: Vec<(String, String)>,
+    pub unsupported: Option<String>,
+    pub warnings: Vec<String>,
+    pub replies: Vec<(Duration, String)>,
+    pub wants_briefing: bool,
+    pub changed_activity: bool,
+}
+
+impl Progress {
+    pub fn apply(&mut self, actions: Vec<Action>) -> Effects {
+        let mut effects = Effects::default();
+        for action in actions {
+            match action {
+                Action::SaveState(state) => self.state = state,
+                Action::Launch(command) => {
+                    if self.account.plan.is_some() {
+                        self.account.denied_while_planning.append(&mut self.account.denied_tools);
+                    }
+                    effects.command = Some(command);
+                }
+                Action::SetEnv { name, value } => {
+                    effects.env.insert(name, value);
+                }
+                Action::SetInput(text) => effects.input = Some(text),
+                Action::WritePrivate { name, text } => effects.private_files.push((name, text)),
+                Action::Unsupported(reason) => effects.unsupported = Some(reason),
+                Action::Warn(message) => effects.warnings.push(message),
+                Action::Reply { after, text } => effects.replies.push((after, text)),
+                Action::WantBriefing => effects.wants_briefing = true,
+                Action::ExpectHooks => self.set_activity(Activity::Starting),
+                Action::SetActivity(activity) => self.set_activity(activity),
+                Action::Conversation { id, transcript } => self.account.enter(Conversation { id, transcript }),
+                Action::NoConversation => self.silent = true,
+                Action::Asked(text) => {
+                    self.messages += 1;
+                    self.account.verdict = None;
+                    self.essence.ask(&text);
+                }
+                Action::Reported(text) => self.essence.report(&text),
+                Action::SetTodo { id, text, done } => self.essence.set_todo(&id, &text, done),
+                Action::ClearTodos => self.essence.todos.clear(),
+                Action::TaskAdded(title) => self.essence.add_task(&title),
+                Action::Planned(plan) => self.account.plan = Some(plan),
+                Action::Limited { reason, until } => self.account.verdict = Some(Verdict::Limited { reason, until }),
+                Action::Succeed => self.account.verdict = Some(Verdict::Succeeded),
+                Action::Fail(reason) => self.account.verdict = Some(Verdict::Failed(reason)),
+                Action::Denied(tool) if self.account.denied_tools.contains(&tool) => {}
+                Action::Denied(tool) => self.account.denied_tools.push(tool),
+                Action::AddCost(dollars) => *self.account.cost_usd.get_or_insert(0.0) += dollars,
+            }
+        }
+        effects
+    }
+
+    fn set_activity(&mut self, activity: Activity) {
+        if self.activity.replace(activity) != Some(activity) {
+            self.activity_since = Utc::now();
+        }
+    }
+}
+
+impl Account {
+    fn enter(&mut self, conversation: Conversation) {
+        let known = self.conversations.extract_if(.., |known| known.id == conversation.id).next();
+        let transcript = conversation.transcript.or(known.and_then(|known| known.transcript));
+        self.conversations.push(Conversation { id: conversation.id, transcript });
+    }
+}

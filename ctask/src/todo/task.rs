@@ -1,0 +1,77 @@
+//! A queued task: its title, prompt and mode.
+
+use serde::{Deserialize, Serialize};
+
+use crate::session::AgentMode;
+use crate::text;
+
+const MADE_TITLE_CHARS: usize = 60;
+
+/// Returns the mode that `text` starts with, and the rest of it.
+fn split_mode(text: &str) -> (AgentMode, &str) {
+    let prefixed = [AgentMode::Plan, AgentMode::PlanAuto].into_iter().find_map(|mode| {
+        let tag = format!("[{}]", mode.name());
+        let (start, rest) = text.split_at_checked(tag.len())?;
+        start.eq_ignore_ascii_case(&tag).then(|| (mode, rest.trim_start()))
+    });
+    prefixed.unwrap_or((AgentMode::Edit, text))
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
+pub struct Todo {
+    pub title: String,
+    pub prompt: String,
+    pub mode: AgentMode,
+}
+
+impl Todo {
+    /// The heading may start with a mode. If nothing else is in it, the title is made from the prompt.
+    pub fn new(heading: &str, prompt: &str) -> Self {
+        let heading = heading.split_whitespace().collect::<Vec<_>>().join(" ");
+        let (mode, title) = split_mode(&heading);
+        let prompt = without_blank_ends(&prompt.replace("\r\n", "\n").replace('\r', "\n")).to_string();
+        Self { title: if title.is_empty() { make_title(&prompt) } else { title.into() }, prompt, mode }
+    }
+
+    /// Returns the title with the mode in front, as a heading has it.
+    pub fn heading(&self) -> String {
+        match self.mode {
+            AgentMode::Edit => self.title.clone(),
+            mode => format!("[{}] {}", mode.name(), self.title),
+        }
+    }
+
+    /// The prompt may start with a mode.
+    pub fn untitled(prompt: &str) -> Self {
+        let (mode, prompt) = split_mode(prompt);
+        Self { mode, ..Self::new("", prompt) }
+    }
+}
+
+/// Keeps the indentation of the first line, which may be code.
+fn without_blank_ends(text: &str) -> &str {
+    let leading = &text[..text.len() - text.trim_start().len()];
+    text[leading.rfind('\n').map_or(0, |at| at + 1)..].trim_end()
+}
+
+fn make_title(prompt: &str) -> String {
+    let line = prompt
+        .lines()
+        .find(|line| line.contains(char::is_alphanumeric) && !line.starts_with("```"))
+        .unwrap_or("Untitled");
+    let mut line = line.trim_start_matches(|c: char| c.is_whitespace() || "#>-*".contains(c));
+    // Left in the title, these would be read back as the mode.
+    while let (AgentMode::Plan | AgentMode::PlanAuto, rest) = split_mode(line) {
+        line = rest;
+    }
+    let sentence = line.split(". ").next().unwrap_or(line);
+    let mut title = String::new();
+    for word in sentence.split_whitespace() {
+        if !title.is_empty() && title.chars().count() + word.chars().count() > MADE_TITLE_CHARS {
+            break;
+        }
+        title.extend([word, " "]);
+    }
+    let title = text::shorten(title.trim_end_matches([' ', '.', ',', ':']), MADE_TITLE_CHARS);
+    if title.is_empty() { "Untitled".into() } else { title.into() }
+}

@@ -1,0 +1,64 @@
+//! Adds a worktree to a repository.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Origin, Worktree};
+use crate::config::Dirs;
+use crate::git::Checkout;
+use crate::logging::OrLog;
+use crate::storage::Lock;
+use crate::{event, storage};
+
+/// Git-crypt looks for its keys in each worktree's own git directory.
+const KEYS_DIR: &str = "git-crypt";
+
+impl Worktree {
+    /// Checks out the origin at `path`. The branch is `ctask/NAME`, with a number if that is taken.
+    pub fn create(dirs: &Dirs, origin: &Origin, path: &Path, name: &str) -> Result<Self> {
+        let mut worktree = Self {
+            repository: origin.repository.clone(),
+            path: path.into(),
+            branch: String::new(),
+            base: origin.commit.clone(),
+            base_branch: origin.branch.clone(),
+            began_on_base_branch: origin.is_on_branch,
+            included: BTreeMap::new(),
+        };
+        let turn = worktree.lock_registry(dirs)?;
+        worktree.branch = worktree.repository_git().free_branch(name)?;
+        let added = event::with_progress("checking out the worktree", || worktree.add());
+        drop(turn);
+        if added.is_err() {
+            worktree.discard_unused(dirs).or_log();
+        }
+        added.map(|()| worktree)
+    }
+
+    fn add(&self) -> Result<()> {
+        let keys = Checkout::at(&self.repository).map(|checkout| checkout.git_dir.join(KEYS_DIR));
+        let keys = keys.filter(|keys| keys.is_dir());
+        // It is forced for the sake of a path that git remembers and that has since been deleted.
+        let mut args =
+            ["worktree", "add", "--quiet", "--force", "--no-track", "-b", &self.branch].map(OsStr::new).to_vec();
+        args.extend(keys.is_some().then_some(OsStr::new("--no-checkout")));
+        args.extend([self.path.as_os_str(), self.base.as_ref()]);
+        self.repository_git().with_hooks().run(args)?;
+        let Some(own) = Checkout::at(&self.path) else { return Ok(()) };
+        own.remember_origin(&self.repository)?;
+        if let Some(keys) = keys {
+            storage::copy_tree(&keys, &own.git_dir.join(KEYS_DIR))?;
+            self.git().with_hooks().run(["checkout", "--quiet", "--force", "--no-recurse-submodules"])?;
+        }
+        Ok(())
+    }
+
+    /// Git can trip over a worktree that another of its processes is making or removing.
+    pub(super) fn lock_registry(&self, dirs: &Dirs) -> Result<Lock> {
+        let shared = self.common_dir().unwrap_or_else(|| self.repository.clone());
+        dirs.locks().acquire(&shared.join("worktrees"))
+    }
+}

@@ -1,0 +1,70 @@
+//! Makes a new worktree ready for work, and records what that made, since only that may be deleted
+//! with the worktree.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Worktree;
+use crate::config::Config;
+use crate::git::{Checkout, RepoPath};
+use crate::logging::OrLog;
+use crate::storage::{self, Kind, Stamp};
+use crate::{event, process, script};
+
+const VERSION: u32 = 1;
+const RECORD_FILE: &str = "ctask-set-up.json";
+
+/// It is stored in the worktree's git directory, and so moves and goes with the worktree. If it is
+/// lost, more is kept than need be.
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct SetUpRecord {
+    is_complete: bool,
+    /// Each file outside a cache that set-up made or changed, as it left that file.
+    pub files: HashMap<RepoPath, Stamp>,
+}
+
+impl Worktree {
+    /// Does nothing if the worktree has been set up. `env` is added to `setup_command`'s variables.
+    pub fn set_up(&self, config: &Config, env: &[(&str, &str)], deadline: Option<Instant>) -> Result<()> {
+        if self.set_up_record().is_complete {
+            return Ok(());
+        }
+        self.check_link()?;
+        self.clone_submodules()?;
+        let has_included = self.copy_included()?;
+        let has_hooks = self.copy_hooks()?;
+        let ran = self.run_setup_command(config, env, deadline);
+
+        let mut record = SetUpRecord { is_complete: ran.is_ok(), files: HashMap::new() };
+        if has_included || has_hooks || config.setup_command.is_some() {
+            record.files = self.stamp_uncommitted_files().or_log().unwrap_or_default();
+        }
+        let saved = self.record_path().map(|path| storage::write_json(&path, Kind::Transient, VERSION, &record));
+        ran.and(saved.transpose().map(drop))
+    }
+
+    fn run_setup_command(&self, config: &Config, env: &[(&str, &str)], deadline: Option<Instant>) -> Result<()> {
+        let Some(script) = &config.setup_command else { return Ok(()) };
+        let mut command = script::command(script, &self.path);
+        command.envs(env.iter().copied()).env("CTASK_REPOSITORY", &self.repository);
+        command.stdout(process::to_standard_error());
+        let ended = event::with_progress("running setup_command", || script::run(&config.dirs, &mut command, deadline));
+        let code = ended.context("cannot run setup_command")?.context("setup_command timed out")?;
+        ensure!(code == 0, "setup_command failed with exit code {code} in {}", self.path.display());
+        Ok(())
+    }
+
+    pub(super) fn set_up_record(&self) -> SetUpRecord {
+        let record = self.record_path().and_then(|path| storage::read_json(&path, VERSION).or_log()?);
+        record.unwrap_or_default()
+    }
+
+    fn record_path(&self) -> Option<PathBuf> {
+        let checkout = Checkout::at(&self.path).filter(|_| self.is_linked())?;
+        Some(checkout.git_dir.join(RECORD_FILE))
+    }
+}
