@@ -3,7 +3,8 @@
 //! The modules are listed from the top layer down, and each imports only from those below it.
 //! docs/architecture.md has the map.
 
-#![warn(clippy::let_underscore_must_use)]
+#![cfg_attr(not(test), warn(clippy::let_underscore_must_use))]
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test has no log to keep complete"))]
 
 // These are the fronts, and what they show things with. Nothing below them prints or prompts.
 pub mod cli;

@@ -1,5 +1,7 @@
 //! Lenient reading of JSON, whose shape changes from one version of an agent to the next.
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::errors::ParseError;
 use serde_json::Value;
 
 /// Empty for anything but a string.
@@ -18,34 +20,6 @@ pub fn text_of_parts(parts: &Value) -> String {
 }
 
 /// Parses a settings file, which may have a byte-order mark, comments and trailing commas.
-pub fn parse_settings(source: &str) -> serde_json::Result<Value> {
-    let mut plain = String::new();
-    let mut rest = source.trim_start_matches('\u{feff}');
-    while let Some(next) = rest.chars().next() {
-        let length = if rest.starts_with("//") {
-            rest.find('\n').unwrap_or(rest.len())
-        } else if let Some(comment) = rest.strip_prefix("/*") {
-            comment.find("*/").map_or(rest.len(), |end| end + "/**/".len())
-        } else {
-            if matches!(next, '}' | ']') && plain.trim_end().ends_with(',') {
-                plain.truncate(plain.trim_end().len() - 1);
-            }
-            let length = if next == '"' { string_length(rest) } else { next.len_utf8() };
-            plain += &rest[..length];
-            length
-        };
-        rest = &rest[length..];
-    }
-    serde_json::from_str(&plain)
-}
-
-/// Of the string at the start of `source`, with its quotes.
-fn string_length(source: &str) -> usize {
-    let mut escaped = true;
-    let closing_quote = source.bytes().position(|byte| {
-        let closes = byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        closes
-    });
-    closing_quote.map_or(source.len(), |at| at + 1)
+pub fn parse_settings(source: &str) -> Result<Value, ParseError> {
+    jsonc_parser::parse_to_serde_value(source.trim_start_matches('\u{feff}'), &ParseOptions::default())
 }

@@ -73,7 +73,8 @@ pub fn exit(context: &Context, request: &Request, state: &mut State, actions: &A
     }
     // Headless, there is no dialog in which to accept a plan.
     if state.planned_in.is_some() && !state.implementing {
-        (state.implementing, state.finished) = (true, false);
+        state.implementing = true;
+        state.finished = false;
         return launch::launch(context, request, state, actions);
     }
     if !state.prompted && (state.heard_hook || has_no_transcript(context)) {

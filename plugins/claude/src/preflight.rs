@@ -42,7 +42,8 @@ fn trust_dialog(context: &Context) -> Option<String> {
     };
     let state: GlobalState =
         context.read_file(file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-    let (root, dir) = (context.path(), Path::new(&context.path()).join(context.launch_dir()));
+    let root = context.path();
+    let dir = Path::new(&context.path()).join(context.launch_dir());
     let has_repository = |dir: &Path| {
         let below = dir.strip_prefix(&root).map(|below| format!("./{}/.git", below.display()));
         below.is_ok_and(|path| context.exists(&path) == Ok(true))

@@ -59,7 +59,8 @@ fn silent_hooks_prove_nothing_when_a_transcript_exists() {
 
 #[test]
 fn a_todo_gets_its_id_from_a_later_batch() {
-    let (context, request) = (Context::new(), Request::new(&["claude"]));
+    let context = Context::new();
+    let request = Request::new(&["claude"]);
     let call = json!({"type": "assistant", "message": {"content": [
         {"type": "tool_use", "id": "u1", "name": "TaskCreate", "input": {"subject": "Write tests"}}]}});
     let result = json!({"type": "user", "toolUseResult": {"task": {"id": "7"}},
@@ -86,7 +87,8 @@ fn only_typed_text_counts_as_asked() {
 #[test]
 fn a_terminal_without_hooks_would_stall() {
     let state = json!({"projects": {"/workspaces": {"hasTrustDialogAccepted": true}}});
-    let (context, request) = (Context::new().with_file("~/.claude.json", state.to_string()), Request::new(&["claude"]));
+    let context = Context::new().with_file("~/.claude.json", state.to_string());
+    let request = Request::new(&["claude"]);
     let stalls = |context: &Context| !step(context, &request, "preflight", "").is_empty();
     assert!(!stalls(&context));
     assert!(stalls(&context.with_file("~/.claude/settings.json", r#"{"disableAllHooks": true}"#)));

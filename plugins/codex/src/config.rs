@@ -6,7 +6,6 @@ use adapter_kit::json::{items, text};
 use adapter_kit::{Step, args, workspace};
 use ctask_plugin::Context;
 use serde_json::Value;
-use toml_span::value::ValueInner;
 
 /// The `--config` flags from last to first, then `config.toml`: the first layer that has a key decides.
 pub struct Config {
@@ -26,9 +25,7 @@ impl Config {
             .chain(flags.into_iter().rev())
             .chain(workspace::read_text(step.context, file));
         // Codex reports a broken file better than we could.
-        Self {
-            layers: sources.filter_map(|source| toml_span::parse(&source).ok().map(|toml| to_json(&toml))).collect(),
-        }
+        Self { layers: sources.filter_map(|source| toml::from_str(&source).ok()).collect() }
     }
 
     fn get(&self, keys: &[&str]) -> &Value {
@@ -63,30 +60,8 @@ impl Config {
     }
 }
 
-/// Numbers are left out, as no setting that matters here is one.
-fn to_json(toml: &toml_span::Value) -> Value {
-    match toml.as_ref() {
-        ValueInner::String(text) => text.as_ref().into(),
-        ValueInner::Boolean(flag) => (*flag).into(),
-        ValueInner::Array(items) => items.iter().map(to_json).collect(),
-        ValueInner::Table(table) => table.iter().map(|(key, value)| (key.name.as_ref(), to_json(value))).collect(),
-        ValueInner::Integer(_) | ValueInner::Float(_) => Value::Null,
-    }
-}
-
-/// The flag that sets `key` for one run.
+/// Returns the flag that sets `key` for one run.
 pub fn flag(key: &str, value: &Value) -> String {
-    format!("--config={key}={}", to_toml(value))
-}
-
-fn to_toml(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(to_toml).collect::<Vec<_>>().join(",")),
-        Value::Object(table) => {
-            let entry = |(key, value): (&String, _)| format!("{}={}", to_toml(&key.as_str().into()), to_toml(value));
-            format!("{{{}}}", table.iter().map(entry).collect::<Vec<_>>().join(","))
-        }
-        // The one character that TOML wants escaped and JSON does not.
-        scalar => scalar.to_string().replace('\u{7f}', "\\u007f"),
-    }
+    let toml = toml::Value::try_from(value).expect("the adapter's settings have no null in them");
+    format!("--config={key}={toml}")
 }

@@ -22,7 +22,8 @@ const EVENTS: [(&str, &str, u32); 6] = [
 /// `--dangerously-bypass-hook-trust` would not.
 pub fn flags(request: &Request) -> Result<Vec<String>> {
     let command = args::shell_command(&request.hook_command())?;
-    let (mut flags, mut trust) = (Vec::new(), Map::new());
+    let mut flags = Vec::new();
+    let mut trust = Map::new();
     for (event, label, timeout) in EVENTS {
         let mut hook = json!({"type": "command", "command": command, "timeout": timeout, "async": false});
         if event == "SessionStart" {

@@ -23,7 +23,7 @@ fn the_workspace_joins_the_users_writable_roots() {
     session.context =
         Context::new().into_project().with_file(CONFIG, "[sandbox_workspace_write]\nwritable_roots = ['/a']");
     assert!(
-        session.launch().has_arg(r#"--config=sandbox_workspace_write.writable_roots=["/a","/workspaces/example"]"#)
+        session.launch().has_arg(r#"--config=sandbox_workspace_write.writable_roots=["/a", "/workspaces/example"]"#)
     );
 }
 
@@ -33,7 +33,7 @@ fn without_hooks_the_briefing_follows_the_users_instructions() {
     session.context = Context::new().with_file(CONFIG, "developer_instructions = 'Mine.'");
     session.request.briefing = "Handoff.".into();
     let launched = session.launch();
-    assert!(launched.has_arg(r#"--config=developer_instructions="Mine.\n\nHandoff.""#));
+    assert!(launched.has_arg("--config=developer_instructions=\"\"\"\nMine.\n\nHandoff.\"\"\""));
     assert_eq!(launched.warnings.len(), 1);
 }
 

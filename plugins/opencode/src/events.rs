@@ -73,7 +73,8 @@ impl Turn {
             "text" => self.report = text(&part["text"]).into(),
             "tool" => read_call(step, text(&part["tool"]), &part["state"]),
             "step-finish" => {
-                (self.finish_reason, self.error) = (text(&part["reason"]).into(), None);
+                self.finish_reason = text(&part["reason"]).into();
+                self.error = None;
                 if let Some(cost) = part["cost"].as_f64() {
                     step.actions.add_cost(cost);
                 }

@@ -115,8 +115,8 @@ pub fn render(sections: &[Section], limit: usize) -> String {
     for share in [limit / (2 * present), limit / 3, limit] {
         for (room, &wanted) in rooms.iter_mut().zip(&wanted) {
             let more = wanted.min(share).saturating_sub(*room).min(left);
-            *room = *room + more;
-            left = left - more;
+            *room += more;
+            left -= more;
         }
     }
     sections.iter().zip(rooms).map(|(section, room)| section.render(room)).collect()
