@@ -15,20 +15,34 @@ pub fn parse_time(text: &str, zone: &TimeZone) -> Result<DateTime<Utc>> {
         return Ok(time.to_utc());
     }
     let plain = text.trim().replace('/', "-").replace(" UTC", "Z");
-    let plain = if plain.as_bytes().get(10) == Some(&b'T') { plain.replacen('T', " ", 1) } else { plain };
+    let plain = if plain.as_bytes().get(10) == Some(&b'T') {
+        plain.replacen('T', " ", 1)
+    } else {
+        plain
+    };
     // Chrono would take the `1` of `1-2-27` for a year.
-    let starts_with_year = plain.split(['-', '.']).next().is_some_and(|year| year.len() == 4);
+    let starts_with_year = plain
+        .split(['-', '.'])
+        .next()
+        .is_some_and(|year| year.len() == 4);
     if let Some(time) = plain.parse().or_log().filter(|_| starts_with_year) {
         return Ok(time);
     }
-    let numeric: &[_] = if starts_with_year { &["%Y-%m-%d", "%Y.%m.%d"] } else { &[] };
-    let local = numeric.iter().chain(&["%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%Y"]).find_map(|format| {
-        let (day, rest) = NaiveDate::parse_and_remainder(&plain, format).or_log()?;
-        let clock = ["%H:%M:%S%.f", "%H:%M", "%I:%M %p"]
-            .iter()
-            .find_map(|format| NaiveTime::parse_from_str(rest.trim(), format).or_log());
-        Some(day.and_time(clock.or(rest.is_empty().then_some(NaiveTime::MIN))?))
-    });
+    let numeric: &[_] = if starts_with_year {
+        &["%Y-%m-%d", "%Y.%m.%d"]
+    } else {
+        &[]
+    };
+    let local = numeric
+        .iter()
+        .chain(&["%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%Y"])
+        .find_map(|format| {
+            let (day, rest) = NaiveDate::parse_and_remainder(&plain, format).or_log()?;
+            let clock = ["%H:%M:%S%.f", "%H:%M", "%I:%M %p"]
+                .iter()
+                .find_map(|format| NaiveTime::parse_from_str(rest.trim(), format).or_log());
+            Some(day.and_time(clock.or(rest.is_empty().then_some(NaiveTime::MIN))?))
+        });
     match local.filter(|time: &NaiveDateTime| chrono::Datelike::year(time) >= 1000) {
         Some(time) => resolve(time, zone),
         None => bail!(
@@ -59,12 +73,24 @@ pub fn to_utc(time: Timestamp) -> Result<DateTime<Utc>> {
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let part = |part: &str| {
         let digits = part.trim_end_matches(char::is_alphabetic);
-        let unit = [("", 1.0), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)]
-            .into_iter()
-            .find(|(name, _)| part[digits.len()..] == **name);
+        let unit = [
+            ("", 1.0),
+            ("s", 1.0),
+            ("m", 60.0),
+            ("h", 3600.0),
+            ("d", 86_400.0),
+        ]
+        .into_iter()
+        .find(|(name, _)| part[digits.len()..] == **name);
         Some(digits.trim().parse::<f64>().or_log()? * unit?.1)
     };
-    match text.to_lowercase().trim().split_inclusive(char::is_alphabetic).map(part).sum() {
+    match text
+        .to_lowercase()
+        .trim()
+        .split_inclusive(char::is_alphabetic)
+        .map(part)
+        .sum()
+    {
         Some(seconds @ 0.001..1e9) => Ok(Duration::from_secs_f64(seconds)),
         _ => bail!("write a duration like 90s, 20m or 1h30m"),
     }
@@ -75,7 +101,9 @@ pub fn parse_day(text: &str) -> Result<NaiveDate> {
     if text.trim().eq_ignore_ascii_case("tomorrow") {
         return Ok(Local::now().date_naive() + chrono::Days::new(1));
     }
-    Ok(parse_time(text, &TimeZone::system())?.with_timezone(&Local).date_naive())
+    Ok(parse_time(text, &TimeZone::system())?
+        .with_timezone(&Local)
+        .date_naive())
 }
 
 #[cfg(test)]
@@ -93,13 +121,25 @@ mod tests {
             "2 Jan 2027 9:30 AM",
         ];
         for text in spellings {
-            assert_eq!(parse_time(text, &TimeZone::UTC).unwrap(), expected, "{text}");
+            assert_eq!(
+                parse_time(text, &TimeZone::UTC).unwrap(),
+                expected,
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn ambiguous_ones_are_refused() {
-        for text in ["01/02/27", "01/02/2027", "2.1.2027", "2 Jan 27", "2027-02-30", "2027-01-02 soon", ""] {
+        for text in [
+            "01/02/27",
+            "01/02/2027",
+            "2.1.2027",
+            "2 Jan 27",
+            "2027-02-30",
+            "2027-01-02 soon",
+            "",
+        ] {
             assert!(parse_time(text, &TimeZone::UTC).is_err(), "{text}");
         }
     }

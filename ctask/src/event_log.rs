@@ -33,7 +33,9 @@ pub struct LoggedEvent {
 /// Logs an event. The work must go on without the log, so a failure is passed over.
 pub fn record(event: &Event) {
     if !event.is_remark() {
-        Dirs::find().and_then(|dirs| append(&dir(&dirs), event)).or_log();
+        Dirs::find()
+            .and_then(|dirs| append(&dir(&dirs), event))
+            .or_log();
     }
 }
 
@@ -44,14 +46,24 @@ pub fn dir(dirs: &Dirs) -> PathBuf {
 fn append(dir: &Path, event: &Event) -> Result<()> {
     storage::create_private_dir(dir)?;
     let _turn = Lock::acquire(&dir.join("lock"), dir)?;
-    let logged = LoggedEvent { id: uuid::Uuid::now_v7(), time: Utc::now(), event: event.clone(), version: VERSION };
+    let logged = LoggedEvent {
+        id: uuid::Uuid::now_v7(),
+        time: Utc::now(),
+        event: event.clone(),
+        version: VERSION,
+    };
     let mut line = serde_json::to_vec(&logged)?;
     Secrets::of_this_run().mask(&mut line);
     line.push(b'\n');
 
     let mut numbers = segments(dir);
     let newest = numbers.last().copied().unwrap_or(1);
-    let open = |number| fs_err::OpenOptions::new().create(true).append(true).open(segment_path(dir, number));
+    let open = |number| {
+        fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(segment_path(dir, number))
+    };
     let mut file = open(newest)?;
     let mut length = file.metadata()?.len();
     if length >= SEGMENT_BYTES {
@@ -76,7 +88,13 @@ fn segment_path(dir: &Path, number: u64) -> PathBuf {
 
 /// Returns the numbers of the files, oldest first.
 fn segments(dir: &Path) -> Vec<u64> {
-    let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_suffix(".jsonl")?.parse().or_log();
+    let number = |path: &PathBuf| {
+        path.file_name()?
+            .to_str()?
+            .strip_suffix(".jsonl")?
+            .parse()
+            .or_log()
+    };
     storage::entries_of(dir).iter().filter_map(number).collect()
 }
 
@@ -90,14 +108,25 @@ pub struct Reader {
 
 impl Reader {
     pub fn at_start(dirs: &Dirs) -> Self {
-        Self { dir: dir(dirs), segment: 0, offset: 0 }
+        Self {
+            dir: dir(dirs),
+            segment: 0,
+            offset: 0,
+        }
     }
 
     pub fn at_end(dirs: &Dirs) -> Self {
         let dir = dir(dirs);
         let segment = segments(&dir).pop().unwrap_or(0);
-        let offset = segment_path(&dir, segment).metadata().or_log().map_or(0, |file| file.len());
-        Self { dir, segment, offset }
+        let offset = segment_path(&dir, segment)
+            .metadata()
+            .or_log()
+            .map_or(0, |file| file.len());
+        Self {
+            dir,
+            segment,
+            offset,
+        }
     }
 
     /// Returns the events that have been logged since the last call, oldest first.
@@ -111,14 +140,18 @@ impl Reader {
                 self.offset = 0;
             }
             // A writer may just have dropped the file.
-            let Some((mut file, _)) = storage::open_regular(&segment_path(&self.dir, number)).or_log() else {
+            let Some((mut file, _)) =
+                storage::open_regular(&segment_path(&self.dir, number)).or_log()
+            else {
                 continue;
             };
             let mut bytes = Vec::new();
             file.seek(SeekFrom::Start(self.offset))?;
             file.read_to_end(&mut bytes)?;
             // The last line may still be being written.
-            let whole_lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+            let whole_lines = bytes
+                .split_inclusive(|&byte| byte == b'\n')
+                .filter(|line| line.ends_with(b"\n"));
             for line in whole_lines {
                 self.offset += line.len() as u64;
                 // A power cut can damage a line, and a newer ctask can log kinds that this one lacks.
@@ -137,11 +170,24 @@ mod tests {
     fn the_log_is_bounded_and_a_reader_misses_nothing() {
         let scratch = tempfile::tempdir().unwrap();
         let dir = scratch.path();
-        let mut reader = Reader { dir: dir.into(), segment: 0, offset: 0 };
+        let mut reader = Reader {
+            dir: dir.into(),
+            segment: 0,
+            offset: 0,
+        };
         for number in 0..60 {
-            let event = Event::WorkKept { name: number.to_string(), path: String::new(), reason: "x".repeat(300_000) };
+            let event = Event::WorkKept {
+                name: number.to_string(),
+                path: String::new(),
+                reason: "x".repeat(300_000),
+            };
             append(dir, &event).unwrap();
-            let read: Vec<_> = reader.read_new().unwrap().into_iter().map(|logged| logged.event).collect();
+            let read: Vec<_> = reader
+                .read_new()
+                .unwrap()
+                .into_iter()
+                .map(|logged| logged.event)
+                .collect();
             assert!(read == [event], "event {number}");
         }
         assert_eq!(segments(dir), [6, 7, 8, 9]);

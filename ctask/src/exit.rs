@@ -20,11 +20,17 @@ pub struct Coded {
 }
 
 pub fn error(code: i32, message: impl Into<String>) -> anyhow::Error {
-    Coded { code, message: message.into() }.into()
+    Coded {
+        code,
+        message: message.into(),
+    }
+    .into()
 }
 
 pub fn code_of(error: &anyhow::Error) -> i32 {
-    error.downcast_ref::<Coded>().map_or(FAILURE, |coded| coded.code)
+    error
+        .downcast_ref::<Coded>()
+        .map_or(FAILURE, |coded| coded.code)
 }
 
 impl fmt::Display for Coded {

@@ -52,7 +52,13 @@ pub enum Content {
 
 impl About {
     pub fn new(content: Content, description: String, origin: &Path) -> Self {
-        Self { content, description, origin: origin.into(), kept_at: Utc::now(), fingerprints: BTreeMap::new() }
+        Self {
+            content,
+            description,
+            origin: origin.into(),
+            kept_at: Utc::now(),
+            fingerprints: BTreeMap::new(),
+        }
     }
 }
 
@@ -60,15 +66,30 @@ impl Kept {
     /// The same label and key give the same directory, so a repeat after a crash adds to it.
     pub fn named(dirs: &Dirs, label: &str, key: impl AsRef<[u8]>) -> Self {
         let is_plain = |c: char| c.is_alphanumeric() || c == '_';
-        let label: String = label.chars().take(40).map(|c| if is_plain(c) { c } else { '-' }).collect();
+        let label: String = label
+            .chars()
+            .take(40)
+            .map(|c| if is_plain(c) { c } else { '-' })
+            .collect();
         let name = format!("{}-{:.8}", label.trim_matches('-'), storage::sha256(key));
-        Self { dir: area(dirs).join(&name), name }
+        Self {
+            dir: area(dirs).join(&name),
+            name,
+        }
     }
 
     pub fn all(dirs: &Dirs) -> Vec<Self> {
-        let open = |dir: PathBuf| Some(Self { name: dir.file_name()?.to_string_lossy().into(), dir });
+        let open = |dir: PathBuf| {
+            Some(Self {
+                name: dir.file_name()?.to_string_lossy().into(),
+                dir,
+            })
+        };
         let entries = storage::entries_of(&area(dirs)).into_iter();
-        entries.filter(|path| path.is_dir()).filter_map(open).collect()
+        entries
+            .filter(|path| path.is_dir())
+            .filter_map(open)
+            .collect()
     }
 
     fn about_path(&self) -> PathBuf {
@@ -95,14 +116,21 @@ impl Kept {
     pub fn take(&self, source: &Path, relative: &Path) -> Result<()> {
         let mut target = self.dir.join(relative);
         let is_blocked = |target: &Path| {
-            let mut parents = target.ancestors().skip(1).take_while(|dir| *dir != self.dir);
-            target.symlink_metadata().is_ok() || parents.any(|dir| dir.is_symlink() || dir.is_file())
+            let mut parents = target
+                .ancestors()
+                .skip(1)
+                .take_while(|dir| *dir != self.dir);
+            target.symlink_metadata().is_ok()
+                || parents.any(|dir| dir.is_symlink() || dir.is_file())
         };
         for number in 2.. {
             if !is_blocked(&target) {
                 break;
             }
-            target = self.dir.join(format!(".ctask-version-{number}")).join(relative);
+            target = self
+                .dir
+                .join(format!(".ctask-version-{number}"))
+                .join(relative);
         }
         storage::move_tree(source, &target)
     }
@@ -126,12 +154,19 @@ pub fn area(dirs: &Dirs) -> PathBuf {
 pub fn remember_repository(dirs: &Dirs, root: &Path) -> Result<()> {
     let dir = dirs.data.join("repositories");
     storage::create_private_dir(&dir)?;
-    storage::write_json(&dir.join(storage::path_key(root)), Kind::Transient, VERSION, &Repository { root: root.into() })
+    storage::write_json(
+        &dir.join(storage::path_key(root)),
+        Kind::Transient,
+        VERSION,
+        &Repository { root: root.into() },
+    )
 }
 
 pub fn remembered_repositories(dirs: &Dirs) -> Vec<PathBuf> {
     let files = storage::entries_of(&dirs.data.join("repositories"));
-    let records = files.iter().filter_map(|file| storage::read_json::<Repository>(file, VERSION).or_log()?);
+    let records = files
+        .iter()
+        .filter_map(|file| storage::read_json::<Repository>(file, VERSION).or_log()?);
     records.map(|repository| repository.root).collect()
 }
 

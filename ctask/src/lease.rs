@@ -35,7 +35,8 @@ impl Lease {
     /// A lease that cannot be read comes back empty, which is stale.
     pub fn read(workspace: &Path) -> Option<Self> {
         // Every version has a heartbeat, and a newer ctask's session must be respected.
-        storage::read_json(&Self::path(workspace), u32::MAX).unwrap_or_else(|_| Some(Self::default()))
+        storage::read_json(&Self::path(workspace), u32::MAX)
+            .unwrap_or_else(|_| Some(Self::default()))
     }
 
     pub fn write(&self, workspace: &Path) -> Result<()> {

@@ -4,7 +4,13 @@
 //! docs/architecture.md has the map.
 
 #![cfg_attr(not(test), warn(clippy::let_underscore_must_use))]
-#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test has no log to keep complete"))]
+#![cfg_attr(
+    test,
+    allow(
+        clippy::disallowed_methods,
+        reason = "a test has no log to keep complete"
+    )
+)]
 
 // These are the fronts, and what they show things with. Nothing below them prints or prompts.
 pub mod cli;

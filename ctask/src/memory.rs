@@ -49,7 +49,10 @@ impl Owner {
 
     /// The schedule that started this process.
     pub fn running_schedule() -> Option<Self> {
-        std::env::var(SCHEDULE_VARIABLE).or_log().filter(|id| !id.is_empty()).map(|id| Self::schedule(&id))
+        std::env::var(SCHEDULE_VARIABLE)
+            .or_log()
+            .filter(|id| !id.is_empty())
+            .map(|id| Self::schedule(&id))
     }
 }
 
@@ -76,34 +79,60 @@ pub struct Memory {
 
 impl Memory {
     pub fn of(dirs: &Dirs) -> Self {
-        Self { path: dirs.data.join("memory.db") }
+        Self {
+            path: dirs.data.join("memory.db"),
+        }
     }
 
     /// Reading creates nothing.
     fn existing(&self) -> Result<Option<Database>> {
-        self.path.exists().then(|| Database::open(&self.path, &MIGRATIONS)).transpose()
+        self.path
+            .exists()
+            .then(|| Database::open(&self.path, &MIGRATIONS))
+            .transpose()
     }
 
     /// The documents that hold anything, of one owner or of all, with the default one first.
     pub fn list(&self, owner: Option<&Owner>) -> Result<Vec<DocumentInfo>> {
-        let Some(database) = self.existing()? else { return Ok(Vec::new()) };
+        let Some(database) = self.existing()? else {
+            return Ok(Vec::new());
+        };
         let sql = format!(
             "SELECT {ENTRY} FROM documents WHERE {} AND octet_length(text) > 0 ORDER BY owner, name != ?2, name",
-            if owner.is_some() { "owner = ?1" } else { "?1 IS NULL" }
+            if owner.is_some() {
+                "owner = ?1"
+            } else {
+                "?1 IS NULL"
+            }
         );
-        database.rows(&sql, params![owner.map(|owner| &owner.0), DEFAULT_NAME], read_entry)
+        database.rows(
+            &sql,
+            params![owner.map(|owner| &owner.0), DEFAULT_NAME],
+            read_entry,
+        )
     }
 
     pub fn read(&self, owner: &Owner, name: &str) -> Result<Document> {
-        let found = self.existing()?.map(|database| find(&database, owner, name)).transpose()?;
+        let found = self
+            .existing()?
+            .map(|database| find(&database, owner, name))
+            .transpose()?;
         Ok(found.flatten().unwrap_or_else(|| blank(owner, name)))
     }
 
     /// Adds `text` on a line of its own.
     pub fn append(&self, owner: &Owner, name: &str, text: &str) -> Result<DocumentInfo> {
         ensure!(!text.trim().is_empty(), "there is nothing to append");
-        let ending = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        self.change(owner, name, |old| Ok([&old.text, ending(&old.text), text, ending(text)].concat()))
+        let ending = |text: &str| {
+            if text.is_empty() || text.ends_with('\n') {
+                ""
+            } else {
+                "\n"
+            }
+        };
+        self.change(owner, name, |old| {
+            Ok([&old.text, ending(&old.text), text, ending(text)].concat())
+        })
     }
 
     pub fn replace(
@@ -159,17 +188,33 @@ fn read_entry(row: &rusqlite::Row) -> Result<DocumentInfo> {
         name: row.get(1)?,
         revision: row.get(2)?,
         bytes: row.get::<_, i64>(3)?.try_into()?,
-        updated_at: Some(DateTime::from_timestamp_millis(row.get(4)?).context("a time is out of range")?),
+        updated_at: Some(
+            DateTime::from_timestamp_millis(row.get(4)?).context("a time is out of range")?,
+        ),
     })
 }
 
 fn find(database: &Database, owner: &Owner, name: &str) -> Result<Option<Document>> {
     let sql = format!("SELECT {ENTRY}, text FROM documents WHERE owner = ? AND name = ?");
-    let read = |row: &rusqlite::Row| Ok(Document { entry: read_entry(row)?, text: row.get(5)? });
+    let read = |row: &rusqlite::Row| {
+        Ok(Document {
+            entry: read_entry(row)?,
+            text: row.get(5)?,
+        })
+    };
     Ok(database.rows(&sql, [&owner.0, name], read)?.pop())
 }
 
 fn blank(owner: &Owner, name: &str) -> Document {
-    let entry = DocumentInfo { owner: owner.clone(), name: name.into(), revision: 0, bytes: 0, updated_at: None };
-    Document { entry, text: String::new() }
+    let entry = DocumentInfo {
+        owner: owner.clone(),
+        name: name.into(),
+        revision: 0,
+        bytes: 0,
+        updated_at: None,
+    };
+    Document {
+        entry,
+        text: String::new(),
+    }
 }

@@ -15,14 +15,28 @@ const MESSAGE_CHARS: usize = 300;
 pub fn on_event(event: &Event) {
     let title = match event {
         Event::SessionAlert { session, .. } => &session.place,
-        Event::TaskWaiting { task, earlier_waits: 0, .. } => &task.run.place,
-        Event::RunIdle { run, tasks_ended: 1.. } => &run.place,
-        Event::RunEnded { run, tasks_ended, exit_code, stopped: false, scheduled: false, .. }
-            if *tasks_ended > 0 || *exit_code != 0 =>
-        {
-            &run.place
-        }
-        Event::ScheduleEnded { schedule, failed: true, .. } => &schedule.schedule,
+        Event::TaskWaiting {
+            task,
+            earlier_waits: 0,
+            ..
+        } => &task.run.place,
+        Event::RunIdle {
+            run,
+            tasks_ended: 1..,
+        } => &run.place,
+        Event::RunEnded {
+            run,
+            tasks_ended,
+            exit_code,
+            stopped: false,
+            scheduled: false,
+            ..
+        } if *tasks_ended > 0 || *exit_code != 0 => &run.place,
+        Event::ScheduleEnded {
+            schedule,
+            failed: true,
+            ..
+        } => &schedule.schedule,
         _ => return,
     };
     if let Some(config) = Config::load().or_log() {
@@ -37,16 +51,34 @@ fn send(config: &Config, title: &str, message: &str) {
     let message = text::one_line(&text::shorten(message, MESSAGE_CHARS)).into_owned();
     if let Some(script) = &config.notify_command {
         let is_bare_program = !script.contains(char::is_whitespace);
-        let mut command = process::shell(&if is_bare_program { format!("{script} \"$@\"") } else { script.clone() });
-        command.args(["ctask", &title, &message]).env("CTASK_NOTIFY_TITLE", title).env("CTASK_NOTIFY_MESSAGE", message);
+        let mut command = process::shell(&if is_bare_program {
+            format!("{script} \"$@\"")
+        } else {
+            script.clone()
+        });
+        command
+            .args(["ctask", &title, &message])
+            .env("CTASK_NOTIFY_TITLE", title)
+            .env("CTASK_NOTIFY_MESSAGE", message);
         process::capture(&mut command, Instant::now() + PATIENCE, 1 << 20).or_log();
         return;
     }
     // A notification server can hang, and some read the body as markup.
-    let body = if cfg!(target_os = "linux") { message.replace('&', "&amp;").replace('<', "&lt;") } else { message };
+    let body = if cfg!(target_os = "linux") {
+        message.replace('&', "&amp;").replace('<', "&lt;")
+    } else {
+        message
+    };
     let (shown, waiting) = mpsc::channel();
     std::thread::spawn(move || {
-        shown.send(notify_rust::Notification::new().appname("ctask").summary(&title).body(&body).show().is_ok())
+        shown.send(
+            notify_rust::Notification::new()
+                .appname("ctask")
+                .summary(&title)
+                .body(&body)
+                .show()
+                .is_ok(),
+        )
     });
     waiting.recv_timeout(PATIENCE).or_log();
 }

@@ -20,7 +20,11 @@ pub fn command(script: &str, dir: &Path) -> Command {
 
 /// Returns the exit code, or `None` if the deadline came first. If the script fails, what it left
 /// running is ended. If it passes, that is remembered, so that it can be ended later.
-pub fn run(dirs: &Dirs, command: &mut Command, deadline: Option<Instant>) -> io::Result<Option<i32>> {
+pub fn run(
+    dirs: &Dirs,
+    command: &mut Command,
+    deadline: Option<Instant>,
+) -> io::Result<Option<i32>> {
     let mark = uuid::Uuid::new_v4().to_string();
     let began = Instant::now();
     let code = process::run_job(command.env(MARK_VARIABLE, &mark), deadline)?;

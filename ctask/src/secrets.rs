@@ -10,17 +10,34 @@ const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL",
 const SHORTEST: usize = 8;
 
 pub fn private_variables() -> Vec<String> {
-    std::env::var(NAMES_VARIABLE).or_log().unwrap_or_default().split_whitespace().map(String::from).collect()
+    std::env::var(NAMES_VARIABLE)
+        .or_log()
+        .unwrap_or_default()
+        .split_whitespace()
+        .map(String::from)
+        .collect()
 }
 
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn among(variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-        let values: Vec<_> = variables.into_iter().filter(|(name, _)| is_secret(name)).collect();
+        let is_secret = |name: &str| {
+            SECRET_WORDS
+                .iter()
+                .any(|word| name.to_uppercase().contains(word))
+        };
+        let values: Vec<_> = variables
+            .into_iter()
+            .filter(|(name, _)| is_secret(name))
+            .collect();
         let lines = values.iter().flat_map(|(_, value)| value.lines());
-        Self(lines.filter(|line| line.len() >= SHORTEST).map(String::from).collect())
+        Self(
+            lines
+                .filter(|line| line.len() >= SHORTEST)
+                .map(String::from)
+                .collect(),
+        )
     }
 
     /// None, outside a scheduled run.
@@ -32,7 +49,9 @@ impl Secrets {
     pub fn mask(&self, bytes: &mut [u8]) {
         for secret in &self.0 {
             let found: Vec<_> = memchr::memmem::find_iter(bytes, secret).collect();
-            found.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
+            found
+                .into_iter()
+                .for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
         }
     }
 
@@ -44,8 +63,11 @@ impl Secrets {
 
     /// How many bytes at the end could be the start of a secret.
     pub fn unfinished_in(&self, bytes: &[u8]) -> usize {
-        let overlap =
-            |secret: &String| (1..secret.len()).rev().find(|&length| bytes.ends_with(&secret.as_bytes()[..length]));
+        let overlap = |secret: &String| {
+            (1..secret.len())
+                .rev()
+                .find(|&length| bytes.ends_with(&secret.as_bytes()[..length]))
+        };
         self.0.iter().filter_map(overlap).max().unwrap_or(0)
     }
 }

@@ -42,9 +42,17 @@ impl Strays {
             return Vec::new();
         }
         process::poll(WINDING_DOWN, || !marked.iter().any(Identity::is_alive));
-        let mut strays = Self { dir: dir.into(), variable: variable.into(), mark: mark.into(), known: Vec::new() };
+        let mut strays = Self {
+            dir: dir.into(),
+            variable: variable.into(),
+            mark: mark.into(),
+            known: Vec::new(),
+        };
         let processes = strays.processes();
-        strays.known = processes.iter().map(|stray| stray.identity.clone()).collect();
+        strays.known = processes
+            .iter()
+            .map(|stray| stray.identity.clone())
+            .collect();
         if !processes.is_empty() {
             strays.save(dirs).or_log();
         }
@@ -69,7 +77,9 @@ impl Strays {
         let mut running = Vec::new();
         for path in storage::entries_of(&records_dir(dirs)) {
             let record: Option<Self> = storage::read_json(&path, VERSION).or_log().flatten();
-            let Some(strays) = record.filter(&is_wanted) else { continue };
+            let Some(strays) = record.filter(&is_wanted) else {
+                continue;
+            };
             if strays.processes().is_empty() {
                 storage::remove_file(&path).or_log();
             } else {
@@ -84,7 +94,12 @@ impl Strays {
     }
 
     pub fn processes(&self) -> Vec<Stray> {
-        let describe = |identity: &Identity| Some(Stray { name: identity.name()?, identity: identity.clone() });
+        let describe = |identity: &Identity| {
+            Some(Stray {
+                name: identity.name()?,
+                identity: identity.clone(),
+            })
+        };
         let mut processes: Vec<_> = self.tree().members().iter().filter_map(describe).collect();
         processes.sort_by_key(|stray| stray.identity.pid);
         processes
@@ -99,7 +114,10 @@ impl Strays {
     }
 
     pub fn end_all_under(dirs: &Dirs, dir: &Path) -> Vec<Stray> {
-        Self::under(dirs, dir).iter().flat_map(|strays| strays.end(dirs)).collect()
+        Self::under(dirs, dir)
+            .iter()
+            .flat_map(|strays| strays.end(dirs))
+            .collect()
     }
 }
 
@@ -112,7 +130,12 @@ impl Stray {
 
 impl fmt::Display for Stray {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} (pid {})", text::one_line(&self.name), self.identity.pid)
+        write!(
+            f,
+            "{} (pid {})",
+            text::one_line(&self.name),
+            self.identity.pid
+        )
     }
 }
 

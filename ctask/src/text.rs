@@ -26,7 +26,11 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
     }
     let mut escaped = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if unsafe_char(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+        if unsafe_char(c) {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
+        }
     }
     escaped.into()
 }
@@ -36,17 +40,25 @@ pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
     if text.chars().nth(max).is_none() {
         return text.into();
     }
-    text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
+    text.chars()
+        .take(max.saturating_sub(1))
+        .chain(['…'])
+        .collect()
 }
 
 /// The form in which two spellings of the same word are equal.
 pub fn fold(text: &str) -> String {
-    if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().flat_map(char::to_lowercase).collect() }
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().flat_map(char::to_lowercase).collect()
+    }
 }
 
 /// Refuses a name that is empty, overlong or more than one line.
 pub fn check_name(what: &str, name: &str, max: usize) -> anyhow::Result<()> {
-    let is_plain = !name.trim().is_empty() && name.chars().count() <= max && !name.contains(char::is_control);
+    let is_plain =
+        !name.trim().is_empty() && name.chars().count() <= max && !name.contains(char::is_control);
     anyhow::ensure!(is_plain, "{what} must be one line of 1 to {max} characters");
     Ok(())
 }
@@ -58,14 +70,25 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The first few items, and how many more there are.
 pub fn first_few<T: AsRef<str>>(items: &[T], few: usize) -> String {
-    let shown = items.iter().take(few).map(|item| one_line(item.as_ref())).collect::<Vec<_>>().join(", ");
-    if items.len() > few { format!("{shown} and {} more", items.len() - few) } else { shown }
+    let shown = items
+        .iter()
+        .take(few)
+        .map(|item| one_line(item.as_ref()))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if items.len() > few {
+        format!("{shown} and {} more", items.len() - few)
+    } else {
+        shown
+    }
 }
 
 /// A hint that names the closest known word, if one is close.
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();
-    let scored = known.into_iter().map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    let scored = known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((score, nearest)) if score > 0.8 => format!("; did you mean \"{nearest}\"?"),
         _ => String::new(),
@@ -73,7 +96,9 @@ pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) ->
 }
 
 pub fn local_time(time: DateTime<Utc>) -> String {
-    time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
+    time.with_timezone(&Local)
+        .format("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 /// `45s`, `3m 05s`, `2h 10m`.
@@ -105,13 +130,22 @@ pub fn short_path(path: &Path) -> String {
 /// A relative path with `/` between its parts on every platform.
 pub fn slash_path(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if cfg!(windows) { text.replace('\\', "/") } else { text.into_owned() }
+    if cfg!(windows) {
+        text.replace('\\', "/")
+    } else {
+        text.into_owned()
+    }
 }
 
 /// A command as it could be typed into a shell.
 pub fn command_line<T: AsRef<str>>(words: &[T]) -> String {
-    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Cow::into_owned);
-    words.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    let quote =
+        |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Cow::into_owned);
+    words
+        .iter()
+        .map(|word| quote(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]

@@ -24,44 +24,76 @@ pub struct Session {
 }
 
 pub fn find() -> Result<PathBuf> {
-    ensure!(cfg!(unix), "persistent sessions need tmux, which Windows does not have; run ctask under WSL");
-    process::find_program("tmux").context("persistent sessions need tmux 3.0 or later; install it, or pass --direct")
+    ensure!(
+        cfg!(unix),
+        "persistent sessions need tmux, which Windows does not have; run ctask under WSL"
+    );
+    process::find_program("tmux")
+        .context("persistent sessions need tmux 3.0 or later; install it, or pass --direct")
 }
 
 /// Such as `tmux 3.4`. Fails if that is too old.
 pub fn version() -> Result<String> {
-    let output = Command::new(find()?).arg("-V").logged_output().context("cannot run tmux")?;
+    let output = Command::new(find()?)
+        .arg("-V")
+        .logged_output()
+        .context("cannot run tmux")?;
     let version = String::from_utf8_lossy(&output.stdout).trim().to_string();
-    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().or_log());
+    let mut numbers = version
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().or_log());
     // A build from source may have no number.
-    let is_old = numbers.next().zip(numbers.next()).is_some_and(|found: (u32, u32)| found < OLDEST);
-    ensure!(!is_old, "{version} is too old; persistent sessions need tmux 3.0 or later");
+    let is_old = numbers
+        .next()
+        .zip(numbers.next())
+        .is_some_and(|found: (u32, u32)| found < OLDEST);
+    ensure!(
+        !is_old,
+        "{version} is too old; persistent sessions need tmux 3.0 or later"
+    );
     Ok(version)
 }
 
 /// The socket of the server that this process runs under.
 fn surrounding_socket() -> Option<PathBuf> {
     let variable = std::env::var("TMUX").or_log()?;
-    variable.rsplitn(3, ',').last().filter(|socket| !socket.is_empty()).map(PathBuf::from)
+    variable
+        .rsplitn(3, ',')
+        .last()
+        .filter(|socket| !socket.is_empty())
+        .map(PathBuf::from)
 }
 
 impl Session {
     /// `ctask-KIND-SLUG-HASH`, in the characters that every tmux leaves alone.
     pub fn named(kind: &str, slug: &str, dir: &Path) -> Self {
         let plain = |text: &str| -> String {
-            let keep = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+            let keep = |c: char| {
+                if c.is_ascii_alphanumeric() || c == '-' {
+                    c
+                } else {
+                    '_'
+                }
+            };
             text.to_lowercase().chars().map(keep).collect()
         };
         let hash = storage::sha256(dir.as_os_str().as_encoded_bytes());
         Self {
-            name: format!("ctask-{}-{:.SLUG_CHARS$}-{hash:.6}", plain(kind), plain(slug)),
+            name: format!(
+                "ctask-{}-{:.SLUG_CHARS$}-{hash:.6}",
+                plain(kind),
+                plain(slug)
+            ),
             socket: surrounding_socket(),
         }
     }
 
     /// The same session as its own pane sees it, which pins down the server.
     pub fn seen_from_inside(&self) -> Self {
-        Self { name: self.name.clone(), socket: surrounding_socket() }
+        Self {
+            name: self.name.clone(),
+            socket: surrounding_socket(),
+        }
     }
 
     /// The only spelling that no tmux command matches by prefix.
@@ -78,9 +110,17 @@ impl Session {
     }
 
     fn query(&self, verb: &str, args: &[&str]) -> Option<String> {
-        let output =
-            self.tmux().args([verb, "-t", &self.target()]).args(args).stdin(Stdio::null()).logged_output().or_log()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
+        let output = self
+            .tmux()
+            .args([verb, "-t", &self.target()])
+            .args(args)
+            .stdin(Stdio::null())
+            .logged_output()
+            .or_log()?;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).into())
     }
 
     /// Starts `words`, at least two so that no shell is involved. Returns false if the session already exists. A server
@@ -88,18 +128,42 @@ impl Session {
     pub fn create(&self, dir: &Path, words: &[String], scrubbed: &[&str]) -> Result<bool> {
         let mut command = self.tmux();
         command.args(["new-session", "-d", "-s", &self.name, "--"]);
-        command
-            .args(words.iter().map(|word| word.strip_suffix(';').map_or(word.clone(), |start| format!(r"{start}\;"))));
+        command.args(words.iter().map(|word| {
+            word.strip_suffix(';')
+                .map_or(word.clone(), |start| format!(r"{start}\;"))
+        }));
         // A user's configuration could otherwise end the session at once, or keep it after its work is done.
-        command.args([";", "set-option", "-t", &self.target(), "destroy-unattached", "off"]);
-        command.args([";", "set-option", "-w", "-t", &self.target(), "remain-on-exit", "off"]);
+        command.args([
+            ";",
+            "set-option",
+            "-t",
+            &self.target(),
+            "destroy-unattached",
+            "off",
+        ]);
+        command.args([
+            ";",
+            "set-option",
+            "-w",
+            "-t",
+            &self.target(),
+            "remain-on-exit",
+            "off",
+        ]);
         let present = std::env::vars_os().filter_map(|(name, _)| name.to_str().map(String::from));
         let marks = present.filter(|name| RUN_MARKS.iter().any(|start| name.starts_with(start)));
-        for variable in marks.chain(secrets::private_variables()).chain(scrubbed.iter().map(ToString::to_string)) {
+        for variable in marks
+            .chain(secrets::private_variables())
+            .chain(scrubbed.iter().map(ToString::to_string))
+        {
             command.env_remove(variable);
         }
-        let output =
-            command.current_dir(dir).env("PWD", dir).stdin(Stdio::null()).logged_output().context("cannot run tmux")?;
+        let output = command
+            .current_dir(dir)
+            .env("PWD", dir)
+            .stdin(Stdio::null())
+            .logged_output()
+            .context("cannot run tmux")?;
         let message = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() && !message.contains("duplicate session") {
             version()?;
@@ -111,16 +175,26 @@ impl Session {
     /// The process in each pane that has not ended; `None` if there is no such session.
     pub fn panes(&self) -> Option<Vec<u32>> {
         let listing = self.query("list-panes", &["-s", "-F", "#{pane_dead} #{pane_pid}"])?;
-        Some(listing.lines().filter_map(|line| line.strip_prefix("0 ")?.parse().or_log()).collect())
+        Some(
+            listing
+                .lines()
+                .filter_map(|line| line.strip_prefix("0 ")?.parse().or_log())
+                .collect(),
+        )
     }
 
     pub fn is_attached(&self) -> bool {
-        self.query("list-clients", &[]).is_some_and(|clients| !clients.is_empty())
+        self.query("list-clients", &[])
+            .is_some_and(|clients| !clients.is_empty())
     }
 
     /// The text on its screen and up to `history` lines before that, without blank lines at the ends.
     pub fn screen(&self, history: usize) -> Option<String> {
-        Some(self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?.trim_matches('\n').into())
+        Some(
+            self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?
+                .trim_matches('\n')
+                .into(),
+        )
     }
 
     /// Does nothing if it does not exist.
@@ -137,11 +211,19 @@ impl Session {
         } else {
             command.env_remove("TMUX").arg("attach-session");
         }
-        let output =
-            command.args(["-t", &self.target()]).stdin(Stdio::inherit()).stdout(Stdio::inherit()).logged_output()?;
+        let output = command
+            .args(["-t", &self.target()])
+            .stdin(Stdio::inherit())
+            .stdout(Stdio::inherit())
+            .logged_output()?;
         // One that has ended meanwhile is the caller's to report.
         let is_fine = output.status.success() || self.panes().is_none();
-        ensure!(is_fine, "tmux cannot show {}: {}", self.name, String::from_utf8_lossy(&output.stderr).trim());
+        ensure!(
+            is_fine,
+            "tmux cannot show {}: {}",
+            self.name,
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
         Ok(())
     }
 }
@@ -152,7 +234,19 @@ mod tests {
 
     #[test]
     fn a_name_is_plain_and_tied_to_the_path() {
-        let name = Session::named("My.Work", &format!("日本#:{}", "a".repeat(40)), Path::new("/w")).name;
-        assert_eq!(name, format!("ctask-my_work-____{}-{:.6}", "a".repeat(26), storage::sha256("/w")));
+        let name = Session::named(
+            "My.Work",
+            &format!("日本#:{}", "a".repeat(40)),
+            Path::new("/w"),
+        )
+        .name;
+        assert_eq!(
+            name,
+            format!(
+                "ctask-my_work-____{}-{:.6}",
+                "a".repeat(26),
+                storage::sha256("/w")
+            )
+        );
     }
 }

@@ -12,12 +12,14 @@ pub struct DirWatcher(RecommendedWatcher);
 impl DirWatcher {
     pub fn ringing(alarm: &Alarm) -> Result<Self> {
         let ring = alarm.bell()?;
-        let watcher = notify_files::recommended_watcher(move |change: notify_files::Result<notify_files::Event>| {
-            // The sleeper's own reading counts as an event too, and would wake it for ever.
-            if !change.is_ok_and(|change| change.kind.is_access()) {
-                ring();
-            }
-        })?;
+        let watcher = notify_files::recommended_watcher(
+            move |change: notify_files::Result<notify_files::Event>| {
+                // The sleeper's own reading counts as an event too, and would wake it for ever.
+                if !change.is_ok_and(|change| change.kind.is_access()) {
+                    ring();
+                }
+            },
+        )?;
         Ok(Self(watcher))
     }
 

@@ -20,8 +20,15 @@ const CHECK_ALIVE_EVERY: Duration = Duration::from_millis(250);
 /// A request this old was abandoned by both sides, and may hold secrets.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 /// These describe the terminal, which is now tmux's.
-const TERMINAL_VARIABLES: [&str; 7] =
-    ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "COLUMNS", "LINES"];
+const TERMINAL_VARIABLES: [&str; 7] = [
+    "TERM",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TMUX",
+    "TMUX_PANE",
+    "COLUMNS",
+    "LINES",
+];
 
 #[derive(Deserialize, Serialize)]
 struct StoredRequest<T> {
@@ -50,10 +57,20 @@ impl WorkerRequest {
                 .and_then(|dir| dir.modified())
                 .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
         };
-        entries_of(&parent).iter().filter(is_abandoned).try_for_each(|dir| storage::remove_tree(dir))?;
+        entries_of(&parent)
+            .iter()
+            .filter(is_abandoned)
+            .try_for_each(|dir| storage::remove_tree(dir))?;
         let dir = tempfile::tempdir_in(parent)?;
-        let order = StoredRequest { work, env: std::env::vars_os().collect() };
-        storage::replace(&dir.path().join("order.json"), Kind::Private, serde_json::to_vec(&order)?)?;
+        let order = StoredRequest {
+            work,
+            env: std::env::vars_os().collect(),
+        };
+        storage::replace(
+            &dir.path().join("order.json"),
+            Kind::Private,
+            serde_json::to_vec(&order)?,
+        )?;
         Ok(Self { dir })
     }
 
@@ -62,12 +79,18 @@ impl WorkerRequest {
         let path = dir.join("order.json");
         let order = storage::read_json::<StoredRequest<T>>(&path, VERSION);
         storage::remove_file(&path)?;
-        let StoredRequest { work, env } = order?.with_context(|| format!("{} is gone", path.display()))?;
-        let is_callers = |(name, _): &(OsString, OsString)| !TERMINAL_VARIABLES.iter().any(|own| name == own);
+        let StoredRequest { work, env } =
+            order?.with_context(|| format!("{} is gone", path.display()))?;
+        let is_callers =
+            |(name, _): &(OsString, OsString)| !TERMINAL_VARIABLES.iter().any(|own| name == own);
         // SAFETY: the process has only this thread.
         unsafe {
-            std::env::vars_os().filter(is_callers).for_each(|(name, _)| std::env::remove_var(name));
-            env.into_iter().filter(is_callers).for_each(|(name, value)| std::env::set_var(name, value));
+            std::env::vars_os()
+                .filter(is_callers)
+                .for_each(|(name, _)| std::env::remove_var(name));
+            env.into_iter()
+                .filter(is_callers)
+                .for_each(|(name, value)| std::env::set_var(name, value));
         }
         event::relay::to_file(Some(dir.join("messages")));
         Ok((Responder { dir: dir.into() }, work))
@@ -75,7 +98,11 @@ impl WorkerRequest {
 
     /// The command that takes the request up as `ctask VERB DIR`.
     pub fn command(&self, verb: &str) -> Result<Vec<String>> {
-        Ok(vec![process::own_path()?, verb.into(), self.dir.path().to_string_lossy().into()])
+        Ok(vec![
+            process::own_path()?,
+            verb.into(),
+            self.dir.path().to_string_lossy().into(),
+        ])
     }
 
     /// Shows what the other process has said so far, and returns the id of what it began, or its error.
@@ -86,7 +113,10 @@ impl WorkerRequest {
             event::with_progress("starting", || while is_pending() {});
         }
         let relayed = event::relay::read(&self.dir.path().join("messages"));
-        relayed.into_iter().filter(Event::is_remark).for_each(event::emit);
+        relayed
+            .into_iter()
+            .filter(Event::is_remark)
+            .for_each(event::emit);
         match storage::read_json(&path, VERSION)? {
             Some(Reply::Began { id }) => Ok(id),
             Some(Reply::Failed { code, message }) => Err(exit::error(code, message)),
@@ -106,7 +136,10 @@ impl Responder {
     }
 
     pub fn failed(&self, error: &anyhow::Error) {
-        self.reply(&Reply::Failed { code: exit::code_of(error), message: format!("{error:#}") });
+        self.reply(&Reply::Failed {
+            code: exit::code_of(error),
+            message: format!("{error:#}"),
+        });
     }
 
     fn reply(&self, reply: &Reply) {

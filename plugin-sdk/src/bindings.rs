@@ -37,5 +37,7 @@ hook_bindings!(agent, "adapts-agent", "export",
 /// WebAssembly has no standard error here, so a panic's message would otherwise be lost.
 pub fn report_panics() {
     #[cfg(target_arch = "wasm32")]
-    std::panic::set_hook(Box::new(|panic| ctask::plugin::host::abort(&panic.to_string())));
+    std::panic::set_hook(Box::new(|panic| {
+        ctask::plugin::host::abort(&panic.to_string())
+    }));
 }

@@ -38,11 +38,19 @@ const CODEX: Client = Client {
     settings_file: ".codex/config.toml",
     write: |path| call("exec_command", json!({"cmd": format!("echo hi >{path}")})),
     run: |command| {
-        call("exec_command", json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "x"}))
+        call(
+            "exec_command",
+            json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "x"}),
+        )
     },
     shell_tool: "Bash",
     takes_allow_rules: false,
-    add_todo: Some(|text| call("update_plan", json!({"plan": [{"step": text, "status": "pending"}]}))),
+    add_todo: Some(|text| {
+        call(
+            "update_plan",
+            json!({"plan": [{"step": text, "status": "pending"}]}),
+        )
+    }),
 };
 
 const GEMINI: Client = Client {
@@ -65,7 +73,10 @@ const OPENCODE: Client = Client {
     shell_tool: "bash",
     takes_allow_rules: true,
     add_todo: Some(|text| {
-        call("todowrite", json!({"todos": [{"content": text, "status": "pending", "priority": "low"}]}))
+        call(
+            "todowrite",
+            json!({"todos": [{"content": text, "status": "pending", "priority": "low"}]}),
+        )
     }),
 };
 
@@ -88,7 +99,10 @@ macro_rules! for_each_client {
     };
 }
 
-for_each_client!(a_headless_run_is_recorded_and_continued, a_plan_is_made_read_only_and_then_carried_out);
+for_each_client!(
+    a_headless_run_is_recorded_and_continued,
+    a_plan_is_made_read_only_and_then_carried_out
+);
 
 /// A workspace called `w`, with one client installed as the default agent.
 struct Scene {
@@ -104,12 +118,28 @@ impl Scene {
         model.connect(&mut sandbox, client.name);
         sandbox.set("CTASK_AGENT", client.name);
         let dir = sandbox.workspace(&[&["w"], flags].concat());
-        Self { model, sandbox, dir }
+        Self {
+            model,
+            sandbox,
+            dir,
+        }
     }
 
     fn headless(&self, mode: &str, prompt: &str, flags: &[&str]) -> crate::support::Output {
-        self.sandbox
-            .ctask(&[&["resume", "w", "--headless", "--mode", mode, &format!("--prompt={prompt}")], flags].concat())
+        self.sandbox.ctask(
+            &[
+                &[
+                    "resume",
+                    "w",
+                    "--headless",
+                    "--mode",
+                    mode,
+                    &format!("--prompt={prompt}"),
+                ],
+                flags,
+            ]
+            .concat(),
+        )
     }
 
     fn latest(&self) -> Value {
@@ -123,7 +153,11 @@ impl Scene {
     #[track_caller]
     fn await_activity(&self, activity: &str, terminal: &Terminal) {
         let is_reached = || self.sandbox.json(&["info", "w"])["session"]["activity"] == activity;
-        assert!(eventually(is_reached), "the agent is not {activity}:\n{}", terminal.screen());
+        assert!(
+            eventually(is_reached),
+            "the agent is not {activity}:\n{}",
+            terminal.screen()
+        );
     }
 
     /// The longest request that holds `marker`, with every string in it unescaped.
@@ -149,44 +183,98 @@ fn a_headless_run_is_recorded_and_continued(client: &Client) {
     let scene = Scene::new(client, &["--project"]);
     // Long, because clients cut some kinds of context short.
     let filler = "Keep to the house style.\n".repeat(600);
-    scene.sandbox.write(scene.dir.join("CLAUDE.md"), format!("{filler}Sign off as Quokka.\n{filler}"));
+    scene.sandbox.write(
+        scene.dir.join("CLAUDE.md"),
+        format!("{filler}Sign off as Quokka.\n{filler}"),
+    );
     let settings = || std::fs::read(scene.sandbox.home.join(client.settings_file)).ok();
     let settings_before = settings();
-    let mut turns = vec![(client.write)("../log.md"), (client.run)("git init refused")];
-    turns.extend([(client.run)("git config -f allowed a.b c"), (client.add_task)("Audit the logs")]);
+    let mut turns = vec![
+        (client.write)("../log.md"),
+        (client.run)("git init refused"),
+    ];
+    turns.extend([
+        (client.run)("git config -f allowed a.b c"),
+        (client.add_task)("Audit the logs"),
+    ]);
     turns.extend(client.add_todo.map(|add| add("Rotate the keys")));
     turns.push(json!({"text": "The token was stale."}));
     scene.model.script("work", &turns.into());
 
     let prompt = awkward_prompt("SCRIPT:work");
-    let output = scene.headless("edit", &prompt, &["--allow", "git config"]).exits(1).says("denied the use of");
+    let output = scene
+        .headless("edit", &prompt, &["--allow", "git config"])
+        .exits(1)
+        .says("denied the use of");
     assert_eq!(output.stdout, "The token was stale.\n");
     let sent = scene.sent_with("SCRIPT:work");
     assert!(sent.contains(&prompt), "the prompt was changed");
     assert_eq!(sent.matches("Sign off as Quokka.").count(), 1);
-    assert_eq!([scene.has("log.md"), scene.has("w/refused")], [true, false], "{output:?}");
-    assert_eq!(scene.has("w/allowed"), client.takes_allow_rules, "{output:?}");
-    assert_eq!(output.stderr.contains("takes no allow rules"), !client.takes_allow_rules);
+    assert_eq!(
+        [scene.has("log.md"), scene.has("w/refused")],
+        [true, false],
+        "{output:?}"
+    );
+    assert_eq!(
+        scene.has("w/allowed"),
+        client.takes_allow_rules,
+        "{output:?}"
+    );
+    assert_eq!(
+        output.stderr.contains("takes no allow rules"),
+        !client.takes_allow_rules
+    );
     let first = scene.latest();
-    assert_eq!(first["essence"]["tasks_added"], json!(["t1 - Audit the logs"]));
+    assert_eq!(
+        first["essence"]["tasks_added"],
+        json!(["t1 - Audit the logs"])
+    );
     assert_eq!(first["denied_tools"], json!([client.shell_tool]));
     assert_eq!(first["essence"]["asked"].as_array().unwrap().len(), 1);
-    assert_eq!(first["essence"]["todos"][0]["text"].as_str(), client.add_todo.map(|_| "Rotate the keys"));
+    assert_eq!(
+        first["essence"]["todos"][0]["text"].as_str(),
+        client.add_todo.map(|_| "Rotate the keys")
+    );
 
     // Only the handoff can tell the model of this request.
     scene.sandbox.program("bystander", "echo Seven.");
-    scene.sandbox.ok(&["resume", "w", "--agent", "bystander", "--headless", "--prompt", "Count the wombats"]);
+    scene.sandbox.ok(&[
+        "resume",
+        "w",
+        "--agent",
+        "bystander",
+        "--headless",
+        "--prompt",
+        "Count the wombats",
+    ]);
     scene.model.script("broken", &json!([{"status": 400}]));
-    let output = scene.headless("edit", "SCRIPT:broken", &["--continue", "--agent", client.name]);
-    assert_eq!(output.says("scripted failure").exits(1).stdout, "", "that is the first session's report");
+    let output = scene.headless(
+        "edit",
+        "SCRIPT:broken",
+        &["--continue", "--agent", client.name],
+    );
+    assert_eq!(
+        output.says("scripted failure").exits(1).stdout,
+        "",
+        "that is the first session's report"
+    );
     let essence = scene.latest()["essence"].take();
-    assert_eq!([&essence["asked"], &essence["tasks_added"]], [&json!(["SCRIPT:broken"]), &json!([])]);
+    assert_eq!(
+        [&essence["asked"], &essence["tasks_added"]],
+        [&json!(["SCRIPT:broken"]), &json!([])]
+    );
     assert_eq!(essence["todos"], first["essence"]["todos"]);
     assert_eq!(essence["earlier"]["report"], "The token was stale.");
     let sent = scene.sent_with("SCRIPT:broken");
     assert!(sent.contains(&prompt), "the conversation was not reopened");
-    assert!(sent.contains("Count the wombats"), "the handoff did not arrive");
-    assert_eq!(scene.latest()["conversations"][0]["id"], first["conversations"][0]["id"]);
+    assert!(
+        sent.contains("Count the wombats"),
+        "the handoff did not arrive"
+    );
+    assert_eq!(
+        scene.latest()["conversations"][0]["id"],
+        first["conversations"][0]["id"]
+    );
     assert_eq!(settings(), settings_before);
 }
 
@@ -201,8 +289,14 @@ fn a_plan_is_made_read_only_and_then_carried_out(client: &Client) {
         {"text": "Carried out."},
     ]);
     scene.model.script("plan", &turns);
-    scene.headless("plan-auto", "SCRIPT:plan", &[]).exits(0).prints("Carried out.");
-    assert_eq!([scene.has("early.txt"), scene.has("late.txt")], [false, true]);
+    scene
+        .headless("plan-auto", "SCRIPT:plan", &[])
+        .exits(0)
+        .prints("Carried out.");
+    assert_eq!(
+        [scene.has("early.txt"), scene.has("late.txt")],
+        [false, true]
+    );
     assert_eq!(scene.latest()["plan"], "First a, then b.");
 }
 
@@ -211,7 +305,10 @@ fn gemini_is_not_run_in_a_folder_that_it_does_not_trust() {
     needs!("gemini", "python3");
     let scene = Scene::new(&GEMINI, &[]);
     scene.sandbox.write(".gemini/trustedFolders.json", "{}");
-    scene.headless("edit", "unheard", &[]).says("Gemini CLI does not trust").exits(1);
+    scene
+        .headless("edit", "unheard", &[])
+        .says("Gemini CLI does not trust")
+        .exits(1);
     assert!(scene.model.requests_with("unheard").is_empty());
 }
 
@@ -223,7 +320,8 @@ fn converse(scene: &Scene, client: &Client, approve: &str) {
         std::thread::sleep(std::time::Duration::from_millis(300));
         terminal.press("Enter");
     };
-    let turns = json!([(client.run)("touch approved"), {"text": "The token was stale.", "sleep": 1}]);
+    let turns =
+        json!([(client.run)("touch approved"), {"text": "The token was stale.", "sleep": 1}]);
     scene.model.script("chat", &turns);
     let prompt = awkward_prompt("SCRIPT:chat");
     scene.sandbox.write("prompt", &prompt);
@@ -239,7 +337,11 @@ fn converse(scene: &Scene, client: &Client, approve: &str) {
     assert_has(&sent, "Read `notes.md` before anything else");
 
     say(&terminal, "/clear");
-    assert!(eventually(|| !terminal.screen().contains("The token was stale.")), "{}", terminal.screen());
+    assert!(
+        eventually(|| !terminal.screen().contains("The token was stale.")),
+        "{}",
+        terminal.screen()
+    );
     say(&terminal, "second-topic");
     let sent = scene.sent_with("second-topic");
     assert_has(&sent, "The token was stale.");
@@ -248,10 +350,15 @@ fn converse(scene: &Scene, client: &Client, approve: &str) {
     say(&terminal, "/exit");
     terminal.sees("exit=0.");
     let record = scene.latest();
-    assert_eq!((&record["verdict"], &record["essence"]["report"]), (&json!("succeeded"), &json!("ok")));
+    assert_eq!(
+        (&record["verdict"], &record["essence"]["report"]),
+        (&json!("succeeded"), &json!("ok"))
+    );
     assert_eq!(record["essence"]["asked"][1], "second-topic");
 
-    scene.model.script("again", &json!([{"text": "Welcome back."}]));
+    scene
+        .model
+        .script("again", &json!([{"text": "Welcome back."}]));
     terminal.run("ctask resume w --continue --no-handoff --prompt SCRIPT:again");
     if client.name == GEMINI.name {
         terminal
@@ -275,7 +382,10 @@ fn codex_in_a_terminal() {
     needs!("codex", "python3", "tmux");
     let scene = Scene::new(&CODEX, &[]);
     let config = scene.sandbox.read(CODEX.settings_file);
-    scene.sandbox.write(CODEX.settings_file, format!("notify = ['sh', '-c', 'echo >>~/notified']\n{config}"));
+    scene.sandbox.write(
+        CODEX.settings_file,
+        format!("notify = ['sh', '-c', 'echo >>~/notified']\n{config}"),
+    );
     converse(&scene, &CODEX, "Yes, proceed");
     assert!(scene.sandbox.exists("notified"));
 }
@@ -285,10 +395,17 @@ fn gemini_in_a_terminal() {
     needs!("gemini", "python3", "tmux");
     let scene = Scene::new(&GEMINI, &[]);
     let manual = include_str!("../../docs/agents.md");
-    let snippet = manual.split("```json").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let mut settings: Value = serde_json::from_str(&scene.sandbox.read(GEMINI.settings_file)).unwrap();
+    let snippet = manual
+        .split("```json")
+        .nth(1)
+        .and_then(|rest| rest.split("```").next())
+        .unwrap();
+    let mut settings: Value =
+        serde_json::from_str(&scene.sandbox.read(GEMINI.settings_file)).unwrap();
     settings["hooks"] = serde_json::from_str::<Value>(snippet).unwrap()["hooks"].take();
-    scene.sandbox.write(GEMINI.settings_file, settings.to_string());
+    scene
+        .sandbox
+        .write(GEMINI.settings_file, settings.to_string());
     converse(&scene, &GEMINI, "Allow once");
 }
 

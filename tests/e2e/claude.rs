@@ -23,14 +23,35 @@ fn the_main_job() {
     sandbox.drop_in("plain", "seeder");
     sandbox.configure("[plugins.seeder]\nadd = 'checklist.md'");
     sandbox
-        .ok(&["new", "fix auth bug", "--prompt", "SCRIPT:hello", "--", "-p", "--permission-mode", "acceptEdits"])
+        .ok(&[
+            "new",
+            "fix auth bug",
+            "--prompt",
+            "SCRIPT:hello",
+            "--",
+            "-p",
+            "--permission-mode",
+            "acceptEdits",
+        ])
         .prints("All done.");
 
     let dir = std::path::PathBuf::from(sandbox.ok(&["path", "auth"]).stdout.trim());
-    assert_eq!([sandbox.read(dir.join("checklist.md")), sandbox.read(dir.join("hello.txt"))], ["fix auth bug", "hi"]);
+    assert_eq!(
+        [
+            sandbox.read(dir.join("checklist.md")),
+            sandbox.read(dir.join("hello.txt"))
+        ],
+        ["fix auth bug", "hi"]
+    );
     assert_eq!(sandbox.summary(&dir)["files_added"], json!(["hello.txt"]));
-    assert_has(&model.request_with("SCRIPT:hello"), "Read `notes.md` before anything else");
-    sandbox.ok(&["resume", "auth", "--prompt", "doctor", "--", "-p"]).says(", claude)\n").prints("ok");
+    assert_has(
+        &model.request_with("SCRIPT:hello"),
+        "Read `notes.md` before anything else",
+    );
+    sandbox
+        .ok(&["resume", "auth", "--prompt", "doctor", "--", "-p"])
+        .says(", claude)\n")
+        .prints("ok");
 }
 
 #[test]
@@ -38,7 +59,12 @@ fn a_conversation_keeps_a_new_workspace_and_leaving_at_once_does_not() {
     needs!("claude", "python3", "tmux");
     let (sandbox, model) = with_claude();
     let terminal = Terminal::open(&sandbox);
-    terminal.run("ctask new silent").sees("ctask: general/silent").type_text("/exit").sees("/exit").press("Enter");
+    terminal
+        .run("ctask new silent")
+        .sees("ctask: general/silent")
+        .type_text("/exit")
+        .sees("/exit")
+        .press("Enter");
     terminal.sees("nothing was done in it").sees("exit=0.");
 
     model.script("chat", &json!([{"text": "Only talking."}]));
@@ -48,6 +74,11 @@ fn a_conversation_keeps_a_new_workspace_and_leaving_at_once_does_not() {
         .type_text("SCRIPT:chat")
         .sees("SCRIPT:chat")
         .press("Enter");
-    terminal.sees("Only talking.").type_text("/exit").sees("/exit").press("Enter").sees("exit=0.");
+    terminal
+        .sees("Only talking.")
+        .type_text("/exit")
+        .sees("/exit")
+        .press("Enter")
+        .sees("exit=0.");
     assert_eq!(sandbox.names(&[]).len(), 1);
 }

@@ -12,8 +12,13 @@ fn with_saved_script(shell: &str, file: &str) -> (Sandbox, String, String) {
     let names = sandbox.names(&[]);
     sandbox.ok(&["archive", "stored"]);
     // Saved from a binary that is then removed, as an upgrade does.
-    sandbox.sh("mkdir old; ln -s $(which ctask) old/ctask").exits(0);
-    let script = sandbox.sh(&format!("old/ctask completion {shell}; rm -r old")).exits(0).stdout;
+    sandbox
+        .sh("mkdir old; ln -s $(which ctask) old/ctask")
+        .exits(0);
+    let script = sandbox
+        .sh(&format!("old/ctask completion {shell}; rm -r old"))
+        .exits(0)
+        .stdout;
     sandbox.write(file, script);
     (sandbox, names[0].clone(), names[1].clone())
 }
@@ -23,8 +28,12 @@ fn press_tab_in(shell: &str, file: &str, start: &str) {
     let (sandbox, active, archived) = with_saved_script(shell, file);
     let terminal = Terminal::open(&sandbox);
     terminal.enter(start).sees("loaded>");
-    let cases =
-        [("resume ", &*active), ("restore ", &archived), ("info sto", "stored-away"), ("new --no-l", "--no-launch")];
+    let cases = [
+        ("resume ", &*active),
+        ("restore ", &archived),
+        ("info sto", "stored-away"),
+        ("new --no-l", "--no-launch"),
+    ];
     for (typed, expected) in cases {
         let command = typed.split(' ').next().unwrap();
         terminal
@@ -48,7 +57,8 @@ fn zsh() {
 
 #[test]
 fn fish() {
-    let start = r"fish -C 'set fish_autosuggestion_enabled 0; function fish_prompt; echo loaded\>; end'";
+    let start =
+        r"fish -C 'set fish_autosuggestion_enabled 0; function fish_prompt; echo loaded\>; end'";
     press_tab_in("fish", ".config/fish/completions/ctask.fish", start);
 }
 
@@ -56,11 +66,20 @@ fn fish() {
 fn powershell() {
     needs!("pwsh");
     let (mut sandbox, active, archived) = with_saved_script("powershell", "saved.ps1");
-    for switch in ["POWERSHELL_TELEMETRY_OPTOUT", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"] {
+    for switch in [
+        "POWERSHELL_TELEMETRY_OPTOUT",
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT",
+    ] {
         sandbox.set(switch, "1");
     }
     let script = ". ./saved.ps1; 'ctask resume ', 'ctask restore ', 'ctask path ', 'ctask arc' | ForEach-Object {
         (TabExpansion2 $_ $_.Length).CompletionMatches.CompletionText -join ',' }";
-    let output = Background::start(&mut sandbox.command("pwsh", &["-NoProfile", "-Command", script])).finish().exits(0);
-    assert_eq!(output.stdout, format!("{active}\n{archived}\n{archived},{active}\narchive\n"));
+    let output =
+        Background::start(&mut sandbox.command("pwsh", &["-NoProfile", "-Command", script]))
+            .finish()
+            .exits(0);
+    assert_eq!(
+        output.stdout,
+        format!("{active}\n{archived}\n{archived},{active}\narchive\n")
+    );
 }

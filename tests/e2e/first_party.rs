@@ -15,16 +15,25 @@ const TOKEN: &str = concat!("ghp_", "q7Zr2LmV9xKd4TbW8nHc3PjY6sGf5RwEu1Ab");
 fn build_starters(sandbox: &Sandbox, lang: &str, reserved: &str, script: &str, passed: &str) {
     let lang = format!("starter.lang={lang}");
     let task = sandbox.workspace(&["2fa 認証", "--set", &lang]);
-    let projects =
-        ["認証", "test", reserved].map(|name| sandbox.workspace(&["--project", name, "--set", &lang]).join(name));
+    let projects = ["認証", "test", reserved].map(|name| {
+        sandbox
+            .workspace(&["--project", name, "--set", &lang])
+            .join(name)
+    });
     for dir in projects.iter().chain([&task]) {
-        sandbox.sh(&format!("cd '{}'; exec 2>&1; {script}", dir.display())).exits(0).prints(passed);
+        sandbox
+            .sh(&format!("cd '{}'; exec 2>&1; {script}", dir.display()))
+            .exits(0)
+            .prints(passed);
     }
 }
 
 /// Puts the directory of a program in front of a script's PATH.
 fn with_directory_of(program: &Path, script: &str) -> String {
-    format!("PATH='{}':$PATH; {script}", program.parent().unwrap().display())
+    format!(
+        "PATH='{}':$PATH; {script}",
+        program.parent().unwrap().display()
+    )
 }
 
 #[test]
@@ -65,16 +74,24 @@ fn starter_keeps_what_the_users_seed_supplied() {
 
 #[test]
 fn starter_names_its_languages_when_given_another() {
-    Sandbox::new().ok(&["new", "--no-launch", "--set", "starter.lang=go"]).says("one of rust, python, node");
+    Sandbox::new()
+        .ok(&["new", "--no-launch", "--set", "starter.lang=go"])
+        .says("one of rust, python, node");
 }
 
 #[test]
 fn env_sets_a_categorys_variables_on_top() {
     let sandbox = Sandbox::new();
-    sandbox.configure("[plugins.env.vars]\nA = 'for-all'\nB = 1\n[plugins.env.category.WORK]\nA = 'for-work'");
+    sandbox.configure(
+        "[plugins.env.vars]\nA = 'for-all'\nB = 1\n[plugins.env.category.WORK]\nA = 'for-work'",
+    );
     sandbox.program("agent", r#"echo "$A $B""#);
-    sandbox.ok(&["new", "one", "-a", "agent"]).prints("for-all 1\n");
-    let output = sandbox.ok(&["new", "two", "--category", "work", "-a", "agent"]).prints("for-work 1\n");
+    sandbox
+        .ok(&["new", "one", "-a", "agent"])
+        .prints("for-all 1\n");
+    let output = sandbox
+        .ok(&["new", "two", "--category", "work", "-a", "agent"])
+        .prints("for-work 1\n");
     assert_lacks(&output.stderr, "for-work");
 }
 
@@ -82,7 +99,10 @@ fn env_sets_a_categorys_variables_on_top() {
 fn env_explains_mistakes_without_values() {
     let sandbox = Sandbox::new();
     sandbox.configure("agent = 'true'\n[plugins.env]\nSTRAY = 'hidden'\nvars.'BAD=hidden' = ''");
-    let doctor = sandbox.ctask(&["doctor"]).exits(1).prints("[FAIL] env: STRAY sets no variable");
+    let doctor = sandbox
+        .ctask(&["doctor"])
+        .exits(1)
+        .prints("[FAIL] env: STRAY sets no variable");
     let launch = sandbox.fails(&["new", "work"], "the name of vars.BAD=...");
     assert_lacks(&(doctor.stdout + &launch.stderr), "hidden");
 }
@@ -94,7 +114,11 @@ fn session_that_adds_staged_files(sandbox: &Sandbox) -> Output {
 }
 
 fn scan_notes(output: &Output) -> Vec<&str> {
-    output.stderr.lines().filter_map(|line| line.strip_prefix("[ctask] secret-scan: ")).collect()
+    output
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("[ctask] secret-scan: "))
+        .collect()
 }
 
 #[test]
@@ -105,9 +129,15 @@ fn secret_scan_reports_changed_files_by_place() {
     for name in ["untouched", "deleted", "modified", "fixtures/key"] {
         sandbox.write(dir.join(name), format!("first\n{TOKEN}\n"));
     }
-    sandbox.program("agent", "rm deleted; cp untouched '$added'; echo >>modified; echo >>fixtures/key");
+    sandbox.program(
+        "agent",
+        "rm deleted; cp untouched '$added'; echo >>modified; echo >>fixtures/key",
+    );
     let output = sandbox.ok(&["resume", "work", "-a", "agent"]);
-    assert_eq!(scan_notes(&output), ["$added:2: GitHub token", "modified:2: GitHub token"]);
+    assert_eq!(
+        scan_notes(&output),
+        ["$added:2: GitHub token", "modified:2: GitHub token"]
+    );
     let log = sandbox.read(dir.join("logs/sessions.log"));
     assert_has(&log, "modified:2: GitHub token");
     assert_lacks(&(log + &output.stderr), &TOKEN[4..10]);
@@ -116,20 +146,33 @@ fn secret_scan_reports_changed_files_by_place() {
 #[test]
 fn secret_scan_names_what_it_cannot_read_but_not_links() {
     let sandbox = Sandbox::new();
-    std::fs::File::create(sandbox.write("staged/a", "")).unwrap().set_len(33 << 20).unwrap();
+    std::fs::File::create(sandbox.write("staged/a", ""))
+        .unwrap()
+        .set_len(33 << 20)
+        .unwrap();
     let outside = sandbox.write("outside", TOKEN);
-    for (name, target) in [("out", &*outside), ("dir", "logs".as_ref()), ("broken", "gone".as_ref())] {
+    for (name, target) in [
+        ("out", &*outside),
+        ("dir", "logs".as_ref()),
+        ("broken", "gone".as_ref()),
+    ] {
         symlink(target, sandbox.home.join("staged").join(name)).unwrap();
     }
     let output = session_that_adds_staged_files(&sandbox);
-    assert_eq!(scan_notes(&output), ["a: not scanned: is larger than the limit of 32 MB"]);
+    assert_eq!(
+        scan_notes(&output),
+        ["a: not scanned: is larger than the limit of 32 MB"]
+    );
 }
 
 #[test]
 fn secret_scan_stays_within_the_hosts_limit_on_notes() {
     let sandbox = Sandbox::new();
     sandbox.write("staged/keys", format!("{TOKEN}\n").repeat(300));
-    assert_eq!(scan_notes(&session_that_adds_staged_files(&sandbox)).last(), Some(&"further findings: 200"));
+    assert_eq!(
+        scan_notes(&session_that_adds_staged_files(&sandbox)).last(),
+        Some(&"further findings: 200")
+    );
 }
 
 #[test]
@@ -151,5 +194,7 @@ fn all_are_silent_with_nothing_to_do() {
     let session = session_that_adds_staged_files(&sandbox);
     assert!(session.warnings().is_empty(), "{session:?}");
     let printed = session.stderr + &sandbox.ctask(&["doctor"]).stdout;
-    PLUGINS.iter().for_each(|name| assert_lacks(&printed, &format!("{name}:")));
+    PLUGINS
+        .iter()
+        .for_each(|name| assert_lacks(&printed, &format!("{name}:")));
 }

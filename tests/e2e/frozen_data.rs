@@ -50,19 +50,30 @@ fn at_home(sandbox: &Sandbox, script: &str) -> String {
 
 fn freeze(archive: &Path) {
     let sandbox = Sandbox::cold();
-    sandbox.write("old.wasm", std::fs::read(archive.with_extension("wasm")).unwrap());
+    sandbox.write(
+        "old.wasm",
+        std::fs::read(archive.with_extension("wasm")).unwrap(),
+    );
     at_home(&sandbox, USE);
     for command in REPORTS {
-        sandbox.write(format!("reports/{command}"), at_home(&sandbox, &format!("cd repo; ctask --json {command}")));
+        sandbox.write(
+            format!("reports/{command}"),
+            at_home(&sandbox, &format!("cd repo; ctask --json {command}")),
+        );
     }
     let kept = "--exclude=old.wasm .config .local ai-workspaces repo reports";
-    sandbox.out(&format!("tar --numeric-owner --format=posix -czf '{}' {kept}", archive.display()));
+    sandbox.out(&format!(
+        "tar --numeric-owner --format=posix -czf '{}' {kept}",
+        archive.display()
+    ));
 }
 
 /// A later release may add keys.
 fn includes(new: &Value, old: &Value) -> bool {
     match (new, old) {
-        (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, old)| includes(&new[key], old)),
+        (Value::Object(_), Value::Object(old)) => {
+            old.iter().all(|(key, old)| includes(&new[key], old))
+        }
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| includes(new, old))
         }
@@ -73,21 +84,44 @@ fn includes(new: &Value, old: &Value) -> bool {
 fn open_and_carry_on(archive: &Path) {
     let sandbox = Sandbox::cold();
     sandbox.out(&format!("tar --no-same-owner -xzf '{}'", archive.display()));
-    sandbox.write(".config/ctask/plugins/old.wasm", std::fs::read(archive.with_extension("wasm")).unwrap());
+    sandbox.write(
+        ".config/ctask/plugins/old.wasm",
+        std::fs::read(archive.with_extension("wasm")).unwrap(),
+    );
     let in_repository = |script: &str| at_home(&sandbox, &format!("cd repo; {script}"));
-    for report in sandbox.home.join("reports").read_dir().unwrap().map(Result::unwrap) {
-        let (old, new) = (sandbox.read(report.path()), format!("ctask --json {}", report.file_name().display()));
-        let [old, new] = [old, in_repository(&new)].map(|json| serde_json::from_str(&json).unwrap());
-        assert!(includes(&new, &old), "{}: {new:#}\nwas: {old:#}", archive.display());
+    for report in sandbox
+        .home
+        .join("reports")
+        .read_dir()
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        let (old, new) = (
+            sandbox.read(report.path()),
+            format!("ctask --json {}", report.file_name().display()),
+        );
+        let [old, new] =
+            [old, in_repository(&new)].map(|json| serde_json::from_str(&json).unwrap());
+        assert!(
+            includes(&new, &old),
+            "{}: {new:#}\nwas: {old:#}",
+            archive.display()
+        );
     }
 
     assert_has(&in_repository("ctask task add Five"), "t5");
     assert_has(
-        &in_repository("ctask plugin enable old; ctask plugin list | grep ^old; ctask plugin disable old"),
+        &in_repository(
+            "ctask plugin enable old; ctask plugin list | grep ^old; ctask plugin disable old",
+        ),
         "ready",
     );
-    in_repository("ctask schedule trigger push --trigger push --event-id 1; ! ctask schedule logs r2");
-    in_repository("ctask run --agent true; ctask resume fix-login; ctask merge fix-login --commit Fix; ctask merge r1");
+    in_repository(
+        "ctask schedule trigger push --trigger push --event-id 1; ! ctask schedule logs r2",
+    );
+    in_repository(
+        "ctask run --agent true; ctask resume fix-login; ctask merge fix-login --commit Fix; ctask merge r1",
+    );
     assert_eq!(in_repository("git ls-files"), "fixed\nscheduled\ntries\n");
 }
 
@@ -99,9 +133,17 @@ fn every_frozen_home_opens() {
     }
     let current = project_file(concat!("tests/frozen/", env!("CARGO_PKG_VERSION"), ".tgz"));
     if !current.exists() {
-        assert!(std::env::var_os("CTASK_TEST_UPDATE").is_some(), "run tests/frozen/add, and commit what it makes");
+        assert!(
+            std::env::var_os("CTASK_TEST_UPDATE").is_some(),
+            "run tests/frozen/add, and commit what it makes"
+        );
         freeze(&current);
     }
-    let files = project_file("tests/frozen").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|file| file.extension().is_some_and(|kind| kind == "tgz")).for_each(|file| open_and_carry_on(&file));
+    let files = project_file("tests/frozen")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    files
+        .filter(|file| file.extension().is_some_and(|kind| kind == "tgz"))
+        .for_each(|file| open_and_carry_on(&file));
 }

@@ -9,7 +9,11 @@ use crate::support::{Sandbox, api_functions, fixture, project_file};
 #[test]
 fn this_release_has_a_frozen_plugin() {
     let file = project_file(concat!("tests/frozen/", env!("CARGO_PKG_VERSION"), ".wasm"));
-    assert!(file.exists(), "run tests/frozen/add, and commit {}", file.display());
+    assert!(
+        file.exists(),
+        "run tests/frozen/add, and commit {}",
+        file.display()
+    );
 }
 
 #[test]
@@ -18,38 +22,79 @@ fn the_plugin_that_gets_frozen_imports_the_whole_api() {
     let mut imports = Vec::new();
     for payload in wasmparser::Parser::new(0).parse_all(&wasm) {
         if let wasmparser::Payload::ImportSection(section) = payload.unwrap() {
-            imports.extend(section.into_imports().map(|import| import.unwrap().name.trim_start_matches("[method]")));
+            imports.extend(
+                section
+                    .into_imports()
+                    .map(|import| import.unwrap().name.trim_start_matches("[method]")),
+            );
         }
     }
     for (resource, function) in api_functions() {
-        let name = resource.map_or(function.clone(), |resource| format!("{resource}.{function}"));
-        assert!(imports.contains(&name.as_str()), "tests/plugins/whole-api does not call {name}");
+        let name = resource.map_or(function.clone(), |resource| {
+            format!("{resource}.{function}")
+        });
+        assert!(
+            imports.contains(&name.as_str()),
+            "tests/plugins/whole-api does not call {name}"
+        );
     }
 }
 
 #[test]
 fn every_frozen_plugin_runs_at_every_hook() {
-    let files = project_file("tests/frozen").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|file| file.extension().is_some_and(|kind| kind == "wasm")).for_each(|file| run_every_hook(&file));
+    let files = project_file("tests/frozen")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    files
+        .filter(|file| file.extension().is_some_and(|kind| kind == "wasm"))
+        .for_each(|file| run_every_hook(&file));
 }
 
 fn run_every_hook(file: &Path) {
     println!("{}", file.display());
     let sandbox = Sandbox::new();
-    sandbox.write(".config/ctask/plugins/old.wasm", std::fs::read(file).unwrap());
-    sandbox.ok(&["plugin", "grant", "old", "--yes"]).says("run echo as you");
-    sandbox.ctask(&["doctor"]).prints("[PASS] old: passed").prints("[FAIL] old: failed");
+    sandbox.write(
+        ".config/ctask/plugins/old.wasm",
+        std::fs::read(file).unwrap(),
+    );
+    sandbox
+        .ok(&["plugin", "grant", "old", "--yes"])
+        .says("run echo as you");
+    sandbox
+        .ctask(&["doctor"])
+        .prints("[PASS] old: passed")
+        .prints("[FAIL] old: failed");
 
     let dir = sandbox.workspace(&["work"]);
     assert_eq!(sandbox.read(dir.join("seeded.md")), "work\n");
-    sandbox.fails(&["open", "work", "--set", "old.refuse=not today"], "not today");
+    sandbox.fails(
+        &["open", "work", "--set", "old.refuse=not today"],
+        "not today",
+    );
 
-    sandbox.program("old", r#"touch made; echo "$1 $FROM_HOOK $(cat "$BRIEFING") $(cat)""#);
+    sandbox.program(
+        "old",
+        r#"touch made; echo "$1 $FROM_HOOK $(cat "$BRIEFING") $(cat)""#,
+    );
     sandbox
-        .fails(&["resume", "work", "-a", "old", "--headless", "--prompt=prompt"], "old failed: limited")
+        .fails(
+            &[
+                "resume",
+                "work",
+                "-a",
+                "old",
+                "--headless",
+                "--prompt=prompt",
+            ],
+            "old failed: limited",
+        )
         .prints("argument hook context prompt\n")
         .says(r#"old: Some(0) ["made"]"#);
     let record = sandbox.json(&["session", "list"])[0].take();
-    assert_eq!([&record["cost_usd"], &record["essence"]["todos"][0]["text"]], [&json!(0.25), &json!("to do")]);
+    assert_eq!(
+        [&record["cost_usd"], &record["essence"]["todos"][0]["text"]],
+        [&json!(0.25), &json!("to do")]
+    );
     assert!(dir.join("finalized.md").exists());
 }

@@ -12,14 +12,22 @@ fn with_granted(plugin: &str, name: &str) -> Sandbox {
 
 /// Appends a custom section, which changes the hash and nothing else.
 fn alter(sandbox: &Sandbox, name: &str) {
-    sandbox.sh(&format!(r"printf '\000\002\001x' >>.config/ctask/plugins/{name}.wasm")).exits(0);
+    sandbox
+        .sh(&format!(
+            r"printf '\000\002\001x' >>.config/ctask/plugins/{name}.wasm"
+        ))
+        .exits(0);
 }
 
 /// Creates a workspace with these settings for the plugin `p`, and returns the output with the file `out.md`, if any.
 fn seed(sandbox: &Sandbox, settings: &str) -> (Output, Option<String>) {
     sandbox.configure(&format!("[plugins.p]\n{settings}"));
     let output = sandbox.ok(&["--json", "new", "--no-launch", "--project", "w"]);
-    let written = std::fs::read_to_string(format!("{}/out.md", output.json()["path"].as_str().unwrap())).ok();
+    let written = std::fs::read_to_string(format!(
+        "{}/out.md",
+        output.json()["path"].as_str().unwrap()
+    ))
+    .ok();
     (output, written)
 }
 
@@ -27,9 +35,22 @@ fn seed(sandbox: &Sandbox, settings: &str) -> (Output, Option<String>) {
 fn with_no_grant_a_plugin_only_adds_documents() {
     let sandbox = Sandbox::new();
     sandbox.drop_in("plain", "p");
-    assert_eq!(seed(&sandbox, "add = 'out.md'\nhas = 'sh'").1.unwrap(), "true");
-    assert_eq!(seed(&sandbox, "add = 'out.md'\nhas = '/bin/sh'").1.unwrap(), "false");
-    for path in ["run.sh", "AGENTS.md", "w/claude.MD", "Todo.md", ".hidden/a.md", "requirements.txt"] {
+    assert_eq!(
+        seed(&sandbox, "add = 'out.md'\nhas = 'sh'").1.unwrap(),
+        "true"
+    );
+    assert_eq!(
+        seed(&sandbox, "add = 'out.md'\nhas = '/bin/sh'").1.unwrap(),
+        "false"
+    );
+    for path in [
+        "run.sh",
+        "AGENTS.md",
+        "w/claude.MD",
+        "Todo.md",
+        ".hidden/a.md",
+        "requirements.txt",
+    ] {
         let (output, written) = seed(&sandbox, &format!("add = ['out.md', '{path}']"));
         output.says("needs the `write` permission");
         assert_eq!(written, None, "a refused plan changes nothing");
@@ -45,7 +66,10 @@ fn with_no_grant_a_plugin_only_adds_documents() {
         seed(&sandbox, wish).0.says("which it did not declare");
     }
     sandbox.configure("[plugins.p]\nenv = 'x'");
-    sandbox.ok(&["new", "-a", "sh -c 'echo [$FROM_PLUGIN]'"]).says("needs the `launch` permission").prints("[]");
+    sandbox
+        .ok(&["new", "-a", "sh -c 'echo [$FROM_PLUGIN]'"])
+        .says("needs the `launch` permission")
+        .prints("[]");
 }
 
 #[test]
@@ -61,14 +85,32 @@ fn a_grant_covers_what_was_named_and_no_more() {
         ("run = ['sh', '-c', 'pwd']", "/w-4\n"),
     ];
     for (wish, expected) in allowed {
-        assert_has(&seed(&sandbox, &format!("add = 'out.md'\n{wish}")).1.unwrap(), expected);
+        assert_has(
+            &seed(&sandbox, &format!("add = 'out.md'\n{wish}"))
+                .1
+                .unwrap(),
+            expected,
+        );
     }
-    let paths =
-        ["~/private", "~/shared/link", "~/shared/../private", "../../../private", "$HOME/shared/a", "~/shared/pipe"];
+    let paths = [
+        "~/private",
+        "~/shared/link",
+        "~/shared/../private",
+        "../../../private",
+        "$HOME/shared/a",
+        "~/shared/pipe",
+    ];
     let others = ["list = '~/shared-not'", "variable = 'HOME'", "run = 'cat'"].map(String::from);
-    for wish in paths.map(|path| format!("read = '{path}'")).into_iter().chain(others) {
+    for wish in paths
+        .map(|path| format!("read = '{path}'"))
+        .into_iter()
+        .chain(others)
+    {
         let (output, written) = seed(&sandbox, &format!("add = 'out.md'\n{wish}"));
-        assert!(written.is_none() && output.warnings().len() == 1, "{wish}: {output:?}");
+        assert!(
+            written.is_none() && output.warnings().len() == 1,
+            "{wish}: {output:?}"
+        );
     }
 }
 
@@ -86,7 +128,11 @@ fn no_grant_reaches_git_ctask_or_the_outside() {
         "task.yaml",
         "CLAUDE.md",
     ] {
-        assert_eq!(seed(&sandbox, &format!("add = ['out.md', '{path}']")).1, None, "{path}");
+        assert_eq!(
+            seed(&sandbox, &format!("add = ['out.md', '{path}']")).1,
+            None,
+            "{path}"
+        );
     }
     sandbox.write("victim", "mine");
     sandbox.program(
@@ -102,9 +148,16 @@ fn no_grant_reaches_git_ctask_or_the_outside() {
         "append_after=linked/hard/notes.md",
     ];
     for wish in wishes {
-        sandbox.ok(&["open", "linked", "--set", &format!("p.{wish}")]).says(" link (skipped)");
+        sandbox
+            .ok(&["open", "linked", "--set", &format!("p.{wish}")])
+            .says(" link (skipped)");
     }
-    assert!(sandbox.sh("ls escaped.md ai-workspaces/escaped.md ai-workspaces/*/escaped.md").stdout.is_empty());
+    assert!(
+        sandbox
+            .sh("ls escaped.md ai-workspaces/escaped.md ai-workspaces/*/escaped.md")
+            .stdout
+            .is_empty()
+    );
     assert_eq!(sandbox.read("victim"), "mine");
 }
 
@@ -116,8 +169,14 @@ fn write_allows_scripts_appending_and_replacing_a_seed() {
         "[plugins.p]\ntext = 'echo ran'\nexecutable = 'bin/go'\nappend = ['notes.md', '.gitignore']\nadd = 'Makefile'",
     );
     let dir = sandbox.workspace(&["w"]);
-    sandbox.sh(&format!("{}/bin/go", dir.display())).prints("ran");
-    assert!(sandbox.read(dir.join("notes.md")).ends_with("## Results\necho ran\n"));
+    sandbox
+        .sh(&format!("{}/bin/go", dir.display()))
+        .prints("ran");
+    assert!(
+        sandbox
+            .read(dir.join("notes.md"))
+            .ends_with("## Results\necho ran\n")
+    );
     assert_eq!(sandbox.read(dir.join("Makefile")), "echo ran");
 }
 
@@ -126,7 +185,9 @@ fn a_terminal_asks_once_and_again_when_the_file_changes() {
     needs!("tmux");
     let sandbox = Sandbox::new();
     sandbox.drop_in("trusted", "p");
-    sandbox.ok(&["new", "--no-launch"]).says("ctask plugin grant p");
+    sandbox
+        .ok(&["new", "--no-launch"])
+        .says("ctask plugin grant p");
     sandbox.fails(&["plugin", "grant", "p"], "--yes");
     assert!(!sandbox.exists(".config/ctask/grants.json"));
 
@@ -134,7 +195,10 @@ fn a_terminal_asks_once_and_again_when_the_file_changes() {
     let is_asked = |answer: Option<&str>| {
         terminal.run("ctask new --no-launch");
         if let Some(answer) = answer {
-            terminal.sees("this can get code run").sees("Allow it? [y/N]").enter(answer);
+            terminal
+                .sees("this can get code run")
+                .sees("Allow it? [y/N]")
+                .enter(answer);
         }
         terminal.sees("exit=0.").screen()
     };
@@ -144,7 +208,10 @@ fn a_terminal_asks_once_and_again_when_the_file_changes() {
     is_asked(Some("y"));
     assert_lacks(&is_asked(None), "warning");
     alter(&sandbox, "p");
-    assert_has(&is_asked(Some("y")), "Its file has changed since you allowed it");
+    assert_has(
+        &is_asked(Some("y")),
+        "Its file has changed since you allowed it",
+    );
 }
 
 #[test]
@@ -169,8 +236,10 @@ fn a_guard_stops_the_launch_and_names_the_way_past() {
 
     sandbox.ok(&["plugin", "grant", "guard", "--yes"]);
     let is_stopped = |flags: &[&str], cause| {
-        let output =
-            sandbox.fails(&[&["resume", "w"], flags].concat(), cause).says("--no-plugins").says("plugin disable guard");
+        let output = sandbox
+            .fails(&[&["resume", "w"], flags].concat(), cause)
+            .says("--no-plugins")
+            .says("plugin disable guard");
         assert_lacks(&output.stdout, "launched");
     };
     is_stopped(&["--set", "guard.refuse=not on Fridays"], "not on Fridays");
@@ -181,7 +250,9 @@ fn a_guard_stops_the_launch_and_names_the_way_past() {
     is_stopped(&[], "its file has changed");
     sandbox.write(".config/ctask/plugins/guard.wasm", "junk");
     is_stopped(&[], "not a WebAssembly file");
-    sandbox.ok(&["resume", "w", "--no-plugins"]).prints("launched");
+    sandbox
+        .ok(&["resume", "w", "--no-plugins"])
+        .prints("launched");
     sandbox.ok(&["plugin", "disable", "guard"]);
     sandbox.ok(&["resume", "w"]).prints("launched");
     assert_eq!(sandbox.json(&["info", "w"])["session"]["state"], "none");
@@ -192,8 +263,13 @@ fn an_unusable_adapter_stops_the_launch() {
     let sandbox = Sandbox::new();
     sandbox.program("claude", r#"echo "$@""#);
     sandbox.drop_in("trusted", "claude");
-    sandbox.fails(&["new", "w"], "plugin claude, agent hook: it has not been granted");
-    sandbox.ok(&["new", "w", "--no-plugins"]).prints("--settings=");
+    sandbox.fails(
+        &["new", "w"],
+        "plugin claude, agent hook: it has not been granted",
+    );
+    sandbox
+        .ok(&["new", "w", "--no-plugins"])
+        .prints("--settings=");
     sandbox.ok(&["plugin", "grant", "claude", "--yes"]);
     sandbox.fails(&["new", "w", "--set", "claude.agent=panic"], "--no-plugins");
     assert_eq!(sandbox.names(&[]), [""; 0]);
@@ -205,19 +281,40 @@ fn plugins_are_installed_switched_and_removed() {
     let sandbox = Sandbox::new();
     let file = fixture("trusted");
     let state = || sandbox.json(&["plugin", "info", "trusted"])["state"].clone();
-    sandbox.fails(&["plugin", "install", file.to_str().unwrap()], "--yes").says("run sh as you");
-    sandbox.fails(&["plugin", "install", ".gitconfig", "--yes"], "not a WebAssembly file");
+    sandbox
+        .fails(&["plugin", "install", file.to_str().unwrap()], "--yes")
+        .says("run sh as you");
+    sandbox.fails(
+        &["plugin", "install", ".gitconfig", "--yes"],
+        "not a WebAssembly file",
+    );
     assert!(!sandbox.exists(".config/ctask/plugins"));
     sandbox.ok(&["plugin", "install", file.to_str().unwrap(), "--yes"]);
-    sandbox.ok(&["plugin", "info", "trusted"]).prints("read-path ~/shared").prints("Granted:      yes");
+    sandbox
+        .ok(&["plugin", "info", "trusted"])
+        .prints("read-path ~/shared")
+        .prints("Granted:      yes");
 
     sandbox.configure("# mine\nagent = 'x'\n");
-    for (command, expected) in [("disable", "disabled"), ("enable", "ready"), ("revoke", "ungranted")] {
+    for (command, expected) in [
+        ("disable", "disabled"),
+        ("enable", "ready"),
+        ("revoke", "ungranted"),
+    ] {
         sandbox.ok(&["plugin", command, "trusted"]);
         assert_eq!(state(), expected);
     }
-    assert_eq!(sandbox.read(".config/ctask/config.toml"), "# mine\nagent = 'x'\n\n[plugins.trusted]\nenabled = true\n");
+    assert_eq!(
+        sandbox.read(".config/ctask/config.toml"),
+        "# mine\nagent = 'x'\n\n[plugins.trusted]\nenabled = true\n"
+    );
     sandbox.ok(&["plugin", "remove", "trusted"]);
-    assert_lacks(&sandbox.ok(&["plugin", "list"]).prints("bundled").stdout, "trusted");
-    sandbox.fails(&["plugin", "remove", "claude"], "ctask plugin disable claude");
+    assert_lacks(
+        &sandbox.ok(&["plugin", "list"]).prints("bundled").stdout,
+        "trusted",
+    );
+    sandbox.fails(
+        &["plugin", "remove", "claude"],
+        "ctask plugin disable claude",
+    );
 }

@@ -10,7 +10,19 @@ use crate::needs;
 use crate::support::{Sandbox, Terminal, assert_has, assert_lacks, signal, wait_until};
 
 fn headless(sandbox: &Sandbox, prompt: &str, flags: &[&str]) {
-    sandbox.ok(&[&["resume", "w", "--headless", "--mode", "edit", "--prompt", prompt], flags].concat());
+    sandbox.ok(&[
+        &[
+            "resume",
+            "w",
+            "--headless",
+            "--mode",
+            "edit",
+            "--prompt",
+            prompt,
+        ],
+        flags,
+    ]
+    .concat());
 }
 
 fn latest(sandbox: &Sandbox) -> Value {
@@ -18,7 +30,9 @@ fn latest(sandbox: &Sandbox) -> Value {
 }
 
 fn await_activity(sandbox: &Sandbox, activity: &str) {
-    wait_until(&format!("the agent is {activity}"), || sandbox.json(&["list"])[0]["session"]["activity"] == activity);
+    wait_until(&format!("the agent is {activity}"), || {
+        sandbox.json(&["list"])[0]["session"]["activity"] == activity
+    });
 }
 
 fn say(terminal: &Terminal, message: &str) {
@@ -30,7 +44,8 @@ fn the_next_session_is_told_what_the_last_conversation_came_to() {
     needs!("claude", "python3", "git");
     let (mut sandbox, model) = with_claude();
     sandbox.set("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1");
-    let todo = |subject| json!({"tool": "TaskCreate", "input": {"subject": subject, "description": "x"}});
+    let todo =
+        |subject| json!({"tool": "TaskCreate", "input": {"subject": subject, "description": "x"}});
     model.script(
         "work",
         &json!([
@@ -44,7 +59,11 @@ fn the_next_session_is_told_what_the_last_conversation_came_to() {
         ]),
     );
     sandbox.workspace(&["--project", "w"]);
-    headless(&sandbox, "Why is login broken? SCRIPT:work", &["--allow", "git commit"]);
+    headless(
+        &sandbox,
+        "Why is login broken? SCRIPT:work",
+        &["--allow", "git commit"],
+    );
     let id = latest(&sandbox)["id"].as_str().unwrap().to_string();
     sandbox.sh("rm -r .claude/projects").exits(0);
     sandbox.ok(&["open", "w"]);
@@ -75,7 +94,12 @@ fn continuing_reopens_the_exact_conversation() {
     sandbox.fails(&["resume", "w", "--continue"], "no conversation");
     headless(&sandbox, "first-words", &[]);
     let conversation = latest(&sandbox)["conversations"][0]["id"].clone();
-    sandbox.sh(&format!("cd {}; claude -p outside-ctask; rm -rf ~/tmp/*", dir.display())).exits(0);
+    sandbox
+        .sh(&format!(
+            "cd {}; claude -p outside-ctask; rm -rf ~/tmp/*",
+            dir.display()
+        ))
+        .exits(0);
     headless(&sandbox, "later-words", &["--continue"]);
     let request = model.request_with("later-words");
     assert!(
@@ -89,7 +113,10 @@ fn continuing_reopens_the_exact_conversation() {
     headless(&sandbox, "fresh-start", &[]);
     let request = model.request_with("fresh-start");
     assert_has(&request, "- later-words");
-    assert_has(&request, r"Asked earlier in the same conversation\n\n- first-words");
+    assert_has(
+        &request,
+        r"Asked earlier in the same conversation\n\n- first-words",
+    );
 }
 
 #[test]
@@ -103,20 +130,28 @@ fn the_handoff_outlives_clear_and_compaction() {
     model.script("look", &json!([{"text": "It is the cache."}]));
     sandbox.ok(&["new", "w", "-d", "--prompt", "Find the leak SCRIPT:look"]);
     let terminal = Terminal::open(&sandbox);
-    terminal.run("ctask attach w").sees("It is the cache.").sees("ctask: general/w");
+    terminal
+        .run("ctask attach w")
+        .sees("It is the cache.")
+        .sees("ctask: general/w");
     sandbox.await_line("own-hook");
 
     let is_cleared = || !terminal.screen().contains("It is the cache.");
     let is_compacted = || terminal.screen().contains("Compacted");
-    let steps: [(_, &dyn Fn() -> bool, _); 2] =
-        [("/clear", &is_cleared, "after-clear"), ("/compact", &is_compacted, "after-compact")];
+    let steps: [(_, &dyn Fn() -> bool, _); 2] = [
+        ("/clear", &is_cleared, "after-clear"),
+        ("/compact", &is_compacted, "after-compact"),
+    ];
     for (command, is_done, marker) in steps {
         await_activity(&sandbox, "idle");
         say(&terminal, command);
         wait_until(&format!("{command} is done"), is_done);
         say(&terminal, marker);
         let request = model.request_with(marker);
-        assert!(request.contains("Handoff from ctask") && request.contains("Find the leak"), "{command}");
+        assert!(
+            request.contains("Handoff from ctask") && request.contains("Find the leak"),
+            "{command}"
+        );
     }
     sandbox.ok(&["session", "stop", "w"]);
     assert_eq!(
@@ -138,17 +173,30 @@ fn live_state_follows_the_agent_and_waiting_is_notified() {
     await_activity(&sandbox, "working");
     await_activity(&sandbox, "waiting");
     wait_until("it is notified", || {
-        sandbox.exists("notified") && sandbox.read("notified").ends_with("claude is waiting for you\n")
+        sandbox.exists("notified")
+            && sandbox
+                .read("notified")
+                .ends_with("claude is waiting for you\n")
     });
-    sandbox.ok(&["info", "w"]).prints("  State:      waiting for you\n");
-    Terminal::open(&sandbox).run("ctask attach w").sees("Do you want to proceed?").press("Enter").sees("Ran it.");
+    sandbox
+        .ok(&["info", "w"])
+        .prints("  State:      waiting for you\n");
+    Terminal::open(&sandbox)
+        .run("ctask attach w")
+        .sees("Do you want to proceed?")
+        .press("Enter")
+        .sees("Ran it.");
     await_activity(&sandbox, "idle");
 
     // A crash loses none of it.
     let session = sandbox.json(&["info", "w"])["session"].take();
     signal(session["pid"].as_u64().unwrap() as u32, Signal::KILL);
-    wait_until("it has crashed", || latest(&sandbox)["end_reason"] == "crashed");
-    sandbox.ok(&["session", "distill", session["id"].as_str().unwrap()]).prints("> Ran it.");
+    wait_until("it has crashed", || {
+        latest(&sandbox)["end_reason"] == "crashed"
+    });
+    sandbox
+        .ok(&["session", "distill", session["id"].as_str().unwrap()])
+        .prints("> Ran it.");
 }
 
 #[test]
@@ -166,7 +214,8 @@ fn a_session_stuck_at_the_trust_dialog_is_notified() {
 #[test]
 fn a_large_transcript_gives_a_bounded_handoff() {
     let sandbox = Sandbox::new();
-    let mut transcript = std::io::BufWriter::new(std::fs::File::create(sandbox.home.join("big.jsonl")).unwrap());
+    let mut transcript =
+        std::io::BufWriter::new(std::fs::File::create(sandbox.home.join("big.jsonl")).unwrap());
     let result =
         json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": "x".repeat(20_000)}]}})
             .to_string();
@@ -178,10 +227,18 @@ fn a_large_transcript_gives_a_bounded_handoff() {
     drop(transcript);
     // Stands in for the client only in naming the transcript.
     sandbox.write("event", json!({"hook_event_name": "UserPromptSubmit", "session_id": "1", "transcript_path": sandbox.home.join("big.jsonl")}).to_string());
-    sandbox.program("claude", r#"ctask __hook "$(dirname "$(dirname "${1#*=}")")" <~/event"#);
+    sandbox.program(
+        "claude",
+        r#"ctask __hook "$(dirname "$(dirname "${1#*=}")")" <~/event"#,
+    );
     sandbox.ok(&["new", "w"]);
-    let handoff = sandbox.ok(&["resume", "w", "-a", r#"sh -c 'cat "$CTASK_BRIEFING_FILE"'"#]).stdout;
-    assert!((7000..=8000).contains(&handoff.chars().count()), "{handoff}");
+    let handoff = sandbox
+        .ok(&["resume", "w", "-a", r#"sh -c 'cat "$CTASK_BRIEFING_FILE"'"#])
+        .stdout;
+    assert!(
+        (7000..=8000).contains(&handoff.chars().count()),
+        "{handoff}"
+    );
     for fact in ["(latest) request 999", "(first) request 0", "> answer 999"] {
         assert_has(&handoff, fact);
     }
@@ -191,5 +248,11 @@ fn a_large_transcript_gives_a_bounded_handoff() {
 fn a_hook_or_status_line_never_fails() {
     let sandbox = Sandbox::new();
     sandbox.configure("not toml");
-    assert_eq!(sandbox.sh("echo junk | ctask __hook /nonexistent; ctask statusline").exits(0).stdout, "");
+    assert_eq!(
+        sandbox
+            .sh("echo junk | ctask __hook /nonexistent; ctask statusline")
+            .exits(0)
+            .stdout,
+        ""
+    );
 }

@@ -8,10 +8,15 @@ fn a_dropped_in_plugin_seeds_after_the_seed_directories() {
     sandbox.drop_in("plain", "hello");
     sandbox.write(".config/ctask/seed/mine.md", "seeded");
     sandbox.configure("[plugins.hello]\nadd = ['docs/hello.md']");
-    assert_eq!(sandbox.read(sandbox.workspace(&["First"]).join("docs/hello.md")), "First");
+    assert_eq!(
+        sandbox.read(sandbox.workspace(&["First"]).join("docs/hello.md")),
+        "First"
+    );
     let project = sandbox.workspace(&["--project", "app", "--set", "hello.in_launch_dir=1"]);
     assert_eq!(sandbox.read(project.join("app/docs/hello.md")), "app");
-    sandbox.ok(&["new", "--no-launch", "--set", "hello.add=mine.md"]).says("already supplied by general seed");
+    sandbox
+        .ok(&["new", "--no-launch", "--set", "hello.add=mine.md"])
+        .says("already supplied by general seed");
 }
 
 #[test]
@@ -20,12 +25,23 @@ fn finalize_hooks_run_in_name_order_and_add_notes_and_files() {
     for name in ["b", "a"] {
         sandbox.drop_in("plain", name);
     }
-    sandbox.configure("[plugins.b]\nnote = 'saw'\n[plugins.a]\nnote = 'saw'\nadd_after = 'report.md'");
+    sandbox
+        .configure("[plugins.b]\nnote = 'saw'\n[plugins.a]\nnote = 'saw'\nadd_after = 'report.md'");
     let dir = sandbox.workspace(&["work"]);
-    sandbox.ok(&["resume", "work", "-a", "touch x"]).says("[ctask] a: saw x\n[ctask] b: saw x\n");
-    assert_has(&sandbox.read(dir.join("logs/sessions.log")), "Note: a: saw x\n");
+    sandbox
+        .ok(&["resume", "work", "-a", "touch x"])
+        .says("[ctask] a: saw x\n[ctask] b: saw x\n");
+    assert_has(
+        &sandbox.read(dir.join("logs/sessions.log")),
+        "Note: a: saw x\n",
+    );
     assert_eq!(sandbox.read(dir.join("report.md")), "after");
-    assert!(sandbox.ok(&["open", "work", "--no-plugins"]).warnings().is_empty());
+    assert!(
+        sandbox
+            .ok(&["open", "work", "--no-plugins"])
+            .warnings()
+            .is_empty()
+    );
 }
 
 #[test]
@@ -45,9 +61,14 @@ fn a_granted_pre_launch_hook_changes_the_launch() {
     let sandbox = Sandbox::new();
     sandbox.drop_in("trusted", "tweak");
     sandbox.configure("[plugins.tweak]\nenv = 'value'\narg = 'extra'\ncontext = 'mind'\nwrap = ['env', 'WRAPPED=yes']");
-    sandbox.program("agent", r#"echo "$FROM_PLUGIN $WRAPPED $* $(cat "$CTASK_BRIEFING_FILE")""#);
+    sandbox.program(
+        "agent",
+        r#"echo "$FROM_PLUGIN $WRAPPED $* $(cat "$CTASK_BRIEFING_FILE")""#,
+    );
     sandbox.ok(&["plugin", "grant", "tweak", "--yes"]);
-    sandbox.ok(&["new", "x", "-a", "agent"]).prints("value yes extra mind");
+    sandbox
+        .ok(&["new", "x", "-a", "agent"])
+        .prints("value yes extra mind");
 }
 
 #[test]
@@ -57,7 +78,16 @@ fn an_adapter_can_launch_twice_and_answer_late() {
     sandbox.ok(&["plugin", "grant", "agent", "--yes"]);
     sandbox.program("agent", r#"echo "$1 $($HOOK ping)""#);
     sandbox
-        .ok(&["new", "x", "-a", "agent", "--set", "agent.twice=1", "--set", "agent.delay=20"])
+        .ok(&[
+            "new",
+            "x",
+            "-a",
+            "agent",
+            "--set",
+            "agent.twice=1",
+            "--set",
+            "agent.delay=20",
+        ])
         .prints("first late\nsecond late\n");
 }
 
@@ -68,7 +98,10 @@ fn categories_limit_where_a_plugin_applies() {
     sandbox.configure("[plugins.my-docs]\nadd = 'a.md'\ncategories = ['Work']");
     assert!(sandbox.workspace(&["-c", "work"]).join("a.md").exists());
     assert!(!sandbox.workspace(&[]).join("a.md").exists());
-    sandbox.fails(&["new", "--no-launch", "--set", "my-doc.add=x"], "did you mean \"my-docs\"?");
+    sandbox.fails(
+        &["new", "--no-launch", "--set", "my-doc.add=x"],
+        "did you mean \"my-docs\"?",
+    );
 }
 
 #[test]
@@ -78,14 +111,29 @@ fn a_dry_run_shows_files_suppliers_and_the_command() {
     sandbox.ok(&["plugin", "grant", "extra", "--yes"]);
     sandbox.write(".config/ctask/seed/mine.txt", "");
     sandbox.program("claude", "touch ~/ran");
-    sandbox.configure("[plugins.extra]\nappend = 'CLAUDE.md'\narg = '--model=opus'\nenv = 'SECRET'");
-    let output = sandbox.ok(&["new", "--dry-run", "--project", "demo", "--prompt", "hi there"]);
+    sandbox
+        .configure("[plugins.extra]\nappend = 'CLAUDE.md'\narg = '--model=opus'\nenv = 'SECRET'");
+    let output = sandbox.ok(&[
+        "new",
+        "--dry-run",
+        "--project",
+        "demo",
+        "--prompt",
+        "hi there",
+    ]);
     let output = output
         .prints("CLAUDE.md   built-in, then plugin extra\n")
         .prints("mine.txt    general seed\n")
         .prints("FROM_PLUGIN");
     let output = output
-        .prints(&format!("'--add-dir={}/ai-workspaces/projects/", sandbox.home.display()))
+        .prints(&format!(
+            "'--add-dir={}/ai-workspaces/projects/",
+            sandbox.home.display()
+        ))
         .prints("'--model=opus' -- 'hi there'\n");
-    assert!(!output.stdout.contains("SECRET") && !sandbox.exists("ai-workspaces") && !sandbox.exists("ran"));
+    assert!(
+        !output.stdout.contains("SECRET")
+            && !sandbox.exists("ai-workspaces")
+            && !sandbox.exists("ran")
+    );
 }

@@ -1,6 +1,10 @@
 //! End-to-end tests of the real binary. `tests/run` installs what they need.
 #![cfg(unix)]
-#![allow(clippy::disallowed_methods, clippy::disallowed_macros, reason = "they are for the product")]
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_macros,
+    reason = "they are for the product"
+)]
 
 mod agents;
 mod authoring;

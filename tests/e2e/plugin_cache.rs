@@ -7,8 +7,15 @@ fn with_one_plugin() -> Sandbox {
     let sandbox = Sandbox::cold();
     sandbox.drop_in("plain", "p");
     let bundled = Sandbox::new().json(&["plugin", "list"]);
-    let disabled = bundled.as_array().unwrap().iter().map(|plugin| format!("{}.enabled = false\n", plugin["name"]));
-    sandbox.configure(&format!("[plugins]\np.add = 'a.md'\n{}", disabled.collect::<String>()));
+    let disabled = bundled
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|plugin| format!("{}.enabled = false\n", plugin["name"]));
+    sandbox.configure(&format!(
+        "[plugins]\np.add = 'a.md'\n{}",
+        disabled.collect::<String>()
+    ));
     sandbox
 }
 
@@ -20,8 +27,12 @@ fn assert_works(sandbox: &Sandbox) {
 #[test]
 fn a_warm_cache_is_left_alone() {
     let sandbox = with_one_plugin();
-    let files =
-        || sandbox.sh("ls -li --time-style=full-iso .cache/ctask/plugins .local/share/ctask/*.json").exits(0).stdout;
+    let files = || {
+        sandbox
+            .sh("ls -li --time-style=full-iso .cache/ctask/plugins .local/share/ctask/*.json")
+            .exits(0)
+            .stdout
+    };
     assert_works(&sandbox);
     let warm = files();
     assert_works(&sandbox);
@@ -32,22 +43,40 @@ fn a_warm_cache_is_left_alone() {
 fn damage_is_repaired() {
     let sandbox = with_one_plugin();
     assert_works(&sandbox);
-    let code = sandbox.home.join(".cache/ctask/plugins").read_dir().unwrap().next().unwrap().unwrap().path();
+    let code = sandbox
+        .home
+        .join(".cache/ctask/plugins")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let good = std::fs::read(&code).unwrap();
     let mut flipped = good.clone();
     flipped[good.len() / 4..][..4096].fill(0xcc);
     // Valid code, but another plugin's.
     Sandbox::new().ctask(&["doctor"]);
-    let shared =
-        std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache/ctask/plugins").read_dir().unwrap().flatten();
+    let shared = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join("cache/ctask/plugins")
+        .read_dir()
+        .unwrap()
+        .flatten();
     let foreign = shared
         .map(|entry| entry.path())
         .find(|path| path.extension() == code.extension() && path.file_name() != code.file_name());
 
-    for bad in [good[..good.len() / 2].to_vec(), flipped, std::fs::read(foreign.unwrap()).unwrap()] {
+    for bad in [
+        good[..good.len() / 2].to_vec(),
+        flipped,
+        std::fs::read(foreign.unwrap()).unwrap(),
+    ] {
         let modified = code.metadata().unwrap().modified().unwrap();
         std::fs::write(&code, bad).unwrap();
-        std::fs::File::open(&code).unwrap().set_modified(modified).unwrap();
+        std::fs::File::open(&code)
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
         assert_works(&sandbox);
         assert!(std::fs::read(&code).unwrap() == good);
     }
@@ -67,8 +96,12 @@ fn a_cache_that_cannot_be_written_costs_only_time() {
 #[test]
 fn eight_processes_fill_it_at_once() {
     let sandbox = with_one_plugin();
-    let running: Vec<_> = (0..8).map(|_| sandbox.start(&["new", "--no-launch"])).collect();
-    running.into_iter().for_each(|command| assert!(command.finish().exits(0).warnings().is_empty()));
+    let running: Vec<_> = (0..8)
+        .map(|_| sandbox.start(&["new", "--no-launch"]))
+        .collect();
+    running
+        .into_iter()
+        .for_each(|command| assert!(command.finish().exits(0).warnings().is_empty()));
     assert_eq!(
         sandbox
             .sh("ls ai-workspaces/*/*/a.md | wc -l; ls -A .cache/ctask/plugins | wc -l")
@@ -82,7 +115,10 @@ fn eight_processes_fill_it_at_once() {
 #[test]
 fn commands_that_call_no_hook_load_no_plugin() {
     let sandbox = with_one_plugin();
-    sandbox.write("ai-workspaces/general/2027-01-02_w/task.yaml", "slug: w\ncreated_at: 2027-01-02");
+    sandbox.write(
+        "ai-workspaces/general/2027-01-02_w/task.yaml",
+        "slug: w\ncreated_at: 2027-01-02",
+    );
     for args in [
         &["list"][..],
         &["path", "w"],
@@ -100,6 +136,11 @@ fn a_bundled_plugin_with_nothing_to_do_is_not_compiled() {
     let sandbox = Sandbox::cold();
     sandbox.workspace(&[]);
     assert!(!sandbox.exists(".cache/ctask"));
-    assert!(sandbox.workspace(&["--set", "starter.lang=rust"]).join("Cargo.toml").exists());
+    assert!(
+        sandbox
+            .workspace(&["--set", "starter.lang=rust"])
+            .join("Cargo.toml")
+            .exists()
+    );
     assert!(sandbox.exists(".cache/ctask"));
 }

@@ -7,8 +7,13 @@ use crate::support::Sandbox;
 fn an_untouched_workspace_is_removed() {
     needs!("git");
     let sandbox = Sandbox::new();
-    sandbox.ctask(&["new", "cancelled", "--agent", "false"]).exits(1).says("nothing was done in it");
-    sandbox.ok(&["new", "--project", "looked at", "--agent", "git status"]).says("nothing was done in it");
+    sandbox
+        .ctask(&["new", "cancelled", "--agent", "false"])
+        .exits(1)
+        .says("nothing was done in it");
+    sandbox
+        .ok(&["new", "--project", "looked at", "--agent", "git status"])
+        .says("nothing was done in it");
     assert!(!sandbox.exists("ai-workspaces"));
 }
 

@@ -28,27 +28,48 @@ fn write(path: &str, content: &str) -> serde_json::Value {
 }
 
 fn await_notice(sandbox: &Sandbox, notice: &str) {
-    wait_until(notice, || sandbox.exists("notified") && sandbox.read("notified").contains(notice));
+    wait_until(notice, || {
+        sandbox.exists("notified") && sandbox.read("notified").contains(notice)
+    });
 }
 
 /// Headless, there is no ExitPlanMode: the plan's turn ends, and a second launch carries it out.
 fn four_tasks(headless: bool) {
     needs!("claude", "python3", "tmux");
     let (sandbox, model) = in_trusted_repository();
-    let end_plan = if headless { json!({"text": "Planned."}) } else { json!({"tool": "ExitPlanMode", "input": {}}) };
-    model.script("plan", &json!([write("{plan_file}", "# Step by step"), end_plan]));
+    let end_plan = if headless {
+        json!({"text": "Planned."})
+    } else {
+        json!({"tool": "ExitPlanMode", "input": {}})
+    };
+    model.script(
+        "plan",
+        &json!([write("{plan_file}", "# Step by step"), end_plan]),
+    );
     model.script("auto", &json!([write("{plan_file}", "# Plan"), end_plan, write("auto.txt", ""), {"text": "Built."}]));
-    model.script("last", &json!([write("last.txt", ""), {"text": "Finished."}]));
+    model.script(
+        "last",
+        &json!([write("last.txt", ""), {"text": "Finished."}]),
+    );
     sandbox.write("repo/TODO.md", "## [plan] Think\nSCRIPT:plan\n## Greet\nSCRIPT:hello\n## [plan-auto] Build\nSCRIPT:auto\n## Last\nSCRIPT:last\n");
     sandbox.ok(&["run", if headless { "--headless" } else { "-d" }]);
     await_notice(&sandbox, "done");
 
     assert_eq!(sandbox.read("notified"), "4 tasks done\n");
-    assert_eq!(commits(&sandbox), ["Greet hello.txt", "Build auto.txt", "Last last.txt"]);
-    assert_eq!(sandbox.read("repo/.tasks/plans/think.md"), "# Step by step\n");
+    assert_eq!(
+        commits(&sandbox),
+        ["Greet hello.txt", "Build auto.txt", "Last last.txt"]
+    );
+    assert_eq!(
+        sandbox.read("repo/.tasks/plans/think.md"),
+        "# Step by step\n"
+    );
     assert_has(&model.request_with("SCRIPT:hello"), ".tasks/plans/think.md");
     assert_lacks(&model.request_with("SCRIPT:last"), "Built.");
-    assert_has(&sandbox.read("repo/DONE.md"), "<summary>Report</summary>\n\nBuilt.\n");
+    assert_has(
+        &sandbox.read("repo/DONE.md"),
+        "<summary>Report</summary>\n\nBuilt.\n",
+    );
 }
 
 #[test]
@@ -65,18 +86,28 @@ fn claude_code_headless() {
 fn codex_headless() {
     needs!("codex", "python3");
     let (sandbox, model) = connected_to("codex");
-    let touch = |file: &str| json!({"tool": "exec_command", "input": {"cmd": format!("touch {file}")}});
+    let touch =
+        |file: &str| json!({"tool": "exec_command", "input": {"cmd": format!("touch {file}")}});
     model.script("one", &json!([touch("one"), {"text": "Made one."}]));
-    model.script("auto", &json!([touch("early"), {"text": "A plan."}, touch("late"), {"text": "Built."}]));
+    model.script(
+        "auto",
+        &json!([touch("early"), {"text": "A plan."}, touch("late"), {"text": "Built."}]),
+    );
     model.script("last", &json!([touch("last"), {"text": "Finished."}]));
-    sandbox.write("repo/TODO.md", "## One\nSCRIPT:one\n## [plan-auto] Build\nSCRIPT:auto\n## Last\nSCRIPT:last\n");
+    sandbox.write(
+        "repo/TODO.md",
+        "## One\nSCRIPT:one\n## [plan-auto] Build\nSCRIPT:auto\n## Last\nSCRIPT:last\n",
+    );
     sandbox.fails(&["run", "-d"], "can accept its own plan only when headless");
     sandbox.ok(&["run", "--headless"]).says("3 tasks done");
 
     assert_eq!(commits(&sandbox), ["One one", "Build late", "Last last"]);
     assert_eq!(sandbox.read("repo/TODO.md"), "");
     assert_lacks(&model.request_with("SCRIPT:last"), "Built.");
-    assert_has(&sandbox.read("repo/DONE.md"), "<summary>Report</summary>\n\nBuilt.\n");
+    assert_has(
+        &sandbox.read("repo/DONE.md"),
+        "<summary>Report</summary>\n\nBuilt.\n",
+    );
 }
 
 #[test]
@@ -84,18 +115,35 @@ fn gemini_is_not_left_in_a_terminal_without_hooks() {
     needs!("gemini", "python3");
     let (sandbox, _model) = connected_to("gemini");
     sandbox.write("repo/TODO.md", "## Work\n");
-    sandbox.fails(&["run", "-d", "--", "--skip-trust"], "would not say when it has finished").says("--headless");
+    sandbox
+        .fails(
+            &["run", "-d", "--", "--skip-trust"],
+            "would not say when it has finished",
+        )
+        .says("--headless");
 }
 
 #[test]
 fn a_denial_fails_plan_auto_only_after_the_plan() {
     needs!("claude", "python3");
     let (sandbox, model) = in_trusted_repository();
-    let (refused, end) = (json!({"tool": "Bash", "input": {"command": "git init refused"}}), json!({"text": "Over."}));
-    model.script("early", &json!([write("early", ""), end, write("file", ""), end]));
+    let (refused, end) = (
+        json!({"tool": "Bash", "input": {"command": "git init refused"}}),
+        json!({"text": "Over."}),
+    );
+    model.script(
+        "early",
+        &json!([write("early", ""), end, write("file", ""), end]),
+    );
     model.script("late", &json!([end, refused, end]));
-    sandbox.write("repo/TODO.md", "## [plan-auto] Early\nSCRIPT:early\n## [plan-auto] Late\nSCRIPT:late\n");
-    sandbox.fails(&["run"], "1 task done; \"Late\" failed: it was denied the use of Bash");
+    sandbox.write(
+        "repo/TODO.md",
+        "## [plan-auto] Early\nSCRIPT:early\n## [plan-auto] Late\nSCRIPT:late\n",
+    );
+    sandbox.fails(
+        &["run"],
+        "1 task done; \"Late\" failed: it was denied the use of Bash",
+    );
     assert_eq!(commits(&sandbox), ["Early file"]);
     assert_has(&sandbox.read("repo/DONE.md"), "**Denied tools:** Write\n");
 }
@@ -109,9 +157,16 @@ fn exit_code_zero_is_not_success() {
         &json!([{"tool": "Bash", "input": {"command": "python3 -c 'open(\"ran\", \"w\")'"}}, {"text": "Done."}]),
     );
     model.script("broken", &json!([{"status": 400}]));
-    sandbox.write("repo/TODO.md", "## Shell\nSCRIPT:shell\n## Broken\nSCRIPT:broken\n");
-    sandbox.fails(&["run", "--keep-going"], "denied the use of Bash").says("API Error: 400");
-    sandbox.ok(&["run", "--max-tasks", "1", "--allow", "python3"]).prints("$0.0");
+    sandbox.write(
+        "repo/TODO.md",
+        "## Shell\nSCRIPT:shell\n## Broken\nSCRIPT:broken\n",
+    );
+    sandbox
+        .fails(&["run", "--keep-going"], "denied the use of Bash")
+        .says("API Error: 400");
+    sandbox
+        .ok(&["run", "--max-tasks", "1", "--allow", "python3"])
+        .prints("$0.0");
     assert_eq!(commits(&sandbox), ["Shell ran"]);
 }
 
@@ -126,7 +181,10 @@ fn a_usage_limit_is_waited_out() {
     model.script("limited", &json!([write("file", ""), {"text": "Done."}]));
     run.finish().exits(0);
     assert_eq!(
-        (commits(&sandbox), sandbox.read("repo/DONE.md").matches("**Status").count()),
+        (
+            commits(&sandbox),
+            sandbox.read("repo/DONE.md").matches("**Status").count()
+        ),
         (vec!["Patient file".into()], 1)
     );
 }
@@ -150,6 +208,10 @@ fn a_question_is_notified_and_waited_on() {
         .sees("SCRIPT:hello")
         .press("Enter")
         .sees("All done.");
-    terminal.type_text("/exit").sees("/exit").press("Enter").sees("exit=0.");
+    terminal
+        .type_text("/exit")
+        .sees("/exit")
+        .press("Enter")
+        .sees("exit=0.");
     assert_eq!(commits(&sandbox), ["Vague hello.txt"]);
 }

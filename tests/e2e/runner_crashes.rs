@@ -16,7 +16,13 @@ const MOST_KILLS: usize = 40;
 #[test]
 fn a_killed_run_is_finished_by_the_next() {
     let sandbox = with_shell_agent();
-    queue(&sandbox, &[("Work", "test -e early && touch late || { touch early; waiter agent; }")]);
+    queue(
+        &sandbox,
+        &[(
+            "Work",
+            "test -e early && touch late || { touch early; waiter agent; }",
+        )],
+    );
     let run = sandbox.start(&["run"]);
     let agent = sandbox.await_line("agent.pid").parse().unwrap();
     signal(run.child.id(), Signal::KILL);
@@ -73,16 +79,27 @@ fn for_each_seed(run: &[&str]) {
 fn with_tasks(in_graph: bool) -> Sandbox {
     let sandbox = with_shell_agent();
     for number in 1..=TASKS {
-        let (title, work) = (format!("T{number}"), format!("touch T{number}-$$; echo T{number}-$$ >>~/made"));
+        let (title, work) = (
+            format!("T{number}"),
+            format!("touch T{number}-$$; echo T{number}-$$ >>~/made"),
+        );
         match (in_graph, number) {
             (false, _) => queue(&sandbox, &[(&title, &work)]),
-            (true, TASKS) => {
-                drop(sandbox.ok(&["task", "add", &title, "-b", "t2", "-d", &format!("ls T2-* && {work}")]))
-            }
+            (true, TASKS) => drop(sandbox.ok(&[
+                "task",
+                "add",
+                &title,
+                "-b",
+                "t2",
+                "-d",
+                &format!("ls T2-* && {work}"),
+            ])),
             (true, _) => drop(sandbox.ok(&["task", "add", &title, "-d", &work])),
         }
     }
-    sandbox.out("git add .; git reset -q -- TODO.md; git commit -q --amend --no-edit; echo mine >README");
+    sandbox.out(
+        "git add .; git reset -q -- TODO.md; git commit -q --amend --no-edit; echo mine >README",
+    );
     sandbox
 }
 
@@ -112,17 +129,48 @@ fn kill_until_finished(sandbox: &Sandbox, run: &[&str], seed: u64) -> usize {
 }
 
 fn check_each_was_done_once(sandbox: &Sandbox) {
-    let (commits, done, made) = (commits(sandbox), sandbox.read("repo/DONE.md"), sandbox.read("made"));
-    assert_eq!([commits.len(), done.matches("**Status:**").count()], [TASKS; 2], "{commits:?}\n{done}");
-    assert_eq!(done.matches("**Status:** completed").count(), TASKS, "{done}");
+    let (commits, done, made) = (
+        commits(sandbox),
+        sandbox.read("repo/DONE.md"),
+        sandbox.read("made"),
+    );
+    assert_eq!(
+        [commits.len(), done.matches("**Status:**").count()],
+        [TASKS; 2],
+        "{commits:?}\n{done}"
+    );
+    assert_eq!(
+        done.matches("**Status:** completed").count(),
+        TASKS,
+        "{done}"
+    );
     for title in (1..=TASKS).map(|number| format!("T{number}")) {
-        let commit = commits.iter().find(|commit| commit.starts_with(&format!("{title} "))).unwrap();
-        let files: Vec<_> = commit.split(' ').skip(1).filter(|&file| file != ".tasks/tasks.json").collect();
-        assert!(files.iter().all(|file| file.starts_with(&title)), "{commit}");
-        assert!(made.lines().all(|file| !file.starts_with(&title) || files.contains(&file)), "{commit}\n{made}");
+        let commit = commits
+            .iter()
+            .find(|commit| commit.starts_with(&format!("{title} ")))
+            .unwrap();
+        let files: Vec<_> = commit
+            .split(' ')
+            .skip(1)
+            .filter(|&file| file != ".tasks/tasks.json")
+            .collect();
+        assert!(
+            files.iter().all(|file| file.starts_with(&title)),
+            "{commit}"
+        );
+        assert!(
+            made.lines()
+                .all(|file| !file.starts_with(&title) || files.contains(&file)),
+            "{commit}\n{made}"
+        );
     }
     let keys = sandbox.out("git log --format='%(trailers:key=Ctask-Attempt,valueonly)'");
-    assert_eq!(keys.split_whitespace().filter(|key| done.matches(key).count() == 1).count(), TASKS);
+    assert_eq!(
+        keys.split_whitespace()
+            .filter(|key| done.matches(key).count() == 1)
+            .count(),
+        TASKS
+    );
     let left = "ctask todo list; ctask task list -s open,progress; git branch; git worktree list | tail -n +2
         git status --short -- . ':!TODO.md' ':!*.ctask-*.tmp'";
     assert_eq!(sandbox.out(left), "* main\n M README\n?? DONE.md\n");

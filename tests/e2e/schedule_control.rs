@@ -21,7 +21,10 @@ fn a_queued_run_follows_an_update() {
     hold_and_update("1", "--prompt go --agent 'agent a' --agent 'agent b'");
     await_statuses(&sandbox, &["succeeded"; 2]);
     hold_and_update("2", "--command 'agent command'");
-    await_statuses(&sandbox, &["succeeded", "succeeded", "succeeded", "skipped"]);
+    await_statuses(
+        &sandbox,
+        &["succeeded", "succeeded", "succeeded", "skipped"],
+    );
     assert_eq!(sandbox.out("sort ~/ran"), "a 7\nb 7\ncommand 7\n");
 }
 
@@ -30,12 +33,19 @@ fn a_waiting_run_does_not_begin_while_its_schedule_is_paused() {
     let sandbox = Sandbox::new();
     sandbox.workspace(&["busy"]);
     let (session, _) = sandbox.start_waiter("agent", &["resume", "busy"]);
-    create(&sandbox, "job", "test -e ~/resumed", &["--workspace", "busy"]);
+    create(
+        &sandbox,
+        "job",
+        "test -e ~/resumed",
+        &["--workspace", "busy"],
+    );
     sandbox.out(&format!("{TRIGGER} 1"));
     await_statuses(&sandbox, &["waiting"]);
     sandbox.out("ctask schedule pause job; touch agent.stop");
     session.finish().exits(0);
-    crate::support::wait_until("it says why", || sandbox.out("ctask schedule history").contains("is paused"));
+    crate::support::wait_until("it says why", || {
+        sandbox.out("ctask schedule history").contains("is paused")
+    });
     sandbox.out("touch resumed; ctask schedule resume job");
     await_statuses(&sandbox, &["succeeded"]);
 }
@@ -48,7 +58,10 @@ fn stopping_a_schedule_stops_each_of_its_agents() {
     sandbox.ok(&["schedule", "run", "job"]);
     let agents = ["a.pid", "b.pid"].map(|file| sandbox.await_line(file).parse().unwrap());
     sandbox.ok(&["schedule", "stop", "job"]);
-    assert_eq!((agents.map(is_running), statuses(&sandbox)), ([false; 2], vec!["interrupted".into(); 2]));
+    assert_eq!(
+        (agents.map(is_running), statuses(&sandbox)),
+        ([false; 2], vec!["interrupted".into(); 2])
+    );
 }
 
 #[test]
@@ -56,9 +69,15 @@ fn a_killed_command_is_interrupted_and_leaves_only_a_tmux_server() {
     needs!("tmux");
     let sandbox = Sandbox::new();
     sandbox.install_waiter();
-    create(&sandbox, "job", "tmux new-session -d; waiter child & exec waiter shell", &[]);
+    create(
+        &sandbox,
+        "job",
+        "tmux new-session -d; waiter child & exec waiter shell",
+        &[],
+    );
     sandbox.ok(&["schedule", "run", "job"]);
-    let [shell, child] = ["shell.pid", "child.pid"].map(|file| sandbox.await_line(file).parse().unwrap());
+    let [shell, child] =
+        ["shell.pid", "child.pid"].map(|file| sandbox.await_line(file).parse().unwrap());
     sandbox.out("tmux new-session -d waiter mine");
     let mine = sandbox.await_line("mine.pid").parse().unwrap();
     signal(shell, Signal::KILL);
@@ -72,5 +91,7 @@ fn doctor_names_a_schedule_whose_directory_is_gone() {
     sandbox.out(
         "mkdir place; cd place; ctask schedule create --name job --trigger push --command true; mv ../place ../moved",
     );
-    sandbox.ctask(&["doctor"]).prints("[FAIL] Schedule job: its directory is gone");
+    sandbox
+        .ctask(&["doctor"])
+        .prints("[FAIL] Schedule job: its directory is gone");
 }

@@ -11,10 +11,17 @@ const LINGER: &str = "echo started; while [ -e ~/bin ] && [ ! -e ~/stop ]; do sl
 fn ctrl_c_belongs_to_the_agent() {
     needs!("tmux");
     let sandbox = Sandbox::new();
-    sandbox.program("agent", &format!("trap 'echo caught' INT; {LINGER}; exit 3"));
+    sandbox.program(
+        "agent",
+        &format!("trap 'echo caught' INT; {LINGER}; exit 3"),
+    );
     sandbox.workspace(&["keys", "-a", "agent"]);
     let terminal = Terminal::open(&sandbox);
-    terminal.run("ctask resume keys").sees("started").press("C-c").sees("caught");
+    terminal
+        .run("ctask resume keys")
+        .sees("started")
+        .press("C-c")
+        .sees("caught");
     sandbox.write("stop", "");
     terminal.sees("exit=3.");
 }
@@ -35,8 +42,17 @@ fn ctrl_z_suspends_only_if_the_agent_does() {
         .sees("got one")
         .sees("exit=0.");
     assert_lacks(&terminal.screen(), "Stopped");
-    terminal.run("ctask resume keys -a stoppable").sees("started").press("C-z").sees("Stopped");
-    terminal.run("fg").sees("stoppable").enter("two").sees("got two").sees("exit=0.");
+    terminal
+        .run("ctask resume keys -a stoppable")
+        .sees("started")
+        .press("C-z")
+        .sees("Stopped");
+    terminal
+        .run("fg")
+        .sees("stoppable")
+        .enter("two")
+        .sees("got two")
+        .sees("exit=0.");
 }
 
 #[test]
@@ -46,19 +62,27 @@ fn sigterm_reaches_the_agent_and_the_session_is_finalized() {
     signal(session.child.id(), Signal::TERM);
     session.finish().exits(143);
     let summary = sandbox.summary(sandbox.ok(&["path", "ended"]).stdout.trim().as_ref());
-    assert_eq!((&summary["end_reason"], &summary["exit_code"]), (&"terminated".into(), &143.into()));
+    assert_eq!(
+        (&summary["end_reason"], &summary["exit_code"]),
+        (&"terminated".into(), &143.into())
+    );
 }
 
 #[test]
 fn a_closed_terminal_reaches_the_agent_and_the_session_is_finalized() {
     needs!("tmux");
     let sandbox = Sandbox::new();
-    sandbox.program("agent", &format!("trap 'touch goodbye; exit 5' HUP; {LINGER}"));
+    sandbox.program(
+        "agent",
+        &format!("trap 'touch goodbye; exit 5' HUP; {LINGER}"),
+    );
     let dir = sandbox.workspace(&["closed", "-a", "agent"]);
     let terminal = Terminal::open(&sandbox);
     terminal.run("ctask resume closed").sees("started");
     terminal.close();
-    wait_until("the lease is released", || !dir.join(".ctask/session.json").exists());
+    wait_until("the lease is released", || {
+        !dir.join(".ctask/session.json").exists()
+    });
     assert_eq!(sandbox.summary(&dir)["files_added"][0], "goodbye");
 }
 
@@ -68,7 +92,10 @@ fn sigterm_ends_an_interactive_shell() {
     let sandbox = Sandbox::new();
     let dir = sandbox.workspace(&["shell"]);
     let terminal = Terminal::open(&sandbox);
-    terminal.run("SHELL=bash ctask open shell").sees("local :: shell").enter("echo $PPID >~/owner");
+    terminal
+        .run("SHELL=bash ctask open shell")
+        .sees("local :: shell")
+        .enter("echo $PPID >~/owner");
     signal(sandbox.await_line("owner").parse().unwrap(), Signal::TERM);
     terminal.sees("exit=129.");
     assert_eq!(sandbox.summary(&dir)["agent"], "shell");

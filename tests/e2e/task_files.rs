@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::support::{Output, Sandbox};
 
-const TODO: &str = "---\ntitle: x\n---\n## Café\n\n```\n## not a task\n```\n\n## [plan] Think\nHard\n";
+const TODO: &str =
+    "---\ntitle: x\n---\n## Café\n\n```\n## not a task\n```\n\n## [plan] Think\nHard\n";
 
 /// The same text with other line endings and encodings.
 fn as_saved(text: &str) -> [Vec<u8>; 5] {
@@ -26,7 +27,9 @@ fn todo_md_reads_the_same_however_it_was_saved() {
         {"title": "Think", "prompt": "Hard", "mode": "plan"},
         {"title": "[WIP] Added", "prompt": "[WIP] Added\n## later", "mode": "plan-auto"},
     ]);
-    let pasted = TODO.replace("## C", "##\u{a0}C").replace("## [plan] ", "##\u{3000}[plan]\u{a0}");
+    let pasted = TODO
+        .replace("## C", "##\u{a0}C")
+        .replace("## [plan] ", "##\u{3000}[plan]\u{a0}");
     for saved in as_saved(TODO).into_iter().chain([pasted.into()]) {
         let path = sandbox.write("repo/TODO.md", &saved);
         sandbox.ok(&["todo", "add", "[plan-auto] [WIP] Added\n## later"]);
@@ -43,11 +46,16 @@ fn the_store_and_imports_read_the_same_however_they_were_saved() {
         {\"title\": \"B\", \"id\": \"t2\", \"blockedBy\": [\"t1\"], \"priority\": \"HIGH\"}]}\n";
     let export = "{\"tasks\": [\n{\"id\": 1.0, \"title\": \"Café\", \"status\": \"Done \"},\n\
         {\"title\": \"B\", \"id\": 2, \"dependencies\": [\"1\"], \"priority\": 1.0}]}\n";
-    for (path, text, command) in [(".tasks/tasks.json", store, "summary"), ("in.json", export, "import in.json")] {
+    for (path, text, command) in [
+        (".tasks/tasks.json", store, "summary"),
+        ("in.json", export, "import in.json"),
+    ] {
         for saved in as_saved(text) {
             let sandbox = Sandbox::in_repository();
             sandbox.write(format!("repo/{path}"), saved);
-            let listed = sandbox.out(&format!("ctask task {command} >&2; ctask task list --compact"));
+            let listed = sandbox.out(&format!(
+                "ctask task {command} >&2; ctask task list --compact"
+            ));
             assert_eq!(listed, "t1:Café[C]\nt2:B[O] <t1 !high\n");
         }
     }
@@ -69,7 +77,9 @@ fn a_file_past_its_size_limit_is_refused_unread() {
     ] {
         let file = std::fs::File::create(sandbox.write(format!("repo/{path}"), "")).unwrap();
         file.set_len((megabytes << 20) + 1).unwrap();
-        capped(&sandbox, command).exits(1).says(&format!("larger than the limit of {megabytes} MB"));
+        capped(&sandbox, command)
+            .exits(1)
+            .says(&format!("larger than the limit of {megabytes} MB"));
         assert_eq!(file.metadata().unwrap().len(), (megabytes << 20) + 1);
     }
 }
@@ -79,10 +89,18 @@ fn deep_nesting_is_refused_in_json_and_harmless_in_markdown() {
     let sandbox = Sandbox::in_repository();
     let nested = ["[", "]"].map(|bracket| bracket.repeat(100_000)).concat();
     let tasks = format!(r#"{{"tasks": [{{"id": "t1", "title": "x", "mine": {nested}}}]}}"#);
-    for (path, command) in [("in.json", "task import in.json"), (".tasks/tasks.json", "task list")] {
+    for (path, command) in [
+        ("in.json", "task import in.json"),
+        (".tasks/tasks.json", "task list"),
+    ] {
         sandbox.write(format!("repo/{path}"), &tasks);
-        capped(&sandbox, command).exits(1).says("recursion limit exceeded at line 1");
+        capped(&sandbox, command)
+            .exits(1)
+            .says("recursion limit exceeded at line 1");
     }
-    sandbox.write("repo/TODO.md", format!("## Deep\n{}\n\n{nested}\n## Next\n", "> - ".repeat(20_000)));
+    sandbox.write(
+        "repo/TODO.md",
+        format!("## Deep\n{}\n\n{nested}\n## Next\n", "> - ".repeat(20_000)),
+    );
     capped(&sandbox, "todo list").exits(0).prints("2.  Next");
 }

@@ -19,7 +19,11 @@ fn import(sandbox: &Sandbox, contents: &str) -> (Value, String) {
     sandbox.write("repo/in.json", contents);
     let report = sandbox.json(&["task", "import", "in.json"]);
     let store = sandbox.read("repo/.tasks/tasks.json");
-    sandbox.sh("cat in.json | ctask task import -").exits(0).prints("imported 0 tasks").prints("already here");
+    sandbox
+        .sh("cat in.json | ctask task import -")
+        .exits(0)
+        .prints("imported 0 tasks")
+        .prints("already here");
     assert_eq!(sandbox.read("repo/.tasks/tasks.json"), store);
     (report, sandbox.out("ctask task list --all --compact"))
 }
@@ -28,7 +32,10 @@ fn import(sandbox: &Sandbox, contents: &str) -> (Value, String) {
 fn beads() {
     let sandbox = Sandbox::in_repository();
     sandbox.ok(&["task", "add", "Mine"]);
-    let (report, list) = import(&sandbox, &format!("\u{feff}{}", BEADS.replace('\n', "\r\n")));
+    let (report, list) = import(
+        &sandbox,
+        &format!("\u{feff}{}", BEADS.replace('\n', "\r\n")),
+    );
     assert_eq!(
         list,
         "t1:Mine[O]\nt2:Done[C] >Shipped\nt3:Epic[O] <t2,t4 #epic\nt4:Child[P] <t2 ~t3 !critical #bug,ui\n\
@@ -50,7 +57,9 @@ fn beads() {
         sandbox.json(&["task", "show", "t4"])["description"],
         "Design:\nSmall\n\nComment by bo:\nSoon\n\nImported from beads: bd-c"
     );
-    sandbox.ok(&["task", "import", "in.json"]).says("field \"assignee\" left out: bd-c");
+    sandbox
+        .ok(&["task", "import", "in.json"])
+        .says("field \"assignee\" left out: bd-c");
 }
 
 #[test]
@@ -65,22 +74,33 @@ fn task_master_before_and_after_tags() {
         ]},
         {"id": 4, "title": "Dropped", "status": "cancelled"},
     ]);
-    let (report, untagged) = import(&sandbox, &json!({"meta": {"projectName": "P"}, "tasks": tasks}).to_string());
+    let (report, untagged) = import(
+        &sandbox,
+        &json!({"meta": {"projectName": "P"}, "tasks": tasks}).to_string(),
+    );
     assert_eq!(
         untagged,
         "t1:Base[C]\nt2:Feature[O] <t1,t3,t4,t5 !high\nt3:First[P] <t1 ~t2 !high\n\
         t4:Second[D] <t1,t3 ~t2 !high ?was deferred in Task Master\nt5:Third[O] <t1,t4 ~t2,t6 !high\nt6:Dropped[A]\n"
     );
-    assert_eq!(report["unmapped"], json!({"status \"someday\" read as open": ["master/2.3"]}));
+    assert_eq!(
+        report["unmapped"],
+        json!({"status \"someday\" read as open": ["master/2.3"]})
+    );
 
-    let circular =
-        json!([{"id": 1, "title": "Hen", "dependencies": [2]}, {"id": 2, "title": "Egg", "dependencies": [1]}]);
+    let circular = json!([{"id": 1, "title": "Hen", "dependencies": [2]}, {"id": 2, "title": "Egg", "dependencies": [1]}]);
     let tagged = json!({"master": {"tasks": tasks, "metadata": {}}, "farm": {"tasks": circular}});
     let (report, list) = import(&sandbox, &format!("{tagged:#}"));
-    assert_eq!(list, untagged + "t7:Hen[O] <t8 #farm\nt8:Egg[O] ~t7 #farm\n");
+    assert_eq!(
+        list,
+        untagged + "t7:Hen[O] <t8 #farm\nt8:Egg[O] ~t7 #farm\n"
+    );
     assert_eq!(report["broken_cycles"].as_array().unwrap().len(), 1);
 
-    let (report, _) = import(&sandbox, r#"{"tasks": [{"id": 1, "title": "From another plan"}]}"#);
+    let (report, _) = import(
+        &sandbox,
+        r#"{"tasks": [{"id": 1, "title": "From another plan"}]}"#,
+    );
     assert_eq!(report["added"], json!(["t9"]));
 }
 
@@ -96,7 +116,10 @@ fn taskwarrior_as_a_list_or_as_lines() {
         json!({"uuid": "f", "description": "Done", "status": "completed", "end": "20260102T030405Z",
             "annotations": [{"entry": "20260101T090000Z", "description": "A note"}]}),
     ];
-    for contents in [json!(tasks).to_string(), tasks.map(|task| format!("{task}\n")).concat()] {
+    for contents in [
+        json!(tasks).to_string(),
+        tasks.map(|task| format!("{task}\n")).concat(),
+    ] {
         let sandbox = Sandbox::in_repository();
         let (report, list) = import(&sandbox, &contents);
         assert_eq!(
@@ -116,22 +139,45 @@ fn taskwarrior_as_a_list_or_as_lines() {
 fn bad_input_is_placed_and_changes_nothing() {
     let sandbox = Sandbox::in_repository();
     let refusals = [
-        (format!("{BEADS}<<<<<<< HEAD\n"), "not valid JSON: expected value at line 9"),
-        (format!("{BEADS}{{\"id\": \"bd-z\"}}"), "line 9: \"title\" is missing"),
-        (BEADS.replace("2099-01-01T00:00:00Z", "01/02/2099"), "line 5: bad \"defer_until\""),
+        (
+            format!("{BEADS}<<<<<<< HEAD\n"),
+            "not valid JSON: expected value at line 9",
+        ),
+        (
+            format!("{BEADS}{{\"id\": \"bd-z\"}}"),
+            "line 9: \"title\" is missing",
+        ),
+        (
+            BEADS.replace("2099-01-01T00:00:00Z", "01/02/2099"),
+            "line 5: bad \"defer_until\"",
+        ),
         (
             r#"{"v2": {"tasks": [{"id": 3, "title": "x", "subtasks": 1}]}}"#.into(),
             "\"v2\": in task 3: bad \"subtasks\"",
         ),
-        (r#"{"lastId": "t1", "tasks": [{"id": "t1", "title": "ours"}]}"#.into(), "it is not beads"),
-        (r#"{"tasks": [{"id": 1, "title": "Half an emoji \ud83d"}]}"#.into(), "hex escape at line 1"),
+        (
+            r#"{"lastId": "t1", "tasks": [{"id": "t1", "title": "ours"}]}"#.into(),
+            "it is not beads",
+        ),
+        (
+            r#"{"tasks": [{"id": 1, "title": "Half an emoji \ud83d"}]}"#.into(),
+            "hex escape at line 1",
+        ),
         (String::new(), "it is empty"),
     ];
     for (contents, message) in refusals {
         sandbox.write("repo/in.json", contents);
-        sandbox.fails(&["task", "import", "in.json"], message).says("cannot import in.json");
+        sandbox
+            .fails(&["task", "import", "in.json"], message)
+            .says("cannot import in.json");
     }
-    sandbox.sh("ctask task import - </dev/zero").exits(1).says("limit of 128 MB");
-    sandbox.sh("echo '[]' | ctask task import -").exits(0).prints("imported 0 tasks");
+    sandbox
+        .sh("ctask task import - </dev/zero")
+        .exits(1)
+        .says("limit of 128 MB");
+    sandbox
+        .sh("echo '[]' | ctask task import -")
+        .exits(0)
+        .prints("imported 0 tasks");
     assert!(!sandbox.exists("repo/.tasks"));
 }

@@ -15,7 +15,8 @@ fn parallel_changes_lose_nothing() {
         let (sandbox, finished) = (&sandbox, &finished);
         scope.spawn(move || {
             while !finished.load(Ordering::SeqCst) {
-                serde_json::from_str::<serde_json::Value>(&sandbox.read("repo/.tasks/tasks.json")).unwrap();
+                serde_json::from_str::<serde_json::Value>(&sandbox.read("repo/.tasks/tasks.json"))
+                    .unwrap();
                 std::thread::yield_now();
             }
         });
@@ -26,9 +27,12 @@ fn parallel_changes_lose_nothing() {
                 if let Some(mcp) = &mut mcp {
                     let added = mcp.call("task_add", json!({"text": name})).unwrap();
                     let id = added.split(':').next().unwrap();
-                    mcp.call("task_edit", json!({"id": "t1", "tags": [name]})).unwrap();
-                    mcp.call("task_link", json!({"id": "t1", "blocked_by": [id]})).unwrap();
-                    mcp.call("task_complete", json!({"id": id, "overview": name})).unwrap();
+                    mcp.call("task_edit", json!({"id": "t1", "tags": [name]}))
+                        .unwrap();
+                    mcp.call("task_link", json!({"id": "t1", "blocked_by": [id]}))
+                        .unwrap();
+                    mcp.call("task_complete", json!({"id": id, "overview": name}))
+                        .unwrap();
                 } else {
                     sandbox.out(&format!(
                         "id=$(ctask task add {name} --compact | cut -d: -f1); ctask task edit t1 -t {name}
@@ -37,7 +41,9 @@ fn parallel_changes_lose_nothing() {
                 }
             }
         };
-        let writers: Vec<_> = (0..10).map(|writer| scope.spawn(move || write(writer))).collect();
+        let writers: Vec<_> = (0..10)
+            .map(|writer| scope.spawn(move || write(writer)))
+            .collect();
         let results: Vec<_> = writers.into_iter().map(|writer| writer.join()).collect();
         finished.store(true, Ordering::SeqCst);
         assert!(results.iter().all(Result::is_ok));
@@ -45,10 +51,18 @@ fn parallel_changes_lose_nothing() {
     let tasks = sandbox.json(&["task", "list"]);
     let (shared, others) = tasks.as_array().unwrap().split_first().unwrap();
     assert_eq!(
-        [others.len(), shared["tags"].as_array().unwrap().len(), shared["blockedBy"].as_array().unwrap().len()],
+        [
+            others.len(),
+            shared["tags"].as_array().unwrap().len(),
+            shared["blockedBy"].as_array().unwrap().len()
+        ],
         [50; 3]
     );
-    assert!(others.iter().all(|task| task["status"] == "completed" && task["overview"] == task["title"]));
+    assert!(
+        others
+            .iter()
+            .all(|task| task["status"] == "completed" && task["overview"] == task["title"])
+    );
 }
 
 #[test]
@@ -58,7 +72,11 @@ fn of_eight_claims_one_wins() {
         sandbox.ok(&["task", "add", "prize"]);
         let racers: Vec<_> = (0..8).map(|_| sandbox.start(args)).collect();
         assert_eq!(
-            racers.into_iter().map(|racer| racer.finish()).filter(|output| output.stdout.contains("prize")).count(),
+            racers
+                .into_iter()
+                .map(|racer| racer.finish())
+                .filter(|output| output.stdout.contains("prize"))
+                .count(),
             1
         );
     }
@@ -71,7 +89,10 @@ fn linked_worktrees_use_the_main_checkouts_store() {
         "ctask task add one; git add .; git commit -qm Tasks; git worktree add -q ../linked
         (cd ../linked; ctask task start t1; ctask task add two); git worktree remove ../linked",
     );
-    assert_eq!(sandbox.out("ctask task list --compact"), "t1:one[P]\nt2:two[O]\n");
+    assert_eq!(
+        sandbox.out("ctask task list --compact"),
+        "t1:one[P]\nt2:two[O]\n"
+    );
 }
 
 #[test]
@@ -91,33 +112,67 @@ fn worktrees_of_a_bare_repository_share_the_oldest_ones_store() {
 #[test]
 fn only_force_ends_anothers_claim() {
     let sandbox = Sandbox::in_repository();
-    for (change, number) in
-        ["status $id open", "complete $id", "defer $id --trigger rain", "delete $id"].iter().zip(1..)
+    for (change, number) in [
+        "status $id open",
+        "complete $id",
+        "defer $id --trigger rain",
+        "delete $id",
+    ]
+    .iter()
+    .zip(1..)
     {
         let task = format!("id=t{number}; ctask task");
-        sandbox.out(&format!("USER=other; {task} add Theirs; ctask task start $id"));
-        sandbox.sh(&format!("{task} {change}")).exits(1).says("claimed by other@").says("--force");
-        sandbox.sh(&format!("{task} show $id --compact; {task} {change} --force")).exits(0).prints("Theirs[P]");
+        sandbox.out(&format!(
+            "USER=other; {task} add Theirs; ctask task start $id"
+        ));
+        sandbox
+            .sh(&format!("{task} {change}"))
+            .exits(1)
+            .says("claimed by other@")
+            .says("--force");
+        sandbox
+            .sh(&format!(
+                "{task} show $id --compact; {task} {change} --force"
+            ))
+            .exits(0)
+            .prints("Theirs[P]");
     }
-    sandbox.out("ctask task start t1; ctask task defer t1 --trigger mine; USER=other ctask task start t1");
+    sandbox.out(
+        "ctask task start t1; ctask task defer t1 --trigger mine; USER=other ctask task start t1",
+    );
     let mut mcp = McpClient::connect(&sandbox);
-    assert_has(&mcp.call("task_complete", json!({"id": "t1"})).unwrap_err(), "claimed by other@");
-    assert_eq!(mcp.call("task_complete", json!({"id": "t1", "force": true})).unwrap(), "t1:Theirs[C]");
+    assert_has(
+        &mcp.call("task_complete", json!({"id": "t1"})).unwrap_err(),
+        "claimed by other@",
+    );
+    assert_eq!(
+        mcp.call("task_complete", json!({"id": "t1", "force": true}))
+            .unwrap(),
+        "t1:Theirs[C]"
+    );
 }
 
 #[test]
 fn restoring_brings_the_merge_attribute_back() {
     let sandbox = Sandbox::in_repository();
     sandbox.out("ctask task init; ctask task add one; git clean -qfd; ctask task repair --restore");
-    assert_eq!(sandbox.out("git check-attr merge .tasks/tasks.json"), ".tasks/tasks.json: merge: ctask\n");
-    sandbox.ok(&["task", "repair", "--restore"]).prints("nothing needed repair");
+    assert_eq!(
+        sandbox.out("git check-attr merge .tasks/tasks.json"),
+        ".tasks/tasks.json: merge: ctask\n"
+    );
+    sandbox
+        .ok(&["task", "repair", "--restore"])
+        .prints("nothing needed repair");
 }
 
 #[test]
 fn a_change_makes_a_small_diff() {
     let sandbox = Sandbox::in_repository();
     let diff = sandbox.out("for t in a b c; do ctask task add $t >&2; done; git add .; ctask task edit t2 -t x >&2; git diff -U0 | grep '^[+-] '");
-    assert!(diff.lines().count() <= 4 && diff.contains("+      \"tags\": [\"x\"],\n"), "{diff}");
+    assert!(
+        diff.lines().count() <= 4 && diff.contains("+      \"tags\": [\"x\"],\n"),
+        "{diff}"
+    );
 }
 
 #[test]
@@ -127,15 +182,24 @@ fn resetting_frees_no_id_or_claim_and_can_be_undone() {
         "ctask task add one; ctask task add two; git add .; git commit -qm Tasks
         ctask task start t1; ctask task complete t2 -o result; ctask task add three -b t2; git reset -q --hard",
     );
-    sandbox.fails(&["task", "start", "t1"], "already claimed").says("repair --restore");
+    sandbox
+        .fails(&["task", "start", "t1"], "already claimed")
+        .says("repair --restore");
     sandbox.ok(&["task", "add", "four"]).prints("t4");
     sandbox.out("git stash -q");
-    sandbox.ok(&["task", "repair", "--restore"]).prints("restored t3 - three");
+    sandbox
+        .ok(&["task", "repair", "--restore"])
+        .prints("restored t3 - three");
     let all = "t1:one[P]\nt2:two[C] >result\nt3:three[O] <t2\nt4:four[O]\n";
     assert_eq!(sandbox.out("ctask task list --compact"), all);
-    assert_eq!(sandbox.out("rm -r .tasks; ctask task repair --restore >&2; ctask task list --compact"), all);
+    assert_eq!(
+        sandbox.out("rm -r .tasks; ctask task repair --restore >&2; ctask task list --compact"),
+        all
+    );
     sandbox.ok(&["task", "delete", "t4"]);
-    sandbox.ok(&["task", "repair", "--restore"]).prints("nothing needed repair");
+    sandbox
+        .ok(&["task", "repair", "--restore"])
+        .prints("nothing needed repair");
 }
 
 #[test]
@@ -156,8 +220,16 @@ fn an_erased_edit_survives_later_changes_to_its_task() {
 fn a_task_that_was_restored_and_then_deleted_stays_deleted() {
     let sandbox = Sandbox::in_repository();
     sandbox.out("ctask task add one; git add .; git commit -qm Tasks; ctask task add two; git reset -q --hard");
-    assert_eq!(sandbox.ok(&["task", "repair", "--restore"]).prints("restored t2").stderr, "");
-    sandbox.sh("ctask task delete t2; ctask task repair --restore").prints("nothing needed repair");
+    assert_eq!(
+        sandbox
+            .ok(&["task", "repair", "--restore"])
+            .prints("restored t2")
+            .stderr,
+        ""
+    );
+    sandbox
+        .sh("ctask task delete t2; ctask task repair --restore")
+        .prints("nothing needed repair");
 }
 
 #[test]
@@ -167,7 +239,10 @@ fn a_claim_that_outlives_a_reset_ends_the_deferral() {
         "ctask task add one; ctask task defer t1 --trigger rain; git add .; ctask task start t1; git checkout -q .",
     );
     let task = sandbox.json(&["task", "show", "t1"]);
-    assert_eq!(json!([task["status"], task["trigger"]]), json!(["progress", null]));
+    assert_eq!(
+        json!([task["status"], task["trigger"]]),
+        json!(["progress", null])
+    );
 }
 
 /// Two clones each add a `t2` and a task that waits for it, and change different fields of `t1`. `~/repo` has the later
@@ -191,7 +266,11 @@ fn the_driver_keeps_both_tasks_under_merge_and_rebase() {
     for command in ["git merge --no-edit other", "git rebase other"] {
         let sandbox = diverged();
         sandbox.sh(command).exits(0).says("t2 is now t");
-        assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{command}");
+        assert_eq!(
+            sandbox.out("ctask task list --compact"),
+            MERGED,
+            "{command}"
+        );
         assert_eq!(sandbox.json(&["task", "show", "t4"])["formerId"], "t2");
         assert_eq!(sandbox.json(&["task", "add", "next"])["id"], "t5");
     }
@@ -199,14 +278,24 @@ fn the_driver_keeps_both_tasks_under_merge_and_rebase() {
 
 #[test]
 fn without_the_driver_repair_does_the_same() {
-    for breakage in ["git config --remove-section merge.ctask", "git config merge.ctask.driver 'not-found %A'"] {
+    for breakage in [
+        "git config --remove-section merge.ctask",
+        "git config merge.ctask.driver 'not-found %A'",
+    ] {
         let sandbox = diverged();
         sandbox.out(&format!("{breakage}; ! git merge other"));
         for args in [&["task", "list"][..], &["task", "add", "x"]] {
             sandbox.fails(args, "merge conflict; run: ctask task repair");
         }
-        assert_has(&sandbox.out("ctask task repair; git commit -qm Merge"), "t2 is now t4");
-        assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{breakage}");
+        assert_has(
+            &sandbox.out("ctask task repair; git commit -qm Merge"),
+            "t2 is now t4",
+        );
+        assert_eq!(
+            sandbox.out("ctask task list --compact"),
+            MERGED,
+            "{breakage}"
+        );
     }
 }
 
@@ -229,7 +318,10 @@ fn a_stray_store_captures_no_project_below_it() {
     let add_in = |dir: &str| sandbox.out(&format!("cd {dir}; ctask task add Here"));
     assert_has(&add_in("~/repo"), "added t1");
     assert_has(&add_in("$(ctask path work)"), "added t1");
-    assert_has(&add_in("$(ctask path work); git init --quiet clone; cd clone"), "added t2");
+    assert_has(
+        &add_in("$(ctask path work); git init --quiet clone; cd clone"),
+        "added t2",
+    );
     assert_has(&add_in("~/plain"), "added t2");
 }
 
@@ -239,6 +331,12 @@ fn a_damaged_store_is_set_aside_and_restored() {
     sandbox.out("ctask task add One; ctask task add Two; head -c 150 .tasks/tasks.json >cut; cp cut .tasks/tasks.json");
     sandbox.fails(&["task", "list"], "ctask task repair --restore");
     sandbox.ok(&["task", "repair", "--restore"]);
-    assert_eq!(sandbox.out("ctask task list --compact"), "t1:One[O]\nt2:Two[O]\n");
-    assert_eq!(sandbox.out("cat .tasks/tasks.damaged-*"), sandbox.read("repo/cut"));
+    assert_eq!(
+        sandbox.out("ctask task list --compact"),
+        "t1:One[O]\nt2:Two[O]\n"
+    );
+    assert_eq!(
+        sandbox.out("cat .tasks/tasks.damaged-*"),
+        sandbox.read("repo/cut")
+    );
 }

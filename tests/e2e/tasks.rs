@@ -24,14 +24,30 @@ fn the_three_formats() {
     );
     assert_eq!(sandbox.out("ctask task next"), "t1 - Design API\n");
     let next = sandbox.ok(&["task", "next", "--json"]).json();
-    let fields = ["id", "title", "status", "blockedBy", "references", "overview"].map(|key| next.get(key).unwrap());
-    assert_eq!(json!(fields), json!(["t1", "Design API", "open", [], [], null]));
+    let fields = [
+        "id",
+        "title",
+        "status",
+        "blockedBy",
+        "references",
+        "overview",
+    ]
+    .map(|key| next.get(key).unwrap());
+    assert_eq!(
+        json!(fields),
+        json!(["t1", "Design API", "open", [], [], null])
+    );
 
     sandbox.out("ctask task start t1; ctask task complete t1 -o 'Made the spec'; ctask task plan t3 plan.md");
     let context = "t3:Write tests[O] <t2 ~t1 @plan.md\n--blockers--\nt2:Implement auth[O] <t1\n--refs--\nt1:Design API[C] >Made the spec\n";
     assert_eq!(sandbox.out("ctask task context t3 --compact"), context);
-    sandbox.ok(&["task", "context", "2"]).prints("Blockers:\n● t1 - Design API\n  Made the spec\n");
-    sandbox.ok(&["task", "show", "t1"]).prints("Blocks:     t2\n").prints("Description:\n  Define endpoints\n");
+    sandbox
+        .ok(&["task", "context", "2"])
+        .prints("Blockers:\n● t1 - Design API\n  Made the spec\n");
+    sandbox
+        .ok(&["task", "show", "t1"])
+        .prints("Blocks:     t2\n")
+        .prints("Description:\n  Define endpoints\n");
     assert_eq!(
         sandbox.out("ctask task summary --compact"),
         "open:2 progress:0 completed:1 deferred:0 archived:0 total:3 ready:1 blocked:1\n"
@@ -45,11 +61,29 @@ fn editing_filtering_and_priority() {
         "ctask task add Hotfix --priority high -t Ops,db; ctask task edit t4 --title 'Hot Fix' --untag db
         ctask task status t3 ARCHIVED; ctask task status t1 'in progress'; ctask task status t1 'To Do'",
     );
-    let ids = |flags: &str| sandbox.out(&format!("ctask task list --compact {flags} | cut -c2 | tr -d '\n'"));
-    let lists =
-        ["", "--all", "-s archived", "--tag OPS", "--priority high", "--ready", "ENDPOINTS design", "--search nothing"];
-    assert_eq!(lists.map(ids), ["124", "1234", "3", "4", "4", "14", "1", ""]);
-    assert_eq!(sandbox.out("ctask task next --compact"), "t4:Hot Fix[O] !high #ops\n");
+    let ids = |flags: &str| {
+        sandbox.out(&format!(
+            "ctask task list --compact {flags} | cut -c2 | tr -d '\n'"
+        ))
+    };
+    let lists = [
+        "",
+        "--all",
+        "-s archived",
+        "--tag OPS",
+        "--priority high",
+        "--ready",
+        "ENDPOINTS design",
+        "--search nothing",
+    ];
+    assert_eq!(
+        lists.map(ids),
+        ["124", "1234", "3", "4", "4", "14", "1", ""]
+    );
+    assert_eq!(
+        sandbox.out("ctask task next --compact"),
+        "t4:Hot Fix[O] !high #ops\n"
+    );
     sandbox.fails(&["task", "status", "t1", "finished"], "is not a status");
     sandbox.fails(&["task", "add", " "], "needs a title");
     sandbox.fails(&["task", "add", "x", "-b", "t9"], "no task t9");
@@ -60,10 +94,29 @@ fn deferring_needs_a_way_back() {
     let sandbox = with_chain();
     sandbox.ctask(&["task", "defer", "t1"]).exits(2);
     sandbox.fails(&["task", "status", "t1", "deferred"], "needs a trigger");
-    sandbox.fails(&["task", "defer", "t1", "--until", "01/02/2099"], "2027-01-31");
-    sandbox.ok(&["task", "defer", "t1", "--trigger", "v2 ships", "--until", "2099-01-01"]);
-    sandbox.ok(&["task", "list"]).prints("t1 - Design API [deferred: until 2099-01-01; v2 ships]");
-    assert_eq!(sandbox.ok(&["task", "next", "--json"]).says("2 blocked, 1 deferred").stdout, "null\n");
+    sandbox.fails(
+        &["task", "defer", "t1", "--until", "01/02/2099"],
+        "2027-01-31",
+    );
+    sandbox.ok(&[
+        "task",
+        "defer",
+        "t1",
+        "--trigger",
+        "v2 ships",
+        "--until",
+        "2099-01-01",
+    ]);
+    sandbox
+        .ok(&["task", "list"])
+        .prints("t1 - Design API [deferred: until 2099-01-01; v2 ships]");
+    assert_eq!(
+        sandbox
+            .ok(&["task", "next", "--json"])
+            .says("2 blocked, 1 deferred")
+            .stdout,
+        "null\n"
+    );
     sandbox.out("ctask task defer t1 --until $(date +%F)");
     sandbox.ok(&["task", "next"]).prints("t1");
 }
@@ -71,10 +124,17 @@ fn deferring_needs_a_way_back() {
 #[test]
 fn cycles_are_refused_and_ids_never_reused() {
     let sandbox = with_chain();
-    sandbox.fails(&["task", "block", "t1", "--by", "t3"], "t1 -> t3 -> t2 -> t1");
+    sandbox.fails(
+        &["task", "block", "t1", "--by", "t3"],
+        "t1 -> t3 -> t2 -> t1",
+    );
     sandbox.fails(&["task", "start", "t2"], "blocked by t1");
-    sandbox.ok(&["task", "delete", "t2"]).says("t2 blocked by t1").says("t3 blocked by t2");
-    sandbox.out("ctask task unref t3 --to t1; ctask task delete t3; rm -r ~/.local/share/ctask/tasks");
+    sandbox
+        .ok(&["task", "delete", "t2"])
+        .says("t2 blocked by t1")
+        .says("t3 blocked by t2");
+    sandbox
+        .out("ctask task unref t3 --to t1; ctask task delete t3; rm -r ~/.local/share/ctask/tasks");
     assert_eq!(sandbox.json(&["task", "add", "new"])["id"], "t4");
 }
 
@@ -84,7 +144,9 @@ fn cleanup_keeps_what_unfinished_tasks_need() {
     sandbox.out("ctask task add Loose; for id in t1 t2 t4; do ctask task complete $id; done");
     assert_eq!(sandbox.out("ctask task cleanup"), "");
     assert_eq!(
-        sandbox.out("ctask task cleanup -d 0 --dry-run; ctask task cleanup -d 0; ctask task cleanup -d 0"),
+        sandbox.out(
+            "ctask task cleanup -d 0 --dry-run; ctask task cleanup -d 0; ctask task cleanup -d 0"
+        ),
         "● t4 - Loose\n".repeat(2)
     );
 }
@@ -129,7 +191,10 @@ fn the_store_is_found_from_below_and_reads_never_write() {
     sandbox.out("cd a/b; ctask task add deep");
     assert!(sandbox.exists("repo/.tasks/tasks.json"));
     let workspace = sandbox.workspace(&["w"]);
-    sandbox.out(&format!("cd {}/logs; ctask task add x", workspace.display()));
+    sandbox.out(&format!(
+        "cd {}/logs; ctask task add x",
+        workspace.display()
+    ));
     assert!(workspace.join(".tasks/tasks.json").exists());
 }
 
@@ -138,10 +203,16 @@ fn a_simpler_file_is_read_and_a_foreign_one_left_alone() {
     let sandbox = Sandbox::in_repository();
     let simple = r#"{"nextId": 8, "tasks": [{"id": "t2", "title": "B", "status": "Done", "blockedBy": null, "overview": null, "mine": 1}]}"#;
     sandbox.write("repo/.tasks/tasks.json", format!("\u{feff}{simple}\r\n"));
-    assert_eq!(sandbox.out("ctask task add C -b t2 --compact"), "t8:C[O] <t2\n");
+    assert_eq!(
+        sandbox.out("ctask task add C -b t2 --compact"),
+        "t8:C[O] <t2\n"
+    );
     assert_has(&sandbox.read("repo/.tasks/tasks.json"), "\"mine\": 1");
     let refusals = [
-        (r#"{"version": "1.0", "tasks": [{"id": 2, "title": "x"}]}"#, "another tool's"),
+        (
+            r#"{"version": "1.0", "tasks": [{"id": 2, "title": "x"}]}"#,
+            "another tool's",
+        ),
         (r#"{"version": 2, "tasks": {}}"#, "format version 2"),
         ("{\"tasks\": [\n{\"id\": \"t1\"", "line 2"),
     ];
@@ -155,9 +226,21 @@ fn a_simpler_file_is_read_and_a_foreign_one_left_alone() {
 #[test]
 fn nothing_is_written_that_could_not_be_read_back() {
     let sandbox = Sandbox::in_repository();
-    sandbox.write("repo/.tasks/tasks.json", r#"{"tasks": [{"id": "t999999999", "title": "Last"}]}"#);
+    sandbox.write(
+        "repo/.tasks/tasks.json",
+        r#"{"tasks": [{"id": "t999999999", "title": "Last"}]}"#,
+    );
     sandbox.fails(&["task", "add", "x"], "no task id left");
-    sandbox.fails(&["task", "defer", "t999999999", "--until", "0001-01-01T00:00:00Z"], "years 1000 to 9999");
+    sandbox.fails(
+        &[
+            "task",
+            "defer",
+            "t999999999",
+            "--until",
+            "0001-01-01T00:00:00Z",
+        ],
+        "years 1000 to 9999",
+    );
     sandbox.ok(&["task", "next"]).prints("Last");
 }
 
@@ -167,15 +250,24 @@ fn a_claim_outlives_its_session_only_as_abandoned() {
     let dir = sandbox.workspace(&["w"]);
     let outside = |script: &str| sandbox.sh(&format!("cd {}; {script}", dir.display()));
     sandbox.install_waiter();
-    sandbox.program("agent", "ctask task add Mine; ctask task next --claim; waiter agent");
+    sandbox.program(
+        "agent",
+        "ctask task add Mine; ctask task next --claim; waiter agent",
+    );
     let session = sandbox.start(&["resume", "w", "-a", "agent"]);
     sandbox.await_line("agent.pid");
-    outside("ctask task start t1").exits(1).says("already claimed by tester@").says("--force");
+    outside("ctask task start t1")
+        .exits(1)
+        .says("already claimed by tester@")
+        .says("--force");
     sandbox.write("agent.stop", "");
     session.finish().exits(0);
 
     let record = sandbox.json(&["session", "list"])[0].take();
-    assert_eq!(outside("ctask task show t1 --json").json()["session"], record["id"]);
+    assert_eq!(
+        outside("ctask task show t1 --json").json()["session"],
+        record["id"]
+    );
     assert_eq!(record["essence"]["tasks_added"][0], "t1 - Mine");
     outside("ctask task list").prints("[abandoned by ");
     outside("USER=other ctask task start t1").exits(1);
@@ -192,17 +284,39 @@ fn the_handoff_lists_tasks() {
         "for title in Begun Waiting Later Over; do ctask task add $title; done
         ctask task start t1; ctask task defer t3 --trigger rain; ctask task complete t4",
     );
-    sandbox.program("brief", r#"cat "${CTASK_BRIEFING_FILE:-/dev/null}"; touch kept"#);
+    sandbox.program(
+        "brief",
+        r#"cat "${CTASK_BRIEFING_FILE:-/dev/null}"; touch kept"#,
+    );
     sandbox.ok(&["new", "one", "-a", "plan"]);
-    let id = sandbox.json(&["session", "list"])[0]["id"].as_str().unwrap().to_string();
+    let id = sandbox.json(&["session", "list"])[0]["id"]
+        .as_str()
+        .unwrap()
+        .to_string();
     let handoff = sandbox
         .ok(&["resume", "one", "-a", "brief"])
         .prints("in progress\n\n- t1 - Begun")
         .prints("ready\n\n- t2 - Waiting\n");
-    assert_lacks(&handoff.prints("- t3 - Later [deferred: rain]").stdout, "Over");
-    assert_eq!(sandbox.ok(&["resume", "one", "-a", "brief", "--no-tasks"]).stdout, "");
+    assert_lacks(
+        &handoff.prints("- t3 - Later [deferred: rain]").stdout,
+        "Over",
+    );
+    assert_eq!(
+        sandbox
+            .ok(&["resume", "one", "-a", "brief", "--no-tasks"])
+            .stdout,
+        ""
+    );
 
-    let first = format!("## Unfinished tasks from session {id}\n\n- t1 - Begun\n- t2 - Waiting\n- t3 - Later");
-    sandbox.ok(&["new", "two", "-a", "brief", "--tasks-from", &id]).says("copied 3 tasks").prints(&first);
-    sandbox.ok(&["resume", "two", "--tasks-from", &id]).says("copied 0 tasks").prints(&first);
+    let first = format!(
+        "## Unfinished tasks from session {id}\n\n- t1 - Begun\n- t2 - Waiting\n- t3 - Later"
+    );
+    sandbox
+        .ok(&["new", "two", "-a", "brief", "--tasks-from", &id])
+        .says("copied 3 tasks")
+        .prints(&first);
+    sandbox
+        .ok(&["resume", "two", "--tasks-from", &id])
+        .says("copied 0 tasks")
+        .prints(&first);
 }

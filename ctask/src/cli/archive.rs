@@ -30,5 +30,9 @@ pub fn archive(app: &App, args: &ArchiveArgs) -> Result<()> {
 pub fn restore(app: &App, args: &RestoreArgs) -> Result<()> {
     let mut workspace = app.find(&args.query, Scope::All)?;
     set_status(&app.config, &mut workspace, Status::Active, &ui::Terminal)?;
-    view::confirm(app, &workspace, &format!("restored: {}\nstatus: active", workspace.label))
+    view::confirm(
+        app,
+        &workspace,
+        &format!("restored: {}\nstatus: active", workspace.label),
+    )
 }

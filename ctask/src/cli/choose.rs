@@ -23,23 +23,41 @@ pub struct ActiveWorkspace {
 }
 
 pub fn missing_query() -> anyhow::Error {
-    exit::error(exit::MISSING_ARGUMENT, "the required argument <QUERY> is missing; name a workspace from `ctask list`")
+    exit::error(
+        exit::MISSING_ARGUMENT,
+        "the required argument <QUERY> is missing; name a workspace from `ctask list`",
+    )
 }
 
 impl App {
     /// On a terminal, the user picks one if the query is missing or matches several.
     pub(super) fn choose(&self, query: Option<&str>, scope: Scope) -> Result<Workspace> {
         let catalog = Catalog::load(&self.config)?;
-        let mut candidates = query.map_or_else(|| catalog.iter(scope).collect(), |query| catalog.matches(query, scope));
+        let mut candidates = query.map_or_else(
+            || catalog.iter(scope).collect(),
+            |query| catalog.matches(query, scope),
+        );
         if !tui::is_available() || candidates.len() <= usize::from(query.is_some()) {
-            return catalog.resolve(query.ok_or_else(missing_query)?, scope).cloned();
+            return catalog
+                .resolve(query.ok_or_else(missing_query)?, scope)
+                .cloned();
         }
         candidates.sort_by_key(|workspace| workspace.is_archived());
         let describe = |workspace: &&Workspace| {
-            let status = if workspace.is_archived() { " (archived)" } else { "" };
-            [workspace.metadata.title.clone(), format!("{}{status}", workspace.label)]
+            let status = if workspace.is_archived() {
+                " (archived)"
+            } else {
+                ""
+            };
+            [
+                workspace.metadata.title.clone(),
+                format!("{}{status}", workspace.label),
+            ]
         };
-        let chosen = tui::pick("workspace", &candidates.iter().map(describe).collect::<Vec<_>>())?;
+        let chosen = tui::pick(
+            "workspace",
+            &candidates.iter().map(describe).collect::<Vec<_>>(),
+        )?;
         Ok(candidates[chosen.context("cancelled")?].clone())
     }
 }

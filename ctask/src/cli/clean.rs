@@ -51,7 +51,11 @@ pub fn run(app: &App, args: &CleanArgs) -> Result<i32> {
             continue;
         }
         if !app.json {
-            ui::done(format_args!("removed {} {}", <&str>::from(leftover.kind), leftover.name));
+            ui::done(format_args!(
+                "removed {} {}",
+                <&str>::from(leftover.kind),
+                leftover.name
+            ));
         }
         removed.push(leftover);
     }
@@ -70,23 +74,33 @@ fn list(app: &App, leftovers: &[Leftover]) -> Result<()> {
     }
     let plain = Style::new();
     let mut table = Table::default();
-    table.styled_row(["Name", "Kind", "Size", "Merged", "What"].map(|heading| (plain.bold(), heading)));
+    table.styled_row(
+        ["Name", "Kind", "Size", "Merged", "What"].map(|heading| (plain.bold(), heading)),
+    );
     for leftover in leftovers {
         let mut what = leftover.description.clone();
-        if matches!(leftover.kind, clean::Kind::Files | clean::Kind::Edits) && leftover.path.ends_with(&leftover.name) {
+        if matches!(leftover.kind, clean::Kind::Files | clean::Kind::Edits)
+            && leftover.path.ends_with(&leftover.name)
+        {
             what += &format!(", in {}", text::short_path(&leftover.path));
         }
         table.styled_row([
             (plain, leftover.name.as_str()),
             (plain, leftover.kind.into()),
             (plain, &leftover.bytes.map_or("—".into(), text::size)),
-            if leftover.is_merged { (ui::GOOD, "yes") } else { (ui::FAINT, "—") },
+            if leftover.is_merged {
+                (ui::GOOD, "yes")
+            } else {
+                (ui::FAINT, "—")
+            },
             (plain, &what),
         ]);
     }
     ui::print(table.render())?;
     let total = text::size(leftovers.iter().filter_map(|leftover| leftover.bytes).sum());
-    ui::status(format_args!("{total} in all; remove some with `ctask clean NAME...`, or with `ctask clean --merged`"));
+    ui::status(format_args!(
+        "{total} in all; remove some with `ctask clean NAME...`, or with `ctask clean --merged`"
+    ));
     Ok(())
 }
 

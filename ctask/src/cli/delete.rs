@@ -22,7 +22,10 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let catalog = Catalog::load(&app.config)?;
     let workspace = catalog.resolve(&args.query, Scope::with_archived(args.all))?;
-    let is_latest = catalog.iter(Scope::Active).next().is_some_and(|latest| latest.path == workspace.path);
+    let is_latest = catalog
+        .iter(Scope::Active)
+        .next()
+        .is_some_and(|latest| latest.path == workspace.path);
     let user: &dyn Prompter = if args.force { &Agreed } else { &ui::Terminal };
     delete(&app.config, workspace, is_latest, user)?;
     view::confirm(app, workspace, &format!("deleted: {}", workspace.label))

@@ -28,14 +28,28 @@ pub struct Query {
 
 impl Query {
     /// `find` gets the query if it is not one for other work, and no workspace is implied.
-    pub fn source(&self, app: &App, find: impl FnOnce(Option<&str>) -> Result<Workspace>) -> Result<Source> {
+    pub fn source(
+        &self,
+        app: &App,
+        find: impl FnOnce(Option<&str>) -> Result<Workspace>,
+    ) -> Result<Source> {
         let config = &app.config;
         let query = self.query.as_deref();
-        let found =
-            query.map_or_else(|| Source::here(&config.dirs), |query| Source::outside_workspaces(config, query))?;
+        let found = query.map_or_else(
+            || Source::here(&config.dirs),
+            |query| Source::outside_workspaces(config, query),
+        )?;
         let source = found.map_or_else(|| Source::of_workspace(&config.dirs, find(query)?), Ok)?;
-        for gone in source.worktrees.iter().filter(|worktree| source.workspace.is_some() && !worktree.path.exists()) {
-            ui::warn(format_args!("{} is gone; only the commits of {} are left", gone.path.display(), gone.branch));
+        for gone in source
+            .worktrees
+            .iter()
+            .filter(|worktree| source.workspace.is_some() && !worktree.path.exists())
+        {
+            ui::warn(format_args!(
+                "{} is gone; only the commits of {} are left",
+                gone.path.display(),
+                gone.branch
+            ));
         }
         Ok(source)
     }
@@ -51,11 +65,17 @@ struct DiffJson<'a> {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let source = args.query.source(app, |query| app.choose(query, Scope::All))?;
+    let source = args
+        .query
+        .source(app, |query| app.choose(query, Scope::All))?;
     if app.json {
         return print_json(&source, args.stat);
     }
-    let output = if args.stat { stat(&source)?.into() } else { source.patch()? };
+    let output = if args.stat {
+        stat(&source)?.into()
+    } else {
+        source.patch()?
+    };
     if output.is_empty() {
         ui::status("nothing has changed that the base lacks");
     }
@@ -63,7 +83,11 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         return ui::print(output);
     }
     let patch = text::lines(&String::from_utf8_lossy(&output));
-    ui::print(ui::patch_lines(&patch).map(|(style, line)| ui::paint(style, line) + "\n").collect::<String>())
+    ui::print(
+        ui::patch_lines(&patch)
+            .map(|(style, line)| ui::paint(style, line) + "\n")
+            .collect::<String>(),
+    )
 }
 
 fn stat(source: &Source) -> Result<String> {
@@ -72,16 +96,35 @@ fn stat(source: &Source) -> Result<String> {
     for worktree in &source.worktrees {
         for file in worktree.work()?.files()? {
             table.styled_row([
-                (anstyle::Style::new(), format!("{}{}", source.directory_of(worktree), file.path)),
-                (ui::GOOD, file.added.map_or("binary".into(), |lines| format!("+{lines}"))),
-                (ui::BAD, file.removed.map(|lines| format!("-{lines}")).unwrap_or_default()),
+                (
+                    anstyle::Style::new(),
+                    format!("{}{}", source.directory_of(worktree), file.path),
+                ),
+                (
+                    ui::GOOD,
+                    file.added
+                        .map_or("binary".into(), |lines| format!("+{lines}")),
+                ),
+                (
+                    ui::BAD,
+                    file.removed
+                        .map(|lines| format!("-{lines}"))
+                        .unwrap_or_default(),
+                ),
             ]);
             all.push(file);
         }
     }
     let (added, removed) = FileChange::total(&all);
-    let total = format!("{} changed, +{added} -{removed}\n", text::count(all.len(), "file"));
-    Ok(if all.is_empty() { String::new() } else { table.render() + &total })
+    let total = format!(
+        "{} changed, +{added} -{removed}\n",
+        text::count(all.len(), "file")
+    );
+    Ok(if all.is_empty() {
+        String::new()
+    } else {
+        table.render() + &total
+    })
 }
 
 fn print_json(source: &Source, is_brief: bool) -> Result<()> {

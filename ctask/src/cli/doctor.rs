@@ -5,14 +5,24 @@ use crate::{exit, ops, text, ui};
 
 pub fn run(json: bool) -> Result<i32> {
     let checks = ops::doctor::examine();
-    let failed = checks.iter().filter(|check| check.level == Level::Fail).count();
+    let failed = checks
+        .iter()
+        .filter(|check| check.level == Level::Fail)
+        .count();
     if json {
         ui::print_json(&checks)?;
     } else {
         let rows: String = checks.iter().map(render).collect();
-        ui::print(format!("{rows}\n  {} checks passed, {failed} failed\n", checks.len() - failed))?;
+        ui::print(format!(
+            "{rows}\n  {} checks passed, {failed} failed\n",
+            checks.len() - failed
+        ))?;
     }
-    Ok(if failed == 0 { exit::SUCCESS } else { exit::FAILURE })
+    Ok(if failed == 0 {
+        exit::SUCCESS
+    } else {
+        exit::FAILURE
+    })
 }
 
 fn render(check: &Check) -> String {
@@ -22,6 +32,13 @@ fn render(check: &Check) -> String {
         Level::Fail => ui::BAD,
     };
     let label = ui::paint(style, &format!("[{}]", check.level.label()));
-    let fix = check.fix.iter().map(|fix| format!("         Fix: {}\n", text::one_line(fix))).collect::<String>();
-    format!("  {label} {}\n{fix}", text::lines(check.message.trim_end()).replace('\n', "\n         "))
+    let fix = check
+        .fix
+        .iter()
+        .map(|fix| format!("         Fix: {}\n", text::one_line(fix)))
+        .collect::<String>();
+    format!(
+        "  {label} {}\n{fix}",
+        text::lines(check.message.trim_end()).replace('\n', "\n         ")
+    )
 }

@@ -35,7 +35,11 @@ pub fn run(app: &App, args: &EventsArgs) -> Result<()> {
     };
     if !args.follow {
         let events = read_new()?;
-        return if app.json { ui::print_json(&events) } else { ui::print_json_lines(&events) };
+        return if app.json {
+            ui::print_json(&events)
+        } else {
+            ui::print_json_lines(&events)
+        };
     }
     let alarm = Alarm::new()?;
     storage::create_private_dir(&event_log::dir(dirs))?;

@@ -27,5 +27,8 @@ fn answer(args: &[OsString]) -> Result<()> {
             return Ok(());
         }
     }
-    ui::print(session::answer_hook(dir.as_ref(), String::from_utf8_lossy(&input).into())?)
+    ui::print(session::answer_hook(
+        dir.as_ref(),
+        String::from_utf8_lossy(&input).into(),
+    )?)
 }

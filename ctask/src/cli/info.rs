@@ -57,7 +57,10 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     let presence = Presence::at(&app.config.dirs, &workspace.path);
     let worktrees = workspace.worktrees(&app.config.dirs)?;
     let users = usage::other_users_of(&app.config.dirs, &workspace)?;
-    let strays: Vec<_> = Strays::under(&app.config.dirs, &workspace.path).iter().flat_map(Strays::processes).collect();
+    let strays: Vec<_> = Strays::under(&app.config.dirs, &workspace.path)
+        .iter()
+        .flat_map(Strays::processes)
+        .collect();
     if app.json {
         return ui::print_json(&InfoJson {
             workspace: WorkspaceJson::new(&workspace, &presence),
@@ -65,15 +68,34 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
             in_use_by: users.iter().map(|user| user.description.as_str()).collect(),
             left_running: strays
                 .iter()
-                .map(|stray| ProcessJson { pid: stray.identity.pid, name: &stray.name })
+                .map(|stray| ProcessJson {
+                    pid: stray.identity.pid,
+                    name: &stray.name,
+                })
                 .collect(),
         });
     }
-    let mut blocks = vec![details(&workspace), session(&workspace, &presence), activity(&users, &strays)];
+    let mut blocks = vec![
+        details(&workspace),
+        session(&workspace, &presence),
+        activity(&users, &strays),
+    ];
     blocks.extend(worktrees.iter().map(worktree));
     blocks.extend([launch_dir(&workspace), contents(&workspace)?]);
-    let render = |lines: &Vec<String>| lines.iter().map(|line| text::one_line(line) + "\n").collect::<String>();
-    ui::print(blocks.iter().filter(|lines| !lines.is_empty()).map(render).collect::<Vec<_>>().join("\n"))
+    let render = |lines: &Vec<String>| {
+        lines
+            .iter()
+            .map(|line| text::one_line(line) + "\n")
+            .collect::<String>()
+    };
+    ui::print(
+        blocks
+            .iter()
+            .filter(|lines| !lines.is_empty())
+            .map(render)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 fn details(Workspace { path, metadata, .. }: &Workspace) -> Vec<String> {
@@ -99,46 +121,98 @@ fn session(workspace: &Workspace, presence: &Presence) -> Vec<String> {
     let mut lines = vec![format!("Session:      {state}")];
     // A lease that cannot be read has no details.
     if lease.pid != 0 {
-        let host = if lease.is_local() { String::new() } else { format!(" on {}", lease.hostname) };
-        lines.extend([format!("  Mode:       {}", lease.mode), format!("  Owner:      pid {}{host}", lease.pid)]);
+        let host = if lease.is_local() {
+            String::new()
+        } else {
+            format!(" on {}", lease.hostname)
+        };
+        lines.extend([
+            format!("  Mode:       {}", lease.mode),
+            format!("  Owner:      pid {}{host}", lease.pid),
+        ]);
     }
     if let Presence::Active(_) = presence {
-        lines.extend(holder.activity().map(|activity| format!("  State:      {}", activity.describe())));
-        lines.extend(holder.is_persistent().then(|| format!("  Attach:     ctask attach {}", workspace.metadata.slug)));
+        lines.extend(
+            holder
+                .activity()
+                .map(|activity| format!("  State:      {}", activity.describe())),
+        );
+        lines.extend(
+            holder
+                .is_persistent()
+                .then(|| format!("  Attach:     ctask attach {}", workspace.metadata.slug)),
+        );
     }
     lines
 }
 
 fn activity(users: &[User], strays: &[Stray]) -> Vec<String> {
-    let users = users.iter().map(|user| format!("In use by:    {}", user.description));
-    users.chain(strays.iter().map(|stray| format!("Left running: {stray}"))).collect()
+    let users = users
+        .iter()
+        .map(|user| format!("In use by:    {}", user.description));
+    users
+        .chain(strays.iter().map(|stray| format!("Left running: {stray}")))
+        .collect()
 }
 
 fn state_of(worktree: &Worktree) -> Result<WorktreeState> {
     let work = worktree.work()?;
     Ok(WorktreeState {
-        branch: work.status.as_ref().map_or(Some(worktree.branch.clone()), |status| status.branch.clone()),
+        branch: work
+            .status
+            .as_ref()
+            .map_or(Some(worktree.branch.clone()), |status| {
+                status.branch.clone()
+            }),
         commits_ahead: work.commits_ahead()?,
         uncommitted_files: work.uncommitted().count(),
     })
 }
 
 fn worktree(worktree: &Worktree) -> Vec<String> {
-    let base = worktree.base_branch.clone().unwrap_or_else(|| format!("{:.7}", worktree.base));
+    let base = worktree
+        .base_branch
+        .clone()
+        .unwrap_or_else(|| format!("{:.7}", worktree.base));
     let mut lines = vec![
-        format!("Worktree:     {}/{}", worktree.name(), if worktree.path.exists() { "" } else { " (gone)" }),
+        format!(
+            "Worktree:     {}/{}",
+            worktree.name(),
+            if worktree.path.exists() {
+                ""
+            } else {
+                " (gone)"
+            }
+        ),
         format!("  Repository: {}", worktree.repository.display()),
     ];
     match state_of(worktree) {
-        Ok(WorktreeState { branch, commits_ahead: ahead, uncommitted_files: dirty }) => lines.extend([
-            format!("  Branch:     {}", branch.as_deref().unwrap_or("none (detached)")),
-            format!("  Ahead:      {} ahead of {base}", text::count(ahead, "commit")),
+        Ok(WorktreeState {
+            branch,
+            commits_ahead: ahead,
+            uncommitted_files: dirty,
+        }) => lines.extend([
+            format!(
+                "  Branch:     {}",
+                branch.as_deref().unwrap_or("none (detached)")
+            ),
+            format!(
+                "  Ahead:      {} ahead of {base}",
+                text::count(ahead, "commit")
+            ),
             format!(
                 "  State:      {}",
-                if dirty == 0 { "clean".into() } else { format!("dirty, {}", text::count(dirty, "uncommitted file")) }
+                if dirty == 0 {
+                    "clean".into()
+                } else {
+                    format!("dirty, {}", text::count(dirty, "uncommitted file"))
+                }
             ),
         ]),
-        Err(error) => lines.extend([format!("  Branch:     {}", worktree.branch), format!("  State:      {error:#}")]),
+        Err(error) => lines.extend([
+            format!("  Branch:     {}", worktree.branch),
+            format!("  State:      {error:#}"),
+        ]),
     }
     lines
 }
@@ -151,7 +225,9 @@ fn worktree_json(worktree: &Worktree) -> WorktreeJson<'_> {
     WorktreeJson {
         path: path_text(&worktree.path),
         repository: path_text(&worktree.repository),
-        branch: state.as_ref().map_or(Some(worktree.branch.clone()), |state| state.branch.clone()),
+        branch: state
+            .as_ref()
+            .map_or(Some(worktree.branch.clone()), |state| state.branch.clone()),
         base: &worktree.base,
         base_branch: worktree.base_branch.as_deref(),
         commits_ahead: state.as_ref().map(|state| state.commits_ahead),
@@ -176,7 +252,11 @@ fn contents(workspace: &Workspace) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for entry in fs_err::read_dir(&workspace.path)? {
         let entry = entry?;
-        lines.push(format!("  {}{}", entry.file_name().display(), if entry.path().is_dir() { "/" } else { "" }));
+        lines.push(format!(
+            "  {}{}",
+            entry.file_name().display(),
+            if entry.path().is_dir() { "/" } else { "" }
+        ));
     }
     lines.sort();
     lines.insert(0, "Contents:".into());

@@ -36,15 +36,30 @@ pub struct Args {
 impl Args {
     fn selects(&self, workspace: &Workspace) -> bool {
         let metadata = &workspace.metadata;
-        let is_excluded = if metadata.kind == Kind::Task { self.projects } else { self.task };
-        !is_excluded && self.category.as_ref().is_none_or(|wanted| text::fold(wanted) == text::fold(&metadata.category))
+        let is_excluded = if metadata.kind == Kind::Task {
+            self.projects
+        } else {
+            self.task
+        };
+        !is_excluded
+            && self
+                .category
+                .as_ref()
+                .is_none_or(|wanted| text::fold(wanted) == text::fold(&metadata.category))
     }
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let catalog = Catalog::load(&app.config)?;
-    let selected: Vec<_> = catalog.iter(Scope::with_archived(args.all)).filter(|found| args.selects(found)).collect();
-    let shown = &selected[..if args.limit == 0 { selected.len() } else { args.limit.min(selected.len()) }];
+    let selected: Vec<_> = catalog
+        .iter(Scope::with_archived(args.all))
+        .filter(|found| args.selects(found))
+        .collect();
+    let shown = &selected[..if args.limit == 0 {
+        selected.len()
+    } else {
+        args.limit.min(selected.len())
+    }];
     let presence = |workspace: &Workspace| Presence::at(&app.config.dirs, &workspace.path);
     if args.names {
         let name = catalog.namer();
@@ -52,19 +67,34 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         if app.json {
             ui::print_json(&names)?;
         } else {
-            ui::print_document(names.iter().flat_map(|name| [name, "\n"]).collect::<String>())?;
+            ui::print_document(
+                names
+                    .iter()
+                    .flat_map(|name| [name, "\n"])
+                    .collect::<String>(),
+            )?;
         }
     } else if app.json {
-        ui::print_json(&shown.iter().map(|found| WorkspaceJson::new(found, &presence(found))).collect::<Vec<_>>())?;
+        ui::print_json(
+            &shown
+                .iter()
+                .map(|found| WorkspaceJson::new(found, &presence(found)))
+                .collect::<Vec<_>>(),
+        )?;
     } else if shown.is_empty() {
         ui::status("No workspaces found.");
     } else {
         let mut table = Table::default();
-        shown.iter().for_each(|workspace| add_row(&mut table, workspace, &presence(workspace)));
+        shown
+            .iter()
+            .for_each(|workspace| add_row(&mut table, workspace, &presence(workspace)));
         ui::print(table.render())?;
     }
     if shown.len() < selected.len() {
-        ui::status(format_args!("{} more; pass --limit 0 for all", selected.len() - shown.len()));
+        ui::status(format_args!(
+            "{} more; pass --limit 0 for all",
+            selected.len() - shown.len()
+        ));
     }
     if !app.json && !args.names && ui::is_output_a_terminal() {
         ops::schedule::mention_unseen_failures(&app.config);
@@ -76,17 +106,33 @@ fn add_row(table: &mut Table, workspace: &Workspace, presence: &Presence) {
     let metadata = &workspace.metadata;
     let plain = Style::new();
     let session = match presence {
-        Presence::Active(holder) if !workspace.is_archived() => (ui::GOOD, holder.lease.mode.as_str()),
+        Presence::Active(holder) if !workspace.is_archived() => {
+            (ui::GOOD, holder.lease.mode.as_str())
+        }
         Presence::Stale(_) if !workspace.is_archived() => (ui::NOTICE, "stale"),
         _ => (ui::FAINT, "—"),
     };
     table.styled_row([
-        (if workspace.is_archived() { ui::FAINT } else { plain }, metadata.status.name()),
+        (
+            if workspace.is_archived() {
+                ui::FAINT
+            } else {
+                plain
+            },
+            metadata.status.name(),
+        ),
         session,
         (plain, metadata.kind.name()),
         (plain, &metadata.mode),
         (plain, &metadata.category),
-        (plain, &metadata.created_at.with_timezone(&Local).date_naive().to_string()),
+        (
+            plain,
+            &metadata
+                .created_at
+                .with_timezone(&Local)
+                .date_naive()
+                .to_string(),
+        ),
         (plain.bold(), &metadata.slug),
     ]);
 }

@@ -23,5 +23,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let dir = fs_err::canonicalize(args.dir)?;
     let memory = args.memory.map(Owner).or_else(Owner::running_schedule);
-    Server { dirs: Dirs::find()?, dir, memory, session: args.session.or_else(session::current_id) }.serve_stdio()
+    Server {
+        dirs: Dirs::find()?,
+        dir,
+        memory,
+        session: args.session.or_else(session::current_id),
+    }
+    .serve_stdio()
 }

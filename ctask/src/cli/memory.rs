@@ -61,10 +61,20 @@ impl Args {
 
     fn owner(&self, app: &App) -> Result<Owner> {
         let dirs = &app.config.dirs;
-        match (&self.schedule, self.owner.clone().map(Owner).or_else(Owner::running_schedule)) {
-            (Some(name), _) => Ok(Owner::schedule(&Store::open(dirs)?.find_even_if_deleted(name)?.id)),
+        match (
+            &self.schedule,
+            self.owner
+                .clone()
+                .map(Owner)
+                .or_else(Owner::running_schedule),
+        ) {
+            (Some(name), _) => Ok(Owner::schedule(
+                &Store::open(dirs)?.find_even_if_deleted(name)?.id,
+            )),
             (None, Some(owner)) => Ok(owner),
-            (None, None) => session::memory_owner(dirs, ".".as_ref(), session::current_id().as_deref()),
+            (None, None) => {
+                session::memory_owner(dirs, ".".as_ref(), session::current_id().as_deref())
+            }
         }
     }
 }
@@ -78,17 +88,25 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         Command::List { all } => return list(app, &memory.list((!all).then_some(&owner))?, *all),
         Command::Read => {
             let document = memory.read(&owner, name)?;
-            return if app.json { ui::print_json(&document) } else { ui::print_document(document.text) };
+            return if app.json {
+                ui::print_json(&document)
+            } else {
+                ui::print_document(document.text)
+            };
         }
         Command::Append(text) => memory.append(&owner, name, &read(text)?)?,
-        Command::Replace { text, expected_revision } => {
-            memory.replace(&owner, name, &read(text)?, *expected_revision)?
-        }
+        Command::Replace {
+            text,
+            expected_revision,
+        } => memory.replace(&owner, name, &read(text)?, *expected_revision)?,
     };
     if app.json {
         return ui::print_json(&written);
     }
-    ui::done(format_args!("{} is at revision {}", written.name, written.revision));
+    ui::done(format_args!(
+        "{} is at revision {}",
+        written.name, written.revision
+    ));
     Ok(())
 }
 
@@ -101,9 +119,17 @@ fn list(app: &App, entries: &[DocumentInfo], with_owners: bool) -> Result<()> {
     let mut table = Table::default();
     for entry in entries {
         let updated = entry.updated_at.map(text::local_time).unwrap_or_default();
-        let cells =
-            [entry.name.clone(), format!("revision {}", entry.revision), text::count(entry.bytes, "byte"), updated];
-        table.row(cells.into_iter().chain(with_owners.then(|| entry.owner.0.clone())));
+        let cells = [
+            entry.name.clone(),
+            format!("revision {}", entry.revision),
+            text::count(entry.bytes, "byte"),
+            updated,
+        ];
+        table.row(
+            cells
+                .into_iter()
+                .chain(with_owners.then(|| entry.owner.0.clone())),
+        );
     }
     ui::print(table.render())
 }

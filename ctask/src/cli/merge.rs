@@ -39,19 +39,46 @@ struct MergedJson<'a> {
 }
 
 impl<'a> MergedJson<'a> {
-    fn new(Merged { repository, branch, into, commits, head }: &'a Merged) -> Self {
-        Self { repository: path_text(repository), branch, into, commits: *commits, head }
+    fn new(
+        Merged {
+            repository,
+            branch,
+            into,
+            commits,
+            head,
+        }: &'a Merged,
+    ) -> Self {
+        Self {
+            repository: path_text(repository),
+            branch,
+            into,
+            commits: *commits,
+            head,
+        }
     }
 }
 
 fn message(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("the message is empty") } else { Ok(text.into()) }
+    if text.trim().is_empty() {
+        Err("the message is empty")
+    } else {
+        Ok(text.into())
+    }
 }
 
 pub fn run(app: &App, args: Args) -> Result<()> {
-    let source = args.query.source(app, |query| app.find(query.ok_or_else(missing_query)?, Scope::All))?;
-    let merged =
-        merge(&app.config.dirs, &source, &MergeOptions { squash: args.squash, commit: args.commit, into: args.into })?;
+    let source = args.query.source(app, |query| {
+        app.find(query.ok_or_else(missing_query)?, Scope::All)
+    })?;
+    let merged = merge(
+        &app.config.dirs,
+        &source,
+        &MergeOptions {
+            squash: args.squash,
+            commit: args.commit,
+            into: args.into,
+        },
+    )?;
     if app.json {
         ui::print_json(&merged.iter().map(MergedJson::new).collect::<Vec<_>>())?;
     } else if merged.is_empty() {
@@ -60,17 +87,36 @@ pub fn run(app: &App, args: Args) -> Result<()> {
         merged.iter().for_each(|merged| report(merged, args.squash));
     }
 
-    let Some(mut workspace) = source.workspace.filter(|workspace| !workspace.is_archived()) else { return Ok(()) };
-    if args.archive || !merged.is_empty() && ui::Terminal.confirm(&format!("Archive {}?", workspace.label)) {
+    let Some(mut workspace) = source
+        .workspace
+        .filter(|workspace| !workspace.is_archived())
+    else {
+        return Ok(());
+    };
+    if args.archive
+        || !merged.is_empty() && ui::Terminal.confirm(&format!("Archive {}?", workspace.label))
+    {
         set_status(&app.config, &mut workspace, Status::Archived, &ui::Terminal)?;
         ui::status(format_args!("archived: {}", workspace.label));
     } else if !merged.is_empty() && !ui::is_interactive() {
-        ui::status(format_args!("{} stays active; to archive it as well, pass --archive", workspace.label));
+        ui::status(format_args!(
+            "{} stays active; to archive it as well, pass --archive",
+            workspace.label
+        ));
     }
     Ok(())
 }
 
-fn report(Merged { repository, branch, into, commits, head }: &Merged, is_squashed: bool) {
+fn report(
+    Merged {
+        repository,
+        branch,
+        into,
+        commits,
+        head,
+    }: &Merged,
+    is_squashed: bool,
+) {
     let verb = if is_squashed { "squashed" } else { "merged" };
     let commits = text::count(*commits, "commit");
     ui::done(format_args!(

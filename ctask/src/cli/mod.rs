@@ -162,14 +162,18 @@ pub fn main() -> ExitCode {
         Some("__witness") => conclude(worker::witness(&args[2..])),
         Some("__complete") => completion::answer(&args[2..]),
         Some("__scheduled") => conclude(worker::scheduled(&args[2..], crate::schedule::supervise)),
-        Some("__scheduled-agent") => conclude(worker::scheduled(&args[2..], worker::scheduled_agent)),
+        Some("__scheduled-agent") => {
+            conclude(worker::scheduled(&args[2..], worker::scheduled_agent))
+        }
         Some("__remote") => conclude(crate::remote::receive(args.get(2)).map(run_here)),
         Some("__relay") => {
             event::relay::to_file(args.get(2).map(Into::into));
             run_here(args.iter().skip(3).cloned())
         }
         _ => match Cli::try_parse_from(&args) {
-            Ok(cli) => conclude(remote::forward(&cli.command, &args[1..]).unwrap_or_else(|| dispatch(cli))),
+            Ok(cli) => {
+                conclude(remote::forward(&cli.command, &args[1..]).unwrap_or_else(|| dispatch(cli)))
+            }
             Err(error) => explain_usage(&error),
         },
     };
@@ -178,7 +182,9 @@ pub fn main() -> ExitCode {
 
 /// Runs a command that another ctask has sent, whatever host it names.
 fn run_here(words: impl IntoIterator<Item = impl Into<OsString>>) -> i32 {
-    let args = [OsString::from("ctask")].into_iter().chain(words.into_iter().map(Into::into));
+    let args = [OsString::from("ctask")]
+        .into_iter()
+        .chain(words.into_iter().map(Into::into));
     match Cli::try_parse_from(args) {
         Ok(cli) => conclude(dispatch(cli)),
         Err(error) => explain_usage(&error),
@@ -186,7 +192,9 @@ fn run_here(words: impl IntoIterator<Item = impl Into<OsString>>) -> i32 {
 }
 
 fn conclude(result: Result<i32>) -> i32 {
-    result.inspect_err(event::error).unwrap_or_else(|error| exit::code_of(&error))
+    result
+        .inspect_err(event::error)
+        .unwrap_or_else(|error| exit::code_of(&error))
 }
 
 /// The argument itself, or standard input if it is `-`.
@@ -200,9 +208,14 @@ fn text_or_stdin(argument: &str, limit: usize) -> Result<String> {
 /// Text may start with a hyphen, but a mistyped flag must not be taken for it.
 fn text_argument(text: &str) -> Result<String, &'static str> {
     let after_hyphens = text.strip_prefix("--").or(text.strip_prefix('-'));
-    let is_flag = after_hyphens.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let is_flag =
+        after_hyphens.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()));
     let name = text.split('=').next().unwrap_or(text);
-    if is_flag && !name.contains(char::is_whitespace) { Err("there is no such flag") } else { Ok(text.into()) }
+    if is_flag && !name.contains(char::is_whitespace) {
+        Err("there is no such flag")
+    } else {
+        Ok(text.into())
+    }
 }
 
 fn explain_usage(error: &clap::Error) -> i32 {
@@ -217,7 +230,13 @@ fn explain_usage(error: &clap::Error) -> i32 {
     }
 }
 
-fn dispatch(Cli { json, compact, command }: Cli) -> Result<i32> {
+fn dispatch(
+    Cli {
+        json,
+        compact,
+        command,
+    }: Cli,
+) -> Result<i32> {
     let app = || App::load(json);
     match command {
         Command::New(args) => return new::run(&app()?, args),

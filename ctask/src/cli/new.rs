@@ -61,12 +61,29 @@ struct LaunchJson<'a> {
 }
 
 pub fn run(app: &App, args: Args) -> Result<i32> {
-    let Args { title, project, category, repo: repositories, base, .. } = args;
-    let options = NewOptions { title, project, category, repositories, base, entering: args.agent.into_options()? };
+    let Args {
+        title,
+        project,
+        category,
+        repo: repositories,
+        base,
+        ..
+    } = args;
+    let options = NewOptions {
+        title,
+        project,
+        category,
+        repositories,
+        base,
+        entering: args.agent.into_options()?,
+    };
     let prepared = options.prepare(&app.config, &ui::Terminal)?;
-    let is_in_repository = || std::env::current_dir().is_ok_and(|here| Checkout::containing(&here).is_some());
+    let is_in_repository =
+        || std::env::current_dir().is_ok_and(|here| Checkout::containing(&here).is_some());
     if options.repositories.is_empty() && !project && is_in_repository() {
-        ui::status("note: this workspace starts empty; to work on the repository that you are in, pass --repo .");
+        ui::status(
+            "note: this workspace starts empty; to work on the repository that you are in, pass --repo .",
+        );
     }
     if args.dry_run {
         show_preview(app, &prepared.preview(!args.no_launch)?)?;
@@ -80,22 +97,42 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     Ok(exit::SUCCESS)
 }
 
-fn show_preview(app: &App, Preview { path, files, launch }: &Preview) -> Result<()> {
+fn show_preview(
+    app: &App,
+    Preview {
+        path,
+        files,
+        launch,
+    }: &Preview,
+) -> Result<()> {
     if app.json {
-        let files = files.entries().map(|(path, suppliers)| FileJson { path, suppliers }).collect();
+        let files = files
+            .entries()
+            .map(|(path, suppliers)| FileJson { path, suppliers })
+            .collect();
         let launch = launch.as_ref().map(|launch| LaunchJson {
             command: &launch.command,
             directory: path_text(&launch.directory),
             variables: &launch.variables,
         });
-        return ui::print_json(&PreviewJson { path: path_text(path), files, launch });
+        return ui::print_json(&PreviewJson {
+            path: path_text(path),
+            files,
+            launch,
+        });
     }
     let mut table = Table::default();
-    files.entries().for_each(|(path, suppliers)| table.row([format!("  {path}"), suppliers.join(", then ")]));
+    files
+        .entries()
+        .for_each(|(path, suppliers)| table.row([format!("  {path}"), suppliers.join(", then ")]));
     let mut output = format!("Would create {}\n{}", path.display(), table.render());
     if let Some(launch) = launch {
         output += &format!("Would run in {}\n", launch.directory.display());
-        output += &format!("  {}\nWith {}\n", text::command_line(&launch.command), launch.variables.join(", "));
+        output += &format!(
+            "  {}\nWith {}\n",
+            text::command_line(&launch.command),
+            launch.variables.join(", ")
+        );
     }
     ui::print(text::lines(&output))
 }

@@ -28,7 +28,10 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     let notes = storage::read_bytes(&path, NOTES_LIMIT)?;
     let notes = notes.with_context(|| format!("no notes.md found in workspace \"{name}\""))?;
     if app.json {
-        return ui::print_json(&NotesJson { path: path_text(&path), notes: String::from_utf8_lossy(&notes).into() });
+        return ui::print_json(&NotesJson {
+            path: path_text(&path),
+            notes: String::from_utf8_lossy(&notes).into(),
+        });
     }
     ui::print_document(notes)
 }

@@ -40,7 +40,12 @@ pub struct Known {
 }
 
 fn hosts() -> ArgValueCompleter {
-    completion::with(|config, _| Ok(known::list(&config.dirs)?.iter().map(Host::to_string).collect()))
+    completion::with(|config, _| {
+        Ok(known::list(&config.dirs)?
+            .iter()
+            .map(Host::to_string)
+            .collect())
+    })
 }
 
 /// Runs the command on its host, if it names one. The ctask there parses the same arguments, and ignores `--host`.
@@ -53,34 +58,54 @@ pub(super) fn forward(command: &super::Command, args: &[OsString]) -> Option<Res
         _ => return None,
     };
     let host = flag.host.as_ref()?;
-    let words: Option<Vec<_>> = args.iter().map(|arg| arg.to_str().map(String::from)).collect();
-    Some(words.context("an argument for another host must be valid UTF-8").and_then(|words| {
-        if !needs_terminal {
-            return host.run(&words, reads_stdin, ui::print_document);
-        }
-        ensure!(ui::is_interactive(), "entering a session on {host} needs a terminal");
-        host.run_in_terminal(&words)
-    }))
+    let words: Option<Vec<_>> = args
+        .iter()
+        .map(|arg| arg.to_str().map(String::from))
+        .collect();
+    Some(
+        words
+            .context("an argument for another host must be valid UTF-8")
+            .and_then(|words| {
+                if !needs_terminal {
+                    return host.run(&words, reads_stdin, ui::print_document);
+                }
+                ensure!(
+                    ui::is_interactive(),
+                    "entering a session on {host} needs a terminal"
+                );
+                host.run_in_terminal(&words)
+            }),
+    )
 }
 
 pub fn run(app: &App, command: Command) -> Result<()> {
     let dirs = &app.config.dirs;
-    let survey = |hosts: &[Host]| event::with_progress("asking", || Host::survey(hosts, &["--version"]));
+    let survey =
+        |hosts: &[Host]| event::with_progress("asking", || Host::survey(hosts, &["--version"]));
     match command {
         Command::Add { host } => {
             known::set(dirs, &host, true)?;
             ui::done(format_args!("added {host}"));
-            survey(&[host]).iter().filter_map(|survey| survey.error.as_ref()).for_each(ui::warn);
+            survey(&[host])
+                .iter()
+                .filter_map(|survey| survey.error.as_ref())
+                .for_each(ui::warn);
         }
         Command::List => return list(app, &survey(&known::list(dirs)?)),
         Command::Remove(Known { host }) => {
-            ensure!(known::list(dirs)?.contains(&host), "{host} has not been added; see `ctask remote list`");
+            ensure!(
+                known::list(dirs)?.contains(&host),
+                "{host} has not been added; see `ctask remote list`"
+            );
             known::set(dirs, &host, false)?;
             ui::done(format_args!("removed {host}; its schedules go on there"));
         }
         Command::Upgrade(Known { host }) => {
             let path = remote::upgrade(&host)?;
-            ui::done(format_args!("installed ctask {} on {host} as {path}", env!("CARGO_PKG_VERSION")));
+            ui::done(format_args!(
+                "installed ctask {} on {host} as {path}",
+                env!("CARGO_PKG_VERSION")
+            ));
         }
     }
     Ok(())
@@ -93,11 +118,24 @@ fn list(app: &App, surveys: &[Survey]) -> Result<()> {
         ui::status("No hosts have been added.");
     }
     let mut table = Table::default();
-    for Survey { host, status, version, error, .. } in surveys {
-        let detail = error.clone().unwrap_or_else(|| format!("ctask {}", version.as_deref().unwrap_or_default()));
+    for Survey {
+        host,
+        status,
+        version,
+        error,
+        ..
+    } in surveys
+    {
+        let detail = error
+            .clone()
+            .unwrap_or_else(|| format!("ctask {}", version.as_deref().unwrap_or_default()));
         let plain = anstyle::Style::new();
         let style = if error.is_some() { ui::BAD } else { ui::GOOD };
-        table.styled_row([(plain.bold(), &*host.to_string()), (style, status), (plain, &detail)]);
+        table.styled_row([
+            (plain.bold(), &*host.to_string()),
+            (style, status),
+            (plain, &detail),
+        ]);
     }
     ui::print(table.render())
 }

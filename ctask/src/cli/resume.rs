@@ -68,14 +68,21 @@ struct Force {
 
 impl LastArgs {
     fn into_options(self) -> Result<EnterOptions> {
-        Ok(EnterOptions { force: self.force.force, continued: self.continued, ..self.agent.into_options()? })
+        Ok(EnterOptions {
+            force: self.force.force,
+            continued: self.continued,
+            ..self.agent.into_options()?
+        })
     }
 }
 
 pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
     let entering = args.flags.into_options()?;
     // One that is named though archived gets a better error than that nothing matches.
-    let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.which.query.is_some()))?;
+    let workspace = app.choose(
+        args.which.query.as_deref(),
+        Scope::with_archived(args.which.query.is_some()),
+    )?;
     let query = text::command_line(&[args.which.query.as_ref().unwrap_or(&workspace.label)]);
     ensure!(
         !workspace.is_archived(),
@@ -87,8 +94,17 @@ pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
 
 pub fn last(app: &App, args: LastArgs) -> Result<i32> {
     let entering = args.into_options()?;
-    let latest = Catalog::load(&app.config)?.iter(Scope::Active).next().cloned();
-    enter(&app.config, latest.context("No active workspaces found.")?, &entering, &ui::Terminal).map(report)
+    let latest = Catalog::load(&app.config)?
+        .iter(Scope::Active)
+        .next()
+        .cloned();
+    enter(
+        &app.config,
+        latest.context("No active workspaces found.")?,
+        &entering,
+        &ui::Terminal,
+    )
+    .map(report)
 }
 
 pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
@@ -96,7 +112,11 @@ pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
     enter(
         &app.config,
         workspace,
-        &EnterOptions { shell: true, force: args.force.force, ..args.session.into_options() },
+        &EnterOptions {
+            shell: true,
+            force: args.force.force,
+            ..args.session.into_options()
+        },
         &ui::Terminal,
     )
     .map(report)
@@ -114,5 +134,11 @@ pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
         mode: Some(Mode::Persistent),
         ..EnterOptions::default()
     };
-    enter(&app.config, app.choose(args.which.query.as_deref(), Scope::Active)?, &entering, &ui::Terminal).map(report)
+    enter(
+        &app.config,
+        app.choose(args.which.query.as_deref(), Scope::Active)?,
+        &entering,
+        &ui::Terminal,
+    )
+    .map(report)
 }

@@ -28,7 +28,13 @@ pub struct Args {
     #[arg(long, num_args = 0.., value_name = "ID", value_delimiter = ',', value_parser = task::id, add = task::ids())]
     tasks: Option<Vec<Id>>,
     /// Run this many tasks at once, headless, each in a git worktree
-    #[arg(long, short, value_name = "N", requires = "tasks", conflicts_with = "no_commit")]
+    #[arg(
+        long,
+        short,
+        value_name = "N",
+        requires = "tasks",
+        conflicts_with = "no_commit"
+    )]
     jobs: Option<NonZeroUsize>,
     /// The agent's command line
     #[arg(long, short, value_name = "COMMAND")]
@@ -104,12 +110,40 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     } else if args.attach {
         attach(config, &place)?
     } else {
-        let TaskFlags { verify, allow, timeout, no_commit, plugins, args: agent_args } = args.task;
-        let Args { headless, watch, keep_going, max_tasks, accept_held, .. } = args;
+        let TaskFlags {
+            verify,
+            allow,
+            timeout,
+            no_commit,
+            plugins,
+            args: agent_args,
+        } = args.task;
+        let Args {
+            headless,
+            watch,
+            keep_going,
+            max_tasks,
+            accept_held,
+            ..
+        } = args;
         let source = args.tasks.map_or(Source::Todo, Source::Tasks);
         let jobs = args.jobs.map(NonZeroUsize::get);
-        let job = job::Settings { headless, verify, timeout, no_commit, accept_held, ..job::Settings::default() };
-        let settings = Settings { source, job, keep_going, watch, max_tasks, jobs };
+        let job = job::Settings {
+            headless,
+            verify,
+            timeout,
+            no_commit,
+            accept_held,
+            ..job::Settings::default()
+        };
+        let settings = Settings {
+            source,
+            job,
+            keep_going,
+            watch,
+            max_tasks,
+            jobs,
+        };
         let entering = EnterOptions {
             agent: args.agent,
             args: agent_args,
@@ -121,7 +155,12 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
             config,
             &place,
             workspace.as_ref(),
-            RunOptions { settings, entering, detach: args.detached, no_tmux: args.no_tmux },
+            RunOptions {
+                settings,
+                entering,
+                detach: args.detached,
+                no_tmux: args.no_tmux,
+            },
             &ui::Terminal,
         )?
     };
@@ -137,10 +176,22 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
 fn attach(config: &Config, place: &Place) -> Result<Option<Summary>> {
     let control = Control::of(&config.dirs, place);
     let Some(running) = control.running() else {
-        return control.summary().map(Some).with_context(|| format!("no run is going in {}", place.site.name));
+        return control
+            .summary()
+            .map(Some)
+            .with_context(|| format!("no run is going in {}", place.site.name));
     };
-    anyhow::ensure!(ui::is_interactive(), "the run is still going; attaching to it needs a terminal");
-    run::watch(&control, &running.id, &running.tmux.context("the run is going in another terminal, not in tmux")?)
+    anyhow::ensure!(
+        ui::is_interactive(),
+        "the run is still going; attaching to it needs a terminal"
+    );
+    run::watch(
+        &control,
+        &running.id,
+        &running
+            .tmux
+            .context("the run is going in another terminal, not in tmux")?,
+    )
 }
 
 fn report(app: &App, summary: &Summary, where_it_looked: &str) -> Result<()> {
@@ -149,27 +200,43 @@ fn report(app: &App, summary: &Summary, where_it_looked: &str) -> Result<()> {
     } else if !summary.tasks.is_empty() {
         let mut table = Table::default();
         let plain = Style::new();
-        table.styled_row(["Task", "Result", "Commit", "Time", "Cost"].map(|heading| (plain.bold(), heading)));
+        table.styled_row(
+            ["Task", "Result", "Commit", "Time", "Cost"].map(|heading| (plain.bold(), heading)),
+        );
         for task in &summary.tasks {
-            let commits = task
-                .tally
-                .branch
-                .as_ref()
-                .map_or_else(|| text::first_few(&task.tally.commits, 2), |branch| format!("on {branch}"));
+            let commits = task.tally.branch.as_ref().map_or_else(
+                || text::first_few(&task.tally.commits, 2),
+                |branch| format!("on {branch}"),
+            );
             table.styled_row([
                 (plain, &*text::shorten(&task.title, 60)),
-                (if task.verdict.is_success() { ui::GOOD } else { ui::BAD }, task.verdict.name()),
+                (
+                    if task.verdict.is_success() {
+                        ui::GOOD
+                    } else {
+                        ui::BAD
+                    },
+                    task.verdict.name(),
+                ),
                 (plain, if commits.is_empty() { "—" } else { &commits }),
                 (plain, &text::duration(task.tally.seconds)),
-                (plain, &task.tally.cost_usd.map_or("—".into(), |cost| format!("${cost:.2}"))),
+                (
+                    plain,
+                    &task
+                        .tally
+                        .cost_usd
+                        .map_or("—".into(), |cost| format!("${cost:.2}")),
+                ),
             ]);
         }
         ui::print(table.render())?;
     }
-    ui::status(if summary.tasks.is_empty() && summary.stopped_by.is_none() {
-        format!("no task is ready to run{where_it_looked}")
-    } else {
-        summary.headline()
-    });
+    ui::status(
+        if summary.tasks.is_empty() && summary.stopped_by.is_none() {
+            format!("no task is ready to run{where_it_looked}")
+        } else {
+            summary.headline()
+        },
+    );
     Ok(())
 }

@@ -45,13 +45,22 @@ pub struct Id {
 }
 
 pub fn ids() -> ArgValueCompleter {
-    completion::with(|config, _| Ok(lookup::list(&config.dirs, None, 50).into_iter().map(|record| record.id).collect()))
+    completion::with(|config, _| {
+        Ok(lookup::list(&config.dirs, None, 50)
+            .into_iter()
+            .map(|record| record.id)
+            .collect())
+    })
 }
 
 pub fn run(app: &App, command: Command) -> Result<()> {
     let dirs = &app.config.dirs;
     match command {
-        Command::List { query, limit } => list(app, query.as_deref(), if limit == 0 { usize::MAX } else { limit }),
+        Command::List { query, limit } => list(
+            app,
+            query.as_deref(),
+            if limit == 0 { usize::MAX } else { limit },
+        ),
         Command::Show(Id { id }) => show(app, &lookup::find(dirs, &id)?.record()),
         Command::Distill(Id { id }) => distill(app, &lookup::find(dirs, &id)?.distilled()?),
         Command::Stop { query } => stop(app, &query),
@@ -59,7 +68,10 @@ pub fn run(app: &App, command: Command) -> Result<()> {
 }
 
 fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
-    let key = query.map(|query| app.find(query, Scope::All)).transpose()?.map(|workspace| Site::history_of(&workspace));
+    let key = query
+        .map(|query| app.find(query, Scope::All))
+        .transpose()?
+        .map(|workspace| Site::history_of(&workspace));
     let records = lookup::list(&app.config.dirs, key.as_deref(), limit);
     if app.json {
         return ui::print_json(&records.iter().map(SessionJson::new).collect::<Vec<_>>());
@@ -69,7 +81,12 @@ fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
     }
     let mut table = Table::default();
     for record in &records {
-        let asked = record.essence.asked.first().and_then(|request| request.lines().next()).unwrap_or_default();
+        let asked = record
+            .essence
+            .asked
+            .first()
+            .and_then(|request| request.lines().next())
+            .unwrap_or_default();
         let started = text::local_time(record.started_at);
         let length = text::duration(record.seconds());
         table.row([
@@ -94,18 +111,57 @@ fn show(app: &App, record: &Record) -> Result<()> {
     table.row(["Session:", &record.id]);
     table.row(["Workspace:", &record.workspace]);
     table.row(["Path:", &record.path.to_string_lossy()]);
-    table.row(["Agent:", &format!("{} ({}) on {}", record.agent, record.mode.name(), record.hostname)]);
+    table.row([
+        "Agent:",
+        &format!(
+            "{} ({}) on {}",
+            record.agent,
+            record.mode.name(),
+            record.hostname
+        ),
+    ]);
     table.row(["Started:", &text::local_time(record.started_at)]);
-    table.row(["Outcome:", &format!("{}, after {}", record.outcome(), text::duration(record.seconds()))]);
+    table.row([
+        "Outcome:",
+        &format!(
+            "{}, after {}",
+            record.outcome(),
+            text::duration(record.seconds())
+        ),
+    ]);
     let failure = record.failure().filter(|_| !record.was_terminated());
-    failure.iter().chain(&record.denial()).for_each(|why| table.row(["Failure:", why]));
-    account.cost_usd.inspect(|cost| table.row(["Cost:", &format!("${cost:.2}")]));
-    account.conversations.iter().for_each(|conversation| table.row(["Conversation:", &conversation.id]));
-    record.changes().describe(FILES_SHOWN).iter().for_each(|line| table.row(["Files:", line]));
-    record.commits.iter().for_each(|commit| table.row(["Commit:", commit]));
-    record.notes.iter().for_each(|note| table.row(["Note:", note]));
-    record.left_running.iter().for_each(|process| table.row(["Left running:", process]));
-    let screen = record.last_screen.as_ref().map(|screen| format!("\nLast screen:\n{}\n", text::lines(screen)));
+    failure
+        .iter()
+        .chain(&record.denial())
+        .for_each(|why| table.row(["Failure:", why]));
+    account
+        .cost_usd
+        .inspect(|cost| table.row(["Cost:", &format!("${cost:.2}")]));
+    account
+        .conversations
+        .iter()
+        .for_each(|conversation| table.row(["Conversation:", &conversation.id]));
+    record
+        .changes()
+        .describe(FILES_SHOWN)
+        .iter()
+        .for_each(|line| table.row(["Files:", line]));
+    record
+        .commits
+        .iter()
+        .for_each(|commit| table.row(["Commit:", commit]));
+    record
+        .notes
+        .iter()
+        .for_each(|note| table.row(["Note:", note]));
+    record
+        .left_running
+        .iter()
+        .for_each(|process| table.row(["Left running:", process]));
+    let screen = record
+        .last_screen
+        .as_ref()
+        .map(|screen| format!("\nLast screen:\n{}\n", text::lines(screen)));
     ui::print(table.render() + &screen.unwrap_or_default())
 }
 
@@ -117,31 +173,51 @@ fn distill(app: &App, record: &Record) -> Result<()> {
     ui::print(format!(
         "# Session {}\n{}",
         record.id,
-        if essence.is_empty() { "\nNothing was said or changed.\n" } else { &essence }
+        if essence.is_empty() {
+            "\nNothing was said or changed.\n"
+        } else {
+            &essence
+        }
     ))
 }
 
 fn stop(app: &App, query: &str) -> Result<()> {
     let catalog = Catalog::load(&app.config)?;
-    let by_id =
-        catalog.matches(query, Scope::All).is_empty().then(|| lookup::find(&app.config.dirs, query).or_log()).flatten();
+    let by_id = catalog
+        .matches(query, Scope::All)
+        .is_empty()
+        .then(|| lookup::find(&app.config.dirs, query).or_log())
+        .flatten();
     let stopped = match by_id {
-        Some(lookup::Found::Present(live)) => session::stop(&app.config, &live.site, Some(&live.record.id))?,
+        Some(lookup::Found::Present(live)) => {
+            session::stop(&app.config, &live.site, Some(&live.record.id))?
+        }
         Some(lookup::Found::Past(record)) => {
             let left = Strays::select(&app.config.dirs, |strays| strays.mark == record.id).pop();
             let left = left.with_context(|| format!("session {} has already ended", record.id))?;
-            Stopped { sessions: Vec::new(), strays: left.end(&app.config.dirs) }
+            Stopped {
+                sessions: Vec::new(),
+                strays: left.end(&app.config.dirs),
+            }
         }
-        None => {
-            session::stop(&app.config, &Site::of_workspace(&app.config, catalog.resolve(query, Scope::All)?), None)?
-        }
+        None => session::stop(
+            &app.config,
+            &Site::of_workspace(&app.config, catalog.resolve(query, Scope::All)?),
+            None,
+        )?,
     };
     if !stopped.strays.is_empty() {
-        ui::status(format_args!("ended what was left running: {}", Stray::listing(&stopped.strays)));
+        ui::status(format_args!(
+            "ended what was left running: {}",
+            Stray::listing(&stopped.strays)
+        ));
     }
     if app.json {
         return ui::print_json(&stopped.sessions);
     }
-    stopped.sessions.iter().for_each(|id| ui::done(format_args!("stopped session {id}")));
+    stopped
+        .sessions
+        .iter()
+        .for_each(|id| ui::done(format_args!("stopped session {id}")));
     Ok(())
 }

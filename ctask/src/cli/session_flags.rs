@@ -72,20 +72,34 @@ pub struct AgentFlags {
 
 impl PluginFlags {
     pub fn into_selection(self) -> Selection {
-        Selection { overrides: self.overrides, bundled_only: self.no_plugins }
+        Selection {
+            overrides: self.overrides,
+            bundled_only: self.no_plugins,
+        }
     }
 }
 
 impl SessionFlags {
     pub fn into_options(self) -> EnterOptions {
-        let mode = self.direct.then_some(Mode::Direct).or(self.detach.then_some(Mode::Persistent));
-        EnterOptions { mode, detach: self.detach, plugins: self.plugins.into_selection(), ..EnterOptions::default() }
+        let mode = self
+            .direct
+            .then_some(Mode::Direct)
+            .or(self.detach.then_some(Mode::Persistent));
+        EnterOptions {
+            mode,
+            detach: self.detach,
+            plugins: self.plugins.into_selection(),
+            ..EnterOptions::default()
+        }
     }
 }
 
 impl AgentFlags {
     pub fn into_options(self) -> Result<EnterOptions> {
-        ensure!(!self.container, "--container is not available yet; leave it out to run on this machine");
+        ensure!(
+            !self.container,
+            "--container is not available yet; leave it out to run on this machine"
+        );
         let entering = self.session.into_options();
         Ok(EnterOptions {
             shell: self.shell,

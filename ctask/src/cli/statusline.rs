@@ -11,6 +11,10 @@ pub fn run() -> Result<()> {
     if slug.is_empty() {
         return Ok(());
     }
-    let line = format!("ctask: {}/{slug} | {}", variable("CTASK_CATEGORY"), text::short_path(workspace.as_ref()));
+    let line = format!(
+        "ctask: {}/{slug} | {}",
+        variable("CTASK_CATEGORY"),
+        text::short_path(workspace.as_ref())
+    );
     ui::print(format!("{}\n", text::one_line(&line)))
 }

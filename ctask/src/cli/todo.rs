@@ -51,19 +51,37 @@ struct TodoJson<'a> {
 
 impl<'a> TodoJson<'a> {
     fn new(todo: &'a Todo) -> Self {
-        Self { title: &todo.title, prompt: &todo.prompt, mode: todo.mode.name() }
+        Self {
+            title: &todo.title,
+            prompt: &todo.prompt,
+            mode: todo.mode.name(),
+        }
     }
 }
 
 pub fn run(app: &App, args: Args) -> Result<()> {
     let (place, _) = Place::find(&app.config, args.dir.as_deref())?;
     let path = place.todo_path();
-    let Command::Add { title, prompt, plan, plan_auto } = args.command else { return list(app, &todo::list(&path)?) };
+    let Command::Add {
+        title,
+        prompt,
+        plan,
+        plan_auto,
+    } = args.command
+    else {
+        return list(app, &todo::list(&path)?);
+    };
     ensure!(
-        !title.trim().is_empty() || prompt.as_ref().is_some_and(|prompt| !prompt.trim().is_empty()),
+        !title.trim().is_empty()
+            || prompt
+                .as_ref()
+                .is_some_and(|prompt| !prompt.trim().is_empty()),
         "the task is empty"
     );
-    let mut added = prompt.map_or_else(|| Todo::untitled(&title), |prompt| Todo::new(&title, &prompt));
+    let mut added = prompt.map_or_else(
+        || Todo::untitled(&title),
+        |prompt| Todo::new(&title, &prompt),
+    );
     added.mode = if plan {
         AgentMode::Plan
     } else if plan_auto {
@@ -75,7 +93,11 @@ pub fn run(app: &App, args: Args) -> Result<()> {
     if app.json {
         return ui::print_json(&TodoJson::new(&added));
     }
-    ui::done(format_args!("added to {}: {}", text::short_path(&path), added.heading()));
+    ui::done(format_args!(
+        "added to {}: {}",
+        text::short_path(&path),
+        added.heading()
+    ));
     Ok(())
 }
 
@@ -87,6 +109,9 @@ fn list(app: &App, todos: &[Todo]) -> Result<()> {
         ui::status("No tasks are queued. In TODO.md, each starts with a line such as `## Title`.");
     }
     let mut table = Table::default();
-    todos.iter().zip(1..).for_each(|(todo, number)| table.row([format!("{number}."), todo.heading()]));
+    todos
+        .iter()
+        .zip(1..)
+        .for_each(|(todo, number)| table.row([format!("{number}."), todo.heading()]));
     ui::print(table.render())
 }

@@ -11,17 +11,27 @@ use crate::schedule::RunId;
 use crate::worker::{Responder, WorkerRequest};
 use crate::{exit, ui};
 
-pub fn run<T: DeserializeOwned>(args: &[OsString], serve: impl FnOnce(&Responder, T) -> Result<()>) -> i32 {
-    let served = args.first().context("no request was named").and_then(|dir| {
-        let (responder, work) = WorkerRequest::read(dir.as_ref())?;
-        serve(&responder, work).inspect_err(|error| responder.failed(error))
-    });
-    served.inspect_err(event::error).map_or_else(|error| exit::code_of(&error), |()| exit::SUCCESS)
+pub fn run<T: DeserializeOwned>(
+    args: &[OsString],
+    serve: impl FnOnce(&Responder, T) -> Result<()>,
+) -> i32 {
+    let served = args
+        .first()
+        .context("no request was named")
+        .and_then(|dir| {
+            let (responder, work) = WorkerRequest::read(dir.as_ref())?;
+            serve(&responder, work).inspect_err(|error| responder.failed(error))
+        });
+    served
+        .inspect_err(event::error)
+        .map_or_else(|error| exit::code_of(&error), |()| exit::SUCCESS)
 }
 
 /// `ctask VERB DATA-DIRECTORY RUN`.
 pub fn scheduled(args: &[OsString], work: impl FnOnce(&Path, RunId) -> Result<i32>) -> Result<i32> {
-    let [data, run] = args else { anyhow::bail!("no run was named") };
+    let [data, run] = args else {
+        anyhow::bail!("no run was named")
+    };
     work(data.as_ref(), run.to_string_lossy().parse()?)
 }
 

@@ -19,13 +19,24 @@ pub struct Dirs {
 
 impl Dirs {
     pub fn find() -> Result<Self> {
-        let dot_config = || if cfg!(windows) { dirs::config_dir() } else { Some(dirs::home_dir()?.join(".config")) };
+        let dot_config = || {
+            if cfg!(windows) {
+                dirs::config_dir()
+            } else {
+                Some(dirs::home_dir()?.join(".config"))
+            }
+        };
         Ok(Self {
             config: base("XDG_CONFIG_HOME", dot_config)?,
             data: base("XDG_DATA_HOME", dirs::data_local_dir)?,
             // On Windows it would otherwise be the data directory, and deleting it would not be safe at all.
-            cache: base("XDG_CACHE_HOME", dirs::cache_dir)
-                .map(|dir| if cfg!(windows) { dir.join("cache") } else { dir })?,
+            cache: base("XDG_CACHE_HOME", dirs::cache_dir).map(|dir| {
+                if cfg!(windows) {
+                    dir.join("cache")
+                } else {
+                    dir
+                }
+            })?,
         })
     }
 
@@ -45,8 +56,13 @@ impl Dirs {
 }
 
 fn base(variable: &str, default: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {
-    let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Ok(chosen.or_else(default).context("cannot find your home directory; set HOME")?.join("ctask"))
+    let chosen = std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    Ok(chosen
+        .or_else(default)
+        .context("cannot find your home directory; set HOME")?
+        .join("ctask"))
 }
 
 /// Expands a leading `~`, which no shell has done for a path in a file.

@@ -50,21 +50,41 @@ impl Layers {
         let text = storage::read_text(&path, FILE_LIMIT)?.unwrap_or_default();
         let parsed: Table = text.parse().map_err(|error: toml::de::Error| {
             // Not the library's excerpt: that line may hold a secret.
-            let line =
-                text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
-            anyhow!("cannot parse {}, line {}: {}", path.display(), line + 1, error.message())
+            let line = text
+                .bytes()
+                .take(error.span().map_or(0, |span| span.start))
+                .filter(|&byte| byte == b'\n')
+                .count();
+            anyhow!(
+                "cannot parse {}, line {}: {}",
+                path.display(),
+                line + 1,
+                error.message()
+            )
         })?;
         let mut file = Table::new();
         for (key, value) in parsed {
-            if file.insert(key.to_lowercase().replace('-', "_"), value).is_some() {
-                bail!("{}: \"{key}\" is set twice, in different spellings; keep one", path.display());
+            if file
+                .insert(key.to_lowercase().replace('-', "_"), value)
+                .is_some()
+            {
+                bail!(
+                    "{}: \"{key}\" is set twice, in different spellings; keep one",
+                    path.display()
+                );
             }
         }
         if let Some(version) = file.remove("version") {
-            let version = version.try_into().with_context(|| format!("{}: bad version", path.display()))?;
+            let version = version
+                .try_into()
+                .with_context(|| format!("{}: bad version", path.display()))?;
             storage::check_version(version, VERSION, &path)?;
         }
-        Ok(Self { path, file, origins: Vec::new() })
+        Ok(Self {
+            path,
+            file,
+            origins: Vec::new(),
+        })
     }
 
     /// An empty value counts as unset.
@@ -73,14 +93,22 @@ impl Layers {
             None => None,
             Some(Value::String(text)) => Some(text),
             Some(Value::Boolean(switch)) => Some(switch.to_string()),
-            Some(other) => bail!("{}: {key} must be text in quotes, not {other}", self.path.display()),
+            Some(other) => bail!(
+                "{}: {key} must be text in quotes, not {other}",
+                self.path.display()
+            ),
         };
         let from_environment = match std::env::var(variable(key)) {
             Err(std::env::VarError::NotPresent) => None,
             value => Some(value.with_context(|| format!("cannot use {}", variable(key)))?),
         };
-        let layers = [(from_environment, Source::Environment), (from_file, Source::File)];
-        Ok(layers.into_iter().find_map(|(value, source)| Some((value.filter(|text| !text.is_empty())?, source))))
+        let layers = [
+            (from_environment, Source::Environment),
+            (from_file, Source::File),
+        ];
+        Ok(layers
+            .into_iter()
+            .find_map(|(value, source)| Some((value.filter(|text| !text.is_empty())?, source))))
     }
 
     fn note(&mut self, key: &'static str, value: Option<String>, source: Source) {
@@ -88,7 +116,9 @@ impl Layers {
     }
 
     pub fn text(&mut self, key: &'static str, default: &str) -> Result<String> {
-        let (value, source) = self.lookup(key)?.unwrap_or((default.into(), Source::Default));
+        let (value, source) = self
+            .lookup(key)?
+            .unwrap_or((default.into(), Source::Default));
         self.note(key, Some(value.clone()), source);
         Ok(value)
     }
@@ -106,21 +136,35 @@ impl Layers {
         {
             *value = items.join("\n").into();
         }
-        Ok(self.optional_text(key)?.iter().flat_map(|text| text.lines()).map(String::from).collect())
+        Ok(self
+            .optional_text(key)?
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(String::from)
+            .collect())
     }
 
     /// One of a few words, in any letter case. The first is the default.
     pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Result<T> {
         let word = self.text(key, choices[0].0)?;
-        if let Some((_, value)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim())) {
+        if let Some((_, value)) = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(word.trim()))
+        {
             return Ok(*value);
         }
         let place = match self.origins.last() {
-            Some(Origin { source: Source::Environment, .. }) => variable(key),
+            Some(Origin {
+                source: Source::Environment,
+                ..
+            }) => variable(key),
             _ => format!("{key} in {}", self.path.display()),
         };
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-        bail!("{place} is \"{word}\"; it must be one of {}", names.join(", "))
+        bail!(
+            "{place} is \"{word}\"; it must be one of {}",
+            names.join(", ")
+        )
     }
 
     pub fn switch(&mut self, key: &'static str, default: bool) -> Result<bool> {
@@ -136,7 +180,11 @@ impl Layers {
             return Ok(None);
         };
         let path = expand_home(text.as_ref());
-        let path = if source == Source::File { self.path.with_file_name("").join(path) } else { path };
+        let path = if source == Source::File {
+            self.path.with_file_name("").join(path)
+        } else {
+            path
+        };
         let path: PathBuf = std::path::absolute(path)?.components().collect();
         self.note(key, Some(path.display().to_string()), source);
         Ok(Some(path))
@@ -154,13 +202,20 @@ impl Layers {
         match self.file.remove(key) {
             None => Ok(Table::new()),
             Some(Value::Table(table)) => Ok(table),
-            Some(_) => bail!("{}: {key} must be a table, as in [{key}.NAME]", self.path.display()),
+            Some(_) => bail!(
+                "{}: {key} must be a table, as in [{key}.NAME]",
+                self.path.display()
+            ),
         }
     }
 
     pub fn unknown_keys(&self) -> Vec<String> {
         let describe = |key: &String| {
-            let known = self.origins.iter().map(|origin| origin.key).chain(["plugins"]);
+            let known = self
+                .origins
+                .iter()
+                .map(|origin| origin.key)
+                .chain(["plugins"]);
             let hint = text::did_you_mean(key.trim_start_matches("ctask_"), known);
             format!("{}: unknown setting \"{key}\"{hint}", self.path.display())
         };

@@ -48,7 +48,8 @@ impl Config {
             agent: layers.text("agent", "claude")?,
             seed_dir: layers.path("seed_dir", dirs.config.join("seed"))?,
             seed_project_dir: layers.path("seed_project_dir", dirs.config.join("seed-project"))?,
-            persistent: layers.choice("session_mode", &[("direct", false), ("persistent", true)])?,
+            persistent: layers
+                .choice("session_mode", &[("direct", false), ("persistent", true)])?,
             notify_command: layers.optional_text("notify_command")?,
             verify: layers.optional_text("verify")?,
             allow: layers.list("allow")?,
@@ -63,6 +64,9 @@ impl Config {
     }
 
     pub fn source(&self, key: &str) -> Source {
-        self.origins.iter().find(|origin| origin.key == key).map_or(Source::Default, |origin| origin.source)
+        self.origins
+            .iter()
+            .find(|origin| origin.key == key)
+            .map_or(Source::Default, |origin| origin.source)
     }
 }

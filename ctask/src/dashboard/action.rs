@@ -35,14 +35,25 @@ pub type Refusal = &'static str;
 
 impl Action {
     fn new(manner: Manner, words: &[&str], subject: impl AsRef<OsStr>) -> Self {
-        Self { args: words.iter().map(OsString::from).chain([subject.as_ref().into()]).collect(), manner }
+        Self {
+            args: words
+                .iter()
+                .map(OsString::from)
+                .chain([subject.as_ref().into()])
+                .collect(),
+            manner,
+        }
     }
 
     /// In tmux where that is possible, so that the user can come back and leave the agent working.
     fn start_agent(workspace: &Path) -> Self {
         Self::new(
             Manner::InTerminal,
-            if tmux::find().is_ok() { &["attach"] } else { &["resume", "--direct"] },
+            if tmux::find().is_ok() {
+                &["attach"]
+            } else {
+                &["resume", "--direct"]
+            },
             workspace,
         )
     }
@@ -51,9 +62,10 @@ impl Action {
         // The space, which `new` trims, keeps a title from passing for a flag.
         let mut action = Self::new(Manner::Create, &["new", "--no-launch"], format!(" {title}"));
         if !repository.is_empty() {
-            action
-                .args
-                .push(OsString::from_iter(["--repo=".as_ref(), config::expand_home(repository.as_ref()).as_os_str()]));
+            action.args.push(OsString::from_iter([
+                "--repo=".as_ref(),
+                config::expand_home(repository.as_ref()).as_os_str(),
+            ]));
         }
         action
     }
@@ -63,15 +75,29 @@ impl Action {
             _ if row.state.is_live() && row.tmux.is_none() => {
                 Err("it is not in tmux on this machine, so it cannot be entered")
             }
-            Subject::Workspace(workspace) if workspace.is_archived() => Err("it is archived; press a to restore it"),
+            Subject::Workspace(workspace) if workspace.is_archived() => {
+                Err("it is archived; press a to restore it")
+            }
             Subject::Workspace(workspace) => Ok(Self::start_agent(&workspace.path)),
             Subject::Run(control) => {
-                let manner = if row.state.is_live() { Manner::InTerminal } else { Manner::Read };
-                Ok(Self::new(manner, &["run", "--attach", "--dir"], &control.place.queue_dir))
+                let manner = if row.state.is_live() {
+                    Manner::InTerminal
+                } else {
+                    Manner::Read
+                };
+                Ok(Self::new(
+                    manner,
+                    &["run", "--attach", "--dir"],
+                    &control.place.queue_dir,
+                ))
             }
             Subject::Schedule(_, run) => {
                 let run = run.as_ref().ok_or("it has not run yet")?;
-                Ok(Self::new(Manner::InTerminal, &["schedule", "open"], run.id.to_string()))
+                Ok(Self::new(
+                    Manner::InTerminal,
+                    &["schedule", "open"],
+                    run.id.to_string(),
+                ))
             }
         }
     }
@@ -86,15 +112,21 @@ impl Action {
 
     pub fn stop(row: &Row) -> Result<Self, Refusal> {
         match &row.subject {
-            Subject::Workspace(workspace) if row.state.is_live() => {
-                Ok(Self::new(Manner::Unseen, &["session", "stop"], &workspace.path))
-            }
-            Subject::Run(control) if row.state.is_live() => {
-                Ok(Self::new(Manner::Unseen, &["run", "--stop", "--dir"], &control.place.queue_dir))
-            }
-            Subject::Schedule(_, Some(run)) if row.state.is_live() => {
-                Ok(Self::new(Manner::Unseen, &["schedule", "stop"], run.id.to_string()))
-            }
+            Subject::Workspace(workspace) if row.state.is_live() => Ok(Self::new(
+                Manner::Unseen,
+                &["session", "stop"],
+                &workspace.path,
+            )),
+            Subject::Run(control) if row.state.is_live() => Ok(Self::new(
+                Manner::Unseen,
+                &["run", "--stop", "--dir"],
+                &control.place.queue_dir,
+            )),
+            Subject::Schedule(_, Some(run)) if row.state.is_live() => Ok(Self::new(
+                Manner::Unseen,
+                &["schedule", "stop"],
+                run.id.to_string(),
+            )),
             _ => Err("nothing is running there"),
         }
     }
@@ -104,8 +136,20 @@ impl Action {
         match &row.subject {
             Subject::Workspace(workspace) => {
                 // With a session there, the command asks first.
-                let manner = if row.state.is_live() { Manner::InTerminal } else { Manner::Unseen };
-                Ok(Self::new(manner, &[if workspace.is_archived() { "restore" } else { "archive" }], &workspace.path))
+                let manner = if row.state.is_live() {
+                    Manner::InTerminal
+                } else {
+                    Manner::Unseen
+                };
+                Ok(Self::new(
+                    manner,
+                    &[if workspace.is_archived() {
+                        "restore"
+                    } else {
+                        "archive"
+                    }],
+                    &workspace.path,
+                ))
             }
             Subject::Schedule(schedule, _) => Ok(Self::new(
                 Manner::Unseen,
@@ -118,8 +162,12 @@ impl Action {
 
     pub fn merge(row: &Row) -> Result<Self, Refusal> {
         match &row.subject {
-            Subject::Workspace(workspace) => Ok(Self::new(Manner::Read, &["merge"], &workspace.path)),
-            Subject::Schedule(_, Some(run)) => Ok(Self::new(Manner::Read, &["merge"], run.id.to_string())),
+            Subject::Workspace(workspace) => {
+                Ok(Self::new(Manner::Read, &["merge"], &workspace.path))
+            }
+            Subject::Schedule(_, Some(run)) => {
+                Ok(Self::new(Manner::Read, &["merge"], run.id.to_string()))
+            }
             _ => Err("it has nothing to merge"),
         }
     }
@@ -131,11 +179,16 @@ impl Action {
     /// Returns what came of it. The command finishes even if the dashboard does not.
     pub fn run_unseen(&self) -> Result<String> {
         let (status, events) = self.run(|command| {
-            process::detach(command).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            process::detach(command)
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             command.logged_status()
         })?;
         if !status.success() {
-            let error = events.iter().rfind(|event| matches!(event, Event::Error { .. }));
+            let error = events
+                .iter()
+                .rfind(|event| matches!(event, Event::Error { .. }));
             bail!(error.map_or("it failed".into(), Event::describe));
         }
         let result = events.iter().rfind(|event| !event.is_remark());
@@ -143,7 +196,10 @@ impl Action {
     }
 
     /// Runs the command with `start`, and returns the events that it emitted too.
-    fn run(&self, start: impl FnOnce(&mut Command) -> io::Result<ExitStatus>) -> Result<(ExitStatus, Vec<Event>)> {
+    fn run(
+        &self,
+        start: impl FnOnce(&mut Command) -> io::Result<ExitStatus>,
+    ) -> Result<(ExitStatus, Vec<Event>)> {
         let relayed = tempfile::NamedTempFile::new()?;
         let mut command = Command::new(process::own_path()?);
         command.arg("__relay").arg(relayed.path()).args(&self.args);
@@ -165,7 +221,9 @@ impl Action {
                 _ => None,
             });
             let path = created.context("no workspace was created")?;
-            return Self::start_agent(&path).run_in_terminal().map(|_| Some(path));
+            return Self::start_agent(&path)
+                .run_in_terminal()
+                .map(|_| Some(path));
         }
         Ok(None)
     }

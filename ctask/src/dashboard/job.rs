@@ -20,7 +20,10 @@ struct Running<T> {
 
 impl<T> Default for Job<T> {
     fn default() -> Self {
-        Self { running: None, due: None }
+        Self {
+            running: None,
+            due: None,
+        }
     }
 }
 
@@ -33,12 +36,16 @@ impl<T: Send + 'static> Job<T> {
 
     /// Drops the answer that is on its way, and asks again.
     pub fn restart(&mut self) {
-        self.running.iter_mut().for_each(|running| running.is_wanted = false);
+        self.running
+            .iter_mut()
+            .for_each(|running| running.is_wanted = false);
         self.due_in(Duration::ZERO);
     }
 
     pub fn is_free(&self) -> bool {
-        self.running.as_ref().is_none_or(|running| !running.is_wanted && running.since.elapsed() >= GIVE_UP_AFTER)
+        self.running
+            .as_ref()
+            .is_none_or(|running| !running.is_wanted && running.since.elapsed() >= GIVE_UP_AFTER)
     }
 
     pub fn is_due(&self) -> bool {
@@ -48,22 +55,38 @@ impl<T: Send + 'static> Job<T> {
     pub fn start(&mut self, work: impl FnOnce() -> T + Send + 'static) {
         let since = Instant::now();
         let thread = std::thread::spawn(move || (work(), since.elapsed()));
-        self.running = Some(Running { thread, since, is_wanted: true });
+        self.running = Some(Running {
+            thread,
+            since,
+            is_wanted: true,
+        });
         self.due = None;
     }
 
     /// The answer and how long it took, once it is there.
     pub fn answer(&mut self) -> Option<(T, Duration)> {
-        let finished = self.running.take_if(|running| running.thread.is_finished())?;
-        let answer = finished.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let finished = self
+            .running
+            .take_if(|running| running.thread.is_finished())?;
+        let answer = finished
+            .thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         finished.is_wanted.then_some(answer)
     }
 
     /// How long it can go without being looked at.
     pub fn patience(&self) -> Option<Duration> {
         match &self.running {
-            Some(running) => Some(running.since.elapsed().clamp(Duration::from_millis(4), Duration::from_millis(100))),
-            None => self.due.map(|due| due.saturating_duration_since(Instant::now())),
+            Some(running) => Some(
+                running
+                    .since
+                    .elapsed()
+                    .clamp(Duration::from_millis(4), Duration::from_millis(100)),
+            ),
+            None => self
+                .due
+                .map(|due| due.saturating_duration_since(Instant::now())),
         }
     }
 }

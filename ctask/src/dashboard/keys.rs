@@ -64,8 +64,12 @@ fn press(model: &mut Model, key: &KeyEvent) -> Outcome {
         (Mode::Help | Mode::Confirming(..), _) | (Mode::Filtering, KeyCode::Enter) => {}
         _ if is_cancel => {}
         (Mode::Naming(title), KeyCode::Enter) => {
-            let here = std::env::current_dir().or_log().and_then(|dir| Checkout::containing(&dir));
-            let text = here.map(|checkout| text::short_path(&checkout.root)).unwrap_or_default();
+            let here = std::env::current_dir()
+                .or_log()
+                .and_then(|dir| Checkout::containing(&dir));
+            let text = here
+                .map(|checkout| text::short_path(&checkout.root))
+                .unwrap_or_default();
             model.mode = Mode::Placing(title.text, Field { text });
         }
         (Mode::Placing(title, repository), KeyCode::Enter) => {
@@ -77,7 +81,9 @@ fn press(model: &mut Model, key: &KeyEvent) -> Outcome {
                 Mode::Naming(field) | Mode::Placing(_, field) => {
                     field.edit(&Event::Key(*key));
                 }
-                _ => model.cursor.move_by(tui::step(key).unwrap_or(0), model.shown.len()),
+                _ => model
+                    .cursor
+                    .move_by(tui::step(key).unwrap_or(0), model.shown.len()),
             }
             model.mode = mode;
         }
@@ -91,7 +97,13 @@ fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
     let page = model.pane_size.height.max(2) as isize - 1;
     match key.code {
         _ if let Some(rows) = tui::step(key) => model.cursor.move_by(rows, length),
-        _ if let Some(letter) = tui::control(key) => return if letter == 'c' { Outcome::Quit } else { Outcome::Stay },
+        _ if let Some(letter) = tui::control(key) => {
+            return if letter == 'c' {
+                Outcome::Quit
+            } else {
+                Outcome::Stay
+            };
+        }
         Char('k') => model.cursor.move_by(-1, length),
         Char('j') => model.cursor.move_by(1, length),
         Char('g') | KeyCode::Home => model.cursor.move_by(isize::MIN, length),
@@ -133,17 +145,31 @@ fn clear_filter(model: &mut Model) {
 }
 
 fn scroll(model: &mut Model, down: isize) {
-    let is_tail = model.content.as_ref().is_some_and(|content| content.flow == Flow::Tail);
-    model.scroll = model.scroll.saturating_add_signed(if is_tail { -down } else { down });
+    let is_tail = model
+        .content
+        .as_ref()
+        .is_some_and(|content| content.flow == Flow::Tail);
+    model.scroll = model
+        .scroll
+        .saturating_add_signed(if is_tail { -down } else { down });
 }
 
 /// With a `verb`, the user is asked first.
-fn act(model: &mut Model, action_for: fn(&Row) -> Result<Action, Refusal>, verb: Option<&str>) -> Outcome {
-    let Some(row) = model.selected() else { return Outcome::Stay };
+fn act(
+    model: &mut Model,
+    action_for: fn(&Row) -> Result<Action, Refusal>,
+    verb: Option<&str>,
+) -> Outcome {
+    let Some(row) = model.selected() else {
+        return Outcome::Stay;
+    };
     match (action_for(row), verb) {
         (Ok(action), None) => return begin(model, action),
         (Ok(action), Some(verb)) => {
-            model.mode = Mode::Confirming(format!("{verb} \"{}\"? [y/N]", tui::fit(&row.title, 50)), action)
+            model.mode = Mode::Confirming(
+                format!("{verb} \"{}\"? [y/N]", tui::fit(&row.title, 50)),
+                action,
+            )
         }
         (Err(why), _) => model.message = Some((ui::NOTICE, why.into())),
     }

@@ -24,21 +24,38 @@ pub enum Change {
 
 /// What cannot be read is left blank here. Its pane says why.
 pub fn measure(config: &Config, row: &Row) -> Measure {
-    let Subject::Workspace(workspace) = &row.subject else { return Measure::default() };
+    let Subject::Workspace(workspace) = &row.subject else {
+        return Measure::default();
+    };
     let dirs = &config.dirs;
     let site = row.site(config);
-    let board = session::project_at(dirs, &site.launch_path(), None).read().or_log();
-    let tasks =
-        board.map(|board| (board.count(Status::Completed), board.tasks().len() - board.count(Status::Archived)));
+    let board = session::project_at(dirs, &site.launch_path(), None)
+        .read()
+        .or_log();
+    let tasks = board.map(|board| {
+        (
+            board.count(Status::Completed),
+            board.tasks().len() - board.count(Status::Archived),
+        )
+    });
 
     let worktrees = workspace.worktrees(dirs).or_log().unwrap_or_default();
     let change = if worktrees.is_empty() {
         let last = History::of(dirs, &site.history).records().next();
-        last.map(|record| record.files_changed).filter(|&files| files > 0).map(Change::Files)
+        last.map(|record| record.files_changed)
+            .filter(|&files| files > 0)
+            .map(Change::Files)
     } else {
-        let files: Vec<_> = worktrees.iter().flat_map(|worktree| worktree.work()?.files()).flatten().collect();
+        let files: Vec<_> = worktrees
+            .iter()
+            .flat_map(|worktree| worktree.work()?.files())
+            .flatten()
+            .collect();
         let (added, removed) = FileChange::total(&files);
         (!files.is_empty()).then_some(Change::Lines(added, removed))
     };
-    Measure { tasks: tasks.filter(|&(_, all)| all > 0), change }
+    Measure {
+        tasks: tasks.filter(|&(_, all)| all > 0),
+        change,
+    }
 }

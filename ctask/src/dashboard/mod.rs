@@ -28,7 +28,10 @@ use crate::config::Config;
 use crate::tui::{self, Screen};
 
 pub fn run(config: Config) -> Result<()> {
-    ensure!(tui::is_available(), "the dashboard needs a terminal; in a script, use `ctask list --json`");
+    ensure!(
+        tui::is_available(),
+        "the dashboard needs a terminal; in a script, use `ctask list --json`"
+    );
     let mut model = Model::default();
     model.set_rows(survey::survey(&config, model.view)?);
     let mut refresher = Refresher::new(Arc::new(config));

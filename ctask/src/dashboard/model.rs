@@ -81,14 +81,27 @@ impl Model {
 
     pub fn turn_pane(&mut self, steps: isize) {
         let count = Pane::all_of(self.view).len().cast_signed();
-        self.pane = (self.pane.cast_signed() + steps).rem_euclid(count).cast_unsigned();
+        self.pane = (self.pane.cast_signed() + steps)
+            .rem_euclid(count)
+            .cast_unsigned();
     }
 
     pub fn set_view(&mut self, view: View) {
-        *self = Self { view, shows_archived: self.shows_archived, ..Self::default() };
+        *self = Self {
+            view,
+            shows_archived: self.shows_archived,
+            ..Self::default()
+        };
     }
 
-    pub fn set_rows(&mut self, Survey { rows, categories, trouble }: Survey) {
+    pub fn set_rows(
+        &mut self,
+        Survey {
+            rows,
+            categories,
+            trouble,
+        }: Survey,
+    ) {
         self.categories = categories;
         self.rows = Some(rows.into_iter().map(Arc::new).collect());
         self.trouble = trouble;
@@ -110,20 +123,31 @@ impl Model {
         let passes = |row: &&Arc<Row>| {
             let mut words = filter.split_whitespace().peekable();
             let label = || row.workspace().map_or("", |workspace| &workspace.label);
-            let names = words.peek().map(|_| text::fold(&format!("{} {}", row.title, label()))).unwrap_or_default();
+            let names = words
+                .peek()
+                .map(|_| text::fold(&format!("{} {}", row.title, label())))
+                .unwrap_or_default();
             (self.shows_archived || row.state != State::Archived)
                 && words.all(|word| {
-                    names.contains(word) || self.notes.get(&row.key).is_some_and(|notes| notes.contains(word))
+                    names.contains(word)
+                        || self
+                            .notes
+                            .get(&row.key)
+                            .is_some_and(|notes| notes.contains(word))
                 })
         };
         self.shown = self.rows().filter(passes).cloned().collect();
-        let found = selected.and_then(|key| self.shown.iter().position(|row| row.key.as_os_str() == key));
+        let found =
+            selected.and_then(|key| self.shown.iter().position(|row| row.key.as_os_str() == key));
         self.cursor.at = found.unwrap_or(self.cursor.at);
         self.cursor.move_by(0, self.shown.len());
     }
 
     pub fn tell(&mut self, result: anyhow::Result<String>) {
-        let (style, said) = result.map_or_else(|error| (ui::BAD, format!("{error:#}")), |said| (ui::GOOD, said));
+        let (style, said) = result.map_or_else(
+            |error| (ui::BAD, format!("{error:#}")),
+            |said| (ui::GOOD, said),
+        );
         self.message = Some((style, said.lines().next().unwrap_or_default().into()));
     }
 }

@@ -56,16 +56,36 @@ pub enum Flow {
 impl Content {
     fn styled<'a>(flow: Flow, lines: impl IntoIterator<Item = (Style, &'a str)>) -> Self {
         let safe = |line: &str| text::one_line(&line.replace('\t', "    ")).into_owned();
-        Self { lines: lines.into_iter().map(|(style, line)| (style, safe(line))).collect(), flow }
+        Self {
+            lines: lines
+                .into_iter()
+                .map(|(style, line)| (style, safe(line)))
+                .collect(),
+            flow,
+        }
     }
 
     fn plain(flow: Flow, text: &str) -> Self {
-        Self::styled(flow, text.trim_end().lines().map(|line| (Style::new(), line.trim_end())))
+        Self::styled(
+            flow,
+            text.trim_end()
+                .lines()
+                .map(|line| (Style::new(), line.trim_end())),
+        )
     }
 
     fn markdown(text: &str) -> Self {
-        let style = |line: &str| if line.starts_with('#') { Style::new().bold() } else { Style::new() };
-        Self::styled(Flow::Wrapped, text.trim().lines().map(|line| (style(line), line)))
+        let style = |line: &str| {
+            if line.starts_with('#') {
+                Style::new().bold()
+            } else {
+                Style::new()
+            }
+        };
+        Self::styled(
+            Flow::Wrapped,
+            text.trim().lines().map(|line| (style(line), line)),
+        )
     }
 
     fn remark(text: &str) -> Self {
@@ -77,20 +97,35 @@ impl Content {
             return self;
         }
         let pieces = self.lines.iter().flat_map(|(style, line)| {
-            tui::wrap(line, columns.max(NARROWEST)).into_iter().map(|piece| (*style, piece.into()))
+            tui::wrap(line, columns.max(NARROWEST))
+                .into_iter()
+                .map(|piece| (*style, piece.into()))
         });
-        Self { lines: pieces.collect(), ..self }
+        Self {
+            lines: pieces.collect(),
+            ..self
+        }
     }
 
     fn or(self, remark: &str) -> Self {
-        if self.lines.is_empty() { Self::remark(remark) } else { self }
+        if self.lines.is_empty() {
+            Self::remark(remark)
+        } else {
+            self
+        }
     }
 }
 
 impl Pane {
     pub fn all_of(view: View) -> &'static [Self] {
         match view {
-            View::Workspaces => &[Self::Screen, Self::Notes, Self::Diff, Self::Tasks, Self::Sessions],
+            View::Workspaces => &[
+                Self::Screen,
+                Self::Notes,
+                Self::Diff,
+                Self::Tasks,
+                Self::Sessions,
+            ],
             View::Runs => &[Self::Screen, Self::Queue, Self::Tasks, Self::Sessions],
             View::Schedules => &[Self::Screen, Self::Details, Self::Diff, Self::History],
         }
@@ -102,28 +137,42 @@ impl Pane {
             (Self::Diff, _) => diff(config, row),
             (Self::Tasks, _) => tasks(config, row),
             (Self::Sessions, _) => Ok(sessions(config, row)),
-            (Self::Queue, Subject::Run(control)) => Ok(document(&control.place.todo_path()).or("TODO.md is empty.")),
-            (Self::Details, Subject::Schedule(schedule, _)) => {
-                Ok(Content::plain(Flow::Wrapped, &ui::schedule::details(schedule).render_plain()))
+            (Self::Queue, Subject::Run(control)) => {
+                Ok(document(&control.place.todo_path()).or("TODO.md is empty."))
             }
+            (Self::Details, Subject::Schedule(schedule, _)) => Ok(Content::plain(
+                Flow::Wrapped,
+                &ui::schedule::details(schedule).render_plain(),
+            )),
             (Self::History, Subject::Schedule(schedule, _)) => history(config, schedule),
             _ => Ok(document(&row.site(config).dir().join(NOTES_FILE)).or("There are no notes.")),
         };
-        loaded.unwrap_or_else(|error| Content::remark(&format!("{error:#}"))).wrapped_at(columns)
+        loaded
+            .unwrap_or_else(|error| Content::remark(&format!("{error:#}")))
+            .wrapped_at(columns)
     }
 }
 
 /// As much of a file as is shown or searched; nothing if it cannot be read.
 pub fn start_of(path: &Path) -> String {
     let mut bytes = Vec::new();
-    storage::open_regular(path).and_then(|(file, _)| file.take(BYTE_LIMIT as u64 + 1).read_to_end(&mut bytes)).or_log();
+    storage::open_regular(path)
+        .and_then(|(file, _)| file.take(BYTE_LIMIT as u64 + 1).read_to_end(&mut bytes))
+        .or_log();
     limited(&bytes)
 }
 
 fn limited(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(BYTE_LIMIT)]);
-    [text.trim_start_matches('\u{feff}'), if bytes.len() > BYTE_LIMIT { "\n… the rest is left out" } else { "" }]
-        .concat()
+    [
+        text.trim_start_matches('\u{feff}'),
+        if bytes.len() > BYTE_LIMIT {
+            "\n… the rest is left out"
+        } else {
+            ""
+        },
+    ]
+    .concat()
 }
 
 fn document(path: &Path) -> Content {
@@ -157,37 +206,72 @@ fn screen(config: &Config, row: &Row) -> Result<Content> {
     Ok(match &row.subject {
         Subject::Schedule(_, Some(run)) => output(config, run)?,
         Subject::Schedule(_, None) => Content::remark("It has not run yet."),
-        _ if row.state.is_live() => Content::remark("It is running outside tmux, or on another machine."),
+        _ if row.state.is_live() => {
+            Content::remark("It is running outside tmux, or on another machine.")
+        }
         Subject::Run(control) => results(control),
         Subject::Workspace(_) => {
-            let last = History::of(&config.dirs, &row.site(config).history).records().next();
+            let last = History::of(&config.dirs, &row.site(config).history)
+                .records()
+                .next();
             let last = last.context("No session has ended here. Enter starts one.")?;
             let heading = format!("# Last session: {}, {}\n", last.agent, last.outcome());
-            Content::markdown(&(heading + &handoff::render(&handoff::sections_of(&last), usize::MAX)))
+            Content::markdown(
+                &(heading + &handoff::render(&handoff::sections_of(&last), usize::MAX)),
+            )
         }
     })
 }
 
 fn results(control: &Control) -> Content {
-    let Some(summary) = control.summary() else { return Content::remark("The next run finishes what this one began.") };
+    let Some(summary) = control.summary() else {
+        return Content::remark("The next run finishes what this one began.");
+    };
     let mut lines = Vec::new();
     for task in &summary.tasks {
-        let style = if task.verdict.is_success() { ui::GOOD } else { ui::BAD };
+        let style = if task.verdict.is_success() {
+            ui::GOOD
+        } else {
+            ui::BAD
+        };
         lines.push((style, format!("{}: {}", task.verdict.name(), task.title)));
-        let branch = task.tally.branch.as_ref().map(|branch| format!("kept on {branch}"));
-        lines.extend(task.error.iter().chain(&branch).map(|detail| (ui::FAINT, format!("  {detail}"))));
+        let branch = task
+            .tally
+            .branch
+            .as_ref()
+            .map(|branch| format!("kept on {branch}"));
+        lines.extend(
+            task.error
+                .iter()
+                .chain(&branch)
+                .map(|detail| (ui::FAINT, format!("  {detail}"))),
+        );
     }
-    lines.extend(summary.stopped_by.map(|why| (ui::FAINT, format!("stopped: {why}"))));
-    Content::styled(Flow::Wrapped, lines.iter().map(|(style, line)| (*style, line.as_str()))).or("No task was ready.")
+    lines.extend(
+        summary
+            .stopped_by
+            .map(|why| (ui::FAINT, format!("stopped: {why}"))),
+    );
+    Content::styled(
+        Flow::Wrapped,
+        lines.iter().map(|(style, line)| (*style, line.as_str())),
+    )
+    .or("No task was ready.")
 }
 
 fn diff(config: &Config, row: &Row) -> Result<Content> {
     let source = match &row.subject {
-        Subject::Schedule(schedule, run) => Source::of_run(schedule, run.as_deref().context("It has not run yet.")?)?,
-        _ => Source::of_workspace(&config.dirs, row.workspace().context("It has no diff.")?.clone())?,
+        Subject::Schedule(schedule, run) => {
+            Source::of_run(schedule, run.as_deref().context("It has not run yet.")?)?
+        }
+        _ => Source::of_workspace(
+            &config.dirs,
+            row.workspace().context("It has no diff.")?.clone(),
+        )?,
     };
     let patch = limited(&source.patch()?);
-    Ok(Content::styled(Flow::Cut, ui::patch_lines(&patch)).or("Nothing has changed that the base lacks."))
+    Ok(Content::styled(Flow::Cut, ui::patch_lines(&patch))
+        .or("Nothing has changed that the base lacks."))
 }
 
 fn tasks(config: &Config, row: &Row) -> Result<Content> {
@@ -200,24 +284,57 @@ fn tasks(config: &Config, row: &Row) -> Result<Content> {
         (Status::Completed, ui::FAINT),
     ] {
         let tasks = board.tasks().iter().filter(|task| task.status == status);
-        lines.extend(
-            tasks.map(|task| (style, anstream::adapter::strip_str(&task::format::line(&board, task)).to_string())),
-        );
+        lines.extend(tasks.map(|task| {
+            (
+                style,
+                anstream::adapter::strip_str(&task::format::line(&board, task)).to_string(),
+            )
+        }));
     }
-    Ok(Content::styled(Flow::Wrapped, lines.iter().map(|(style, line)| (*style, line.trim_end())))
-        .or("There are no tasks."))
+    Ok(Content::styled(
+        Flow::Wrapped,
+        lines.iter().map(|(style, line)| (*style, line.trim_end())),
+    )
+    .or("There are no tasks."))
 }
 
 fn sessions(config: &Config, row: &Row) -> Content {
     let mut lines = Vec::new();
-    for record in lookup::list(&config.dirs, Some(&row.site(config).history), SESSIONS_LISTED) {
-        let length = record.ended_at.map(|_| format!(", {}", text::duration(record.seconds()))).unwrap_or_default();
+    for record in lookup::list(
+        &config.dirs,
+        Some(&row.site(config).history),
+        SESSIONS_LISTED,
+    ) {
+        let length = record
+            .ended_at
+            .map(|_| format!(", {}", text::duration(record.seconds())))
+            .unwrap_or_default();
         let started = text::local_time(record.started_at);
-        lines.push((Style::new().bold(), format!("{started:.16} {}: {}{length}", record.agent, record.outcome())));
-        let asked = record.essence.asked.first().and_then(|request| request.lines().next());
+        lines.push((
+            Style::new().bold(),
+            format!(
+                "{started:.16} {}: {}{length}",
+                record.agent,
+                record.outcome()
+            ),
+        ));
+        let asked = record
+            .essence
+            .asked
+            .first()
+            .and_then(|request| request.lines().next());
         lines.extend(asked.map(|asked| (Style::new(), format!("  {asked}"))));
-        lines.extend(record.changes().describe(3).iter().map(|files| (ui::FAINT, format!("  {files}"))));
+        lines.extend(
+            record
+                .changes()
+                .describe(3)
+                .iter()
+                .map(|files| (ui::FAINT, format!("  {files}"))),
+        );
     }
-    Content::styled(Flow::Cut, lines.iter().map(|(style, line)| (*style, line.as_str())))
-        .or("There has been no session.")
+    Content::styled(
+        Flow::Cut,
+        lines.iter().map(|(style, line)| (*style, line.as_str())),
+    )
+    .or("There has been no session.")
 }

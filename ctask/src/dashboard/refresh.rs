@@ -28,15 +28,39 @@ struct Pace {
     bounds: [u64; 2],
 }
 
-const PULSE: Pace = Pace { factor: 500, bounds: [500, 2000] };
-const SURVEY: Pace = Pace { factor: 1000, bounds: [2000, 30_000] };
-const CHANGING_PANE: Pace = Pace { factor: 10, bounds: [250, 60_000] };
-const STILL_PANE: Pace = Pace { factor: 500, bounds: [1000, 600_000] };
-const STILL_SCREEN: Pace = Pace { factor: 500, bounds: [1000, 3000] };
-const BUSY_PANE: Pace = Pace { factor: 100, bounds: [2000, 60_000] };
+const PULSE: Pace = Pace {
+    factor: 500,
+    bounds: [500, 2000],
+};
+const SURVEY: Pace = Pace {
+    factor: 1000,
+    bounds: [2000, 30_000],
+};
+const CHANGING_PANE: Pace = Pace {
+    factor: 10,
+    bounds: [250, 60_000],
+};
+const STILL_PANE: Pace = Pace {
+    factor: 500,
+    bounds: [1000, 600_000],
+};
+const STILL_SCREEN: Pace = Pace {
+    factor: 500,
+    bounds: [1000, 3000],
+};
+const BUSY_PANE: Pace = Pace {
+    factor: 100,
+    bounds: [2000, 60_000],
+};
 /// The rows in view share these two, so that ten agents cost no more than one.
-const BUSY_ROWS: Pace = Pace { factor: 500, bounds: [2000, 600_000] };
-const QUIET_ROWS: Pace = Pace { factor: 1000, bounds: [15_000, 3_600_000] };
+const BUSY_ROWS: Pace = Pace {
+    factor: 500,
+    bounds: [2000, 600_000],
+};
+const QUIET_ROWS: Pace = Pace {
+    factor: 1000,
+    bounds: [15_000, 3_600_000],
+};
 
 impl Pace {
     fn rest(&self, cost: Duration) -> Duration {
@@ -112,16 +136,31 @@ impl Refresher {
             self.pane.patience(),
             self.notes.patience(),
         ];
-        own.into_iter().chain(self.actions.iter().map(Job::patience)).flatten().min().unwrap_or_default()
+        own.into_iter()
+            .chain(self.actions.iter().map(Job::patience))
+            .flatten()
+            .min()
+            .unwrap_or_default()
     }
 
     /// Asks for the pane anew if need be, and drops its content if that is another row's.
     fn follow_selection(&mut self, model: &mut Model) {
-        let wanted = model.selected().map(|row| (row.key.clone(), model.pane(), phase(row), model.pane_size.width));
+        let wanted = model.selected().map(|row| {
+            (
+                row.key.clone(),
+                model.pane(),
+                phase(row),
+                model.pane_size.width,
+            )
+        });
         if wanted == self.loaded {
             return;
         }
-        if !wanted.as_ref().zip(self.loaded.as_ref()).is_some_and(|(new, old)| new.0 == old.0 && new.1 == old.1) {
+        if !wanted
+            .as_ref()
+            .zip(self.loaded.as_ref())
+            .is_some_and(|(new, old)| new.0 == old.0 && new.1 == old.1)
+        {
             model.content = None;
             model.scroll = 0;
         }
@@ -136,7 +175,8 @@ impl Refresher {
         if self.pulse.is_due() {
             let config = shared();
             let watched = watched_dirs(&self.config, model);
-            self.pulse.start(move || Pulse::take(&config.dirs, &watched));
+            self.pulse
+                .start(move || Pulse::take(&config.dirs, &watched));
         }
         if self.survey.is_due() {
             let config = shared();
@@ -148,23 +188,39 @@ impl Refresher {
             let pane = model.pane();
             let row = model.selected().cloned();
             let columns = model.pane_size.width.into();
-            self.pane.start(move || row.map(|row| pane.load(&config, &row, columns)).unwrap_or_default());
+            self.pane.start(move || {
+                row.map(|row| pane.load(&config, &row, columns))
+                    .unwrap_or_default()
+            });
         }
         let is_stale = |row: &&Arc<Row>| {
-            self.measured.get(&row.key).is_none_or(|(then, until)| *then != phase(row) || *until <= Instant::now())
+            self.measured
+                .get(&row.key)
+                .is_none_or(|(then, until)| *then != phase(row) || *until <= Instant::now())
         };
         // The one measured longest ago, so that slow and busy rows cannot starve the others.
         let stale = model.rows_in_view().iter().filter(is_stale);
         let next = stale.min_by_key(|row| self.measured.get(&row.key).map(|(_, until)| *until));
         if let Some(row) = next.filter(|_| self.measure.is_free()).cloned() {
             let config = shared();
-            self.measure.start(move || (Arc::clone(&row), measure(&config, &row)));
+            self.measure
+                .start(move || (Arc::clone(&row), measure(&config, &row)));
         }
         let is_filtering = matches!(model.mode, Mode::Filtering) || !model.filter.text.is_empty();
         if is_filtering && !std::mem::replace(&mut self.was_filtering, true) {
-            let dirs: Vec<_> = model.rows().filter_map(|row| row.dir()).map(PathBuf::from).collect();
-            let read = |dir: PathBuf| (dir.clone(), text::fold(&pane::start_of(&dir.join(NOTES_FILE))));
-            self.notes.start(move || dirs.into_iter().map(read).collect());
+            let dirs: Vec<_> = model
+                .rows()
+                .filter_map(|row| row.dir())
+                .map(PathBuf::from)
+                .collect();
+            let read = |dir: PathBuf| {
+                (
+                    dir.clone(),
+                    text::fold(&pane::start_of(&dir.join(NOTES_FILE))),
+                )
+            };
+            self.notes
+                .start(move || dirs.into_iter().map(read).collect());
         }
         self.was_filtering = is_filtering;
     }
@@ -188,17 +244,34 @@ impl Refresher {
             has_changed = true;
         }
         if let Some(((row, measure), cost)) = self.measure.answer() {
-            let alike = model.rows_in_view().iter().filter(|other| other.state.is_busy() == row.state.is_busy());
-            let rest = if row.state.is_busy() { BUSY_ROWS } else { QUIET_ROWS }.rest(cost * alike.map(|_| 1).sum());
-            self.measured.insert(row.key.clone(), (phase(&row), Instant::now() + rest));
-            has_changed |= model.measures.insert(row.key.clone(), measure).unwrap_or_default() != measure;
+            let alike = model
+                .rows_in_view()
+                .iter()
+                .filter(|other| other.state.is_busy() == row.state.is_busy());
+            let rest = if row.state.is_busy() {
+                BUSY_ROWS
+            } else {
+                QUIET_ROWS
+            }
+            .rest(cost * alike.map(|_| 1).sum());
+            self.measured
+                .insert(row.key.clone(), (phase(&row), Instant::now() + rest));
+            has_changed |= model
+                .measures
+                .insert(row.key.clone(), measure)
+                .unwrap_or_default()
+                != measure;
         }
         if let Some((notes, _)) = self.notes.answer() {
             model.notes = notes;
             model.apply_filter();
             has_changed = true;
         }
-        let finished = self.actions.iter_mut().enumerate().find_map(|(index, job)| Some((index, job.answer()?.0)));
+        let finished = self
+            .actions
+            .iter_mut()
+            .enumerate()
+            .find_map(|(index, job)| Some((index, job.answer()?.0)));
         if let Some((index, result)) = finished {
             self.actions.remove(index);
             model.tell(result);
@@ -226,16 +299,22 @@ impl Refresher {
     }
 
     fn collect_pane(&mut self, model: &mut Model) -> bool {
-        let Some((content, cost)) = self.pane.answer() else { return false };
+        let Some((content, cost)) = self.pane.answer() else {
+            return false;
+        };
         let has_changed = model.content.as_ref() != Some(&content);
         let longest = match model.selected().map(|row| row.state) {
             Some(state) if state.is_live() && model.pane() == Pane::Screen => STILL_SCREEN,
             Some(state) if state.is_busy() => BUSY_PANE,
             _ => STILL_PANE,
         };
-        self.pane_rest =
-            if has_changed { CHANGING_PANE.rest(cost) } else { longest.rest(cost).min(self.pane_rest * 2) };
-        self.pane.due_in(self.pane_rest.max(CHANGING_PANE.rest(cost)));
+        self.pane_rest = if has_changed {
+            CHANGING_PANE.rest(cost)
+        } else {
+            longest.rest(cost).min(self.pane_rest * 2)
+        };
+        self.pane
+            .due_in(self.pane_rest.max(CHANGING_PANE.rest(cost)));
         model.content = Some(content);
         has_changed
     }
@@ -243,7 +322,14 @@ impl Refresher {
 
 /// The directories that change when a workspace is made or deleted, or one in view is archived.
 fn watched_dirs(config: &Config, model: &Model) -> Vec<PathBuf> {
-    let roots = [&config.root].into_iter().chain(&config.project_root).map(PathBuf::as_path);
+    let roots = [&config.root]
+        .into_iter()
+        .chain(&config.project_root)
+        .map(PathBuf::as_path);
     let in_view = model.rows_in_view().iter().filter_map(|row| row.dir());
-    roots.chain(model.categories.iter().map(PathBuf::as_path)).chain(in_view).map(PathBuf::from).collect()
+    roots
+        .chain(model.categories.iter().map(PathBuf::as_path))
+        .chain(in_view)
+        .map(PathBuf::from)
+        .collect()
 }

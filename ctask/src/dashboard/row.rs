@@ -51,7 +51,11 @@ pub enum Subject {
 
 impl Row {
     pub fn workspace(&self) -> Option<&Workspace> {
-        if let Subject::Workspace(workspace) = &self.subject { Some(workspace) } else { None }
+        if let Subject::Workspace(workspace) = &self.subject {
+            Some(workspace)
+        } else {
+            None
+        }
     }
 
     pub fn site(&self, config: &Config) -> Site {

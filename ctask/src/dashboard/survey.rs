@@ -38,8 +38,16 @@ struct Session {
 /// The sessions of this machine, the one that most needs the user first.
 fn sessions(dirs: &Dirs) -> Vec<Session> {
     let describe = |live: Live| {
-        let state = if live.is_active() { live.activity().into() } else { State::Crashed };
-        Session { state, since: live.activity_since(), live }
+        let state = if live.is_active() {
+            live.activity().into()
+        } else {
+            State::Crashed
+        };
+        Session {
+            state,
+            since: live.activity_since(),
+            live,
+        }
     };
     let mut sessions: Vec<_> = Live::everywhere(dirs).into_iter().map(describe).collect();
     sessions.sort_by_key(|session| (session.state == State::Crashed, session.state));
@@ -56,8 +64,14 @@ pub struct Pulse {
 impl Pulse {
     pub fn take(dirs: &Dirs, watched: &[PathBuf]) -> Self {
         let beat = |session: Session| (session.live.record.id, session.state, session.since);
-        let stamps = watched.iter().map(|dir| dir.metadata().or_log().as_ref().map(Stamp::of)).collect();
-        Self { sessions: sessions(dirs).into_iter().map(beat).collect(), stamps }
+        let stamps = watched
+            .iter()
+            .map(|dir| dir.metadata().or_log().as_ref().map(Stamp::of))
+            .collect();
+        Self {
+            sessions: sessions(dirs).into_iter().map(beat).collect(),
+            stamps,
+        }
     }
 }
 
@@ -70,22 +84,38 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
         View::Workspaces => {
             let catalog = Catalog::load_quietly(config)?;
             let damaged = text::count(catalog.damaged.len(), "damaged workspace");
-            trouble = (!catalog.damaged.is_empty()).then(|| format!("skipping {damaged}; see `ctask doctor`"));
+            trouble = (!catalog.damaged.is_empty())
+                .then(|| format!("skipping {damaged}; see `ctask doctor`"));
             // In reverse, so that of several sessions in one place the most urgent stays.
-            let by_dir: BTreeMap<_, _> =
-                sessions.iter().rev().map(|session| (session.live.site.dir(), session)).collect();
-            rows.extend(catalog.iter(Scope::All).map(|found| workspace_row(found, by_dir.get(&*found.path).copied())));
+            let by_dir: BTreeMap<_, _> = sessions
+                .iter()
+                .rev()
+                .map(|session| (session.live.site.dir(), session))
+                .collect();
+            rows.extend(
+                catalog
+                    .iter(Scope::All)
+                    .map(|found| workspace_row(found, by_dir.get(&*found.path).copied())),
+            );
         }
         View::Runs => {
             // The others are the schedules'.
-            let own = Control::everywhere(dirs).into_iter().filter(|run| !run.is_scheduled(dirs));
-            rows.extend(own.filter(|run| run.place.queue_dir.exists()).map(|run| run_row(run, &sessions)));
+            let own = Control::everywhere(dirs)
+                .into_iter()
+                .filter(|run| !run.is_scheduled(dirs));
+            rows.extend(
+                own.filter(|run| run.place.queue_dir.exists())
+                    .map(|run| run_row(run, &sessions)),
+            );
         }
         View::Schedules => {
             if let Some(store) = Store::existing(dirs)? {
                 let unfinished = store.unfinished()?;
                 for schedule in store.schedules()? {
-                    let going = unfinished.iter().find(|run| run.schedule_id == schedule.id).cloned();
+                    let going = unfinished
+                        .iter()
+                        .find(|run| run.schedule_id == schedule.id)
+                        .cloned();
                     let run = going.or(store.history(Some(&schedule.id), 1)?.pop());
                     rows.push(schedule_row(schedule, run, &sessions));
                 }
@@ -93,8 +123,15 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
         }
     }
     rows.sort_by_key(|row| (row.state.rank(), std::cmp::Reverse(row.at)));
-    let categories: BTreeSet<_> = rows.iter().filter_map(|row| Some(row.dir()?.parent()?.as_os_str())).collect();
-    Ok(Survey { categories: categories.into_iter().map(PathBuf::from).collect(), rows, trouble })
+    let categories: BTreeSet<_> = rows
+        .iter()
+        .filter_map(|row| Some(row.dir()?.parent()?.as_os_str()))
+        .collect();
+    Ok(Survey {
+        categories: categories.into_iter().map(PathBuf::from).collect(),
+        rows,
+        trouble,
+    })
 }
 
 fn modified(path: &Path) -> Option<DateTime<Utc>> {
@@ -110,7 +147,9 @@ fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
     };
     let at = stirred.max(Some(workspace.metadata.updated_at));
     let (state, at) = match session {
-        Some(session) if session.state.is_live() || !workspace.is_archived() => (session.state, Some(session.since)),
+        Some(session) if session.state.is_live() || !workspace.is_archived() => {
+            (session.state, Some(session.since))
+        }
         _ if workspace.is_archived() => (State::Archived, at),
         _ if is_used_elsewhere() => (State::Running, at),
         _ => (State::Quiet, at),
@@ -121,25 +160,40 @@ fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
         state,
         at,
         remark: String::new(),
-        tmux: session.filter(|_| state.is_live()).and_then(|session| session.live.tmux.clone()),
+        tmux: session
+            .filter(|_| state.is_live())
+            .and_then(|session| session.live.tmux.clone()),
         subject: Subject::Workspace(workspace.clone().into()),
     }
 }
 
 /// The state of the agent that something has started, or merely running between two sessions.
 fn state_of_agent(sessions: &[Session], is_its: impl Fn(&Live) -> bool) -> State {
-    let session = sessions.iter().find(|session| session.state.is_live() && is_its(&session.live));
+    let session = sessions
+        .iter()
+        .find(|session| session.state.is_live() && is_its(&session.live));
     session.map_or(State::Running, |session| session.state)
 }
 
 fn run_row(control: Control, sessions: &[Session]) -> Row {
     let running = control.running();
     let site = &control.place.site;
-    let summary = control.summary().filter(|summary| control.latest().is_some_and(|latest| latest.id == summary.id));
+    let summary = control.summary().filter(|summary| {
+        control
+            .latest()
+            .is_some_and(|latest| latest.id == summary.id)
+    });
     let state = match &summary {
-        _ if running.is_some() => state_of_agent(sessions, |live| live.site.history == site.history),
+        _ if running.is_some() => {
+            state_of_agent(sessions, |live| live.site.history == site.history)
+        }
         None => State::Crashed,
-        Some(summary) if summary.tasks.iter().any(|task| matches!(task.verdict, Verdict::Failed | Verdict::Held)) => {
+        Some(summary)
+            if summary
+                .tasks
+                .iter()
+                .any(|task| matches!(task.verdict, Verdict::Failed | Verdict::Held)) =>
+        {
             State::Failed
         }
         Some(summary) if summary.stopped_by.is_some() => State::Stopped,
@@ -148,10 +202,16 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
 
     Row {
         key: control.dir.clone(),
-        title: if site.is_workspace { site.facts.title.clone() } else { site.name.clone() },
+        title: if site.is_workspace {
+            site.facts.title.clone()
+        } else {
+            site.name.clone()
+        },
         state,
         at: modified(&control.dir),
-        remark: summary.map(|summary| summary.headline()).unwrap_or_default(),
+        remark: summary
+            .map(|summary| summary.headline())
+            .unwrap_or_default(),
         tmux: running.and_then(|running| running.tmux),
         subject: Subject::Run(control.into()),
     }
@@ -160,9 +220,11 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
 fn schedule_row(schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> Row {
     let state = match run.as_ref().map(|run| (run, run.status)) {
         Some((run, _)) if run.is_orphaned() => State::Crashed,
-        Some((run, Status::Running)) => {
-            state_of_agent(sessions, |live| run.worktree.as_ref().is_some_and(|own| own.path == live.site.dir()))
-        }
+        Some((run, Status::Running)) => state_of_agent(sessions, |live| {
+            run.worktree
+                .as_ref()
+                .is_some_and(|own| own.path == live.site.dir())
+        }),
         Some((_, Status::Queued | Status::Waiting)) => State::Queued,
         _ if schedule.paused => State::Paused,
         Some((_, Status::Failed | Status::Interrupted)) => State::Failed,
@@ -173,7 +235,9 @@ fn schedule_row(schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> R
         key: schedule.id.clone().into(),
         title: schedule.name.clone(),
         state,
-        at: run.as_ref().map(|run| run.ended_at.or(run.started_at).unwrap_or(run.queued_at)),
+        at: run
+            .as_ref()
+            .map(|run| run.ended_at.or(run.started_at).unwrap_or(run.queued_at)),
         remark: schedule.describe_timing(),
         tmux: run.as_ref().and_then(|run| run.tmux.clone()),
         subject: Subject::Schedule(schedule.into(), run.map(Box::new)),

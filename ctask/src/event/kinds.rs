@@ -101,9 +101,18 @@ pub enum Event {
     ScheduleResumed(ScheduleRef),
 
     #[serde(rename = "work.landed")]
-    WorkLanded { repository: String, branch: String, into: String, head: String },
+    WorkLanded {
+        repository: String,
+        branch: String,
+        into: String,
+        head: String,
+    },
     #[serde(rename = "work.kept")]
-    WorkKept { name: String, path: String, reason: String },
+    WorkKept {
+        name: String,
+        path: String,
+        reason: String,
+    },
 
     // The rest are remarks to whoever ran the command. They are not logged.
     #[serde(rename = "note")]
@@ -168,30 +177,47 @@ pub struct ScheduleRef {
 
 impl Event {
     pub fn is_remark(&self) -> bool {
-        matches!(self, Self::Note { .. } | Self::Progress { .. } | Self::Warning { .. } | Self::Error { .. })
+        matches!(
+            self,
+            Self::Note { .. } | Self::Progress { .. } | Self::Warning { .. } | Self::Error { .. }
+        )
     }
 
     /// Says what happened, in the words that every front uses.
     pub fn describe(&self) -> String {
-        let because =
-            |why: &Option<String>| why.as_ref().map(|why| format!(": {}", text::one_line(why))).unwrap_or_default();
+        let because = |why: &Option<String>| {
+            why.as_ref()
+                .map(|why| format!(": {}", text::one_line(why)))
+                .unwrap_or_default()
+        };
         match self {
             Self::WorkspaceCreated(it) => format!("created {}", it.workspace),
             Self::WorkspaceArchived(it) => format!("archived: {}", it.workspace),
             Self::WorkspaceRestored(it) => format!("restored: {}", it.workspace),
             Self::WorkspaceDeleted(it) => format!("deleted: {}", it.workspace),
             Self::SessionStarted(it) => format!("started {} in {}", it.agent, it.place),
-            Self::SessionEnded { session, outcome, .. } => format!("session {} ended ({outcome})", session.session),
+            Self::SessionEnded {
+                session, outcome, ..
+            } => format!("session {} ended ({outcome})", session.session),
             Self::RunStarted(it) => format!("started a run in {}", it.place),
             Self::RunIdle { .. } => "the queue is empty; watching for more".into(),
             Self::RunEnded { summary, .. } => summary.clone(),
-            Self::TaskStarted { task, number } => format!("task {number}: {}", text::one_line(&task.title)),
+            Self::TaskStarted { task, number } => {
+                format!("task {number}: {}", text::one_line(&task.title))
+            }
             Self::TaskCompleted(end) | Self::TaskFailed(end) | Self::TaskHalted(end) => {
                 let title = text::one_line(&end.task.title);
                 format!("{title}: {}{}", end.result, because(&end.error))
             }
-            Self::ScheduleStarted { schedule, run } => format!("started {run} of {}", schedule.schedule),
-            Self::ScheduleEnded { run, status, reason, .. } => format!("run {run} {status}{}", because(reason)),
+            Self::ScheduleStarted { schedule, run } => {
+                format!("started {run} of {}", schedule.schedule)
+            }
+            Self::ScheduleEnded {
+                run,
+                status,
+                reason,
+                ..
+            } => format!("run {run} {status}{}", because(reason)),
             Self::SchedulePaused(it) => format!("paused schedule {}", it.schedule),
             Self::ScheduleResumed(it) => format!("resumed schedule {}", it.schedule),
             Self::WorkLanded { branch, into, .. } => format!("merged {branch} into {into}"),

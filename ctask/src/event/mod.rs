@@ -33,15 +33,21 @@ pub fn emit(event: Event) {
 }
 
 pub fn note(message: impl Display) {
-    emit(Event::Note { message: message.to_string() });
+    emit(Event::Note {
+        message: message.to_string(),
+    });
 }
 
 pub fn warn(message: impl Display) {
-    emit(Event::Warning { message: format!("{message:#}") });
+    emit(Event::Warning {
+        message: format!("{message:#}"),
+    });
 }
 
 pub fn error(error: &anyhow::Error) {
-    emit(Event::Error { message: format!("{error:#}") });
+    emit(Event::Error {
+        message: format!("{error:#}"),
+    });
 }
 
 /// Runs `work`, and says what it is if it turns out to be slow.
@@ -50,7 +56,9 @@ pub fn with_progress<T>(message: impl Display + Send, work: impl FnOnce() -> T) 
     std::thread::scope(|scope| {
         scope.spawn(move || {
             if waiting.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
-                emit(Event::Progress { message: message.to_string() });
+                emit(Event::Progress {
+                    message: message.to_string(),
+                });
             }
         });
         let _finished = finished;

@@ -32,5 +32,7 @@ fn append(path: &Path, event: &Event) -> anyhow::Result<()> {
 /// Returns the events that have been relayed to a file so far.
 pub fn read(path: &Path) -> Vec<Event> {
     let text = std::fs::read_to_string(path).or_log().unwrap_or_default();
-    text.lines().filter_map(|line| serde_json::from_str(line).or_log()).collect()
+    text.lines()
+        .filter_map(|line| serde_json::from_str(line).or_log())
+        .collect()
 }

@@ -8,7 +8,13 @@ use super::{Git, RepoPath};
 use crate::logging::OrLog;
 use crate::storage::{self, Kind};
 
-const OPERATIONS: [&str; 5] = ["MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+const OPERATIONS: [&str; 5] = [
+    "MERGE_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+];
 
 /// This file, in a git directory that is apart from its checkout, names that checkout.
 const ORIGIN_FILE: &str = "ctask-checkout";
@@ -26,14 +32,21 @@ impl Checkout {
     /// The checkout whose root this is.
     pub fn at(root: &Path) -> Option<Self> {
         root.join(".git").metadata().or_log()?;
-        let pointer = std::fs::read_to_string(root.join(".git")).or_log().unwrap_or_default();
+        let pointer = std::fs::read_to_string(root.join(".git"))
+            .or_log()
+            .unwrap_or_default();
         let git_dir = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
-        Some(Self { root: root.into(), git_dir })
+        Some(Self {
+            root: root.into(),
+            git_dir,
+        })
     }
 
     /// The real path of the directory that it shares with the repository's other checkouts, if that exists.
     pub fn common_dir(&self) -> Option<PathBuf> {
-        let common = std::fs::read_to_string(self.git_dir.join("commondir")).or_log().unwrap_or_default();
+        let common = std::fs::read_to_string(self.git_dir.join("commondir"))
+            .or_log()
+            .unwrap_or_default();
         dunce::canonicalize(self.git_dir.join(common.trim())).or_log()
     }
 
@@ -45,19 +58,28 @@ impl Checkout {
     pub fn main_root(&self) -> Option<PathBuf> {
         let common = self.is_linked().then(|| self.common_dir())??;
         let is_main = |root: &PathBuf| {
-            Self::at(root).is_some_and(|main| !main.is_linked() && main.common_dir().as_ref() == Some(&common))
+            Self::at(root).is_some_and(|main| {
+                !main.is_linked() && main.common_dir().as_ref() == Some(&common)
+            })
         };
-        let setting = |name: &str| Git::in_git_dir(&common).run(["config", "--local", name]).or_log();
+        let setting = |name: &str| {
+            Git::in_git_dir(&common)
+                .run(["config", "--local", name])
+                .or_log()
+        };
         if let Some(beside) = common.parent().map(PathBuf::from).filter(is_main) {
             // A bare repository may be called `.git` too. Git is asked only if it could be one.
             let has_index = common.join("index").exists();
-            return (has_index || setting("core.bare").as_deref() != Some("true")).then_some(beside);
+            return (has_index || setting("core.bare").as_deref() != Some("true"))
+                .then_some(beside);
         }
         // Git records where a submodule is checked out, but not where a separate git directory's is.
         let remembered = std::fs::read(common.join(ORIGIN_FILE)).or_log();
         let remembered = remembered.map(|path| RepoPath::from_bytes(&path).as_path().into_owned());
         let configured = || dunce::canonicalize(common.join(setting("core.worktree")?)).or_log();
-        remembered.filter(is_main).or_else(|| configured().filter(is_main))
+        remembered
+            .filter(is_main)
+            .or_else(|| configured().filter(is_main))
     }
 
     /// Notes that this worktree was made from the checkout at `origin`, if that is a main checkout
@@ -65,39 +87,57 @@ impl Checkout {
     pub fn remember_origin(&self, origin: &Path) -> Result<()> {
         let is_main = Self::at(origin).is_some_and(|checkout| !checkout.is_linked());
         match self.common_dir() {
-            Some(common) if is_main && common.parent() != Some(origin) => {
-                storage::replace(&common.join(ORIGIN_FILE), Kind::Record, origin.as_os_str().as_encoded_bytes())
-            }
+            Some(common) if is_main && common.parent() != Some(origin) => storage::replace(
+                &common.join(ORIGIN_FILE),
+                Kind::Record,
+                origin.as_os_str().as_encoded_bytes(),
+            ),
             _ => Ok(()),
         }
     }
 
     /// Returns the roots of the repository's linked worktrees that are still there, oldest first.
     pub fn linked_roots(&self) -> Vec<PathBuf> {
-        let Some(common) = self.common_dir() else { return Vec::new() };
+        let Some(common) = self.common_dir() else {
+            return Vec::new();
+        };
         let describe = |dir: PathBuf| {
             // Git writes this file once, when it makes the worktree.
-            let made = dir.join("commondir").metadata().or_log()?.modified().or_log()?;
+            let made = dir
+                .join("commondir")
+                .metadata()
+                .or_log()?
+                .modified()
+                .or_log()?;
             let pointer = std::fs::read_to_string(dir.join("gitdir")).or_log()?;
             let link = dunce::canonicalize(dir.join(pointer.trim_end())).or_log()?;
             Some((made, link.parent()?.to_path_buf()))
         };
-        let mut worktrees: Vec<_> =
-            storage::entries_of(&common.join("worktrees")).into_iter().filter_map(describe).collect();
+        let mut worktrees: Vec<_> = storage::entries_of(&common.join("worktrees"))
+            .into_iter()
+            .filter_map(describe)
+            .collect();
         worktrees.sort();
         worktrees.into_iter().map(|(_, root)| root).collect()
     }
 
     /// A commit made now would become part of that operation.
     pub fn is_mid_operation(&self) -> bool {
-        let has_file = OPERATIONS.iter().any(|name| self.git_dir.join(name).exists());
+        let has_file = OPERATIONS
+            .iter()
+            .any(|name| self.git_dir.join(name).exists());
         // With reftable, these two are not files.
         let has_ref = |name: &&str| Git::at(&self.root).commit_of(name).is_some();
-        has_file || self.git_dir.join("reftable").is_dir() && ["CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(has_ref)
+        has_file
+            || self.git_dir.join("reftable").is_dir()
+                && ["CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(has_ref)
     }
 
     /// A squash or a stash can conflict too, and leaves only these behind.
     pub fn may_have_conflicts(&self) -> bool {
-        self.is_mid_operation() || ["MERGE_MSG", "AUTO_MERGE"].iter().any(|name| self.git_dir.join(name).exists())
+        self.is_mid_operation()
+            || ["MERGE_MSG", "AUTO_MERGE"]
+                .iter()
+                .any(|name| self.git_dir.join(name).exists())
     }
 }

@@ -30,7 +30,8 @@ impl Git {
         message: &str,
         branch_name: &str,
     ) -> Result<Option<String>> {
-        let is_mid_merge = Checkout::at(&self.dir).is_some_and(|checkout| checkout.is_mid_operation());
+        let is_mid_merge =
+            Checkout::at(&self.dir).is_some_and(|checkout| checkout.is_mid_operation());
         ensure!(
             !status.has_conflicts && !is_mid_merge,
             "{} is in the middle of a merge or rebase; finish or abort that",
@@ -38,7 +39,10 @@ impl Git {
         );
         let mut own = paths.clone();
         for (submodule, inner_status) in &status.submodules {
-            let inside: BTreeSet<_> = paths.iter().filter_map(|path| path.inside(submodule)).collect();
+            let inside: BTreeSet<_> = paths
+                .iter()
+                .filter_map(|path| path.inside(submodule))
+                .collect();
             if !inside.is_empty() {
                 let inner = self.in_dir(&submodule.under(&self.dir));
                 inner.commit_paths(inner_status, &inside, message, branch_name)?;
@@ -47,7 +51,11 @@ impl Git {
             }
         }
         let is_submodule = |path: &&RepoPath| {
-            status.submodules.contains_key(path) || status.dirty.get(path).is_some_and(|dirty| dirty.is_submodule)
+            status.submodules.contains_key(path)
+                || status
+                    .dirty
+                    .get(path)
+                    .is_some_and(|dirty| dirty.is_submodule)
         };
         for submodule in own.iter().filter(is_submodule) {
             self.keep_submodule_head(submodule, branch_name)?;
@@ -90,7 +98,11 @@ impl Git {
             None => apart.run(["read-tree", "--empty"])?,
         };
         apart.stage(paths)?;
-        let commit = if apart.has_staged_changes() { apart.commit_staged(paths, message)? } else { None };
+        let commit = if apart.has_staged_changes() {
+            apart.commit_staged(paths, message)?
+        } else {
+            None
+        };
         self.stage(paths)?;
         if commit.is_some() {
             self.agree_with_last_commit()?;
@@ -101,17 +113,39 @@ impl Git {
     /// Makes the index agree with HEAD at each path that HEAD's commit changed. A hook may have added
     /// paths to that commit, and the index would otherwise hold their reversal.
     pub fn agree_with_last_commit(&self) -> Result<()> {
-        let args =
-            ["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", "--ignore-submodules=none", "HEAD"];
+        let args = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--root",
+            "--no-commit-id",
+            "--name-only",
+            "--ignore-submodules=none",
+            "HEAD",
+        ];
         let committed: BTreeSet<_> = self.paths(args)?.into_iter().collect();
-        let staged = self.paths(["diff-index", "--cached", "-z", "--name-only", "--ignore-submodules=none", "HEAD"])?;
-        let stale: Vec<_> = staged.into_iter().filter(|path| committed.contains(path)).collect();
+        let staged = self.paths([
+            "diff-index",
+            "--cached",
+            "-z",
+            "--name-only",
+            "--ignore-submodules=none",
+            "HEAD",
+        ])?;
+        let stale: Vec<_> = staged
+            .into_iter()
+            .filter(|path| committed.contains(path))
+            .collect();
         self.stage_from("HEAD", &stale)
     }
 
     /// A formatter's hook fixes the files and refuses, so the fixed files get one more try.
     fn commit_staged(&self, paths: &BTreeSet<RepoPath>, message: &str) -> Result<Option<String>> {
-        let stamp = |path: &RepoPath| Some(Stamp::of(&path.under(&self.dir).symlink_metadata().or_log()?));
+        let stamp = |path: &RepoPath| {
+            Some(Stamp::of(
+                &path.under(&self.dir).symlink_metadata().or_log()?,
+            ))
+        };
         let before: Vec<_> = paths.iter().map(stamp).collect();
         match self.try_commit(message) {
             Err(error) if error.is::<HookRefusal>() => {
@@ -122,7 +156,11 @@ impl Git {
                 if !self.has_staged_changes() {
                     return Ok(None);
                 }
-                if was_fixed { self.try_commit(message).map(Some) } else { Err(error) }
+                if was_fixed {
+                    self.try_commit(message).map(Some)
+                } else {
+                    Err(error)
+                }
             }
             committed => committed.map(Some),
         }
@@ -130,28 +168,48 @@ impl Git {
 
     fn try_commit(&self, message: &str) -> Result<String> {
         let args = ["commit", "--cleanup=whitespace", "--file=-"];
-        let summary = self.with_hooks().pipe(args, message.as_bytes()).map_err(|error| {
-            match error.downcast_ref::<Failure>() {
+        let summary = self
+            .with_hooks()
+            .pipe(args, message.as_bytes())
+            .map_err(|error| match error.downcast_ref::<Failure>() {
                 Some(failure) if failure.code == REFUSED => HookRefusal(failure.output()).into(),
                 _ => error,
-            }
-        })?;
+            })?;
         // The summary starts like `[main 1a2b3c4] Subject`, which spares asking git again.
         let summary = String::from_utf8_lossy(&summary);
-        let bracketed = summary.split(' ').skip(1).find_map(|word| word.strip_suffix(']'));
-        match bracketed.filter(|hash| hash.len() >= 4 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        let bracketed = summary
+            .split(' ')
+            .skip(1)
+            .find_map(|word| word.strip_suffix(']'));
+        match bracketed
+            .filter(|hash| hash.len() >= 4 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        {
             Some(hash) => Ok(hash.into()),
             None => self.run(["rev-parse", "--short", "HEAD"]),
         }
     }
 
     fn has_staged_changes(&self) -> bool {
-        self.run(["diff", "--cached", "--quiet", "--no-ext-diff", "--ignore-submodules=none"]).is_err()
+        self.run([
+            "diff",
+            "--cached",
+            "--quiet",
+            "--no-ext-diff",
+            "--ignore-submodules=none",
+        ])
+        .is_err()
     }
 
     /// Makes the index agree with the working tree at exactly these paths.
     pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<()> {
-        let args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+        let args = [
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+        ];
         self.writing().pipe(args, &RepoPath::join(paths)).map(drop)
     }
 
@@ -160,8 +218,17 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
-        let args = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit];
-        self.writing().with_env("GIT_LITERAL_PATHSPECS", "1").pipe(args, &RepoPath::join(paths)).map(drop)
+        let args = [
+            "reset",
+            "--quiet",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            commit,
+        ];
+        self.writing()
+            .with_env("GIT_LITERAL_PATHSPECS", "1")
+            .pipe(args, &RepoPath::join(paths))
+            .map(drop)
     }
 }
 

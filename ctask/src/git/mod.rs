@@ -61,17 +61,27 @@ impl Git {
     pub fn at(dir: &Path) -> Self {
         // Otherwise a mere look takes the index's lock, and can make the user's own command fail.
         let env = vec![("GIT_OPTIONAL_LOCKS", "0".into())];
-        Self { dir: dir.into(), env, manner: Manner::Reading, timeout: None }
+        Self {
+            dir: dir.into(),
+            env,
+            manner: Manner::Reading,
+            timeout: None,
+        }
     }
 
     /// Runs git on a git directory, whatever has become of its working tree.
     pub fn in_git_dir(git_dir: &Path) -> Self {
-        Self::at(git_dir).with_env("GIT_DIR", ".").with_env("GIT_WORK_TREE", ".")
+        Self::at(git_dir)
+            .with_env("GIT_DIR", ".")
+            .with_env("GIT_WORK_TREE", ".")
     }
 
     /// Returns git with the same settings in another directory.
     pub fn in_dir(&self, dir: &Path) -> Self {
-        Self { dir: dir.into(), ..self.clone() }
+        Self {
+            dir: dir.into(),
+            ..self.clone()
+        }
     }
 
     pub fn with_env(&self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -81,19 +91,28 @@ impl Git {
     }
 
     pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
-        Self { timeout, ..self.clone() }
+        Self {
+            timeout,
+            ..self.clone()
+        }
     }
 
     /// For a command that writes. It waits for a busy index, and is out of reach of whatever kills
     /// ctask, so that it finishes and leaves no lock behind.
     pub fn writing(&self) -> Self {
-        Self { manner: Manner::Writing, ..self.clone() }
+        Self {
+            manner: Manner::Writing,
+            ..self.clone()
+        }
     }
 
     /// For a command that writes and may run hooks, filters or a signer. It is ended at the timeout,
     /// and keeps the terminal if there is one, since a signer may ask for a passphrase.
     pub fn with_hooks(&self) -> Self {
-        Self { manner: Manner::WritingWithHooks, ..self.clone() }
+        Self {
+            manner: Manner::WritingWithHooks,
+            ..self.clone()
+        }
     }
 
     /// Returns git on a copy of the index, which is removed with the returned directory.
@@ -113,7 +132,9 @@ impl Git {
     /// Returns git's output without the final newline, or a [`Failure`].
     pub fn run<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<String> {
         let output = self.pipe(args, b"")?;
-        Ok(String::from_utf8_lossy(&output).trim_end_matches('\n').into())
+        Ok(String::from_utf8_lossy(&output)
+            .trim_end_matches('\n')
+            .into())
     }
 
     pub fn lines<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<Vec<String>> {
@@ -121,33 +142,53 @@ impl Git {
     }
 
     /// Returns the paths that a command prints when given `-z`.
-    pub fn paths<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Result<Vec<RepoPath>> {
+    pub fn paths<A: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = A>,
+    ) -> Result<Vec<RepoPath>> {
         Ok(RepoPath::split(&self.pipe(args, b"")?))
     }
 
     /// Gives git some input, and returns its output as it is.
-    pub fn pipe<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>, input: &[u8]) -> Result<Vec<u8>> {
+    pub fn pipe<A: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = A>,
+        input: &[u8],
+    ) -> Result<Vec<u8>> {
         let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
         let began = Instant::now();
         let mut has_said = false;
         loop {
             let result = self.run_once(&args, input);
-            let failure = result.as_ref().err().and_then(|error| error.downcast_ref::<Failure>());
-            let is_busy = self.manner != Manner::Reading && failure.is_some_and(Failure::is_about_index_lock);
+            let failure = result
+                .as_ref()
+                .err()
+                .and_then(|error| error.downcast_ref::<Failure>());
+            let is_busy =
+                self.manner != Manner::Reading && failure.is_some_and(Failure::is_about_index_lock);
             if !is_busy || began.elapsed() > INDEX_PATIENCE || signals::check().is_err() {
                 return result;
             }
             if began.elapsed() > Duration::from_secs(1) && !has_said {
-                event::note(format_args!("waiting for another git to finish in {}", self.dir.display()));
+                event::note(format_args!(
+                    "waiting for another git to finish in {}",
+                    self.dir.display()
+                ));
                 has_said = true;
             }
-            std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1)));
+            std::thread::sleep(
+                (began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(1)),
+            );
         }
     }
 
     fn run_once(&self, args: &[OsString], input: &[u8]) -> Result<Vec<u8>> {
         let mut command = Command::new("git");
-        command.arg("-C").arg(&self.dir).args(args).stdin(Stdio::null());
+        command
+            .arg("-C")
+            .arg(&self.dir)
+            .args(args)
+            .stdin(Stdio::null());
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         if !input.is_empty() {
             // A file cannot fill up while git is waiting for its output to be read.
@@ -160,8 +201,13 @@ impl Git {
         if self.manner != Manner::Reading && !needs_terminal {
             process::shelter(&mut command);
         }
-        let mut failure =
-            Failure { verb: verb_of(args), dir: self.dir.clone(), code: 0, stdout: Vec::new(), stderr: Vec::new() };
+        let mut failure = Failure {
+            verb: verb_of(args),
+            dir: self.dir.clone(),
+            code: 0,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+        };
         if self.manner == Manner::WritingWithHooks {
             self.run_with_hooks(command, &mut failure)?;
         } else {
@@ -170,22 +216,36 @@ impl Git {
             failure.stdout = output.stdout;
             failure.stderr = output.stderr;
         }
-        if failure.code == 0 { Ok(failure.stdout) } else { Err(failure.into()) }
+        if failure.code == 0 {
+            Ok(failure.stdout)
+        } else {
+            Err(failure.into())
+        }
     }
 
     /// The output goes to files, because a hook's background child would keep a pipe open.
     fn run_with_hooks(&self, mut command: Command, ending: &mut Failure) -> Result<()> {
         let stdout = tempfile::tempfile()?;
         let stderr = tempfile::tempfile()?;
-        command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        command
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
         let code = match self.timeout {
             Some(timeout) => process::run_job(&mut command, Some(Instant::now() + timeout)),
-            None => command.logged_status().map(|status| Some(process::exit_code(status))),
+            None => command
+                .logged_status()
+                .map(|status| Some(process::exit_code(status))),
         };
         let Some(code) = code.context(NO_GIT)? else {
-            bail!("git {} timed out in {}; a hook or the signer did not return", ending.verb, self.dir.display());
+            bail!(
+                "git {} timed out in {}; a hook or the signer did not return",
+                ending.verb,
+                self.dir.display()
+            );
         };
-        let read = |mut file: File, bytes: &mut Vec<u8>| file.rewind().and_then(|()| file.read_to_end(bytes));
+        let read = |mut file: File, bytes: &mut Vec<u8>| {
+            file.rewind().and_then(|()| file.read_to_end(bytes))
+        };
         ending.code = code;
         read(stdout, &mut ending.stdout)?;
         read(stderr, &mut ending.stderr)?;
@@ -198,12 +258,15 @@ const NO_GIT: &str = "cannot run git; is it installed?";
 /// Returns the subcommand, which comes after any `-c NAME=VALUE`.
 fn verb_of(args: &[OsString]) -> String {
     let verb = args.iter().step_by(2).find(|arg| *arg != "-c");
-    verb.map(|verb| verb.to_string_lossy().into()).unwrap_or_default()
+    verb.map(|verb| verb.to_string_lossy().into())
+        .unwrap_or_default()
 }
 
 impl Failure {
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(&[self.stdout.as_slice(), &self.stderr].concat()).trim().into()
+        String::from_utf8_lossy(&[self.stdout.as_slice(), &self.stderr].concat())
+            .trim()
+            .into()
     }
 
     /// The rest of the message may be in any language.
@@ -214,7 +277,13 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "git {} failed in {}: {}", self.verb, self.dir.display(), self.output())
+        write!(
+            f,
+            "git {} failed in {}: {}",
+            self.verb,
+            self.dir.display(),
+            self.output()
+        )
     }
 }
 
@@ -243,9 +312,12 @@ pub unsafe fn forget_inherited_repository() {
     ];
     // In a commit's hooks, these name the author of that commit. Elsewhere they are the user's own.
     const AUTHOR: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
-    let is_in_commit_hook =
-        std::env::var_os("GIT_INDEX_FILE").is_some() && std::env::var_os("GIT_AUTHOR_DATE").is_some();
-    for name in VARIABLES.iter().chain(AUTHOR.iter().filter(|_| is_in_commit_hook)) {
+    let is_in_commit_hook = std::env::var_os("GIT_INDEX_FILE").is_some()
+        && std::env::var_os("GIT_AUTHOR_DATE").is_some();
+    for name in VARIABLES
+        .iter()
+        .chain(AUTHOR.iter().filter(|_| is_in_commit_hook))
+    {
         // SAFETY: the caller has only one thread.
         unsafe { std::env::remove_var(name) };
     }

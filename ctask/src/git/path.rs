@@ -49,16 +49,29 @@ impl RepoPath {
     }
 
     pub fn split(output: &[u8]) -> Vec<Self> {
-        output.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(|path| Self(path.into())).collect()
+        output
+            .split(|&byte| byte == 0)
+            .filter(|path| !path.is_empty())
+            .map(|path| Self(path.into()))
+            .collect()
     }
 
     pub fn join<'a>(paths: impl IntoIterator<Item = &'a Self>) -> Vec<u8> {
-        paths.into_iter().flat_map(|path| path.0.iter().copied().chain([0])).collect()
+        paths
+            .into_iter()
+            .flat_map(|path| path.0.iter().copied().chain([0]))
+            .collect()
     }
 
     /// The first few, for a message.
     pub fn listing<'a>(paths: impl IntoIterator<Item = &'a Self>) -> String {
-        text::first_few(&paths.into_iter().map(ToString::to_string).collect::<Vec<_>>(), 10)
+        text::first_few(
+            &paths
+                .into_iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>(),
+            10,
+        )
     }
 
     pub fn under(&self, root: &Path) -> PathBuf {
@@ -67,7 +80,8 @@ impl RepoPath {
 
     pub fn as_path(&self) -> Cow<'_, Path> {
         #[cfg(unix)]
-        return Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.0)).into();
+        return Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.0))
+            .into();
         #[cfg(windows)]
         return PathBuf::from(self.to_string()).into();
     }
@@ -87,12 +101,17 @@ impl fmt::Display for RepoPath {
 /// In JSON, a path that is not UTF-8 is `/` and then its bytes in hexadecimal. No real one starts that way.
 impl From<RepoPath> for String {
     fn from(path: RepoPath) -> Self {
-        Self::from_utf8(path.0).unwrap_or_else(|bytes| format!("/{}", hex::encode(bytes.as_bytes())))
+        Self::from_utf8(path.0)
+            .unwrap_or_else(|bytes| format!("/{}", hex::encode(bytes.as_bytes())))
     }
 }
 
 impl From<String> for RepoPath {
     fn from(text: String) -> Self {
-        Self(text.strip_prefix('/').and_then(|digits| hex::decode(digits).or_log()).unwrap_or_else(|| text.into()))
+        Self(
+            text.strip_prefix('/')
+                .and_then(|digits| hex::decode(digits).or_log())
+                .unwrap_or_else(|| text.into()),
+        )
     }
 }

@@ -34,8 +34,16 @@ impl Git {
 
     /// Returns a file as it would be checked out, or `None` if the commit has no such file.
     pub fn file_at(&self, commit: &str, path: &RepoPath) -> Option<Vec<u8>> {
-        let name = std::ffi::OsString::from_iter([commit.as_ref(), ":".as_ref(), path.as_path().as_os_str()]);
-        self.pipe(["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()], b"").or_log()
+        let name = std::ffi::OsString::from_iter([
+            commit.as_ref(),
+            ":".as_ref(),
+            path.as_path().as_os_str(),
+        ]);
+        self.pipe(
+            ["cat-file".as_ref(), "--filters".as_ref(), name.as_os_str()],
+            b"",
+        )
+        .or_log()
     }
 
     /// Returns the paths that differ between two trees, sorted. `kinds` is a diff filter, or empty
@@ -57,30 +65,57 @@ impl Git {
 
     /// Returns the submodule pointers that differ between two trees.
     pub fn pointers_between(&self, old: &str, new: &str) -> Result<Vec<Pointer>> {
-        Ok(parse_pointers(&self.pipe(RAW_DIFF.iter().chain(&[old, new]), b"")?))
+        Ok(parse_pointers(
+            &self.pipe(RAW_DIFF.iter().chain(&[old, new]), b"")?,
+        ))
     }
 
     /// Returns the submodule pointers that these commits set.
     pub fn pointers_set_by(&self, commits: &[String]) -> Result<Vec<Pointer>> {
-        let args = RAW_DIFF.iter().chain(&["-m", "--root", "--no-commit-id", "--stdin"]);
-        Ok(parse_pointers(&self.pipe(args, (commits.join("\n") + "\n").as_bytes())?))
+        let args = RAW_DIFF
+            .iter()
+            .chain(&["-m", "--root", "--no-commit-id", "--stdin"]);
+        Ok(parse_pointers(
+            &self.pipe(args, (commits.join("\n") + "\n").as_bytes())?,
+        ))
     }
 
     pub fn merge_trees(&self, ours: &str, theirs: &str) -> Result<MergedTree> {
         const CONFLICTS: i32 = 1;
         const BAD_USAGE: i32 = 129;
-        let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
-        let (output, is_clean) = match self.pipe(args, b"").map_err(anyhow::Error::downcast::<Failure>) {
+        let args = [
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--name-only",
+            "--no-messages",
+            ours,
+            theirs,
+        ];
+        let (output, is_clean) = match self
+            .pipe(args, b"")
+            .map_err(anyhow::Error::downcast::<Failure>)
+        {
             Ok(output) => (output, true),
-            Err(Ok(failure)) if failure.code == CONFLICTS && !failure.stdout.is_empty() => (failure.stdout, false),
-            Err(Ok(failure)) if failure.code == BAD_USAGE => bail!("this git is too old to merge; see `ctask doctor`"),
+            Err(Ok(failure)) if failure.code == CONFLICTS && !failure.stdout.is_empty() => {
+                (failure.stdout, false)
+            }
+            Err(Ok(failure)) if failure.code == BAD_USAGE => {
+                bail!("this git is too old to merge; see `ctask doctor`")
+            }
             Err(Ok(failure)) => return Err(failure.into()),
             Err(Err(error)) => return Err(error),
         };
         let mut fields = RepoPath::split(&output).into_iter();
-        let tree = fields.next().context("git merge-tree printed nothing")?.to_string();
+        let tree = fields
+            .next()
+            .context("git merge-tree printed nothing")?
+            .to_string();
         let conflicts: Vec<_> = fields.collect();
-        ensure!(is_clean || !conflicts.is_empty(), "the two rename directories in ways that conflict");
+        ensure!(
+            is_clean || !conflicts.is_empty(),
+            "the two rename directories in ways that conflict"
+        );
         Ok(MergedTree { tree, conflicts })
     }
 
@@ -88,12 +123,21 @@ impl Git {
     /// parents' changes as made already, whether or not the files have them.
     pub fn as_if_after(&self, commit: &str, parents: &[&str]) -> Result<String> {
         let mut git = self.clone();
-        for name in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"] {
+        for name in [
+            "GIT_AUTHOR_NAME",
+            "GIT_AUTHOR_EMAIL",
+            "GIT_COMMITTER_NAME",
+            "GIT_COMMITTER_EMAIL",
+        ] {
             git = git.with_env(name, "ctask");
         }
         let tree = format!("{commit}^{{tree}}");
         let parents = parents.iter().flat_map(|parent| ["-p", parent]);
-        git.run(["commit-tree", "--no-gpg-sign", "-m", "As if merged", &tree].into_iter().chain(parents))
+        git.run(
+            ["commit-tree", "--no-gpg-sign", "-m", "As if merged", &tree]
+                .into_iter()
+                .chain(parents),
+        )
     }
 
     /// Returns `tree` with these files in it.
@@ -106,7 +150,10 @@ impl Git {
         let git = self.with_env("GIT_INDEX_FILE", scratch.path().join("index"));
         git.run(["read-tree", "--no-sparse-checkout", tree])?;
         for (path, contents) in files {
-            let blob = git.pipe(["hash-object", "-w", "--stdin", &format!("--path={path}")], contents)?;
+            let blob = git.pipe(
+                ["hash-object", "-w", "--stdin", &format!("--path={path}")],
+                contents,
+            )?;
             let entry = format!("100644,{},{path}", String::from_utf8(blob)?.trim());
             git.run(["update-index", "--add", "--cacheinfo", &entry])?;
         }
@@ -115,11 +162,22 @@ impl Git {
 
     pub fn text_of(&self, commit: &str) -> Result<CommitText> {
         let format = "--format=%an%x00%ae%x00%aI%x00%B";
-        let shown = self.run(["log", "-1", "--no-show-signature", "--encoding=UTF-8", format, commit, "--"])?;
+        let shown = self.run([
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--encoding=UTF-8",
+            format,
+            commit,
+            "--",
+        ])?;
         let [name, address, date, message] = shown.splitn(4, '\0').collect::<Vec<_>>()[..] else {
             bail!("cannot read the commit {commit}");
         };
-        Ok(CommitText { message: format!("{message}\n"), author: Some([name, address, date].map(String::from)) })
+        Ok(CommitText {
+            message: format!("{message}\n"),
+            author: Some([name, address, date].map(String::from)),
+        })
     }
 
     pub fn parents_of(&self, commit: &str) -> Result<Vec<String>> {
@@ -139,11 +197,20 @@ impl Git {
         if self.run(["config", "--type=bool", "--default=false", "commit.gpgSign"])? == "true" {
             args.push("-S");
         }
-        Ok(String::from_utf8(git.pipe(args, text.message.as_bytes())?)?.trim().into())
+        Ok(String::from_utf8(git.pipe(args, text.message.as_bytes())?)?
+            .trim()
+            .into())
     }
 }
 
-const RAW_DIFF: [&str; 6] = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"];
+const RAW_DIFF: [&str; 6] = [
+    "diff-tree",
+    "-r",
+    "-z",
+    "--raw",
+    "--no-renames",
+    "--ignore-submodules=none",
+];
 
 /// Each change is `:OLD-MODE NEW-MODE OLD-ID NEW-ID STATUS`, and then its path.
 fn parse_pointers(raw: &[u8]) -> Vec<Pointer> {
@@ -151,7 +218,9 @@ fn parse_pointers(raw: &[u8]) -> Vec<Pointer> {
     let parse = |change: &[RepoPath]| {
         let header = change[0].to_string();
         let words: Vec<_> = header.trim_start_matches(':').split(' ').collect();
-        let [old_mode, SUBMODULE_MODE, old, new, _] = words[..] else { return None };
+        let [old_mode, SUBMODULE_MODE, old, new, _] = words[..] else {
+            return None;
+        };
         Some(Pointer {
             path: change[1].clone(),
             old: (old_mode == SUBMODULE_MODE).then(|| old.into()),

@@ -73,12 +73,18 @@ impl Cutoff {
     /// told by the nearest directory that is left.
     pub fn admits(self, path: &Path) -> bool {
         let Some(cutoff) = self.0 else { return true };
-        let nearest = path.ancestors().find_map(|path| path.symlink_metadata().or_log());
+        let nearest = path
+            .ancestors()
+            .find_map(|path| path.symlink_metadata().or_log());
         nearest.is_some_and(|found| storage::changed_at(&found) < cutoff)
     }
 
     fn head(self, git: &Git) -> Option<String> {
-        let seconds = self.0?.duration_since(SystemTime::UNIX_EPOCH).or_log()?.as_secs();
+        let seconds = self
+            .0?
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .or_log()?
+            .as_secs();
         git.commit_of(&format!("HEAD@{{{seconds}}}"))
     }
 }
@@ -86,7 +92,9 @@ impl Cutoff {
 impl Baseline {
     pub(super) fn of(place: &Place, root: &Path, store_dir: RepoPath, status: &Status) -> Self {
         let with_fingerprint = |path: &RepoPath| (path.clone(), fingerprint(&path.under(root)));
-        let edits = candidates(place, root, status).map(with_fingerprint).collect();
+        let edits = candidates(place, root, status)
+            .map(with_fingerprint)
+            .collect();
         Self {
             root: root.into(),
             store_dir,
@@ -122,19 +130,26 @@ impl Baseline {
     /// Makes every uncommitted change to the task store part of this task's commit, as its own claim
     /// and result are.
     pub(super) fn adopt_store(&mut self) {
-        self.edits.retain(|path, _| path.inside(&self.store_dir).is_none());
+        self.edits
+            .retain(|path, _| path.inside(&self.store_dir).is_none());
     }
 
     pub(super) fn is_unchanged(&self, path: &RepoPath) -> bool {
-        self.edits.get(path).is_some_and(|before| fingerprint(&path.under(&self.root)) == *before)
+        self.edits
+            .get(path)
+            .is_some_and(|before| fingerprint(&path.under(&self.root)) == *before)
     }
 
     pub(super) fn changes(&self, place: &Place, cutoff: Cutoff) -> Result<Changes> {
         let git = self.git();
         let status = git.status()?;
-        let is_work = |path: &&RepoPath| !self.is_unchanged(path) && cutoff.admits(&path.under(&self.root));
-        let work = candidates(place, &self.root, &status).filter(is_work).cloned();
-        let (mut store, uncommitted): (BTreeSet<_>, _) = work.partition(|path| self.is_in_store(path));
+        let is_work =
+            |path: &&RepoPath| !self.is_unchanged(path) && cutoff.admits(&path.under(&self.root));
+        let work = candidates(place, &self.root, &status)
+            .filter(is_work)
+            .cloned();
+        let (mut store, uncommitted): (BTreeSet<_>, _) =
+            work.partition(|path| self.is_in_store(path));
         if !store.is_empty() && !self.is_store_tracked(&status)? {
             store.clear();
         }
@@ -143,7 +158,10 @@ impl Baseline {
         let mut commits = Vec::new();
         let mut committed = self.earlier_files.clone();
         if let Some(head) = head.as_ref().filter(|_| head != self.head) {
-            let range = self.head.as_ref().map_or(head.clone(), |base| format!("{base}..{head}"));
+            let range = self
+                .head
+                .as_ref()
+                .map_or(head.clone(), |base| format!("{base}..{head}"));
             commits = git.lines(["rev-list", "--reverse", "--abbrev-commit", &range, "--"])?;
             committed.extend(git.paths([
                 "log",
@@ -156,22 +174,36 @@ impl Baseline {
                 "--",
             ])?);
         }
-        Ok(Changes { status, head, uncommitted, commits, committed, store })
+        Ok(Changes {
+            status,
+            head,
+            uncommitted,
+            commits,
+            committed,
+            store,
+        })
     }
 
     fn is_store_tracked(&self, status: &Status) -> Result<bool> {
         let file = self.store_file();
         match status.dirty.get(&file) {
             Some(dirty) => Ok(dirty.is_tracked),
-            None => Ok(!self.git().paths(["ls-files", "-z", "--", &format!(":(literal){file}")])?.is_empty()),
+            None => Ok(!self
+                .git()
+                .paths(["ls-files", "-z", "--", &format!(":(literal){file}")])?
+                .is_empty()),
         }
     }
 
     /// Returns the commits of the baseline's that the task has taken off the branch. One that was
     /// only reworded or rebased is still there.
     pub(super) fn dropped_commits(&self, changes: &Changes) -> Result<Vec<String>> {
-        let Some(base) = self.head.as_ref().filter(|_| changes.head != self.head) else { return Ok(Vec::new()) };
-        let Some(head) = &changes.head else { return Ok(vec![format!("{base:.7}")]) };
+        let Some(base) = self.head.as_ref().filter(|_| changes.head != self.head) else {
+            return Ok(Vec::new());
+        };
+        let Some(head) = &changes.head else {
+            return Ok(vec![format!("{base:.7}")]);
+        };
         let git = self.git();
         let dropped = git.lines([
             "rev-list",
@@ -185,34 +217,53 @@ impl Baseline {
         if dropped.is_empty() {
             return Ok(dropped);
         }
-        let trees = git.lines(["rev-list", "--no-commit-header", "--format=%T", &format!("{base}..{head}"), "--"])?;
+        let trees = git.lines([
+            "rev-list",
+            "--no-commit-header",
+            "--format=%T",
+            &format!("{base}..{head}"),
+            "--",
+        ])?;
         let was_squashed = trees.contains(&git.tree_of(base)?);
         Ok(if was_squashed { Vec::new() } else { dropped })
     }
 
     /// Notes where the task has changed, committed or undone a file that the user had edited.
     pub(super) fn note_shared(&mut self, changes: &Changes) {
-        let is_shared =
-            |path: &&RepoPath| changes.uncommitted.contains(*path) || !changes.status.dirty.contains_key(*path);
+        let is_shared = |path: &&RepoPath| {
+            changes.uncommitted.contains(*path) || !changes.status.dirty.contains_key(*path)
+        };
         let shared: Vec<_> = self.own_edits().filter(is_shared).cloned().collect();
         self.shared.extend(shared);
     }
 }
 
 /// Returns the dirty paths that could be part of a commit.
-fn candidates<'a>(place: &'a Place, root: &'a Path, status: &'a Status) -> impl Iterator<Item = &'a RepoPath> {
-    status.dirty.keys().filter(move |path| !place.is_own_file(root, path) && !path.is_repository())
+fn candidates<'a>(
+    place: &'a Place,
+    root: &'a Path,
+    status: &'a Status,
+) -> impl Iterator<Item = &'a RepoPath> {
+    status
+        .dirty
+        .keys()
+        .filter(move |path| !place.is_own_file(root, path) && !path.is_repository())
 }
 
 /// Returns a text that differs if what is at `path` does.
 pub(super) fn fingerprint(path: &Path) -> String {
-    let Some(found) = path.symlink_metadata().or_log() else { return ABSENT.into() };
+    let Some(found) = path.symlink_metadata().or_log() else {
+        return ABSENT.into();
+    };
     if found.is_dir() {
         let submodule_head = Checkout::at(path).and_then(|_| Git::at(path).commit_of("HEAD"));
         return submodule_head.unwrap_or_else(|| "directory".into());
     }
     let is_small = found.is_file() && found.len() <= HASH_LIMIT;
-    match is_small.then(|| storage::sha256_of_file(path).or_log()).flatten() {
+    match is_small
+        .then(|| storage::sha256_of_file(path).or_log())
+        .flatten()
+    {
         Some(hash) => format!("{hash} {:?}", found.permissions()),
         None => format!("{:?}", Stamp::of(&found)),
     }

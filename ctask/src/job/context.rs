@@ -42,8 +42,14 @@ impl Settings {
     pub fn fill_from(&mut self, config: &Config) {
         let script = self.verify.take().or(config.verify.clone());
         self.verify = script.filter(|script| !script.trim().is_empty());
-        let parts = self.verify.iter().flat_map(|script| script.split("&&")).map(|part| part.trim().to_string());
-        self.agent.allowed_commands.extend(config.allow.iter().cloned().chain(parts));
+        let parts = self
+            .verify
+            .iter()
+            .flat_map(|script| script.split("&&"))
+            .map(|part| part.trim().to_string());
+        self.agent
+            .allowed_commands
+            .extend(config.allow.iter().cloned().chain(parts));
     }
 }
 
@@ -64,27 +70,42 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// Returns git whose processes are marked as the run's, and whose hooks keep to the timeout.
     pub(super) fn git(&self, dir: &Path) -> Git {
-        Git::at(dir).with_env(RUN_VARIABLE, self.run_id).with_timeout(self.settings.timeout)
+        Git::at(dir)
+            .with_env(RUN_VARIABLE, self.run_id)
+            .with_timeout(self.settings.timeout)
     }
 
     /// Returns the directory of the project's live task store and plans.
     pub(super) fn store_dir(&self) -> PathBuf {
-        self.project.path().with_file_name("").components().collect()
+        self.project
+            .path()
+            .with_file_name("")
+            .components()
+            .collect()
     }
 
     /// Returns where that directory is within any checkout of the repository.
     pub(super) fn store_in_checkout(&self) -> RepoPath {
         let dir = self.store_dir();
-        let root = Checkout::containing(&self.project.root).map_or(self.project.root.clone(), |checkout| checkout.root);
+        let root = Checkout::containing(&self.project.root)
+            .map_or(self.project.root.clone(), |checkout| checkout.root);
         RepoPath::new(dir.strip_prefix(root).or_log().unwrap_or(&dir))
     }
 
     pub fn event_ref(&self) -> RunRef {
         let site = &self.home.site;
-        RunRef { run: self.run_id.into(), place: site.name.clone(), path: site.dir().to_string_lossy().into() }
+        RunRef {
+            run: self.run_id.into(),
+            place: site.name.clone(),
+            path: site.dir().to_string_lossy().into(),
+        }
     }
 
     pub fn task_ref(&self, job: &Job) -> TaskRef {
-        TaskRef { run: self.event_ref(), task: job.item.task_id().map(|id| id.to_string()), title: job.title().into() }
+        TaskRef {
+            run: self.event_ref(),
+            task: job.item.task_id().map(|id| id.to_string()),
+            title: job.title().into(),
+        }
     }
 }

@@ -17,17 +17,32 @@ const FILES_SHOWN: usize = 20;
 impl Baseline {
     /// Copies the edits to the kept area. The same edits are saved once, however many runs meet them.
     /// They are not announced if they are where `announced` says.
-    pub(super) fn save_edits(&mut self, dirs: &Dirs, status: &Status, announced: Option<&Path>) -> Result<()> {
-        let edits: BTreeMap<_, _> = self.own_edits().map(|path| (path.clone(), self.edits[path].clone())).collect();
+    pub(super) fn save_edits(
+        &mut self,
+        dirs: &Dirs,
+        status: &Status,
+        announced: Option<&Path>,
+    ) -> Result<()> {
+        let edits: BTreeMap<_, _> = self
+            .own_edits()
+            .map(|path| (path.clone(), self.edits[path].clone()))
+            .collect();
         if edits.is_empty() {
             return Ok(());
         }
-        let has_staged_version =
-            |path: &&RepoPath| status.dirty.get(*path).is_some_and(|dirty| dirty.has_staged_version);
+        let has_staged_version = |path: &&RepoPath| {
+            status
+                .dirty
+                .get(*path)
+                .is_some_and(|dirty| dirty.has_staged_version)
+        };
         let staged: Vec<_> = edits.keys().filter(has_staged_version).cloned().collect();
         let mut key = serde_json::to_vec(&(self.root.to_string_lossy(), &edits))?;
         if !staged.is_empty() {
-            key.extend(self.git().pipe(["diff", "--cached", "--raw", "--no-abbrev"], b"")?);
+            key.extend(
+                self.git()
+                    .pipe(["diff", "--cached", "--raw", "--no-abbrev"], b"")?,
+            );
         }
         let name = self.root.file_name().unwrap_or_default().display();
         let kept = Kept::named(dirs, &format!("edits-{name}"), key);
@@ -35,17 +50,27 @@ impl Baseline {
         if kept.about().is_none() {
             let save = || {
                 copy_edits(dirs, &self.root, &edits, &kept)?;
-                self.git().export_staged(status, &staged, &kept.dir.join(STAGED_DIR))?;
+                self.git()
+                    .export_staged(status, &staged, &kept.dir.join(STAGED_DIR))?;
                 storage::sync_tree(&kept.dir)
             };
             event::with_progress("saving your uncommitted edits", save)
                 .context("cannot save your uncommitted edits")?;
-            let description = format!("your edits in {} before a run", text::short_path(&self.root));
-            kept.describe(&About { fingerprints: edits, ..About::new(Content::Edits, description, &self.root) })?;
+            let description = format!(
+                "your edits in {} before a run",
+                text::short_path(&self.root)
+            );
+            kept.describe(&About {
+                fingerprints: edits,
+                ..About::new(Content::Edits, description, &self.root)
+            })?;
         }
         if announced != Some(&kept.dir) {
             let listing = text::first_few(&names, FILES_SHOWN);
-            event::note(format_args!("your uncommitted edits are saved in {}: {listing}", kept.shown_path()));
+            event::note(format_args!(
+                "your uncommitted edits are saved in {}: {listing}",
+                kept.shown_path()
+            ));
         }
         if !self.saved_in.contains(&kept.shown_path()) {
             self.saved_in.push(kept.shown_path());
@@ -57,15 +82,20 @@ impl Baseline {
     /// Puts back each edit that the task has merely wiped out, as `git clean`, `checkout` and `stash`
     /// do. Returns a note if there was any.
     pub(super) fn restore_edits(&mut self, changes: &Changes, cutoff: Cutoff) -> Option<String> {
-        let saved_dir = self.saved_dir.clone().filter(|_| changes.status.branch == self.branch)?;
+        let saved_dir = self
+            .saved_dir
+            .clone()
+            .filter(|_| changes.status.branch == self.branch)?;
         let is_wiped = |path: &&RepoPath| {
-            let is_work = changes.status.dirty.contains_key(*path) || changes.committed.contains(*path);
+            let is_work =
+                changes.status.dirty.contains_key(*path) || changes.committed.contains(*path);
             !is_work && !self.is_unchanged(path) && cutoff.admits(&path.under(&self.root))
         };
         let mut restored: Vec<_> = self.own_edits().filter(is_wiped).cloned().collect();
         restored.retain(|path| self.restore(path, &saved_dir).or_log() == Some(true));
         for path in &restored {
-            self.edits.insert(path.clone(), fingerprint(&path.under(&self.root)));
+            self.edits
+                .insert(path.clone(), fingerprint(&path.under(&self.root)));
         }
         let listing = RepoPath::listing(&restored);
         let saved = text::short_path(&saved_dir);
@@ -103,8 +133,15 @@ impl Baseline {
 
 /// A file that an earlier save already has is shared with that one, so that a large file costs its
 /// space once.
-fn copy_edits(dirs: &Dirs, root: &Path, edits: &BTreeMap<RepoPath, String>, kept: &Kept) -> Result<()> {
-    let saves = Kept::all(dirs).into_iter().filter_map(|save| Some((save.about()?, save)));
+fn copy_edits(
+    dirs: &Dirs,
+    root: &Path,
+    edits: &BTreeMap<RepoPath, String>,
+    kept: &Kept,
+) -> Result<()> {
+    let saves = Kept::all(dirs)
+        .into_iter()
+        .filter_map(|save| Some((save.about()?, save)));
     let latest = saves
         .filter(|(about, _)| about.content == Content::Edits && about.origin == root)
         .max_by_key(|(about, _)| about.kept_at);
@@ -116,8 +153,13 @@ fn copy_edits(dirs: &Dirs, root: &Path, edits: &BTreeMap<RepoPath, String>, kept
         if !source.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
             continue;
         }
-        let earlier = latest.as_ref().filter(|(about, _)| about.fingerprints.get(path) == Some(fingerprint));
-        match earlier.map(|(_, save)| path.under(&save.dir)).filter(|copy| copy.is_file() && !copy.is_symlink()) {
+        let earlier = latest
+            .as_ref()
+            .filter(|(about, _)| about.fingerprints.get(path) == Some(fingerprint));
+        match earlier
+            .map(|(_, save)| path.under(&save.dir))
+            .filter(|copy| copy.is_file() && !copy.is_symlink())
+        {
             Some(copy) => {
                 fs_err::create_dir_all(target.parent().unwrap_or(&kept.dir))?;
                 storage::link_or_copy(&copy, &target)?;
@@ -130,7 +172,15 @@ fn copy_edits(dirs: &Dirs, root: &Path, edits: &BTreeMap<RepoPath, String>, kept
 
 /// The file may be in a submodule, so git is asked in the file's own directory.
 fn is_tracked(file: &Path) -> bool {
-    let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else { return false };
+    let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else {
+        return false;
+    };
     let git = Git::at(dir).with_env("GIT_LITERAL_PATHSPECS", "1");
-    git.run(["ls-files".as_ref(), "--error-unmatch".as_ref(), "--".as_ref(), name]).is_ok()
+    git.run([
+        "ls-files".as_ref(),
+        "--error-unmatch".as_ref(),
+        "--".as_ref(),
+        name,
+    ])
+    .is_ok()
 }

@@ -38,10 +38,15 @@ impl Job {
         deliver::deliver_queue_files(run, self)?;
         loop {
             self.stage = match self.stage.clone() {
-                Stage::Land { conclusion, verified, proposed } => {
-                    land::land(run, self, conclusion, verified, proposed)?
-                }
-                Stage::Retire { conclusion, landed_as } => retire::retire(run, self, conclusion, landed_as)?,
+                Stage::Land {
+                    conclusion,
+                    verified,
+                    proposed,
+                } => land::land(run, self, conclusion, verified, proposed)?,
+                Stage::Retire {
+                    conclusion,
+                    landed_as,
+                } => retire::retire(run, self, conclusion, landed_as)?,
                 _ => return Ok(()),
             };
             self.save(run.state_dir)?;
@@ -67,7 +72,10 @@ impl Worker<'_> {
                 Stage::Prepare => self.prepare(earlier)?,
                 Stage::Work { feedback } => self.run_agent(feedback.as_ref())?,
                 Stage::Verify => self.verify()?,
-                Stage::Review { conclusion, was_held } => self.review(conclusion, was_held)?,
+                Stage::Review {
+                    conclusion,
+                    was_held,
+                } => self.review(conclusion, was_held)?,
                 Stage::Commit { conclusion } => self.commit(conclusion)?,
                 later => later,
             };
@@ -81,7 +89,8 @@ impl Worker<'_> {
             return self.end_guard();
         }
         self.restore_queue()?;
-        self.job.halt(&self.place, Cutoff::NONE, Interruption::Stopped)?;
+        self.job
+            .halt(&self.place, Cutoff::NONE, Interruption::Stopped)?;
         self.job.save(self.run.state_dir)?;
         self.end_guard()
     }

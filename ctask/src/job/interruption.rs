@@ -19,7 +19,9 @@ impl Job {
     /// sure that no commit is lost. Returns `None` without git.
     pub(super) fn take_stock(&mut self, place: &Place, cutoff: Cutoff) -> Result<Option<Changes>> {
         let is_in_checkout = self.is_in_checkout();
-        let Some(baseline) = &mut self.baseline else { return Ok(None) };
+        let Some(baseline) = &mut self.baseline else {
+            return Ok(None);
+        };
         let mut changes = baseline.changes(place, cutoff)?;
         if let Some(note) = baseline.restore_edits(&changes, cutoff) {
             self.tally.add_notes([note]);
@@ -31,7 +33,11 @@ impl Job {
         }
         self.tally.add_commits(changes.commits.clone());
         let dropped = baseline.dropped_commits(&changes)?;
-        if let Some(old_head) = baseline.head.as_ref().filter(|_| !dropped.is_empty() && self.stop_reason.is_none()) {
+        if let Some(old_head) = baseline
+            .head
+            .as_ref()
+            .filter(|_| !dropped.is_empty() && self.stop_reason.is_none())
+        {
             let git = baseline.git();
             let mut reason = format!(
                 "the task dropped {} from the branch ({})",
@@ -59,8 +65,14 @@ impl Job {
                 let state = fingerprint(&path.under(&baseline.root));
                 (path, state)
             };
-            baseline.halted =
-                Some(changes.uncommitted.into_iter().chain(changes.store).map(with_fingerprint).collect());
+            baseline.halted = Some(
+                changes
+                    .uncommitted
+                    .into_iter()
+                    .chain(changes.store)
+                    .map(with_fingerprint)
+                    .collect(),
+            );
             baseline.earlier_files = changes.committed;
         }
         Ok(())
@@ -76,7 +88,11 @@ impl Job {
         last_alive: Option<SystemTime>,
     ) -> Result<()> {
         let guard = Guard::open(dirs, place).filter(|_| state_dir == place.state_dir(dirs));
-        let mut note = guard.as_ref().map(|guard| guard.restore(dirs, project)).transpose()?.flatten();
+        let mut note = guard
+            .as_ref()
+            .map(|guard| guard.restore(dirs, project))
+            .transpose()?
+            .flatten();
         for mut job in Self::unfinished(state_dir)? {
             if job.interruption.is_none() {
                 if job.is_in_checkout() {
@@ -98,7 +114,8 @@ impl Baseline {
         let Some(work) = &self.halted else { return };
         self.head = now.head;
         self.edits = now.edits;
-        self.edits.retain(|path, state| work.get(path) != Some(state));
+        self.edits
+            .retain(|path, state| work.get(path) != Some(state));
         self.saved_dir = None;
     }
 

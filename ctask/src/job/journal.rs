@@ -15,7 +15,10 @@ impl Job {
     pub fn unfinished(state_dir: &Path) -> Result<Vec<Self>> {
         let mut paths = storage::entries_of(&journals_dir(state_dir));
         paths.retain(|path| path.extension().is_some_and(|kind| kind == "json"));
-        paths.iter().filter_map(|path| read(path).transpose()).collect()
+        paths
+            .iter()
+            .filter_map(|path| read(path).transpose())
+            .collect()
     }
 
     pub fn save(&self, state_dir: &Path) -> Result<()> {
@@ -42,7 +45,9 @@ fn read(path: &Path) -> Result<Option<Job>> {
         version: u32,
     }
     match storage::read_json::<Header>(path, VERSION)? {
-        Some(Header { version: 1 }) => Ok(storage::read_json::<upgrade::Attempt>(path, VERSION)?.map(Job::from)),
+        Some(Header { version: 1 }) => {
+            Ok(storage::read_json::<upgrade::Attempt>(path, VERSION)?.map(Job::from))
+        }
         _ => storage::read_json(path, VERSION),
     }
 }

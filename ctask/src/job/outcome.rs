@@ -71,7 +71,13 @@ impl Tally {
         if let Some(cost) = account.cost_usd {
             *self.cost_usd.get_or_insert(0.0) += cost;
         }
-        self.denied_tools.extend(account.denied_tools.iter().chain(&account.denied_while_planning).cloned());
+        self.denied_tools.extend(
+            account
+                .denied_tools
+                .iter()
+                .chain(&account.denied_while_planning)
+                .cloned(),
+        );
         self.denied_tools.sort();
         self.denied_tools.dedup();
         self.add_notes(record.describe_left_running());

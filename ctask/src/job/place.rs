@@ -28,19 +28,30 @@ impl Place {
     /// repository, or else at that root.
     pub fn find(config: &Config, dir: Option<&Path>) -> Result<(Self, Option<Workspace>)> {
         let start = dir.unwrap_or(".".as_ref());
-        let start = dunce::canonicalize(start).with_context(|| format!("cannot open {}", start.display()))?;
+        let start = dunce::canonicalize(start)
+            .with_context(|| format!("cannot open {}", start.display()))?;
         if let Some(checkout) = Checkout::containing(&start) {
             workspace::spare::restore(&config.dirs, &checkout.root)?;
         }
         let workspace = Workspace::containing(&start)?;
         let checkout = || Checkout::containing(&start).map(|checkout| checkout.root);
-        let root =
-            workspace.as_ref().map(|workspace| workspace.path.clone()).or_else(checkout).unwrap_or(start.clone());
-        let mut nearer = start.ancestors().take_while(|above| above.starts_with(&root));
-        let queue_dir = nearer.find(|above| dir.is_some() || todo_in(above).exists()).unwrap_or(&root).to_path_buf();
+        let root = workspace
+            .as_ref()
+            .map(|workspace| workspace.path.clone())
+            .or_else(checkout)
+            .unwrap_or(start.clone());
+        let mut nearer = start
+            .ancestors()
+            .take_while(|above| above.starts_with(&root));
+        let queue_dir = nearer
+            .find(|above| dir.is_some() || todo_in(above).exists())
+            .unwrap_or(&root)
+            .to_path_buf();
 
         let mut site = match &workspace {
-            Some(workspace) => workspace.check_launch_dir().map(|()| Site::of_workspace(config, workspace))?,
+            Some(workspace) => workspace
+                .check_launch_dir()
+                .map(|()| Site::of_workspace(config, workspace))?,
             None => Site::of_directory(&root),
         };
         if queue_dir != root || !site.launch_path().is_dir() {
@@ -50,21 +61,44 @@ impl Place {
         let repository = Checkout::containing(&site.launch_path())
             .map(|checkout| checkout.root)
             .filter(|found| found.starts_with(&root));
-        Ok((Self { site, queue_dir, repository }, workspace))
+        Ok((
+            Self {
+                site,
+                queue_dir,
+                repository,
+            },
+            workspace,
+        ))
     }
 
     /// The same place in a worktree of its repository. Its sessions are recorded with this place's.
     pub fn in_worktree(&self, worktree: &Worktree) -> Result<Self> {
-        let mut site = Site { is_workspace: false, ..self.site.clone() };
-        let below =
-            self.site.launch_path().strip_prefix(&worktree.repository).map(PathBuf::from).or_log().unwrap_or_default();
+        let mut site = Site {
+            is_workspace: false,
+            ..self.site.clone()
+        };
+        let below = self
+            .site
+            .launch_path()
+            .strip_prefix(&worktree.repository)
+            .map(PathBuf::from)
+            .or_log()
+            .unwrap_or_default();
         // Git does not check out a directory that has no tracked files.
         fs_err::create_dir_all(worktree.path.join(&below))?;
         site.facts.launch_dir = crate::text::slash_path(&below);
         site.facts.path.clone_from(&worktree.path);
-        let queue_dir =
-            worktree.path.join(self.queue_dir.strip_prefix(&worktree.repository).or_log().unwrap_or("".as_ref()));
-        Ok(Self { site, queue_dir, repository: Some(worktree.path.clone()) })
+        let queue_dir = worktree.path.join(
+            self.queue_dir
+                .strip_prefix(&worktree.repository)
+                .or_log()
+                .unwrap_or("".as_ref()),
+        );
+        Ok(Self {
+            site,
+            queue_dir,
+            repository: Some(worktree.path.clone()),
+        })
     }
 
     pub fn todo_path(&self) -> PathBuf {
@@ -86,10 +120,14 @@ impl Place {
         let site = self.site.dir();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         path.parent() == Some(&self.queue_dir)
-            && [todo::FILE, todo::DONE_FILE].iter().any(|own| name.eq_ignore_ascii_case(own))
+            && [todo::FILE, todo::DONE_FILE]
+                .iter()
+                .any(|own| name.eq_ignore_ascii_case(own))
             || name.starts_with(".ctask-") && name.ends_with(".tmp")
             || self.site.is_workspace
-                && [METADATA_FILE, LOG_FILE, STATE_DIR].iter().any(|own| path.starts_with(site.join(own)))
+                && [METADATA_FILE, LOG_FILE, STATE_DIR]
+                    .iter()
+                    .any(|own| path.starts_with(site.join(own)))
     }
 }
 

@@ -178,14 +178,27 @@ impl Job {
             Stage::Done { conclusion } => conclusion.verdict(),
             _ => Verdict::Unfinished,
         };
-        let error = self.stage.conclusion().and_then(Conclusion::failure).map(String::from);
-        Outcome { title: self.title().into(), verdict, error, tally: self.tally.clone() }
+        let error = self
+            .stage
+            .conclusion()
+            .and_then(Conclusion::failure)
+            .map(String::from);
+        Outcome {
+            title: self.title().into(),
+            verdict,
+            error,
+            tally: self.tally.clone(),
+        }
     }
 }
 
 impl Item {
     pub fn task_id(&self) -> Option<Id> {
-        if let Origin::Graph(id) = self.origin { Some(id) } else { None }
+        if let Origin::Graph(id) = self.origin {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     /// Returns a name that is the same for the same task in a later run.
@@ -199,7 +212,10 @@ impl Item {
 
 impl Stage {
     pub fn review(conclusion: Conclusion) -> Self {
-        Self::Review { conclusion, was_held: false }
+        Self::Review {
+            conclusion,
+            was_held: false,
+        }
     }
 
     /// Returns `None` while the agent's part is not over.
@@ -215,17 +231,26 @@ impl Stage {
     }
 
     pub fn is_past_commit(&self) -> bool {
-        matches!(self, Self::Land { .. } | Self::Retire { .. } | Self::Done { .. })
+        matches!(
+            self,
+            Self::Land { .. } | Self::Retire { .. } | Self::Done { .. }
+        )
     }
 }
 
 impl Conclusion {
     pub fn failed(reason: impl std::fmt::Display) -> Self {
-        Self::Failed { reason: format!("{reason:#}") }
+        Self::Failed {
+            reason: format!("{reason:#}"),
+        }
     }
 
     pub fn failure(&self) -> Option<&str> {
-        if let Self::Failed { reason } = self { Some(reason) } else { None }
+        if let Self::Failed { reason } = self {
+            Some(reason)
+        } else {
+            None
+        }
     }
 
     fn verdict(&self) -> Verdict {

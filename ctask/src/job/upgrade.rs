@@ -51,18 +51,33 @@ impl Attempt {
             Verdict::Completed => Conclusion::Completed,
             Verdict::NoChanges => Conclusion::NoChanges,
             Verdict::Planned => Conclusion::Planned,
-            Verdict::Failed => Conclusion::failed(self.outcome.error.as_deref().unwrap_or("it failed")),
-            Verdict::Unfinished | Verdict::Held if self.baseline.is_none() => return Stage::Prepare,
+            Verdict::Failed => {
+                Conclusion::failed(self.outcome.error.as_deref().unwrap_or("it failed"))
+            }
+            Verdict::Unfinished | Verdict::Held if self.baseline.is_none() => {
+                return Stage::Prepare;
+            }
             Verdict::Unfinished | Verdict::Held => return Stage::Work { feedback: None },
         };
-        let may_land = conclusion.failure().is_none() && !matches!(self.integration, Integration::Over {});
+        let may_land =
+            conclusion.failure().is_none() && !matches!(self.integration, Integration::Over {});
         match &self.worktree {
             // Its commit may have been made, and the Commit stage looks for that first.
             _ if !self.is_committed && !self.was_held => Stage::Commit { conclusion },
-            _ if !self.is_committed => Stage::Review { conclusion, was_held: true },
+            _ if !self.is_committed => Stage::Review {
+                conclusion,
+                was_held: true,
+            },
             None => Stage::Done { conclusion },
-            Some(_) if may_land => Stage::Land { conclusion, verified: None, proposed: None },
-            Some(_) => Stage::Retire { conclusion, landed_as: None },
+            Some(_) if may_land => Stage::Land {
+                conclusion,
+                verified: None,
+                proposed: None,
+            },
+            Some(_) => Stage::Retire {
+                conclusion,
+                landed_as: None,
+            },
         }
     }
 }
@@ -70,7 +85,10 @@ impl Attempt {
 impl From<Attempt> for Job {
     fn from(old: Attempt) -> Self {
         let stage = old.stage();
-        let was_halted = old.baseline.as_ref().is_some_and(|baseline| baseline.halted.is_some());
+        let was_halted = old
+            .baseline
+            .as_ref()
+            .is_some_and(|baseline| baseline.halted.is_some());
         let location = match old.worktree {
             Some(mut worktree) => {
                 worktree.began_on_base_branch = true;
@@ -87,7 +105,9 @@ impl From<Attempt> for Job {
             stage,
             baseline: old.baseline.map(Baseline::from),
             interruption: was_halted.then_some(Interruption::Stopped),
-            stop_reason: old.has_switched_branch.then(|| "the branch was switched".into()),
+            stop_reason: old
+                .has_switched_branch
+                .then(|| "the branch was switched".into()),
             previous_session: old.previous_session,
             earlier_plan: old.earlier_plan,
             tally: old.outcome.tally,
@@ -107,7 +127,9 @@ impl From<OldBaseline> for Baseline {
             edits: old.edits,
             saved_in: old.saved_as,
             saved_dir: None,
-            halted: old.halted.map(|work| work.into_iter().map(unknown_state).collect()),
+            halted: old
+                .halted
+                .map(|work| work.into_iter().map(unknown_state).collect()),
             shared: old.shared,
             earlier_files: old.earlier_files,
         }

@@ -22,18 +22,28 @@ pub fn tools() -> [Tool; 3] {
             parameters: &[("text!", Text), ("name", Text)],
             run: |server, arguments| {
                 let (memory, owner, name) = open(server, arguments)?;
-                memory.append(&owner, &name, &arguments.required::<String>("text")?).map(|entry| describe(&entry))
+                memory
+                    .append(&owner, &name, &arguments.required::<String>("text")?)
+                    .map(|entry| describe(&entry))
             },
         },
         Tool {
             name: "memory_replace",
             description: "Rewrite a memory document. Fails if it is no longer at the revision that you read.",
-            parameters: &[("text!", Text), ("expected_revision!", Number), ("name", Text)],
+            parameters: &[
+                ("text!", Text),
+                ("expected_revision!", Number),
+                ("name", Text),
+            ],
             run: |server, arguments| {
                 let (memory, owner, name) = open(server, arguments)?;
-                let (text, expected): (String, _) =
-                    (arguments.required("text")?, arguments.required("expected_revision")?);
-                memory.replace(&owner, &name, &text, Some(expected)).map(|entry| describe(&entry))
+                let (text, expected): (String, _) = (
+                    arguments.required("text")?,
+                    arguments.required("expected_revision")?,
+                );
+                memory
+                    .replace(&owner, &name, &text, Some(expected))
+                    .map(|entry| describe(&entry))
             },
         },
     ]
@@ -44,7 +54,11 @@ fn open(server: &Server, arguments: &Arguments) -> Result<(Memory, Owner, String
         Some(owner) => owner.clone(),
         None => session::memory_owner(&server.dirs, &server.dir, server.session.as_deref())?,
     };
-    Ok((Memory::of(&server.dirs), owner, arguments.optional("name")?.unwrap_or(DEFAULT_NAME.into())))
+    Ok((
+        Memory::of(&server.dirs),
+        owner,
+        arguments.optional("name")?.unwrap_or(DEFAULT_NAME.into()),
+    ))
 }
 
 fn describe(entry: &DocumentInfo) -> String {
@@ -54,10 +68,18 @@ fn describe(entry: &DocumentInfo) -> String {
 fn read(server: &Server, arguments: &Arguments) -> Result<String> {
     let (memory, owner, name) = open(server, arguments)?;
     let document = memory.read(&owner, &name)?;
-    let others = memory.list(Some(&owner))?.into_iter().map(|entry| entry.name);
-    let others: Vec<_> = others.filter(|other| *other != document.entry.name).collect();
-    let others =
-        if others.is_empty() { String::new() } else { format!("; others: {}", crate::text::first_few(&others, 20)) };
+    let others = memory
+        .list(Some(&owner))?
+        .into_iter()
+        .map(|entry| entry.name);
+    let others: Vec<_> = others
+        .filter(|other| *other != document.entry.name)
+        .collect();
+    let others = if others.is_empty() {
+        String::new()
+    } else {
+        format!("; others: {}", crate::text::first_few(&others, 20))
+    };
     let heading = format!("({}{others})", describe(&document.entry));
     Ok(format!(
         "{}\n{}",

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -41,11 +41,17 @@ fn tools() -> impl Iterator<Item = Tool> {
 impl Server {
     /// Returns when the client goes.
     pub fn serve_stdio(self) -> Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()?;
         let served = runtime.block_on(async {
             match self.serve(rmcp::transport::stdio()).await {
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                started => Ok(started.context("the MCP client did not start properly")?.waiting().await.map(drop)?),
+                started => Ok(started
+                    .context("the MCP client did not start properly")?
+                    .waiting()
+                    .await
+                    .map(drop)?),
             }
         });
         // A read of stdin may still be pending.
@@ -70,8 +76,11 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let describe = |tool: Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
-        Ok(ListToolsResult::with_all_items(tools().map(describe).collect()))
+        let describe =
+            |tool: Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
+        Ok(ListToolsResult::with_all_items(
+            tools().map(describe).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -80,11 +89,19 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = tools().find(|tool| tool.name == request.name);
-        let tool = tool.ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {}", request.name), None))?;
-        Ok(match tool.call(self, request.arguments.unwrap_or_default()) {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(reply::bounded(&text))]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(reply::bounded(&format!("{error:#}")))]),
-        }
-        .into())
+        let tool = tool.ok_or_else(|| {
+            ErrorData::invalid_params(format!("there is no tool {}", request.name), None)
+        })?;
+        Ok(
+            match tool.call(self, request.arguments.unwrap_or_default()) {
+                Ok(text) => {
+                    CallToolResult::success(vec![ContentBlock::text(reply::bounded(&text))])
+                }
+                Err(error) => CallToolResult::error(vec![ContentBlock::text(reply::bounded(
+                    &format!("{error:#}"),
+                ))]),
+            }
+            .into(),
+        )
     }
 }

@@ -14,5 +14,9 @@ pub fn bounded(reply: &str) -> String {
 pub fn page(document: &str, offset: usize) -> String {
     let mut rest = document.chars().skip(offset);
     let page: String = rest.by_ref().take(PAGE).collect();
-    if rest.next().is_some() { format!("{page}\n(more: offset={})", offset + PAGE) } else { page }
+    if rest.next().is_some() {
+        format!("{page}\n(more: offset={})", offset + PAGE)
+    } else {
+        page
+    }
 }

@@ -36,10 +36,17 @@ impl Tool {
             };
             (name.trim_end_matches('!').to_string(), schema)
         };
-        let required: Vec<_> = self.parameters.iter().filter_map(|(name, _)| name.strip_suffix('!')).collect();
+        let required: Vec<_> = self
+            .parameters
+            .iter()
+            .filter_map(|(name, _)| name.strip_suffix('!'))
+            .collect();
         let mut schema = Map::from_iter([
             ("type".into(), "object".into()),
-            ("properties".into(), self.parameters.iter().map(property).collect()),
+            (
+                "properties".into(),
+                self.parameters.iter().map(property).collect(),
+            ),
         ]);
         schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
         schema
@@ -47,9 +54,20 @@ impl Tool {
 
     /// A misspelt parameter is refused, since ignoring it would lose what the agent meant.
     pub fn call(&self, server: &Server, arguments: Map<String, Value>) -> Result<String> {
-        let names = || self.parameters.iter().map(|(name, _)| name.trim_end_matches('!'));
-        if let Some(unknown) = arguments.keys().find(|key| !names().any(|name| name == *key)) {
-            bail!("{} has no parameter \"{unknown}\"{}", self.name, text::did_you_mean(unknown, names()));
+        let names = || {
+            self.parameters
+                .iter()
+                .map(|(name, _)| name.trim_end_matches('!'))
+        };
+        if let Some(unknown) = arguments
+            .keys()
+            .find(|key| !names().any(|name| name == *key))
+        {
+            bail!(
+                "{} has no parameter \"{unknown}\"{}",
+                self.name,
+                text::did_you_mean(unknown, names())
+            );
         }
         (self.run)(server, &Arguments(arguments))
     }
@@ -59,13 +77,14 @@ pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
     pub fn optional<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.0
-            .get(name)
-            .map_or(Ok(None), |value| serde::Deserialize::deserialize(value).with_context(|| format!("bad {name}")))
+        self.0.get(name).map_or(Ok(None), |value| {
+            serde::Deserialize::deserialize(value).with_context(|| format!("bad {name}"))
+        })
     }
 
     pub fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.optional(name)?.with_context(|| format!("{name} is required"))
+        self.optional(name)?
+            .with_context(|| format!("{name} is required"))
     }
 
     pub fn or_default<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {

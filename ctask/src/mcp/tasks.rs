@@ -57,7 +57,13 @@ pub fn tools() -> [Tool; 8] {
         Tool {
             name: "task_set_status",
             description: "Set a status. progress claims the task; force overrides another's claim. deferred needs a trigger (what should bring it back) or until (YYYY-MM-DD).",
-            parameters: &[("id!", Text), ("status!", STATUS), ("trigger", Text), ("until", Text), ("force", Switch)],
+            parameters: &[
+                ("id!", Text),
+                ("status!", STATUS),
+                ("trigger", Text),
+                ("until", Text),
+                ("force", Switch),
+            ],
             run: set_status,
         },
         Tool {
@@ -77,22 +83,38 @@ pub fn tools() -> [Tool; 8] {
                 ("remove_tags", Texts),
                 ("plan_file", Text),
             ],
-            run: |server, arguments| update(server, arguments, |board, id| board.edit(id, edit(arguments)?)),
+            run: |server, arguments| {
+                update(server, arguments, |board, id| {
+                    board.edit(id, edit(arguments)?)
+                })
+            },
         },
         Tool {
             name: "task_link",
             description: "Add blockers or references to a task, or with remove take them away.",
-            parameters: &[("id!", Text), ("blocked_by", Texts), ("references", Texts), ("remove", Switch)],
+            parameters: &[
+                ("id!", Text),
+                ("blocked_by", Texts),
+                ("references", Texts),
+                ("remove", Switch),
+            ],
             run: link,
         },
     ]
 }
 
 fn brief(board: &Board, task: &Task) -> String {
-    format!("{}\n", text::shorten(format::compact(board, task).trim_end(), LINE_CHARS))
+    format!(
+        "{}\n",
+        text::shorten(format::compact(board, task).trim_end(), LINE_CHARS)
+    )
 }
 
-fn update(server: &Server, arguments: &Arguments, change: impl FnOnce(&mut Board, Id) -> Result<()>) -> Result<String> {
+fn update(
+    server: &Server,
+    arguments: &Arguments,
+    change: impl FnOnce(&mut Board, Id) -> Result<()>,
+) -> Result<String> {
     let id = arguments.required("id")?;
     let ((), board) = server.project().change(|board| change(board, id))?;
     Ok(brief(&board, board.get(id)?))
@@ -110,14 +132,22 @@ fn edit(arguments: &Arguments) -> Result<Edit> {
 }
 
 fn apply_status(board: &mut Board, id: Id, status: Status, arguments: &Arguments) -> Result<()> {
-    let revival = Revival { trigger: arguments.optional("trigger")?, until: arguments.optional("until")? };
+    let revival = Revival {
+        trigger: arguments.optional("trigger")?,
+        until: arguments.optional("until")?,
+    };
     board.set_status(id, status, revival, arguments.or_default("force")?)
 }
 
 fn add(server: &Server, arguments: &Arguments) -> Result<String> {
     let blocked_by = arguments.or_default("blocked_by")?;
     let references = arguments.or_default("references")?;
-    let draft = Draft { text: arguments.required("text")?, edit: edit(arguments)?, blocked_by, references };
+    let draft = Draft {
+        text: arguments.required("text")?,
+        edit: edit(arguments)?,
+        blocked_by,
+        references,
+    };
     let (id, board) = server.project().change(|board| {
         let id = board.add(draft)?;
         apply_status(board, id, arguments.or_default("status")?, arguments).map(|()| id)
@@ -126,20 +156,38 @@ fn add(server: &Server, arguments: &Arguments) -> Result<String> {
 }
 
 fn set_status(server: &Server, arguments: &Arguments) -> Result<String> {
-    update(server, arguments, |board, id| apply_status(board, id, arguments.required("status")?, arguments))
+    update(server, arguments, |board, id| {
+        apply_status(board, id, arguments.required("status")?, arguments)
+    })
 }
 
 fn complete(server: &Server, arguments: &Arguments) -> Result<String> {
     let overview = arguments.optional("overview")?;
     let force = arguments.or_default("force")?;
-    update(server, arguments, |board, id| board.complete(id, overview, force))
+    update(server, arguments, |board, id| {
+        board.complete(id, overview, force)
+    })
 }
 
 fn link(server: &Server, arguments: &Arguments) -> Result<String> {
-    let change = if arguments.or_default("remove")? { Board::unlink } else { Board::link };
+    let change = if arguments.or_default("remove")? {
+        Board::unlink
+    } else {
+        Board::link
+    };
     update(server, arguments, |board, id| {
-        change(board, id, Link::BlockedBy, &arguments.or_default::<Vec<_>>("blocked_by")?)?;
-        change(board, id, Link::References, &arguments.or_default::<Vec<_>>("references")?)
+        change(
+            board,
+            id,
+            Link::BlockedBy,
+            &arguments.or_default::<Vec<_>>("blocked_by")?,
+        )?;
+        change(
+            board,
+            id,
+            Link::References,
+            &arguments.or_default::<Vec<_>>("references")?,
+        )
     })
 }
 
@@ -148,13 +196,24 @@ fn list(server: &Server, arguments: &Arguments) -> Result<String> {
     let statuses = arguments.or_default("statuses")?;
     let search = arguments.optional("term")?;
     let ready = arguments.or_default("ready")?;
-    let filter = Filter { statuses, search, ready, ..Filter::default() };
-    let is_shown = |task: &&Task| !filter.statuses.is_empty() || matches!(task.status, Status::Open | Status::Progress);
+    let filter = Filter {
+        statuses,
+        search,
+        ready,
+        ..Filter::default()
+    };
+    let is_shown = |task: &&Task| {
+        !filter.statuses.is_empty() || matches!(task.status, Status::Open | Status::Progress)
+    };
     let (shown, hidden): (Vec<_>, Vec<_>) = board.select(&filter).partition(is_shown);
 
     let mut next: usize = arguments.or_default("offset")?;
     let mut reply = String::new();
-    for task in shown.iter().skip(next).take(arguments.optional("limit")?.unwrap_or(DEFAULT_LIMIT).max(1)) {
+    for task in shown
+        .iter()
+        .skip(next)
+        .take(arguments.optional("limit")?.unwrap_or(DEFAULT_LIMIT).max(1))
+    {
         if reply.len() + LINE_CHARS > reply::PAGE {
             break;
         }
@@ -168,16 +227,21 @@ fn list(server: &Server, arguments: &Arguments) -> Result<String> {
         reply += &format!("({} more: offset={next})\n", shown.len() - next);
     }
     if !hidden.is_empty() {
-        reply += &format!("({} completed, deferred or archived not shown)\n", hidden.len());
+        reply += &format!(
+            "({} completed, deferred or archived not shown)\n",
+            hidden.len()
+        );
     }
     Ok(reply)
 }
 
 fn next(server: &Server, arguments: &Arguments) -> Result<String> {
-    Ok(match server.project().next(arguments.or_default("claim")?)? {
-        (Some(id), board) => reply::page(&format::context(&board, board.get(id)?, true), 0),
-        (None, board) => board.why_nothing_is_ready(),
-    })
+    Ok(
+        match server.project().next(arguments.or_default("claim")?)? {
+            (Some(id), board) => reply::page(&format::context(&board, board.get(id)?, true), 0),
+            (None, board) => board.why_nothing_is_ready(),
+        },
+    )
 }
 
 fn context(server: &Server, arguments: &Arguments) -> Result<String> {

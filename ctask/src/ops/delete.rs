@@ -14,16 +14,26 @@ use crate::workspace::{OwnFiles, Workspace};
 use crate::worktree::Worktree;
 
 /// Says what is at stake, and asks. A workspace that is in use is refused whatever the answer.
-pub fn delete(config: &Config, workspace: &Workspace, is_latest: bool, user: &dyn Prompter) -> Result<()> {
+pub fn delete(
+    config: &Config,
+    workspace: &Workspace,
+    is_latest: bool,
+    user: &dyn Prompter,
+) -> Result<()> {
     let label = &workspace.label;
     let site = Site::of_workspace(config, workspace);
     drop(enter_if_unused(config, workspace, &site)?);
     if is_latest {
-        event::note(format_args!("note: {label} is your most recently updated workspace"));
+        event::note(format_args!(
+            "note: {label} is your most recently updated workspace"
+        ));
     }
     let worktrees = workspace.worktrees(&config.dirs)?;
     if let Ok(target) = workspace.path.read_link() {
-        event::note(format_args!("note: {label} is a link; the files in {} stay", target.display()));
+        event::note(format_args!(
+            "note: {label} is a link; the files in {} stay",
+            target.display()
+        ));
     } else {
         worktrees.iter().for_each(warn_of_unsaved_work);
     }
@@ -32,7 +42,15 @@ pub fn delete(config: &Config, workspace: &Workspace, is_latest: bool, user: &dy
     if !user.confirm(&format!("Delete {}, for good?", workspace.path.display())) {
         bail!("{label} was not deleted; confirm on a terminal, or pass --force");
     }
-    remove(config, workspace, if dependents.stored_inside.is_empty() { OwnFiles::Delete } else { OwnFiles::KeepAll })
+    remove(
+        config,
+        workspace,
+        if dependents.stored_inside.is_empty() {
+            OwnFiles::Delete
+        } else {
+            OwnFiles::KeepAll
+        },
+    )
 }
 
 /// Removes a workspace without asking, unless it is in use.
@@ -52,7 +70,9 @@ fn warn_of_unsaved_work(worktree: &Worktree) {
         event::warn(format_args!("{name}/ may have uncommitted work: {doubt}"));
     }
     let kinds = unsaved.describe();
-    kinds.iter().for_each(|kind| event::warn(format_args!("{name}/ has {kind}")));
+    kinds
+        .iter()
+        .for_each(|kind| event::warn(format_args!("{name}/ has {kind}")));
     if unsaved.doubt.is_some() || !kinds.is_empty() {
         event::note("that work will be kept; `ctask clean` lists where");
     }
@@ -67,27 +87,45 @@ fn warn_of_unsaved_work(worktree: &Worktree) {
 
 fn warn_of_dependents(dependents: &Dependents) {
     let lists = [
-        (&dependents.schedules, "these schedules run there, and will fail"),
+        (
+            &dependents.schedules,
+            "these schedules run there, and will fail",
+        ),
         (&dependents.stacked, "these workspaces build on it"),
-        (&dependents.stored_inside, "the commits of these are in its repository, so it will be kept"),
+        (
+            &dependents.stored_inside,
+            "the commits of these are in its repository, so it will be kept",
+        ),
     ];
     for (names, relation) in lists.into_iter().filter(|(names, _)| !names.is_empty()) {
         event::warn(format_args!("{relation}: {}", text::first_few(names, 20)));
     }
 }
 
-fn enter_if_unused<'a>(config: &'a Config, workspace: &Workspace, site: &'a Site) -> Result<Gate<'a>> {
+fn enter_if_unused<'a>(
+    config: &'a Config,
+    workspace: &Workspace,
+    site: &'a Site,
+) -> Result<Gate<'a>> {
     let label = &workspace.label;
-    let own = std::env::var_os("CTASK_WORKSPACE").and_then(|path| dunce::canonicalize(path).or_log());
+    let own =
+        std::env::var_os("CTASK_WORKSPACE").and_then(|path| dunce::canonicalize(path).or_log());
     let is_own = own.is_some() && own == dunce::canonicalize(&workspace.path).or_log();
-    ensure!(!is_own, "cannot delete {label} from inside its own session; exit the session first");
+    ensure!(
+        !is_own,
+        "cannot delete {label} from inside its own session; exit the session first"
+    );
 
     let gate = session::enter_gate(config, site)?;
     if let Some(holder) = gate.occupant() {
         bail!("cannot delete {label}: it has an active session ({holder}); exit the session first");
     }
     if let Some(user) = usage::other_users_of(&config.dirs, workspace)?.first() {
-        bail!("cannot delete {label}: it is in use, and has {}; {}", user.description, user.remedy);
+        bail!(
+            "cannot delete {label}: it is in use, and has {}; {}",
+            user.description,
+            user.remedy
+        );
     }
     let manifest = session::manifest_path(site.dir());
     ensure!(

@@ -17,12 +17,22 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 pub fn examine() -> Vec<Check> {
     let config = match Config::load() {
         Ok(config) => config,
-        Err(error) => return vec![Check::fail(format!("{error:#}"), "correct the setting, then run doctor again")],
+        Err(error) => {
+            return vec![Check::fail(
+                format!("{error:#}"),
+                "correct the setting, then run doctor again",
+            )];
+        }
     };
     let mut rows = vec![root(&config), agent(&config)];
     rows.extend(workspaces(&config));
     rows.push(seed(&config, "General", "seed_dir", &config.seed_dir));
-    rows.push(seed(&config, "Project", "seed_project_dir", &config.seed_project_dir));
+    rows.push(seed(
+        &config,
+        "Project",
+        "seed_project_dir",
+        &config.seed_project_dir,
+    ));
     rows.push(project_root(&config));
     rows.extend(session_mode(&config));
     rows.extend(super::schedule::examine(&config));
@@ -30,8 +40,16 @@ pub fn examine() -> Vec<Check> {
     rows.extend(leftovers(&config));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
-        Ok(plugins) => rows.extend(plugins.check().into_iter().chain(orphan_settings(&config, &plugins))),
-        Err(error) => rows.push(Check::fail(format!("{error:#}"), "correct or remove that file")),
+        Ok(plugins) => rows.extend(
+            plugins
+                .check()
+                .into_iter()
+                .chain(orphan_settings(&config, &plugins)),
+        ),
+        Err(error) => rows.push(Check::fail(
+            format!("{error:#}"),
+            "correct or remove that file",
+        )),
     }
     rows
 }
@@ -40,10 +58,20 @@ fn root(config: &Config) -> Check {
     let root = config.root.display();
     if config.root.is_dir() {
         Check::pass(format!("Workspace root exists: {root}"))
-    } else if config.root.ancestors().find(|path| path.exists()).is_some_and(Path::is_dir) {
-        Check::info(format!("Workspace root does not exist yet: {root} (`ctask new` creates it)"))
+    } else if config
+        .root
+        .ancestors()
+        .find(|path| path.exists())
+        .is_some_and(Path::is_dir)
+    {
+        Check::info(format!(
+            "Workspace root does not exist yet: {root} (`ctask new` creates it)"
+        ))
     } else {
-        Check::fail(format!("Workspace root is not a directory: {root}"), "set CTASK_ROOT, or root in config.toml")
+        Check::fail(
+            format!("Workspace root is not a directory: {root}"),
+            "set CTASK_ROOT, or root in config.toml",
+        )
     }
 }
 
@@ -61,34 +89,61 @@ fn agent(config: &Config) -> Check {
 fn workspaces(config: &Config) -> Vec<Check> {
     let catalog = match Catalog::load_quietly(config) {
         Ok(catalog) => catalog,
-        Err(error) => return vec![Check::fail(format!("{error:#}"), "make the workspace root readable")],
+        Err(error) => {
+            return vec![Check::fail(
+                format!("{error:#}"),
+                "make the workspace root readable",
+            )];
+        }
     };
     let all = catalog.iter(Scope::All).count();
     let archived = catalog.iter(Scope::Archived).count();
-    let found = Check::pass(format!("Workspaces found: {} ({archived} archived)", text::count(all, "task")));
-    let damaged = |why| Check::fail(format!("Damaged workspace: {why}"), "correct that file; ctask has not changed it");
-    [found].into_iter().chain(catalog.damaged.iter().map(damaged)).collect()
+    let found = Check::pass(format!(
+        "Workspaces found: {} ({archived} archived)",
+        text::count(all, "task")
+    ));
+    let damaged = |why| {
+        Check::fail(
+            format!("Damaged workspace: {why}"),
+            "correct that file; ctask has not changed it",
+        )
+    };
+    [found]
+        .into_iter()
+        .chain(catalog.damaged.iter().map(damaged))
+        .collect()
 }
 
 fn seed(config: &Config, kind: &str, key: &str, dir: &Path) -> Check {
     if dir.is_dir() {
         Check::pass(format!("{kind} seed directory: {}", dir.display()))
     } else if config.source(key) == Source::Default && !dir.exists() {
-        Check::info(format!("{kind} seed directory: not configured (using built-in defaults)"))
+        Check::info(format!(
+            "{kind} seed directory: not configured (using built-in defaults)"
+        ))
     } else {
-        Check::fail(format!("{kind} seed directory not found: {}", dir.display()), format!("create it, or unset {key}"))
+        Check::fail(
+            format!("{kind} seed directory not found: {}", dir.display()),
+            format!("create it, or unset {key}"),
+        )
     }
 }
 
 fn project_root(config: &Config) -> Check {
     match &config.project_root {
-        Some(root) if root.is_dir() => Check::pass(format!("CTASK_PROJECT_ROOT: {}", root.display())),
-        Some(root) => {
-            Check::fail(format!("CTASK_PROJECT_ROOT not found: {}", root.display()), "create it, or unset it")
+        Some(root) if root.is_dir() => {
+            Check::pass(format!("CTASK_PROJECT_ROOT: {}", root.display()))
         }
+        Some(root) => Check::fail(
+            format!("CTASK_PROJECT_ROOT not found: {}", root.display()),
+            "create it, or unset it",
+        ),
         None => {
             let default = config.root.join("projects");
-            Check::info(format!("CTASK_PROJECT_ROOT: not set (projects discovered under {})", default.display()))
+            Check::info(format!(
+                "CTASK_PROJECT_ROOT: not set (projects discovered under {})",
+                default.display()
+            ))
         }
     }
 }
@@ -99,7 +154,10 @@ fn session_mode(config: &Config) -> Vec<Check> {
     }
     let tmux = match tmux::find().and_then(|path| Ok((tmux::version()?, path))) {
         Ok((version, path)) => Check::info(format!("tmux found: {version} ({})", path.display())),
-        Err(error) => Check::fail(format!("{error:#}"), "install tmux 3.0 or later, or set session_mode to direct"),
+        Err(error) => Check::fail(
+            format!("{error:#}"),
+            "install tmux 3.0 or later, or set session_mode to direct",
+        ),
     };
     vec![Check::info("Session mode: persistent"), tmux]
 }
@@ -107,14 +165,22 @@ fn session_mode(config: &Config) -> Vec<Check> {
 fn git() -> Check {
     let [major, minor] = OLDEST_GIT;
     let Some(output) = Git::at(&std::env::temp_dir()).run(["version"]).or_log() else {
-        return Check::info(format!("git: not found; worktrees and commits need git {major}.{minor} or later"));
+        return Check::info(format!(
+            "git: not found; worktrees and commits need git {major}.{minor} or later"
+        ));
     };
     let version = output.split(' ').nth(2).unwrap_or_default();
-    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().or_log()).collect();
+    let numbers: Vec<u32> = version
+        .split('.')
+        .map_while(|number| number.parse().or_log())
+        .collect();
     if numbers.as_slice() >= OLDEST_GIT.as_slice() {
         Check::info(format!("git found: {version}"))
     } else {
-        Check::fail(format!("git {version} is too old"), format!("install git {major}.{minor} or later"))
+        Check::fail(
+            format!("git {version} is too old"),
+            format!("install git {major}.{minor} or later"),
+        )
     }
 }
 
@@ -124,7 +190,10 @@ fn leftovers(config: &Config) -> Option<Check> {
     match bytes {
         0 => None,
         1..=KEPT_BYTES_LIMIT => Some(Check::info(format!("{message}; see `ctask clean`"))),
-        _ => Some(Check::fail(message, "look through them with `ctask clean`, and remove what you do not need")),
+        _ => Some(Check::fail(
+            message,
+            "look through them with `ctask clean`, and remove what you do not need",
+        )),
     }
 }
 
@@ -135,9 +204,20 @@ fn settings(config: &Config) -> Vec<Check> {
             Source::File => format!("from {}", config.dirs.config_file().display()),
             Source::Environment => format!("from {}", origin.variable()),
         };
-        Check::info(format!("Setting {}: {} ({source})", origin.key, origin.value.as_deref().unwrap_or("not set")))
+        Check::info(format!(
+            "Setting {}: {} ({source})",
+            origin.key,
+            origin.value.as_deref().unwrap_or("not set")
+        ))
     });
-    known.chain(config.unknown_keys.iter().map(|message| Check::fail(message, "correct or remove that key"))).collect()
+    known
+        .chain(
+            config
+                .unknown_keys
+                .iter()
+                .map(|message| Check::fail(message, "correct or remove that key")),
+        )
+        .collect()
 }
 
 /// A misspelt name leaves the plugin without its settings.
@@ -145,7 +225,9 @@ fn orphan_settings(config: &Config, plugins: &Plugins) -> Vec<Check> {
     let orphans = config.plugins.keys().filter(|name| !plugins.has(name));
     let describe = |name: &String| {
         let hint = text::did_you_mean(name, plugins.names());
-        Check::info(format!("[plugins.{name}] in config.toml is for no installed plugin{hint}"))
+        Check::info(format!(
+            "[plugins.{name}] in config.toml is for no installed plugin{hint}"
+        ))
     };
     orphans.map(describe).collect()
 }

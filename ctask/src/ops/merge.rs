@@ -43,24 +43,39 @@ pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec
         }
     }
     let subject = options.commit.as_ref().unwrap_or(&source.title);
-    let method = if options.squash { Method::Squash(subject.clone()) } else { Method::Merge };
+    let method = if options.squash {
+        Method::Squash(subject.clone())
+    } else {
+        Method::Merge
+    };
     let landing = Landing::begin(dirs, &worktrees)?;
 
     if let Some(message) = &options.commit {
         for (worktree, status) in for_each(&worktrees, |worktree| rehearse(worktree, &method))? {
             let paths: BTreeSet<_> = status.dirty.keys().cloned().collect();
-            worktree.git().commit_paths(&status, &paths, message, worktree.label())?;
+            worktree
+                .git()
+                .commit_paths(&status, &paths, message, worktree.label())?;
         }
     }
     let mut merged = Vec::<Merged>::new();
-    for plan in for_each(&worktrees, |worktree| plan_committed_work(worktree, &method))? {
+    for plan in for_each(&worktrees, |worktree| {
+        plan_committed_work(worktree, &method)
+    })? {
         let worktree = plan.worktree;
-        let landed =
-            landing.land(plan, |proposal| Ok(proposal.commit.clone())).with_context(|| match merged.last() {
+        let landed = landing
+            .land(plan, |proposal| Ok(proposal.commit.clone()))
+            .with_context(|| match merged.last() {
                 None => "nothing was merged".into(),
-                Some(last) => format!("merged only up to {}; merge again for the rest", last.repository.display()),
+                Some(last) => format!(
+                    "merged only up to {}; merge again for the rest",
+                    last.repository.display()
+                ),
             })?;
-        landed.notes.iter().for_each(|note| event::note(format_args!("note: {note}")));
+        landed
+            .notes
+            .iter()
+            .for_each(|note| event::note(format_args!("note: {note}")));
         merged.push(Merged {
             repository: worktree.repository.clone(),
             branch: worktree.branch.clone(),
@@ -72,21 +87,43 @@ pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec
     Ok(merged)
 }
 
-fn for_each<'a, T>(worktrees: &'a [Worktree], step: impl Fn(&'a Worktree) -> Result<Option<T>>) -> Result<Vec<T>> {
+fn for_each<'a, T>(
+    worktrees: &'a [Worktree],
+    step: impl Fn(&'a Worktree) -> Result<Option<T>>,
+) -> Result<Vec<T>> {
     let explained = |worktree: &'a Worktree| {
-        step(worktree).with_context(|| format!("cannot merge {} in {}", worktree.branch, worktree.repository.display()))
+        step(worktree).with_context(|| {
+            format!(
+                "cannot merge {} in {}",
+                worktree.branch,
+                worktree.repository.display()
+            )
+        })
     };
-    worktrees.iter().map(explained).filter_map(Result::transpose).collect()
+    worktrees
+        .iter()
+        .map(explained)
+        .filter_map(Result::transpose)
+        .collect()
 }
 
 /// Checks that the uncommitted work could be merged. Returns the worktree's status if it has any.
 fn rehearse<'a>(worktree: &'a Worktree, method: &Method) -> Result<Option<(&'a Worktree, Status)>> {
     let work = work_on_its_branch(worktree)?;
-    let Some(status) = work.status.as_ref().filter(|status| !status.dirty.is_empty()) else {
+    let Some(status) = work
+        .status
+        .as_ref()
+        .filter(|status| !status.dirty.is_empty())
+    else {
         return plan(worktree, &work, &work.tip, method).map(|_| None);
     };
-    let is_busy = status.has_conflicts || Checkout::at(&worktree.path).is_some_and(|own| own.is_mid_operation());
-    ensure!(!is_busy, "{} is in the middle of a merge or rebase; finish or abort that", worktree.path.display());
+    let is_busy = status.has_conflicts
+        || Checkout::at(&worktree.path).is_some_and(|own| own.is_mid_operation());
+    ensure!(
+        !is_busy,
+        "{} is in the middle of a merge or rebase; finish or abort that",
+        worktree.path.display()
+    );
     if let Some(nested) = work.uncommitted().find(|path| path.is_repository()) {
         bail!(
             "{} is a repository of its own, whose files git would leave out; move or ignore it",
@@ -118,12 +155,26 @@ fn plan_committed_work<'a>(worktree: &'a Worktree, method: &Method) -> Result<Op
     plan(worktree, &work, &work.tip, method)
 }
 
-fn plan<'a>(worktree: &'a Worktree, work: &Work, tip: &str, method: &Method) -> Result<Option<Plan<'a>>> {
-    let into = worktree.base_branch.as_ref().context("it began on no local branch; name one with --into")?;
-    ensure!(*into != worktree.branch, "that is the branch to merge into; name another with --into");
+fn plan<'a>(
+    worktree: &'a Worktree,
+    work: &Work,
+    tip: &str,
+    method: &Method,
+) -> Result<Option<Plan<'a>>> {
+    let into = worktree
+        .base_branch
+        .as_ref()
+        .context("it began on no local branch; name one with --into")?;
+    ensure!(
+        *into != worktree.branch,
+        "that is the branch to merge into; name another with --into"
+    );
     let git = worktree.repository_git();
     if work.fork == tip {
-        ensure!(git.tip_of(into).is_some(), "there is no branch {into}; name one with --into");
+        ensure!(
+            git.tip_of(into).is_some(),
+            "there is no branch {into}; name one with --into"
+        );
         return Ok(None);
     }
     let plan = Plan::make(worktree, tip, method.clone(), &git).map_err(|error| match error.downcast_ref() {
@@ -146,9 +197,16 @@ fn plan<'a>(worktree: &'a Worktree, work: &Work, tip: &str, method: &Method) -> 
 /// Whatever else the agent has checked out may be somebody else's work.
 fn work_on_its_branch(worktree: &Worktree) -> Result<Work> {
     let work = worktree.work()?;
-    if let Some(status) = work.status.as_ref().filter(|status| status.branch.as_ref() != Some(&worktree.branch)) {
+    if let Some(status) = work
+        .status
+        .as_ref()
+        .filter(|status| status.branch.as_ref() != Some(&worktree.branch))
+    {
         let other = status.branch.as_deref().unwrap_or("no branch");
-        bail!("{} is on {other}; switch it back, or merge with git", worktree.path.display());
+        bail!(
+            "{} is on {other}; switch it back, or merge with git",
+            worktree.path.display()
+        );
     }
     Ok(work)
 }

@@ -49,18 +49,40 @@ pub struct PreviewLaunch {
 }
 
 impl NewOptions {
-    pub fn prepare<'a>(&'a self, config: &'a Config, user: &'a dyn Prompter) -> Result<Prepared<'a>> {
+    pub fn prepare<'a>(
+        &'a self,
+        config: &'a Config,
+        user: &'a dyn Prompter,
+    ) -> Result<Prepared<'a>> {
         let entering = &self.entering;
         let line = enter::anchor(entering.agent.as_ref().unwrap_or(&config.agent))?;
-        let kind = if self.project { Kind::Project } else { Kind::Task };
-        let draft = Draft::new(config, self.title.as_deref(), kind, self.category.as_deref(), &line)?.with_worktrees(
+        let kind = if self.project {
+            Kind::Project
+        } else {
+            Kind::Task
+        };
+        let draft = Draft::new(
             config,
-            &self.repositories,
-            self.base.as_deref(),
-        )?;
+            self.title.as_deref(),
+            kind,
+            self.category.as_deref(),
+            &line,
+        )?
+        .with_worktrees(config, &self.repositories, self.base.as_deref())?;
         let plugins = Plugins::discover(config, &entering.plugins, Some(&draft.category))?;
-        let agent = if entering.shell { None } else { Some(entering.agent_spec(&AgentCommand::new(&line))?) };
-        Ok(Prepared { config, entering, user, draft, plugins, agent })
+        let agent = if entering.shell {
+            None
+        } else {
+            Some(entering.agent_spec(&AgentCommand::new(&line))?)
+        };
+        Ok(Prepared {
+            config,
+            entering,
+            user,
+            draft,
+            plugins,
+            agent,
+        })
     }
 }
 
@@ -70,7 +92,8 @@ impl Prepared<'_> {
         if let Some(agent) = agent {
             session::require_agent(self.config, &self.plugins, &agent.command[0])?;
         }
-        self.plugins.ask_for_grants(&agent.map(AgentSpec::name).unwrap_or_default(), self.user)?;
+        self.plugins
+            .ask_for_grants(&agent.map(AgentSpec::name).unwrap_or_default(), self.user)?;
         let new = self.draft.create(self.config, &self.plugins)?;
         event::emit(Event::WorkspaceCreated(new.workspace.event_ref()));
         Ok(new)
@@ -91,16 +114,26 @@ impl Prepared<'_> {
         enter::announce(workspace);
         let mut was_recorded = false;
         let entering = self.entering;
-        let outcome = entering.spec(config, workspace, self.agent).and_then(|mut spec| {
-            enter::carry_tasks(config, &mut spec)?;
-            if spec.mode == Mode::Persistent {
-                return enter::start_in_tmux(config, entering, &spec).inspect(|_| was_recorded = true);
-            }
-            let ending =
-                session::run(config, &self.plugins, &spec, Options { new: Some(&fingerprint), ..Options::default() })?;
-            was_recorded = matches!(ending, Ending::Recorded { .. });
-            Ok(Visit::Ended(ending))
-        });
+        let outcome = entering
+            .spec(config, workspace, self.agent)
+            .and_then(|mut spec| {
+                enter::carry_tasks(config, &mut spec)?;
+                if spec.mode == Mode::Persistent {
+                    return enter::start_in_tmux(config, entering, &spec)
+                        .inspect(|_| was_recorded = true);
+                }
+                let ending = session::run(
+                    config,
+                    &self.plugins,
+                    &spec,
+                    Options {
+                        new: Some(&fingerprint),
+                        ..Options::default()
+                    },
+                )?;
+                was_recorded = matches!(ending, Ending::Recorded { .. });
+                Ok(Visit::Ended(ending))
+            });
         if !was_recorded {
             discard_if_untouched(config, &new, &fingerprint).unwrap_or_else(event::warn);
         }
@@ -110,32 +143,56 @@ impl Prepared<'_> {
     /// Does it all in a throwaway directory, short of starting the agent. It asks nothing and grants nothing.
     pub fn preview(self, launching: bool) -> Result<Preview> {
         let scratch = tempfile::tempdir()?;
-        let (new, path) = self.draft.rehearse(self.config, &self.plugins, &dunce::canonicalize(scratch.path())?)?;
+        let (new, path) = self.draft.rehearse(
+            self.config,
+            &self.plugins,
+            &dunce::canonicalize(scratch.path())?,
+        )?;
         let mut launch = None;
         if launching {
-            let spec = self.entering.spec(self.config, &new.workspace, self.agent)?;
-            let launcher = Launcher::prepare(self.config, &self.plugins, &spec, "SESSION", scratch.path())?;
+            let spec = self
+                .entering
+                .spec(self.config, &new.workspace, self.agent)?;
+            let launcher =
+                Launcher::prepare(self.config, &self.plugins, &spec, "SESSION", scratch.path())?;
             let stand_in = new.workspace.path.to_string_lossy();
             let runtime = scratch.path().to_string_lossy();
-            let real = |word: &String| word.replace(&*stand_in, &path.to_string_lossy()).replace(&*runtime, "RUNTIME");
+            let real = |word: &String| {
+                word.replace(&*stand_in, &path.to_string_lossy())
+                    .replace(&*runtime, "RUNTIME")
+            };
             launch = Some(PreviewLaunch {
                 command: launcher.command_line().iter().map(real).collect(),
-                directory: path.join(&spec.site.facts.launch_dir).components().collect(),
+                directory: path
+                    .join(&spec.site.facts.launch_dir)
+                    .components()
+                    .collect(),
                 variables: launcher.env.into_keys().collect(),
             });
         }
-        Ok(Preview { path, files: new.files, launch })
+        Ok(Preview {
+            path,
+            files: new.files,
+            launch,
+        })
     }
 }
 
-fn discard_if_untouched(config: &Config, new: &NewWorkspace, fingerprint: &Fingerprint) -> Result<()> {
+fn discard_if_untouched(
+    config: &Config,
+    new: &NewWorkspace,
+    fingerprint: &Fingerprint,
+) -> Result<()> {
     let site = Site::of_workspace(config, &new.workspace);
     // Finalizing any other session that was there writes to the log, which breaks the fingerprint.
     let gate = session::enter_gate(config, &site)?;
     if gate.occupant().is_none() && fingerprint.still_holds() {
         new.discard(config)?;
         event::emit(Event::WorkspaceDeleted(new.workspace.event_ref()));
-        event::note(format_args!("removed {}: nothing was done in it", new.workspace.label));
+        event::note(format_args!(
+            "removed {}: nothing was done in it",
+            new.workspace.label
+        ));
     }
     Ok(())
 }

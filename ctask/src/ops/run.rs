@@ -27,32 +27,56 @@ pub fn start(
     options: RunOptions,
     user: &dyn Prompter,
 ) -> Result<Option<Summary>> {
-    let RunOptions { mut settings, entering, detach, no_tmux } = options;
+    let RunOptions {
+        mut settings,
+        entering,
+        detach,
+        no_tmux,
+    } = options;
     let agent = agent_for(config, workspace, &entering, user)?;
     settings.job.agent = entering.agent_spec(&agent)?;
     settings.job.plugins = entering.plugins;
     settings.job.headless |= settings.jobs.is_some() || !detach && !user.is_present();
     let turn = schedule::take_turn_if_scheduled(&config.dirs, place)?;
-    settings.job.within = session::current_id().or(turn.as_ref().and_then(|turn| turn.within.clone()));
+    settings.job.within =
+        session::current_id().or(turn.as_ref().and_then(|turn| turn.within.clone()));
     settings.job.fill_from(config);
     ask_for_grants(config, place, &settings, user)?;
     run::preflight(config, place, &settings, !detach)?;
     // What the killed run before it left is ended as this one starts.
     let others = session::others_at(&config.dirs, &place.site, settings.job.within.as_deref());
-    if let Some(holder) = others.filter(|holder| holder.live.as_ref().is_none_or(|live| live.has_owner())) {
-        bail!("{} has an active session ({holder}); end that first", place.site.name);
+    if let Some(holder) =
+        others.filter(|holder| holder.live.as_ref().is_none_or(|live| live.has_owner()))
+    {
+        bail!(
+            "{} has an active session ({holder}); end that first",
+            place.site.name
+        );
     }
 
     if !detach && (no_tmux || settings.job.headless) {
         return run::run(config, place, &settings, None, &|_| ()).map(Some);
     }
     let (id, tmux) = run::start_in_tmux(config, place, &settings)?;
-    if detach { Ok(None) } else { watch(&Control::of(&config.dirs, place), &id, &tmux) }
+    if detach {
+        Ok(None)
+    } else {
+        watch(&Control::of(&config.dirs, place), &id, &tmux)
+    }
 }
 
 /// Asks the plugins' questions now, while somebody may be there.
-pub fn ask_for_grants(config: &Config, place: &Place, settings: &Settings, user: &dyn Prompter) -> Result<()> {
-    let mut plugins = Plugins::discover(config, &settings.job.plugins, Some(&place.site.facts.category))?;
+pub fn ask_for_grants(
+    config: &Config,
+    place: &Place,
+    settings: &Settings,
+    user: &dyn Prompter,
+) -> Result<()> {
+    let mut plugins = Plugins::discover(
+        config,
+        &settings.job.plugins,
+        Some(&place.site.facts.category),
+    )?;
     plugins.ask_for_grants(&settings.job.agent.name(), user)
 }
 
@@ -63,9 +87,15 @@ pub fn agent_for(
     user: &dyn Prompter,
 ) -> Result<AgentCommand> {
     let Some(workspace) = workspace else {
-        return Ok(AgentCommand::new(entering.agent.as_ref().unwrap_or(&config.agent)));
+        return Ok(AgentCommand::new(
+            entering.agent.as_ref().unwrap_or(&config.agent),
+        ));
     };
-    let plugins = Plugins::discover(config, &entering.plugins, Some(&workspace.metadata.category))?;
+    let plugins = Plugins::discover(
+        config,
+        &entering.plugins,
+        Some(&workspace.metadata.category),
+    )?;
     enter::choose(config, &plugins, workspace, entering, user)
 }
 

@@ -20,8 +20,16 @@ pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -
     if let Work::Agent(work) = &mut schedule.work
         && work.agents.is_empty()
     {
-        let entering = EnterOptions { plugins: work.plugins.clone(), ..EnterOptions::default() };
-        let agent = super::run::agent_for(config, Place::find(config, Some(&dir))?.1.as_ref(), &entering, user)?;
+        let entering = EnterOptions {
+            plugins: work.plugins.clone(),
+            ..EnterOptions::default()
+        };
+        let agent = super::run::agent_for(
+            config,
+            Place::find(config, Some(&dir))?.1.as_ref(),
+            &entering,
+            user,
+        )?;
         ensure!(
             agent.env.is_empty(),
             "this workspace's agent has variables; name it with --agent, and put them in an --env-file"
@@ -33,22 +41,35 @@ pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -
 
 /// Says now what would stop a run tonight, and asks the plugins' questions while somebody is there.
 pub fn warn_of_obstacles(config: &Config, schedule: &Schedule, user: &dyn Prompter) {
-    let Work::Agent(work) = &schedule.work else { return };
+    let Work::Agent(work) = &schedule.work else {
+        return;
+    };
     for agent in &work.agents {
         let check = || {
             let place = schedule.place(config)?;
-            place.repository.as_ref().map(|repository| Origin::find(repository, None)).transpose()?;
+            place
+                .repository
+                .as_ref()
+                .map(|repository| Origin::find(repository, None))
+                .transpose()?;
             let settings = work.settings(config, "", agent)?;
             super::run::ask_for_grants(config, &place, &settings, user)?;
             run::check_agent(config, &place, &settings, false)
         };
-        check().unwrap_or_else(|error| event::warn(format_args!("as things are, its runs will fail: {error:#}")));
+        check().unwrap_or_else(|error| {
+            event::warn(format_args!("as things are, its runs will fail: {error:#}"))
+        });
     }
 }
 
 /// Joins the run's terminal, or reopens its conversation, or else opens a shell where it worked.
 /// Returns `None` if it only joined the terminal.
-pub fn open(config: &Config, store: &Store, run: &Run, user: &dyn Prompter) -> Result<Option<Visit>> {
+pub fn open(
+    config: &Config,
+    store: &Store,
+    run: &Run,
+    user: &dyn Prompter,
+) -> Result<Option<Visit>> {
     let id = run.id;
     if !run.status.is_finished() {
         let Some(tmux) = &run.tmux else {
@@ -72,64 +93,120 @@ pub fn open(config: &Config, store: &Store, run: &Run, user: &dyn Prompter) -> R
         }
         _ => {}
     }
-    ensure!(user.is_present(), "opening {id} needs a terminal; it ran in {}", place.site.launch_path().display());
+    ensure!(
+        user.is_present(),
+        "opening {id} needs a terminal; it ran in {}",
+        place.site.launch_path().display()
+    );
     store.mark_seen(std::slice::from_ref(run))?;
-    let selection = if let Work::Agent(work) = &schedule.work { work.plugins.clone() } else { Default::default() };
+    let selection = if let Work::Agent(work) = &schedule.work {
+        work.plugins.clone()
+    } else {
+        Default::default()
+    };
     let plugins = Plugins::discover(config, &selection, Some(&place.site.facts.category))?;
     let agent = conversation(config, run)?;
-    agent.iter().try_for_each(|agent| session::require_agent(config, &plugins, &agent.command[0]))?;
+    agent
+        .iter()
+        .try_for_each(|agent| session::require_agent(config, &plugins, &agent.command[0]))?;
     if agent.is_none() {
         event::note(format_args!(
             "{id} has no conversation; opening a shell in {}",
             text::short_path(&place.site.launch_path())
         ));
     }
-    let spec = Spec { site: place.site, agent, mode: Mode::Direct, plugins: selection, force: false };
+    let spec = Spec {
+        site: place.site,
+        agent,
+        mode: Mode::Direct,
+        plugins: selection,
+        force: false,
+    };
     let ending = session::run(config, &plugins, &spec, Options::default())?;
     Ok(Some(Visit::Ended(ending)))
 }
 
 fn conversation(config: &Config, run: &Run) -> Result<Option<AgentSpec>> {
-    let (Some(agent), Some(session)) = (&run.agent, run.sessions.last()) else { return Ok(None) };
-    let record = lookup::find(&config.dirs, session).context("its session's record is gone")?.record();
-    let Some(conversation) = record.account.conversations.last() else { return Ok(None) };
+    let (Some(agent), Some(session)) = (&run.agent, run.sessions.last()) else {
+        return Ok(None);
+    };
+    let record = lookup::find(&config.dirs, session)
+        .context("its session's record is gone")?
+        .record();
+    let Some(conversation) = record.account.conversations.last() else {
+        return Ok(None);
+    };
     let command = process::split_command(agent)?;
     let resume = Some(conversation.id.clone());
-    Ok(Some(AgentSpec { command, resume, handoff: Handoff::default(), ..AgentSpec::default() }))
+    Ok(Some(AgentSpec {
+        command,
+        resume,
+        handoff: Handoff::default(),
+        ..AgentSpec::default()
+    }))
 }
 
 /// For doctor.
 pub fn examine(config: &Config) -> Vec<Check> {
-    let schedules = Store::existing(&config.dirs).or_log().flatten().and_then(|store| store.schedules().or_log());
-    let homeless = schedules.into_iter().flatten().filter(|schedule| !schedule.dir().is_dir()).map(|schedule| {
-        let problem = format!("Schedule {}: its directory is gone: {}", schedule.name, schedule.dir().display());
-        Check::fail(problem, "delete the schedule, or update it with --workspace-url or --repo-url")
-    });
+    let schedules = Store::existing(&config.dirs)
+        .or_log()
+        .flatten()
+        .and_then(|store| store.schedules().or_log());
+    let homeless = schedules
+        .into_iter()
+        .flatten()
+        .filter(|schedule| !schedule.dir().is_dir())
+        .map(|schedule| {
+            let problem = format!(
+                "Schedule {}: its directory is gone: {}",
+                schedule.name,
+                schedule.dir().display()
+            );
+            Check::fail(
+                problem,
+                "delete the schedule, or update it with --workspace-url or --repo-url",
+            )
+        });
     [timekeeping(config)].into_iter().chain(homeless).collect()
 }
 
 fn timekeeping(config: &Config) -> Check {
-    let look = || anyhow::Ok(Store::existing(&config.dirs)?.map(|store| store.next_due()).transpose()?.flatten());
+    let look = || {
+        anyhow::Ok(
+            Store::existing(&config.dirs)?
+                .map(|store| store.next_due())
+                .transpose()?
+                .flatten(),
+        )
+    };
     match (look(), keeper::status(&config.dirs)) {
-        (Err(error), _) => Check::fail(format!("Schedules: {error:#}"), "restore that file; ctask has not changed it"),
+        (Err(error), _) => Check::fail(
+            format!("Schedules: {error:#}"),
+            "restore that file; ctask has not changed it",
+        ),
         (_, Ok(keeper)) => Check::pass(format!("Schedules: {keeper}")),
         (Ok(Some(_)), Err(problem)) => Check::fail(format!("Schedules: {problem}"), keeper::REMEDY),
-        (Ok(None), Err(_)) => Check::info("Schedules: none is waiting for the clock, and nothing is keeping time"),
+        (Ok(None), Err(_)) => {
+            Check::info("Schedules: none is waiting for the clock, and nothing is keeping time")
+        }
     }
 }
 
 /// For `ctask list`, which must not fail over it.
 pub fn mention_unseen_failures(config: &Config) {
     let count = || {
-        let Some(store) = Store::existing(&config.dirs)? else { return Ok(0) };
+        let Some(store) = Store::existing(&config.dirs)? else {
+            return Ok(0);
+        };
         crate::schedule::tick::settle_orphans(&store)?;
         store.unseen_failures().map(|runs| runs.len())
     };
     match count() {
         Ok(0) => {}
-        Ok(count) => {
-            event::warn(format_args!("{} failed; see: ctask schedule history", text::count(count, "scheduled run")))
-        }
+        Ok(count) => event::warn(format_args!(
+            "{} failed; see: ctask schedule history",
+            text::count(count, "scheduled run")
+        )),
         Err(error) => event::warn(error),
     }
 }

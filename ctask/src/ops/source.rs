@@ -23,7 +23,11 @@ pub struct Source {
 impl Source {
     pub fn of_workspace(dirs: &Dirs, workspace: Workspace) -> Result<Self> {
         let worktrees = workspace.worktrees(dirs)?;
-        ensure!(!worktrees.is_empty(), "{} has no worktree; `ctask new --repo PATH` makes one", workspace.label);
+        ensure!(
+            !worktrees.is_empty(),
+            "{} has no worktree; `ctask new --repo PATH` makes one",
+            workspace.label
+        );
         Ok(Self {
             title: workspace.metadata.title.clone(),
             worktrees,
@@ -33,12 +37,19 @@ impl Source {
     }
 
     pub fn of_run(schedule: &Schedule, run: &Run) -> Result<Self> {
-        let mut worktree =
-            run.worktree.clone().with_context(|| format!("run {} of {} has no worktree", run.id, schedule.name))?;
+        let mut worktree = run
+            .worktree
+            .clone()
+            .with_context(|| format!("run {} of {} has no worktree", run.id, schedule.name))?;
         worktree.follow_repository();
         worktree.follow_branch();
         let unfinished_run = (!run.status.is_finished()).then_some(run.id);
-        Ok(Self { title: schedule.name.clone(), worktrees: vec![worktree], workspace: None, unfinished_run })
+        Ok(Self {
+            title: schedule.name.clone(),
+            worktrees: vec![worktree],
+            workspace: None,
+            unfinished_run,
+        })
     }
 
     /// The workspace or the scheduled run that the current directory is in.
@@ -47,10 +58,16 @@ impl Source {
         if let Some(workspace) = Workspace::containing(&here)? {
             return Self::of_workspace(dirs, workspace).map(Some);
         }
-        let is_here = |run: &Run| dunce::canonicalize(run.dir(dirs)).is_ok_and(|dir| here.starts_with(dir));
-        let mut ids = here.iter().filter_map(|name| name.to_str()).filter(|name| name.parse::<RunId>().is_ok());
+        let is_here =
+            |run: &Run| dunce::canonicalize(run.dir(dirs)).is_ok_and(|dir| here.starts_with(dir));
+        let mut ids = here
+            .iter()
+            .filter_map(|name| name.to_str())
+            .filter(|name| name.parse::<RunId>().is_ok());
         let found = ids.find_map(|id| scheduled_run(dirs, id).filter(|(_, run)| is_here(run)));
-        found.map(|(schedule, run)| Self::of_run(&schedule, &run)).transpose()
+        found
+            .map(|(schedule, run)| Self::of_run(&schedule, &run))
+            .transpose()
     }
 
     /// A scheduled run or a kept branch. These match exactly, so they beat all but a workspace of that very slug.
@@ -62,7 +79,11 @@ impl Source {
             None => Self::kept_branch(&config.dirs, query).transpose(),
         };
         let is_its_slug = |workspace: &Workspace| workspace.metadata.slug == query;
-        if found.is_some() && Catalog::load_quietly(config)?.iter(Scope::All).any(is_its_slug) {
+        if found.is_some()
+            && Catalog::load_quietly(config)?
+                .iter(Scope::All)
+                .any(is_its_slug)
+        {
             return Ok(None);
         }
         found.transpose()
@@ -75,7 +96,9 @@ impl Source {
         if !is_task && !is_branch {
             return Ok(None);
         }
-        let Some(here) = Checkout::containing(&std::env::current_dir()?) else { return Ok(None) };
+        let Some(here) = Checkout::containing(&std::env::current_dir()?) else {
+            return Ok(None);
+        };
         let git = Git::at(&here.root);
         let prefix = git.branch_prefix();
         let found = match query {
@@ -83,43 +106,86 @@ impl Source {
             _ if query.starts_with(prefix) => git.branches(query)?,
             _ => return Ok(None),
         };
-        ensure!(found.len() < 2, "several branches match \"{query}\": {}", found.join(", "));
-        found.first().map(|branch| Self::of_branch(dirs, &here, branch)).transpose()
+        ensure!(
+            found.len() < 2,
+            "several branches match \"{query}\": {}",
+            found.join(", ")
+        );
+        found
+            .first()
+            .map(|branch| Self::of_branch(dirs, &here, branch))
+            .transpose()
     }
 
     /// Nothing records where such a branch came from, so its base is the branch that is checked out.
     fn of_branch(dirs: &Dirs, here: &Checkout, branch: &str) -> Result<Self> {
         let path = Git::at(&here.root).checkout_of(branch)?;
-        if let Some(workspace) = path.as_deref().map(Workspace::containing).transpose()?.flatten() {
+        if let Some(workspace) = path
+            .as_deref()
+            .map(Workspace::containing)
+            .transpose()?
+            .flatten()
+        {
             let mut worktrees = workspace.worktrees(dirs)?;
-            worktrees.retain(|worktree| Some(&worktree.path) == path.as_ref() && worktree.branch == branch);
+            worktrees.retain(|worktree| {
+                Some(&worktree.path) == path.as_ref() && worktree.branch == branch
+            });
             if !worktrees.is_empty() {
-                return Ok(Self { title: workspace.metadata.title, worktrees, workspace: None, unfinished_run: None });
+                return Ok(Self {
+                    title: workspace.metadata.title,
+                    worktrees,
+                    workspace: None,
+                    unfinished_run: None,
+                });
             }
         }
         let is_in_it = path.as_ref() == Some(&here.root);
-        let repository = here.main_root().filter(|_| is_in_it).unwrap_or_else(|| here.root.clone());
+        let repository = here
+            .main_root()
+            .filter(|_| is_in_it)
+            .unwrap_or_else(|| here.root.clone());
         let worktree = Worktree::of_branch(&repository, branch, path);
-        let subject = ["log", "-1", "--no-show-signature", "--format=%s", &format!("refs/heads/{branch}"), "--"];
+        let subject = [
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--format=%s",
+            &format!("refs/heads/{branch}"),
+            "--",
+        ];
         let title = worktree.repository_git().run(subject)?;
-        Ok(Self { title, worktrees: vec![worktree], workspace: None, unfinished_run: None })
+        Ok(Self {
+            title,
+            worktrees: vec![worktree],
+            workspace: None,
+            unfinished_run: None,
+        })
     }
 
     /// What goes in front of a worktree's paths, to tell it from the others.
     pub fn directory_of(&self, worktree: &Worktree) -> String {
-        if self.worktrees.len() > 1 { format!("{}/", worktree.name()) } else { String::new() }
+        if self.worktrees.len() > 1 {
+            format!("{}/", worktree.name())
+        } else {
+            String::new()
+        }
     }
 
     /// All the work as one patch.
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let patches = self.worktrees.iter().map(|worktree| worktree.work()?.patch(&self.directory_of(worktree)));
+        let patches = self
+            .worktrees
+            .iter()
+            .map(|worktree| worktree.work()?.patch(&self.directory_of(worktree)));
         Ok(patches.collect::<Result<Vec<_>>>()?.concat())
     }
 }
 
 /// By its id, or the latest of a schedule. Trouble with the schedules must not hide the workspaces.
 fn scheduled_run(dirs: &Dirs, name: &str) -> Option<(Schedule, Run)> {
-    let store = Store::existing(dirs).inspect_err(|error| event::warn(error)).or_log()??;
+    let store = Store::existing(dirs)
+        .inspect_err(|error| event::warn(error))
+        .or_log()??;
     let run = store.find_run(name).or_log()?;
     Some((store.find_even_if_deleted(&run.schedule_id).or_log()?, run))
 }

@@ -22,8 +22,14 @@ pub fn try_plugin(
     let mut trial = Trial::load(config, &authoring::built_file(path)?, overrides)?;
     let outside = trial.outside_permissions();
     if !outside.is_empty() {
-        let wants: String = outside.iter().map(|permission| format!("\n    - {}", permission.explain())).collect();
-        event::note(format_args!("beyond the throwaway workspace, {} wants to:{wants}", trial.name));
+        let wants: String = outside
+            .iter()
+            .map(|permission| format!("\n    - {}", permission.explain()))
+            .collect();
+        event::note(format_args!(
+            "beyond the throwaway workspace, {} wants to:{wants}",
+            trial.name
+        ));
         if !user.confirm("Allow that for this test?") {
             event::warn("testing without those permissions; pass --yes to allow them");
             trial.withhold(&outside);
@@ -31,6 +37,16 @@ pub fn try_plugin(
     }
     let scratch = tempfile::tempdir()?;
     let draft = Draft::new(config, Some("Plugin test"), kind, None, &config.agent)?;
-    let (mut new, _) = draft.rehearse(config, &Plugins::none(&config.dirs)?, &dunce::canonicalize(scratch.path())?)?;
-    Ok(trial.run(&Facts { agent: trial.name.clone(), ..new.workspace.facts() }, &mut new.files))
+    let (mut new, _) = draft.rehearse(
+        config,
+        &Plugins::none(&config.dirs)?,
+        &dunce::canonicalize(scratch.path())?,
+    )?;
+    Ok(trial.run(
+        &Facts {
+            agent: trial.name.clone(),
+            ..new.workspace.facts()
+        },
+        &mut new.files,
+    ))
 }

@@ -27,7 +27,10 @@ pub fn users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
         description: format!("an active session ({holder})"),
         remedy: "end the session first".into(),
     });
-    Ok(session.into_iter().chain(other_users_of(dirs, workspace)?).collect())
+    Ok(session
+        .into_iter()
+        .chain(other_users_of(dirs, workspace)?)
+        .collect())
 }
 
 /// Returns the runs, the scheduled runs, and the sessions in directories below the workspace's.
@@ -35,7 +38,11 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
     let root = real_path(workspace);
     let mut users = Vec::new();
     if let Some(store) = Store::existing(dirs)? {
-        for run in store.unfinished()?.into_iter().filter(|run| run.status.holds_slot() && !run.is_orphaned()) {
+        for run in store
+            .unfinished()?
+            .into_iter()
+            .filter(|run| run.status.holds_slot() && !run.is_orphaned())
+        {
             let schedule = store.find_even_if_deleted(&run.schedule_id)?;
             if schedule.dir().starts_with(&root) {
                 users.push(User {
@@ -45,7 +52,10 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
             }
         }
     }
-    for control in Control::everywhere(dirs).into_iter().filter(|control| control.place.queue_dir.starts_with(&root)) {
+    for control in Control::everywhere(dirs)
+        .into_iter()
+        .filter(|control| control.place.queue_dir.starts_with(&root))
+    {
         if let Some(run) = control.running().filter(|_| !control.is_scheduled(dirs)) {
             let dir = text::command_line(&[control.place.queue_dir.to_string_lossy()]);
             users.push(User {
@@ -54,7 +64,9 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
             });
         }
     }
-    let is_below = |live: &Live| live.site.dir() != root && live.site.dir().starts_with(&root) && live.is_active();
+    let is_below = |live: &Live| {
+        live.site.dir() != root && live.site.dir().starts_with(&root) && live.is_active()
+    };
     for live in Live::everywhere(dirs).into_iter().filter(is_below) {
         users.push(User {
             description: format!("an active session in {}", live.site.name),
@@ -81,12 +93,17 @@ impl Dependents {
         let mut dependents = Self::default();
         if let Some(store) = Store::existing(dirs)? {
             let runs_there = |schedule: &Schedule| schedule.dir().starts_with(&root);
-            dependents.schedules =
-                store.schedules()?.into_iter().filter(runs_there).map(|schedule| schedule.name).collect();
+            dependents.schedules = store
+                .schedules()?
+                .into_iter()
+                .filter(runs_there)
+                .map(|schedule| schedule.name)
+                .collect();
         }
         let builds_on_it = |other: &Worktree| {
             let is_its_base = |own: &Worktree| {
-                other.base_branch.as_ref() == Some(&own.branch) && own.common_dir() == other.common_dir()
+                other.base_branch.as_ref() == Some(&own.branch)
+                    && own.common_dir() == other.common_dir()
             };
             other.repository.starts_with(&root) || worktrees.iter().any(is_its_base)
         };
@@ -100,7 +117,10 @@ impl Dependents {
             }
             workspace_of.push(path);
         }
-        for path in linked_worktrees(&root).into_iter().filter(|path| !path.starts_with(&root)) {
+        for path in linked_worktrees(&root)
+            .into_iter()
+            .filter(|path| !path.starts_with(&root))
+        {
             let owner = workspace_of.iter().find(|other| path.starts_with(other));
             let name = owner.map_or_else(|| text::short_path(&path), |owner| name_of(owner));
             dependents.stacked.retain(|stacked| *stacked != name);
@@ -117,13 +137,20 @@ impl Dependents {
 /// Returns the worktrees of the repositories that are the workspace or are directly inside it.
 fn linked_worktrees(root: &Path) -> Vec<PathBuf> {
     let dirs = storage::entries_of(root).into_iter().chain([root.into()]);
-    let repositories =
-        dirs.filter(|dir| !dir.is_symlink() && dir.join(".git").is_dir()).filter_map(|dir| Checkout::at(&dir));
-    repositories.flat_map(|checkout| checkout.linked_roots()).collect()
+    let repositories = dirs
+        .filter(|dir| !dir.is_symlink() && dir.join(".git").is_dir())
+        .filter_map(|dir| Checkout::at(&dir));
+    repositories
+        .flat_map(|checkout| checkout.linked_roots())
+        .collect()
 }
 
 fn name_of(workspace: &Path) -> String {
-    workspace.file_name().unwrap_or_default().to_string_lossy().into()
+    workspace
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
 }
 
 fn real_path(workspace: &Workspace) -> PathBuf {

@@ -43,7 +43,9 @@ impl Bundled {
     pub fn sha256(&self) -> &'static str {
         let lines = include_str!(shared!("plugins/bundled/SHA256SUMS")).lines();
         let mut sums = lines.filter_map(|line| line.split_once("  "));
-        sums.find(|(_, file)| file.strip_suffix(".wasm") == Some(self.name)).expect("a test checks every sum").0
+        sums.find(|(_, file)| file.strip_suffix(".wasm") == Some(self.name))
+            .expect("a test checks every sum")
+            .0
     }
 }
 
@@ -55,10 +57,20 @@ mod tests {
     #[test]
     fn the_table_matches_the_files() {
         for plugin in ALL {
-            assert_eq!(plugin.sha256(), crate::storage::sha256(plugin.wasm), "{}", plugin.name);
+            assert_eq!(
+                plugin.sha256(),
+                crate::storage::sha256(plugin.wasm),
+                "{}",
+                plugin.name
+            );
             let manifest = sandbox::describe(&compile::compile(plugin.wasm).unwrap()).unwrap();
             assert_eq!(manifest.name, plugin.name);
-            assert_eq!(Vec::from_iter(manifest.hooks), plugin.hooks, "{}", plugin.name);
+            assert_eq!(
+                Vec::from_iter(manifest.hooks),
+                plugin.hooks,
+                "{}",
+                plugin.name
+            );
         }
     }
 }

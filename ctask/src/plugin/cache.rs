@@ -72,7 +72,10 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(dirs: &Dirs) -> Self {
-        Self { dirs: dirs.clone(), index: OnceCell::new() }
+        Self {
+            dirs: dirs.clone(),
+            index: OnceCell::new(),
+        }
     }
 
     pub fn sha256(&self, source: &Source) -> Result<String> {
@@ -82,22 +85,38 @@ impl Cache {
         };
         let key = path.to_string_lossy().into_owned();
         let stamp = Stamp::of(&fs_err::metadata(path)?);
-        if let Some(known) = self.index().borrow().sources.get(&key).filter(|known| known.stamp == stamp) {
+        if let Some(known) = self
+            .index()
+            .borrow()
+            .sources
+            .get(&key)
+            .filter(|known| known.stamp == stamp)
+        {
             return Ok(known.sha256.clone());
         }
-        let digest = Digest { stamp, sha256: storage::sha256(read_plugin(path)?) };
+        let digest = Digest {
+            stamp,
+            sha256: storage::sha256(read_plugin(path)?),
+        };
         self.record(|index| drop(index.sources.insert(key.clone(), digest.clone())));
         Ok(digest.sha256)
     }
 
     pub fn manifest(&self, sha256: &str) -> Option<Manifest> {
-        self.index().borrow().plugins.get(sha256).map(|known| known.manifest.clone())
+        self.index()
+            .borrow()
+            .plugins
+            .get(sha256)
+            .map(|known| known.manifest.clone())
     }
 
     /// The code of the file whose hash is `sha256`, and of no other. Afterwards its manifest is known.
     pub fn code(&self, name: &str, source: &Source, sha256: &str) -> Result<Component> {
         let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(code) = loaded().get(sha256).filter(|_| self.manifest(sha256).is_some()) {
+        if let Some(code) = loaded()
+            .get(sha256)
+            .filter(|_| self.manifest(sha256).is_some())
+        {
             return Ok(code.clone());
         }
         let code = self.load_or_compile(name, source, sha256)?;
@@ -123,22 +142,39 @@ impl Cache {
             Source::Bundled(bundled) => bundled.wasm.to_vec(),
             Source::File(path) => read_plugin(path)?,
         };
-        ensure!(storage::sha256(&wasm) == sha256, "its file changed while in use");
-        let code = event::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
+        ensure!(
+            storage::sha256(&wasm) == sha256,
+            "its file changed while in use"
+        );
+        let code =
+            event::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
         let manifest = sandbox::describe(&code)?;
         // A cache that cannot be written costs time and nothing else.
         let saved = self.save(&code, &file_name).or_log();
         self.record(|index| {
-            let blank = || Known { manifest: manifest.clone(), compiled_at: Utc::now(), code: BTreeMap::new() };
+            let blank = || Known {
+                manifest: manifest.clone(),
+                compiled_at: Utc::now(),
+                code: BTreeMap::new(),
+            };
             let known = index.plugins.entry(sha256.into()).or_insert_with(blank);
-            known.code.extend(saved.clone().map(|digest| (file_name.clone(), digest)));
+            known
+                .code
+                .extend(saved.clone().map(|digest| (file_name.clone(), digest)));
             self.prune(index);
         });
         Ok(code)
     }
 
     fn load(&self, sha256: &str, file_name: &str) -> Option<Component> {
-        let written = self.index().borrow().plugins.get(sha256)?.code.get(file_name)?.clone();
+        let written = self
+            .index()
+            .borrow()
+            .plugins
+            .get(sha256)?
+            .code
+            .get(file_name)?
+            .clone();
         let path = self.code_dir().join(file_name);
         let stamp = Stamp::of(&path.metadata().or_log()?);
         if stamp == written.stamp {
@@ -152,7 +188,13 @@ impl Cache {
         }
         self.record(|index| {
             if let Some(known) = index.plugins.get_mut(sha256) {
-                known.code.insert(file_name.into(), Digest { stamp: stamp.clone(), ..written.clone() });
+                known.code.insert(
+                    file_name.into(),
+                    Digest {
+                        stamp: stamp.clone(),
+                        ..written.clone()
+                    },
+                );
             }
         });
         // SAFETY: the hash shows that these are the bytes that `save` wrote.
@@ -165,18 +207,29 @@ impl Cache {
         storage::create_private_dir(&self.code_dir())?;
         // Synced, or a power cut could leave the right stamp on the wrong bytes.
         storage::replace(&path, Kind::Record, &bytes)?;
-        Ok(Digest { stamp: Stamp::of(&path.metadata()?), sha256: storage::sha256(bytes) })
+        Ok(Digest {
+            stamp: Stamp::of(&path.metadata()?),
+            sha256: storage::sha256(bytes),
+        })
     }
 
     fn prune(&self, index: &mut Index) {
         index.sources.retain(|path, _| Path::new(path).exists());
         let bundled = super::bundled::ALL.iter().map(Bundled::sha256);
-        let in_use: Vec<_> =
-            index.sources.values().map(|source| source.sha256.as_str()).chain(bundled.map(|sum| sum as &str)).collect();
+        let in_use: Vec<_> = index
+            .sources
+            .values()
+            .map(|source| source.sha256.as_str())
+            .chain(bundled.map(|sum| sum as &str))
+            .collect();
         let unused = |sha256: &String, known: &mut Known| {
             !in_use.contains(&sha256.as_str()) && Utc::now() - known.compiled_at > KEEP_UNUSED
         };
-        for file_name in index.plugins.extract_if(.., unused).flat_map(|(_, known)| known.code.into_keys()) {
+        for file_name in index
+            .plugins
+            .extract_if(.., unused)
+            .flat_map(|(_, known)| known.code.into_keys())
+        {
             storage::remove_file(&self.code_dir().join(file_name)).or_log();
         }
     }
@@ -197,7 +250,10 @@ impl Cache {
 
     /// A damaged index vouches for nothing, and is rebuilt.
     fn read_index(&self) -> Index {
-        storage::read_json(&self.index_path(), VERSION).or_log().flatten().unwrap_or_default()
+        storage::read_json(&self.index_path(), VERSION)
+            .or_log()
+            .flatten()
+            .unwrap_or_default()
     }
 
     fn index_path(&self) -> PathBuf {
@@ -210,5 +266,6 @@ impl Cache {
 }
 
 pub fn read_plugin(path: &Path) -> Result<Vec<u8>> {
-    storage::read_bytes(path, FILE_LIMIT)?.with_context(|| format!("{} does not exist", path.display()))
+    storage::read_bytes(path, FILE_LIMIT)?
+        .with_context(|| format!("{} does not exist", path.display()))
 }

@@ -20,12 +20,19 @@ const GROWTH_ROOM: u64 = 16 << 20;
 /// Started on first use: most commands call no hook.
 pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut config = Config::new();
-    config.epoch_interruption(true).wasm_backtrace_details(WasmBacktraceDetails::Disable);
+    config
+        .epoch_interruption(true)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable);
     // Neither is used, and both would be loaded with every plugin.
-    config.generate_address_map(false).native_unwind_info(cfg!(windows));
+    config
+        .generate_address_map(false)
+        .native_unwind_info(cfg!(windows));
     if process::has_address_space_limit() {
         // By default each memory reserves 4 GB, which spares its code the bounds checks.
-        config.memory_reservation(0).memory_reservation_for_growth(GROWTH_ROOM).memory_guard_size(1 << 16);
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(GROWTH_ROOM)
+            .memory_guard_size(1 << 16);
     }
     Engine::new(&config).expect("the configuration is valid")
 });
@@ -33,14 +40,17 @@ pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
 /// Takes a component, or a core module that carries its component type, as plain `cargo build` makes.
 pub fn compile(wasm: &[u8]) -> Result<Component> {
     let component: Cow<[u8]> = if Parser::is_core_wasm(wasm) {
-        let encoded = wit_component::ComponentEncoder::default().module(wasm).and_then(|mut encoder| encoder.encode());
+        let encoded = wit_component::ComponentEncoder::default()
+            .module(wasm)
+            .and_then(|mut encoder| encoder.encode());
         encoded.context("not a ctask plugin")?.into()
     } else {
         ensure!(Parser::is_component(wasm), "not a WebAssembly file");
         wasm.into()
     };
     check_api_version(&component)?;
-    Component::from_binary(&ENGINE, &component).map_err(|error| anyhow!("invalid WebAssembly: {}", error.root_cause()))
+    Component::from_binary(&ENGINE, &component)
+        .map_err(|error| anyhow!("invalid WebAssembly: {}", error.root_cause()))
 }
 
 fn check_api_version(component: &[u8]) -> Result<()> {
@@ -48,20 +58,41 @@ fn check_api_version(component: &[u8]) -> Result<()> {
     for payload in Parser::new(0).parse_all(component) {
         match payload.context("invalid WebAssembly")? {
             Payload::ComponentImportSection(imports) => {
-                names.extend(imports.into_iter().map_while(OrLog::or_log).map(|import| import.name.name));
+                names.extend(
+                    imports
+                        .into_iter()
+                        .map_while(OrLog::or_log)
+                        .map(|import| import.name.name),
+                );
             }
             Payload::ComponentExportSection(exports) => {
-                names.extend(exports.into_iter().map_while(OrLog::or_log).map(|export| export.name.name));
+                names.extend(
+                    exports
+                        .into_iter()
+                        .map_while(OrLog::or_log)
+                        .map(|export| export.name.name),
+                );
             }
             _ => {}
         }
     }
     let (major, minor) = API_VERSION;
-    for (_, version) in names.iter().filter_map(|name| name.strip_prefix("ctask:plugin/")?.split_once('@')) {
-        let mut numbers = version.split('.').map(|number| number.parse().or_log().unwrap_or(u64::MAX));
+    for (_, version) in names
+        .iter()
+        .filter_map(|name| name.strip_prefix("ctask:plugin/")?.split_once('@'))
+    {
+        let mut numbers = version
+            .split('.')
+            .map(|number| number.parse().or_log().unwrap_or(u64::MAX));
         let wanted = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-        ensure!(wanted <= API_VERSION, "needs plugin API {version}, and this ctask has {major}.{minor}; upgrade ctask");
-        ensure!(wanted.0 == major, "needs plugin API {version}; rebuild it for {major}.{minor}");
+        ensure!(
+            wanted <= API_VERSION,
+            "needs plugin API {version}, and this ctask has {major}.{minor}; upgrade ctask"
+        );
+        ensure!(
+            wanted.0 == major,
+            "needs plugin API {version}; rebuild it for {major}.{minor}"
+        );
     }
     Ok(())
 }

@@ -18,11 +18,16 @@ impl Plugins {
         let mut questions = Vec::new();
         for plugin in self.active().filter(|plugin| !plugin.is_bundled()) {
             // A broken plugin is reported when its turn comes.
-            let Ok(described) = self.describe(plugin) else { continue };
-            let is_called = |hook: &Hook| *hook != Hook::Check && (*hook != Hook::Agent || plugin.name == agent);
+            let Ok(described) = self.describe(plugin) else {
+                continue;
+            };
+            let is_called = |hook: &Hook| {
+                *hook != Hook::Check && (*hook != Hook::Agent || plugin.name == agent)
+            };
             if self.standing(plugin, described) == Standing::Ungranted
                 && !self.grants.is_declined(&plugin.name, &described.sha256)
-                && (described.manifest.hooks.iter().any(is_called) || self.grants.is_guard(&plugin.name))
+                && (described.manifest.hooks.iter().any(is_called)
+                    || self.grants.is_guard(&plugin.name))
             {
                 questions.push((plugin.name.clone(), described.to_grant()));
             }
@@ -41,28 +46,53 @@ impl Plugins {
 
 /// What the user would be agreeing to, and how that differs from what they agreed to before.
 pub fn explain(name: &str, wanted: &Grant, before: Option<&Grant>) -> String {
-    let Manifest { version, description, hooks, permissions, .. } = &wanted.manifest;
+    let Manifest {
+        version,
+        description,
+        hooks,
+        permissions,
+        ..
+    } = &wanted.manifest;
     let before = before.filter(|before| before.sha256 != wanted.sha256);
     let mut text = format!("plugin {name} {version}");
     if !description.is_empty() {
         text += &format!(": \"{description}\"");
     }
     if let Some(Grant { sha256, manifest }) = before {
-        text +=
-            &format!("\n  Its file has changed since you allowed it: it was {} ({:.12}),", manifest.version, sha256);
+        text += &format!(
+            "\n  Its file has changed since you allowed it: it was {} ({:.12}),",
+            manifest.version, sha256
+        );
         text += &format!(" and is now {version} ({:.12}).", wanted.sha256);
     }
     let mark = |is_old: &dyn Fn(&Manifest) -> bool| {
-        if before.is_some_and(|old| !is_old(&old.manifest)) { " (new)" } else { "" }
+        if before.is_some_and(|old| !is_old(&old.manifest)) {
+            " (new)"
+        } else {
+            ""
+        }
     };
-    let hook_names: Vec<_> =
-        hooks.iter().map(|hook| format!("{}{}", hook.name(), mark(&|old| old.hooks.contains(hook)))).collect();
+    let hook_names: Vec<_> = hooks
+        .iter()
+        .map(|hook| format!("{}{}", hook.name(), mark(&|old| old.hooks.contains(hook))))
+        .collect();
     text += &format!("\n  It runs at: {}.", hook_names.join(", "));
-    text += if permissions.is_empty() { "\n  It wants no permissions." } else { "\n  It wants to:" };
+    text += if permissions.is_empty() {
+        "\n  It wants no permissions."
+    } else {
+        "\n  It wants to:"
+    };
     for permission in permissions {
-        text += &format!("\n    - {}{}", permission.explain(), mark(&|old| old.permissions.contains(permission)));
+        text += &format!(
+            "\n    - {}{}",
+            permission.explain(),
+            mark(&|old| old.permissions.contains(permission))
+        );
     }
-    for dropped in before.iter().flat_map(|old| old.manifest.permissions.difference(permissions)) {
+    for dropped in before
+        .iter()
+        .flat_map(|old| old.manifest.permissions.difference(permissions))
+    {
         text += &format!("\n  It no longer wants `{dropped}`.");
     }
     if hooks.contains(&Hook::PreLaunch) {

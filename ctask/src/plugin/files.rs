@@ -23,12 +23,20 @@ struct SuppliedFile {
 
 impl Ledger {
     pub fn record(&mut self, path: String, supplier: &str, replaceable: bool) {
-        self.0.insert(path, SuppliedFile { suppliers: vec![supplier.into()], replaceable });
+        self.0.insert(
+            path,
+            SuppliedFile {
+                suppliers: vec![supplier.into()],
+                replaceable,
+            },
+        );
     }
 
     /// Each path, and who wrote and then appended to it.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &[String])> {
-        self.0.iter().map(|(path, entry)| (path.as_str(), entry.suppliers.as_slice()))
+        self.0
+            .iter()
+            .map(|(path, entry)| (path.as_str(), entry.suppliers.as_slice()))
     }
 }
 
@@ -55,19 +63,28 @@ pub fn apply(
     for change in changes {
         let is_repeat = !planned.insert(&change.path) && change.write != Write::Append;
         ensure!(!is_repeat, "\"{}\" is in its plan twice", change.path);
-        check(&dir, change, may_write, ledger).map_err(|error| anyhow::anyhow!("\"{}\" {error}", change.path))?;
+        check(&dir, change, may_write, ledger)
+            .map_err(|error| anyhow::anyhow!("\"{}\" {error}", change.path))?;
     }
 
     let mut undos = Vec::new();
     for change in changes {
         if let Err(error) = write(&dir, change, &mut undos) {
-            undos.into_iter().rev().try_for_each(|step| undo(&dir, step)).context("cannot undo a half-applied plan")?;
+            undos
+                .into_iter()
+                .rev()
+                .try_for_each(|step| undo(&dir, step))
+                .context("cannot undo a half-applied plan")?;
             return Err(error).with_context(|| format!("cannot write \"{}\"", change.path));
         }
     }
     let supplier = format!("plugin {plugin}");
     for change in changes {
-        match ledger.0.get_mut(&change.path).filter(|_| change.write == Write::Append) {
+        match ledger
+            .0
+            .get_mut(&change.path)
+            .filter(|_| change.write == Write::Append)
+        {
             Some(entry) => {
                 entry.replaceable = false;
                 entry.suppliers.push(supplier.clone());
@@ -80,17 +97,35 @@ pub fn apply(
 
 fn check(dir: &Dir, change: &FileChange, may_write: bool, ledger: &Ledger) -> Result<()> {
     let needs_permission = paths::needs_write_permission(&change.path, change.write)?;
-    ensure!(may_write || !needs_permission, "needs the `write` permission, which it did not declare");
+    ensure!(
+        may_write || !needs_permission,
+        "needs the `write` permission, which it did not declare"
+    );
 
     let path = Path::new(&change.path);
-    for step in path.ancestors().collect::<Vec<_>>().into_iter().rev().skip(1) {
+    for step in path
+        .ancestors()
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+        .skip(1)
+    {
         // A link that stays inside could still lead to `.git`.
-        ensure!(!dir.symlink_metadata(step).is_ok_and(|found| found.is_symlink()), "goes through a link");
+        ensure!(
+            !dir.symlink_metadata(step)
+                .is_ok_and(|found| found.is_symlink()),
+            "goes through a link"
+        );
     }
-    let Ok(existing) = dir.symlink_metadata(path) else { return Ok(()) };
+    let Ok(existing) = dir.symlink_metadata(path) else {
+        return Ok(());
+    };
     ensure!(existing.is_file(), "exists and is not a file");
     #[cfg(unix)]
-    ensure!(cap_std::fs::MetadataExt::nlink(&existing) == 1, "is a hard link");
+    ensure!(
+        cap_std::fs::MetadataExt::nlink(&existing) == 1,
+        "is a hard link"
+    );
     match ledger.0.get(&change.path) {
         _ if change.write == Write::Append => Ok(()),
         Some(entry) if entry.replaceable && may_write => Ok(()),
@@ -101,16 +136,31 @@ fn check(dir: &Dir, change: &FileChange, may_write: bool, ledger: &Ledger) -> Re
 
 fn write(dir: &Dir, change: &FileChange, undos: &mut Vec<Undo>) -> io::Result<()> {
     let path = PathBuf::from(&change.path);
-    for parent in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev().skip(1) {
+    for parent in path
+        .ancestors()
+        .skip(1)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+        .skip(1)
+    {
         if !dir.is_dir(parent) {
             dir.create_dir(parent)?;
             undos.push(Undo::RemoveDir(parent.into()));
         }
     }
-    let old = if dir.exists(&path) { Some(dir.read(&path)?) } else { None };
+    let old = if dir.exists(&path) {
+        Some(dir.read(&path)?)
+    } else {
+        None
+    };
     let mut options = OpenOptions::new();
     let appends = change.write == Write::Append;
-    options.write(true).create_new(old.is_none()).append(appends).truncate(!appends);
+    options
+        .write(true)
+        .create_new(old.is_none())
+        .append(appends)
+        .truncate(!appends);
     let mut contents = change.contents.clone();
     let undo = match old {
         None => Undo::RemoveFile(path.clone()),
@@ -140,7 +190,9 @@ fn undo(dir: &Dir, step: Undo) -> io::Result<()> {
     match step {
         Undo::RemoveDir(path) => dir.remove_dir(path),
         Undo::RemoveFile(path) => dir.remove_file(path),
-        Undo::Truncate(path, length) => dir.open_with(path, OpenOptions::new().write(true))?.set_len(length),
+        Undo::Truncate(path, length) => dir
+            .open_with(path, OpenOptions::new().write(true))?
+            .set_len(length),
         Undo::Restore(path, contents) => dir.write(path, contents),
     }
 }

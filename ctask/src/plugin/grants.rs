@@ -42,39 +42,57 @@ impl Grants {
 
     pub fn is_granted(&self, name: &str, sha256: &str, manifest: &Manifest) -> bool {
         // A plugin can describe itself differently each time it is asked, so the hash alone is not enough.
-        let covers =
-            |grant: &Grant| grant.sha256 == sha256 && manifest.permissions.is_subset(&grant.manifest.permissions);
+        let covers = |grant: &Grant| {
+            grant.sha256 == sha256 && manifest.permissions.is_subset(&grant.manifest.permissions)
+        };
         self.last_grant(name).is_some_and(covers) && !self.is_declined(name, sha256)
     }
 
     pub fn is_declined(&self, name: &str, sha256: &str) -> bool {
-        self.plugins.get(name).is_some_and(|decisions| decisions.declined.as_deref() == Some(sha256))
+        self.plugins
+            .get(name)
+            .is_some_and(|decisions| decisions.declined.as_deref() == Some(sha256))
     }
 
     /// The user may be relying on it to stop launches.
     pub fn is_guard(&self, name: &str) -> bool {
-        self.last_grant(name).is_some_and(|grant| grant.manifest.hooks.contains(&Hook::PreLaunch))
+        self.last_grant(name)
+            .is_some_and(|grant| grant.manifest.hooks.contains(&Hook::PreLaunch))
     }
 
     pub fn grant(&mut self, dirs: &Dirs, name: &str, grant: Grant) -> Result<()> {
         self.change(dirs, |plugins| {
-            drop(plugins.insert(name.into(), Decisions { last_grant: Some(grant), declined: None }))
+            drop(plugins.insert(
+                name.into(),
+                Decisions {
+                    last_grant: Some(grant),
+                    declined: None,
+                },
+            ))
         })
     }
 
     pub fn decline(&mut self, dirs: &Dirs, name: &str, sha256: &str) -> Result<()> {
-        self.change(dirs, |plugins| plugins.entry(name.into()).or_default().declined = Some(sha256.into()))
+        self.change(dirs, |plugins| {
+            plugins.entry(name.into()).or_default().declined = Some(sha256.into())
+        })
     }
 
     pub fn forget(&mut self, dirs: &Dirs, name: &str) -> Result<()> {
         self.change(dirs, |plugins| drop(plugins.remove(name)))
     }
 
-    fn change(&mut self, dirs: &Dirs, change: impl FnOnce(&mut BTreeMap<String, Decisions>)) -> Result<()> {
+    fn change(
+        &mut self,
+        dirs: &Dirs,
+        change: impl FnOnce(&mut BTreeMap<String, Decisions>),
+    ) -> Result<()> {
         fs_err::create_dir_all(&dirs.config)?;
-        *self = dirs
-            .locks()
-            .rewrite_json(&path(dirs), Kind::Document, VERSION, |all: &mut Self| change(&mut all.plugins))?;
+        *self =
+            dirs.locks()
+                .rewrite_json(&path(dirs), Kind::Document, VERSION, |all: &mut Self| {
+                    change(&mut all.plugins)
+                })?;
         Ok(())
     }
 }

@@ -32,17 +32,24 @@ pub struct Finalized {
 
 impl Plugins {
     pub fn seed(&self, facts: &Facts, ledger: &mut Ledger) {
-        let input = Input { facts: facts.clone(), ..Input::default() };
+        let input = Input {
+            facts: facts.clone(),
+            ..Input::default()
+        };
         for plugin in self.active() {
-            let applied = self
-                .call_if_exported(plugin, Hook::Seed, &input, |plan| self.write_files(plugin, facts, &plan, ledger));
+            let applied = self.call_if_exported(plugin, Hook::Seed, &input, |plan| {
+                self.write_files(plugin, facts, &plan, ledger)
+            });
             self.warn_of(plugin, Hook::Seed, applied);
         }
     }
 
     /// Fails if a plugin that may be a guard refuses, fails or cannot run.
     pub fn pre_launch(&self, facts: &Facts) -> Result<LaunchChanges> {
-        let input = Input { facts: facts.clone(), ..Input::default() };
+        let input = Input {
+            facts: facts.clone(),
+            ..Input::default()
+        };
         let mut changes = LaunchChanges::default();
         for plugin in self.active() {
             let merge = |plan: Plan| {
@@ -57,35 +64,59 @@ impl Plugins {
             };
             if plugin.is_bundled() || self.grants.is_guard(&plugin.name) {
                 // A guard whose new file has lost the hook must not pass in silence.
-                let admitted = if plugin.is_bundled() { Ok(()) } else { self.admit(plugin).map(drop) };
-                let called = admitted.and_then(|()| self.call_if_exported(plugin, Hook::PreLaunch, &input, merge));
+                let admitted = if plugin.is_bundled() {
+                    Ok(())
+                } else {
+                    self.admit(plugin).map(drop)
+                };
+                let called = admitted
+                    .and_then(|()| self.call_if_exported(plugin, Hook::PreLaunch, &input, merge));
                 called.map_err(|cause| stopped_launch(plugin, Hook::PreLaunch, &cause))?;
             } else {
-                self.warn_of(plugin, Hook::PreLaunch, self.call_if_exported(plugin, Hook::PreLaunch, &input, merge));
+                self.warn_of(
+                    plugin,
+                    Hook::PreLaunch,
+                    self.call_if_exported(plugin, Hook::PreLaunch, &input, merge),
+                );
             }
         }
         Ok(changes)
     }
 
     pub fn finalize(&self, facts: &Facts, ended: Ended) -> Finalized {
-        let input = Input { facts: facts.clone(), ended, ..Input::default() };
+        let input = Input {
+            facts: facts.clone(),
+            ended,
+            ..Input::default()
+        };
         let mut notes = Vec::new();
         let mut ledger = Ledger::default();
         for plugin in self.active() {
             let applied = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
                 self.write_files(plugin, facts, &plan, &mut ledger)?;
-                notes.extend(plan.notes.iter().map(|note| format!("{}: {note}", plugin.name)));
+                notes.extend(
+                    plan.notes
+                        .iter()
+                        .map(|note| format!("{}: {note}", plugin.name)),
+                );
                 Ok(())
             });
             self.warn_of(plugin, Hook::Finalize, applied);
         }
-        Finalized { notes, wrote_files: ledger.entries().next().is_some() }
+        Finalized {
+            notes,
+            wrote_files: ledger.entries().next().is_some(),
+        }
     }
 
     /// Shows the finalize hooks all that is about to be committed. Their files were written when the session ended, so
     /// only their words count here. One that cannot look holds the commit too.
     pub fn review(&self, facts: &Facts, ended: Ended) -> Review {
-        let input = Input { facts: facts.clone(), ended, ..Input::default() };
+        let input = Input {
+            facts: facts.clone(),
+            ended,
+            ..Input::default()
+        };
         let mut review = Review::default();
         for plugin in self.active() {
             let was_trusted = self
@@ -93,8 +124,15 @@ impl Plugins {
                 .last_grant(&plugin.name)
                 .is_some_and(|grant| grant.manifest.hooks.contains(&Hook::Finalize));
             let called = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
-                review.notes.extend(plan.notes.iter().map(|note| format!("{}: {note}", plugin.name)));
-                review.holds.extend(plan.refusal.map(|reason| format!("{} says {reason}", plugin.name)));
+                review.notes.extend(
+                    plan.notes
+                        .iter()
+                        .map(|note| format!("{}: {note}", plugin.name)),
+                );
+                review.holds.extend(
+                    plan.refusal
+                        .map(|reason| format!("{} says {reason}", plugin.name)),
+                );
                 Ok(())
             });
             if let Err(cause) = called
@@ -113,10 +151,14 @@ impl Plugins {
             let name = &plugin.name;
             let fix = format!("mend or replace it, or run `ctask plugin disable {name}`");
             if !plugin.is_bundled() {
-                match self.admit(plugin).and_then(|described| plugin.settings.limits().map(|_| described)) {
-                    Ok(described) => {
-                        rows.push(Check::pass(format!("Plugin {name} {} loads", described.manifest.version)))
-                    }
+                match self
+                    .admit(plugin)
+                    .and_then(|described| plugin.settings.limits().map(|_| described))
+                {
+                    Ok(described) => rows.push(Check::pass(format!(
+                        "Plugin {name} {} loads",
+                        described.manifest.version
+                    ))),
                     Err(cause) => {
                         rows.push(Check::fail(format!("plugin {name}: {cause:#}"), fix));
                         continue;
@@ -124,12 +166,17 @@ impl Plugins {
                 }
             }
             let called = self.call_if_exported(plugin, Hook::Check, &Input::default(), |plan| {
-                rows.extend(
-                    plan.checks.into_iter().map(|row| Check { message: format!("{name}: {}", row.message), ..row }),
-                );
+                rows.extend(plan.checks.into_iter().map(|row| Check {
+                    message: format!("{name}: {}", row.message),
+                    ..row
+                }));
                 Ok(())
             });
-            rows.extend(called.err().map(|cause| Check::fail(failure(plugin, Hook::Check, &cause), fix)));
+            rows.extend(
+                called
+                    .err()
+                    .map(|cause| Check::fail(failure(plugin, Hook::Check, &cause), fix)),
+            );
         }
         rows
     }
@@ -138,48 +185,78 @@ impl Plugins {
     /// start without the settings that the user expects.
     pub fn adapter(&self, program: &str) -> Result<Option<Adapter>> {
         let name = normal_name(program);
-        let Some(plugin) = self.active().find(|plugin| plugin.name == name) else { return Ok(None) };
+        let Some(plugin) = self.active().find(|plugin| plugin.name == name) else {
+            return Ok(None);
+        };
         let admit = || -> Result<Option<Adapter>> {
             if !self.exports(plugin, Hook::Agent)? {
                 return Ok(None);
             }
             let described = self.admit(plugin)?;
             let may_launch = described.manifest.permissions.contains(&Permission::Launch);
-            ensure!(may_launch, "needs the `launch` permission, which it did not declare");
+            ensure!(
+                may_launch,
+                "needs the `launch` permission, which it did not declare"
+            );
             let file = plugin.file().map(PathBuf::from);
-            Ok(Some(Adapter { name: plugin.name.clone(), file, settings: plugin.settings.clone() }))
+            Ok(Some(Adapter {
+                name: plugin.name.clone(),
+                file,
+                settings: plugin.settings.clone(),
+            }))
         };
         admit().map_err(|cause| stopped_launch(plugin, Hook::Agent, &cause))
     }
 
     /// The names of the agent programs that have an adapter.
     pub fn agents(&self) -> Vec<String> {
-        let adapters = self.active().filter(|plugin| self.exports(plugin, Hook::Agent).or_log().unwrap_or(false));
+        let adapters = self
+            .active()
+            .filter(|plugin| self.exports(plugin, Hook::Agent).or_log().unwrap_or(false));
         adapters.map(|plugin| plugin.name.clone()).collect()
     }
 
     /// Whether `name` is an agent plugin that the user or ctask has vouched for.
     pub fn is_agent(&self, name: &str) -> bool {
-        self.active().filter(|plugin| plugin.name == name).any(|plugin| {
-            let is_granted =
-                || self.describe(plugin).is_ok_and(|described| self.standing(plugin, described) == Standing::Granted);
-            self.exports(plugin, Hook::Agent).or_log().unwrap_or(false) && (plugin.is_bundled() || is_granted())
-        })
+        self.active()
+            .filter(|plugin| plugin.name == name)
+            .any(|plugin| {
+                let is_granted = || {
+                    self.describe(plugin).is_ok_and(|described| {
+                        self.standing(plugin, described) == Standing::Granted
+                    })
+                };
+                self.exports(plugin, Hook::Agent).or_log().unwrap_or(false)
+                    && (plugin.is_bundled() || is_granted())
+            })
     }
 
     /// One step of an adapter.
-    pub fn step(&self, adapter: &Adapter, facts: &Facts, request: &Request, event: Event) -> Result<Vec<Action>> {
+    pub fn step(
+        &self,
+        adapter: &Adapter,
+        facts: &Facts,
+        request: &Request,
+        event: Event,
+    ) -> Result<Vec<Action>> {
         let plugin = self.all.iter().find(|plugin| plugin.name == adapter.name);
         let plugin = plugin.ok_or_else(|| anyhow!("plugin {} is gone", adapter.name))?;
         let is_launch = event.kind == "launch";
-        let input = Input { facts: facts.clone(), request: request.clone(), event, ..Input::default() };
-        self.call(plugin, Hook::Agent, input).map(|plan| plan.actions).map_err(|cause| {
-            if is_launch {
-                stopped_launch(plugin, Hook::Agent, &cause)
-            } else {
-                anyhow!(failure(plugin, Hook::Agent, &cause))
-            }
-        })
+        let input = Input {
+            facts: facts.clone(),
+            request: request.clone(),
+            event,
+            ..Input::default()
+        };
+        self.call(plugin, Hook::Agent, input)
+            .map(|plan| plan.actions)
+            .map_err(|cause| {
+                if is_launch {
+                    stopped_launch(plugin, Hook::Agent, &cause)
+                } else {
+                    anyhow!(failure(plugin, Hook::Agent, &cause))
+                }
+            })
     }
 
     fn call_if_exported(
@@ -189,20 +266,39 @@ impl Plugins {
         input: &Input,
         accept: impl FnOnce(Plan) -> Result<()>,
     ) -> Result<()> {
-        let is_idle = matches!(plugin.source, Source::Bundled(bundled) if bundled.is_idle(&plugin.settings));
-        if !is_idle && self.exports(plugin, hook)? { accept(self.call(plugin, hook, input.clone())?) } else { Ok(()) }
+        let is_idle =
+            matches!(plugin.source, Source::Bundled(bundled) if bundled.is_idle(&plugin.settings));
+        if !is_idle && self.exports(plugin, hook)? {
+            accept(self.call(plugin, hook, input.clone())?)
+        } else {
+            Ok(())
+        }
     }
 
     fn call(&self, plugin: &Plugin, hook: Hook, input: Input) -> Result<Plan> {
         let outcome = self.invoke(plugin, self.admit(plugin)?, hook, input);
-        if !outcome.logs.is_empty() && std::env::var_os("CTASK_PLUGIN_LOG").is_some_and(|value| value == "1") {
-            outcome.logs.iter().for_each(|line| event::note(format_args!("plugin {}: {}", plugin.name, message(line))));
+        if !outcome.logs.is_empty()
+            && std::env::var_os("CTASK_PLUGIN_LOG").is_some_and(|value| value == "1")
+        {
+            outcome.logs.iter().for_each(|line| {
+                event::note(format_args!("plugin {}: {}", plugin.name, message(line)))
+            });
         }
         outcome.plan
     }
 
-    fn write_files(&self, plugin: &Plugin, facts: &Facts, plan: &Plan, ledger: &mut Ledger) -> Result<()> {
-        let may_write = self.describe(plugin)?.manifest.permissions.contains(&Permission::Write);
+    fn write_files(
+        &self,
+        plugin: &Plugin,
+        facts: &Facts,
+        plan: &Plan,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let may_write = self
+            .describe(plugin)?
+            .manifest
+            .permissions
+            .contains(&Permission::Write);
         files::apply(&facts.path, &plugin.name, may_write, &plan.files, ledger)
     }
 
@@ -226,18 +322,37 @@ pub struct Adapter {
 impl Adapter {
     /// A set of plugins that holds only this one.
     pub fn load(&self, dirs: &Dirs) -> Result<Plugins> {
-        let bundled = || super::bundled::ALL.iter().find(|bundled| bundled.name == self.name).map(Source::Bundled);
+        let bundled = || {
+            super::bundled::ALL
+                .iter()
+                .find(|bundled| bundled.name == self.name)
+                .map(Source::Bundled)
+        };
         let source = self.file.clone().map(Source::File).or_else(bundled);
-        let plugin = source.map(|source| Plugin::new(self.name.clone(), source, self.settings.clone()));
+        let plugin =
+            source.map(|source| Plugin::new(self.name.clone(), source, self.settings.clone()));
         Plugins::of(plugin.into_iter().collect(), dirs, None)
     }
 }
 
 fn failure(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> String {
-    format!("plugin {}, {} hook: {}", plugin.name, hook.name(), message(&format!("{cause:#}")))
+    format!(
+        "plugin {}, {} hook: {}",
+        plugin.name,
+        hook.name(),
+        message(&format!("{cause:#}"))
+    )
 }
 
 fn stopped_launch(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> anyhow::Error {
-    let flag = if plugin.is_bundled() { "" } else { "pass --no-plugins or " };
-    anyhow!("{}. To start without it, {flag}run `ctask plugin disable {}`", failure(plugin, hook, cause), plugin.name)
+    let flag = if plugin.is_bundled() {
+        ""
+    } else {
+        "pass --no-plugins or "
+    };
+    anyhow!(
+        "{}. To start without it, {flag}run `ctask plugin disable {}`",
+        failure(plugin, hook, cause),
+        plugin.name
+    )
 }

@@ -49,13 +49,24 @@ impl Plugins {
     }
 
     fn named(&self, name: &str) -> Result<&Plugin> {
-        let plugin = self.all.iter().find(|plugin| plugin.name == normal_name(name));
-        plugin.with_context(|| format!("there is no plugin named \"{name}\"{}", text::did_you_mean(name, self.names())))
+        let plugin = self
+            .all
+            .iter()
+            .find(|plugin| plugin.name == normal_name(name));
+        plugin.with_context(|| {
+            format!(
+                "there is no plugin named \"{name}\"{}",
+                text::did_you_mean(name, self.names())
+            )
+        })
     }
 
     fn users(&self, name: &str) -> Result<(&Plugin, &Path)> {
         match self.named(name)? {
-            plugin @ Plugin { source: Source::File(path), .. } => Ok((plugin, path)),
+            plugin @ Plugin {
+                source: Source::File(path),
+                ..
+            } => Ok((plugin, path)),
             _ => bail!(
                 "{name} is bundled with ctask and always granted; to turn it off, run: ctask plugin disable {name}"
             ),
@@ -73,7 +84,11 @@ impl Plugins {
             Some(_) if described.is_ok() && limits.is_ok() => "ungranted",
             Some(_) => "broken",
         };
-        let manifest = described.as_ref().map(|described| described.manifest.clone()).or_log().unwrap_or_default();
+        let manifest = described
+            .as_ref()
+            .map(|described| described.manifest.clone())
+            .or_log()
+            .unwrap_or_default();
         Ok(Overview {
             name: plugin.name.clone(),
             version: manifest.version,
@@ -81,10 +96,19 @@ impl Plugins {
             state,
             problem: problem.map(|problem| problem.to_string()),
             file: plugin.file().map(PathBuf::from),
-            granted: described.as_ref().is_ok_and(|described| self.standing(plugin, described) == Standing::Granted),
-            sha256: described.map(|described| described.sha256.clone()).or_log().unwrap_or_default(),
+            granted: described
+                .as_ref()
+                .is_ok_and(|described| self.standing(plugin, described) == Standing::Granted),
+            sha256: described
+                .map(|described| described.sha256.clone())
+                .or_log()
+                .unwrap_or_default(),
             hooks: manifest.hooks,
-            permissions: manifest.permissions.iter().map(ToString::to_string).collect(),
+            permissions: manifest
+                .permissions
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             settings: plugin.settings.keys(),
             limits: limits.or_log().unwrap_or_default(),
         })
@@ -93,26 +117,41 @@ impl Plugins {
     /// Validates, compiles, asks and copies. Returns the plugin's name.
     pub fn install(&mut self, config: &Config, file: &Path, user: &dyn Prompter) -> Result<String> {
         let (_, name, described) = Self::candidate(config, file, &[])?;
-        ensure!(!name.starts_with('.'), "{} is hidden; rename it", file.display());
+        ensure!(
+            !name.starts_with('.'),
+            "{} is hidden; rename it",
+            file.display()
+        );
         let wasm = read_plugin(file)?;
-        ensure!(storage::sha256(&wasm) == described.sha256, "{} changed while it was being checked", file.display());
+        ensure!(
+            storage::sha256(&wasm) == described.sha256,
+            "{} changed while it was being checked",
+            file.display()
+        );
 
         let grant = described.to_grant();
         let old = self.named(&name).or_log();
-        event::note(consent::explain(&name, &grant, self.grants.last_grant(&name)));
+        event::note(consent::explain(
+            &name,
+            &grant,
+            self.grants.last_grant(&name),
+        ));
         let replaces_bundled = old.is_some_and(Plugin::is_bundled);
         if replaces_bundled {
             event::warn(format_args!("it replaces the bundled {name} plugin"));
         }
         // One that could run unasked if it were dropped in needs no answer, and gets no grant.
-        let is_guard = grant.manifest.hooks.contains(&Hook::PreLaunch) || self.grants.is_guard(&name);
+        let is_guard =
+            grant.manifest.hooks.contains(&Hook::PreLaunch) || self.grants.is_guard(&name);
         let needs_grant = !grant.manifest.permissions.is_empty() || is_guard;
         if needs_grant || replaces_bundled {
             require_consent("Install it?", user)?;
         }
         let dir = registry::directory(&self.dirs);
         fs_err::create_dir_all(&dir)?;
-        let target = old.and_then(Plugin::file).map_or_else(|| dir.join(format!("{name}.wasm")), PathBuf::from);
+        let target = old
+            .and_then(Plugin::file)
+            .map_or_else(|| dir.join(format!("{name}.wasm")), PathBuf::from);
         storage::replace(&target, Kind::Record, wasm)?;
         if needs_grant {
             self.grants.grant(&self.dirs, &name, grant)?;
@@ -127,9 +166,17 @@ impl Plugins {
 
     pub fn grant(&mut self, name: &str, user: &dyn Prompter) -> Result<()> {
         let (plugin, _) = self.users(name)?;
-        let (name, grant) =
-            (plugin.name.clone(), self.describe(plugin).with_context(|| format!("plugin {name}"))?.to_grant());
-        event::note(consent::explain(&name, &grant, self.grants.last_grant(&name)));
+        let (name, grant) = (
+            plugin.name.clone(),
+            self.describe(plugin)
+                .with_context(|| format!("plugin {name}"))?
+                .to_grant(),
+        );
+        event::note(consent::explain(
+            &name,
+            &grant,
+            self.grants.last_grant(&name),
+        ));
         require_consent("Allow it?", user)?;
         self.grants.grant(&self.dirs, &name, grant)
     }
@@ -138,7 +185,9 @@ impl Plugins {
         let name = self.users(name)?.0.name.clone();
         let grant = self.grants.last_grant(&name);
         let sha256 = grant
-            .with_context(|| format!("{name} has no grant; to turn it off, run: ctask plugin disable {name}"))?
+            .with_context(|| {
+                format!("{name} has no grant; to turn it off, run: ctask plugin disable {name}")
+            })?
             .sha256
             .clone();
         self.grants.decline(&self.dirs, &name, &sha256)?;
@@ -155,21 +204,36 @@ impl Plugins {
         let name = &self.named(name)?.name;
         let path = self.dirs.config_file();
         fs_err::create_dir_all(&self.dirs.config)?;
-        self.dirs.locks().rewrite(&path, Kind::Document, config::FILE_LIMIT, |toml| {
-            let toml = toml.unwrap_or_default();
-            let mut document: DocumentMut = toml.parse().with_context(|| format!("cannot parse {}", path.display()))?;
-            let plugins = subtable(document.as_item_mut(), "plugins")?;
-            subtable(plugins, name)?["enabled"] = toml_edit::value(enabled);
-            let edited = document.to_string();
-            Ok(if toml.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
-        })
+        self.dirs
+            .locks()
+            .rewrite(&path, Kind::Document, config::FILE_LIMIT, |toml| {
+                let toml = toml.unwrap_or_default();
+                let mut document: DocumentMut = toml
+                    .parse()
+                    .with_context(|| format!("cannot parse {}", path.display()))?;
+                let plugins = subtable(document.as_item_mut(), "plugins")?;
+                subtable(plugins, name)?["enabled"] = toml_edit::value(enabled);
+                let edited = document.to_string();
+                Ok(if toml.contains("\r\n") {
+                    edited.replace("\r\n", "\n").replace('\n', "\r\n")
+                } else {
+                    edited
+                })
+            })
     }
 }
 
 /// The table of this name, in whatever spelling the user gave it.
 fn subtable<'a>(parent: &'a mut Item, name: &str) -> Result<&'a mut Item> {
-    let parent = parent.as_table_like_mut().context("plugins in config.toml is not a table")?;
-    let key = parent.iter().map(|(key, _)| key).find(|key| normal_name(key) == name).unwrap_or(name).to_string();
+    let parent = parent
+        .as_table_like_mut()
+        .context("plugins in config.toml is not a table")?;
+    let key = parent
+        .iter()
+        .map(|(key, _)| key)
+        .find(|key| normal_name(key) == name)
+        .unwrap_or(name)
+        .to_string();
     let mut empty = Table::new();
     empty.set_implicit(true);
     let table = parent.entry(&key).or_insert(Item::Table(empty));

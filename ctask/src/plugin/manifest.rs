@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 /// The version of the WIT package in `wit/`.
 pub const API_VERSION: (u64, u64) = (1, 0);
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Hook {
@@ -20,7 +22,13 @@ pub enum Hook {
 }
 
 impl Hook {
-    pub const ALL: [Self; 5] = [Self::Seed, Self::PreLaunch, Self::Finalize, Self::Check, Self::Agent];
+    pub const ALL: [Self; 5] = [
+        Self::Seed,
+        Self::PreLaunch,
+        Self::Finalize,
+        Self::Check,
+        Self::Agent,
+    ];
 
     /// The name of both its interface and the function in it.
     pub fn name(self) -> &'static str {

@@ -36,10 +36,20 @@ pub fn needs_write_permission(path: &str, write: Write) -> Result<bool> {
         path.len() <= 1024 && parts.iter().all(|part| is_plain_name(part)),
         "is not a plain path inside the workspace"
     );
-    let is_ctasks = matches!(parts[..], ["task.yaml", ..] | ["logs"] | ["logs", "sessions.log", ..]);
-    ensure!(!is_ctasks && !parts.iter().any(|part| matches!(*part, ".git" | ".ctask")), "belongs to git or ctask");
+    let is_ctasks = matches!(
+        parts[..],
+        ["task.yaml", ..] | ["logs"] | ["logs", "sessions.log", ..]
+    );
+    ensure!(
+        !is_ctasks && !parts.iter().any(|part| matches!(*part, ".git" | ".ctask")),
+        "belongs to git or ctask"
+    );
 
-    let is_appendable = |name: &str| APPENDABLE.iter().any(|appendable| appendable.eq_ignore_ascii_case(name));
+    let is_appendable = |name: &str| {
+        APPENDABLE
+            .iter()
+            .any(|appendable| appendable.eq_ignore_ascii_case(name))
+    };
     match write {
         Write::Append if APPENDABLE.contains(&path.rsplit('/').next().unwrap_or(path)) => Ok(true),
         Write::Append => bail!("cannot be appended to; only {} can", APPENDABLE.join(", ")),
@@ -56,7 +66,10 @@ fn is_plain_name(name: &str) -> bool {
         matches!(c, '\\' | ':' | '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
             || c.is_control()
     };
-    let is_alias = name.split('~').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_digit()));
+    let is_alias = name
+        .split('~')
+        .skip(1)
+        .any(|after| after.starts_with(|c: char| c.is_ascii_digit()));
     !name.is_empty() && !name.ends_with(['.', ' ']) && !name.contains(is_odd) && !is_alias
 }
 
@@ -66,8 +79,11 @@ fn is_mere_document(parts: &[&str]) -> bool {
         stem.is_some_and(|stem| stem.is_empty() || ACTED_ON.contains(&stem))
     };
     let name = parts.last().unwrap_or(&"");
-    let is_pip_input = name.ends_with(".txt") && parts.iter().any(|part| part.contains("requirements"));
-    (name.ends_with(".md") || name.ends_with(".txt")) && !is_pip_input && !parts.iter().any(is_special)
+    let is_pip_input =
+        name.ends_with(".txt") && parts.iter().any(|part| part.contains("requirements"));
+    (name.ends_with(".md") || name.ends_with(".txt"))
+        && !is_pip_input
+        && !parts.iter().any(is_special)
 }
 
 #[cfg(test)]
@@ -87,17 +103,32 @@ mod tests {
 
     #[test]
     fn what_gets_obeyed_or_run_needs_permission() {
-        for path in ["Agents.MD", "a/claude.local.md", "todo.md", "ＴＯＤＯ.md", ".x/a.md", "a.sh", "CMakeLists.txt"]
-        {
+        for path in [
+            "Agents.MD",
+            "a/claude.local.md",
+            "todo.md",
+            "ＴＯＤＯ.md",
+            ".x/a.md",
+            "a.sh",
+            "CMakeLists.txt",
+        ] {
             assert!(needs_write_permission(path, Write::Add).unwrap(), "{path}");
         }
     }
 
     #[test]
     fn some_paths_are_never_written() {
-        for path in
-            ["../a.md", "/a.md", "", ".GIT/config", "a/.git/x", ".g\u{200c}it/x", "GIT~1/x", "Task.yaml", "claude.md"]
-        {
+        for path in [
+            "../a.md",
+            "/a.md",
+            "",
+            ".GIT/config",
+            "a/.git/x",
+            ".g\u{200c}it/x",
+            "GIT~1/x",
+            "Task.yaml",
+            "claude.md",
+        ] {
             assert!(needs_write_permission(path, Write::Add).is_err(), "{path}");
         }
     }

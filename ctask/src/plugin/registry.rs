@@ -61,23 +61,40 @@ pub enum Standing {
 
 impl Described {
     pub fn to_grant(&self) -> Grant {
-        Grant { sha256: self.sha256.clone(), manifest: self.manifest.clone() }
+        Grant {
+            sha256: self.sha256.clone(),
+            manifest: self.manifest.clone(),
+        }
     }
 }
 
 impl Plugin {
     pub(super) fn new(name: String, source: Source, settings: Settings) -> Self {
-        Self { name, source, settings, described: OnceCell::new(), reported: Cell::new(false) }
+        Self {
+            name,
+            source,
+            settings,
+            described: OnceCell::new(),
+            reported: Cell::new(false),
+        }
     }
 
     fn configured(name: String, source: Source, config: &Config, overrides: &[Override]) -> Self {
-        let table = config.plugins.iter().find(|(key, _)| normal_name(key) == name).map(|(_, table)| table);
+        let table = config
+            .plugins
+            .iter()
+            .find(|(key, _)| normal_name(key) == name)
+            .map(|(_, table)| table);
         let settings = Settings::new(table, overrides.iter().filter(|set| set.plugin == name));
         Self::new(name, source, settings)
     }
 
     pub fn file(&self) -> Option<&Path> {
-        if let Source::File(path) = &self.source { Some(path) } else { None }
+        if let Source::File(path) = &self.source {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     pub fn is_bundled(&self) -> bool {
@@ -87,34 +104,62 @@ impl Plugin {
 
 impl Plugins {
     /// Lists the plugins without loading any. With a category, those that do not apply to it never run.
-    pub fn discover(config: &Config, selection: &Selection, category: Option<&str>) -> Result<Self> {
-        let mut sources: BTreeMap<_, _> =
-            bundled::ALL.iter().map(|plugin| (plugin.name.to_string(), Source::Bundled(plugin))).collect();
+    pub fn discover(
+        config: &Config,
+        selection: &Selection,
+        category: Option<&str>,
+    ) -> Result<Self> {
+        let mut sources: BTreeMap<_, _> = bundled::ALL
+            .iter()
+            .map(|plugin| (plugin.name.to_string(), Source::Bundled(plugin)))
+            .collect();
         let users = user_files(&directory(&config.dirs))?;
         if let Some(set) = selection
             .overrides
             .iter()
             .find(|set| !sources.contains_key(&set.plugin) && !users.contains_key(&set.plugin))
         {
-            let hint = text::did_you_mean(&set.plugin, sources.keys().chain(users.keys()).map(String::as_str));
+            let hint = text::did_you_mean(
+                &set.plugin,
+                sources.keys().chain(users.keys()).map(String::as_str),
+            );
             bail!("--set: there is no plugin named \"{}\"{hint}", set.plugin);
         }
         if !selection.bundled_only {
-            sources.extend(users.into_iter().map(|(name, path)| (name, Source::File(path))));
+            sources.extend(
+                users
+                    .into_iter()
+                    .map(|(name, path)| (name, Source::File(path))),
+            );
         }
-        let configure = |(name, source)| Plugin::configured(name, source, config, &selection.overrides);
-        Self::of(sources.into_iter().map(configure).collect(), &config.dirs, category)
+        let configure =
+            |(name, source)| Plugin::configured(name, source, config, &selection.overrides);
+        Self::of(
+            sources.into_iter().map(configure).collect(),
+            &config.dirs,
+            category,
+        )
     }
 
     /// A set that holds only the plugin in `file`, which need not be installed; with its name and description.
-    pub(super) fn candidate(config: &Config, file: &Path, overrides: &[Override]) -> Result<(Self, String, Described)> {
+    pub(super) fn candidate(
+        config: &Config,
+        file: &Path,
+        overrides: &[Override],
+    ) -> Result<(Self, String, Described)> {
         let name = name_of(file);
         if let Some(set) = overrides.iter().find(|set| set.plugin != name) {
-            bail!("--set: this plugin is named \"{name}\", not \"{}\"", set.plugin);
+            bail!(
+                "--set: this plugin is named \"{name}\", not \"{}\"",
+                set.plugin
+            );
         }
         let plugin = Plugin::configured(name.clone(), Source::File(file.into()), config, overrides);
         let plugins = Self::of(vec![plugin], &config.dirs, None)?;
-        let described = plugins.describe(&plugins.all[0]).with_context(|| file.display().to_string())?.clone();
+        let described = plugins
+            .describe(&plugins.all[0])
+            .with_context(|| file.display().to_string())?
+            .clone();
         Ok((plugins, name, described))
     }
 
@@ -124,15 +169,30 @@ impl Plugins {
     }
 
     pub(super) fn of(all: Vec<Plugin>, dirs: &Dirs, category: Option<&str>) -> Result<Self> {
-        let grants = if all.iter().all(Plugin::is_bundled) { Grants::default() } else { Grants::read(dirs)? };
-        Ok(Self { all, dirs: dirs.clone(), grants, category: category.map(String::from), cache: Cache::new(dirs) })
+        let grants = if all.iter().all(Plugin::is_bundled) {
+            Grants::default()
+        } else {
+            Grants::read(dirs)?
+        };
+        Ok(Self {
+            all,
+            dirs: dirs.clone(),
+            grants,
+            category: category.map(String::from),
+            cache: Cache::new(dirs),
+        })
     }
 
     /// The plugins that are enabled and apply here.
     pub(super) fn active(&self) -> impl Iterator<Item = &Plugin> {
-        let applies =
-            |plugin: &Plugin| self.category.as_ref().is_none_or(|category| plugin.settings.applies_to(category));
-        self.all.iter().filter(move |plugin| plugin.settings.is_enabled() && applies(plugin))
+        let applies = |plugin: &Plugin| {
+            self.category
+                .as_ref()
+                .is_none_or(|category| plugin.settings.applies_to(category))
+        };
+        self.all
+            .iter()
+            .filter(move |plugin| plugin.settings.is_enabled() && applies(plugin))
     }
 
     /// Compiles the plugin if this version of it is new.
@@ -142,9 +202,17 @@ impl Plugins {
             if self.cache.manifest(&sha256).is_none() {
                 self.cache.code(&plugin.name, &plugin.source, &sha256)?;
             }
-            Ok(Described { manifest: self.cache.manifest(&sha256).context("it has no description")?, sha256 })
+            Ok(Described {
+                manifest: self
+                    .cache
+                    .manifest(&sha256)
+                    .context("it has no description")?,
+                sha256,
+            })
         };
-        let described = plugin.described.get_or_init(|| describe().map_err(|error| message(&format!("{error:#}"))));
+        let described = plugin
+            .described
+            .get_or_init(|| describe().map_err(|error| message(&format!("{error:#}"))));
         described.as_ref().map_err(|cause| anyhow!("{cause}"))
     }
 
@@ -156,7 +224,11 @@ impl Plugins {
     }
 
     pub fn standing(&self, plugin: &Plugin, described: &Described) -> Standing {
-        if plugin.is_bundled() || self.grants.is_granted(&plugin.name, &described.sha256, &described.manifest) {
+        if plugin.is_bundled()
+            || self
+                .grants
+                .is_granted(&plugin.name, &described.sha256, &described.manifest)
+        {
             Standing::Granted
         } else if described.manifest.permissions.is_empty() && !self.grants.is_guard(&plugin.name) {
             Standing::Harmless
@@ -172,22 +244,39 @@ impl Plugins {
             return Ok(described);
         }
         let why = match self.grants.last_grant(&plugin.name) {
-            Some(grant) if grant.sha256 != described.sha256 => "its file has changed since it was granted",
+            Some(grant) if grant.sha256 != described.sha256 => {
+                "its file has changed since it was granted"
+            }
             _ => "it has not been granted",
         };
         bail!("{why}; review it with `ctask plugin grant {}`", plugin.name)
     }
 
     /// Runs a hook with the permissions in `described`, which the caller has decided that it may have.
-    pub(super) fn invoke(&self, plugin: &Plugin, described: &Described, hook: Hook, input: Input) -> Outcome {
-        let code = self.cache.code(&plugin.name, &plugin.source, &described.sha256);
+    pub(super) fn invoke(
+        &self,
+        plugin: &Plugin,
+        described: &Described,
+        hook: Hook,
+        input: Input,
+    ) -> Outcome {
+        let code = self
+            .cache
+            .code(&plugin.name, &plugin.source, &described.sha256);
         let prepared = code.and_then(|code| Ok((code, plugin.settings.limits()?)));
         match prepared {
             Ok((code, limits)) => {
                 let permissions = described.manifest.permissions.clone();
-                sandbox::run(&code, hook, Call::new(input, plugin.settings.clone(), permissions, limits))
+                sandbox::run(
+                    &code,
+                    hook,
+                    Call::new(input, plugin.settings.clone(), permissions, limits),
+                )
             }
-            Err(error) => Outcome { plan: Err(error), logs: Vec::new() },
+            Err(error) => Outcome {
+                plan: Err(error),
+                logs: Vec::new(),
+            },
         }
     }
 }
@@ -199,11 +288,15 @@ pub fn directory(dirs: &Dirs) -> PathBuf {
 pub fn wasm_files(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = match fs_err::read_dir(dir) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-        entries => entries?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?,
+        entries => entries?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<Result<_>>()?,
     };
     // Hidden ones include the `._name.wasm` that macOS leaves on other file systems.
     paths.retain(|path| {
-        path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("wasm")) && !name_of(path).starts_with('.')
+        path.extension()
+            .is_some_and(|kind| kind.eq_ignore_ascii_case("wasm"))
+            && !name_of(path).starts_with('.')
     });
     paths.sort();
     Ok(paths)
@@ -214,9 +307,11 @@ fn user_files(dir: &Path) -> Result<BTreeMap<String, PathBuf>> {
     for path in wasm_files(dir)? {
         let name = name_of(&path);
         match files.get(&name) {
-            Some(first) => {
-                event::warn(format_args!("{} is ignored: {} has the same name", path.display(), first.display()))
-            }
+            Some(first) => event::warn(format_args!(
+                "{} is ignored: {} has the same name",
+                path.display(),
+                first.display()
+            )),
             None => {
                 files.insert(name, path);
             }

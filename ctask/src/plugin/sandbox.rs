@@ -6,7 +6,9 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, Linker, Lower, Resource};
+use wasmtime::component::{
+    Component, ComponentExportIndex, ComponentNamedList, Linker, Lower, Resource,
+};
 use wasmtime::{Store, Trap, UpdateDeadline};
 
 use super::compile::ENGINE;
@@ -26,11 +28,27 @@ pub struct Outcome {
 }
 
 pub fn describe(code: &Component) -> Result<Manifest> {
-    ensure!(export(code, "describe").is_some(), "not a ctask plugin: it does not export ctask:plugin/describe");
-    let call = Call::new(Input::default(), Settings::default(), [].into(), Limits::default());
+    ensure!(
+        export(code, "describe").is_some(),
+        "not a ctask plugin: it does not export ctask:plugin/describe"
+    );
+    let call = Call::new(
+        Input::default(),
+        Settings::default(),
+        [].into(),
+        Limits::default(),
+    );
     let plan = invoke::<_, ()>(code, "describe", call, (handle::<plans::Manifest>(),), Ok).plan;
-    let hooks = Hook::ALL.into_iter().filter(|hook| export(code, hook.name()).is_some()).collect();
-    Ok(Manifest { hooks, ..plan.map_err(|error| anyhow!("describe hook: {error}"))?.manifest })
+    let hooks = Hook::ALL
+        .into_iter()
+        .filter(|hook| export(code, hook.name()).is_some())
+        .collect();
+    Ok(Manifest {
+        hooks,
+        ..plan
+            .map_err(|error| anyhow!("describe hook: {error}"))?
+            .manifest
+    })
 }
 
 pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
@@ -38,15 +56,45 @@ pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
     let name = hook.name();
     let answer = |(result,): (Result<(), String>,)| result;
     match hook {
-        Hook::Seed => invoke(code, name, call, (context, handle::<plans::SeedPlan>()), answer),
-        Hook::PreLaunch => invoke(code, name, call, (context, handle::<plans::LaunchPlan>()), answer),
-        Hook::Check => invoke(code, name, call, (context, handle::<plans::Checks>()), answer),
-        Hook::Finalize => {
-            invoke(code, name, call, (context, handle::<context::Session>(), handle::<plans::FinalizePlan>()), answer)
-        }
+        Hook::Seed => invoke(
+            code,
+            name,
+            call,
+            (context, handle::<plans::SeedPlan>()),
+            answer,
+        ),
+        Hook::PreLaunch => invoke(
+            code,
+            name,
+            call,
+            (context, handle::<plans::LaunchPlan>()),
+            answer,
+        ),
+        Hook::Check => invoke(
+            code,
+            name,
+            call,
+            (context, handle::<plans::Checks>()),
+            answer,
+        ),
+        Hook::Finalize => invoke(
+            code,
+            name,
+            call,
+            (
+                context,
+                handle::<context::Session>(),
+                handle::<plans::FinalizePlan>(),
+            ),
+            answer,
+        ),
         Hook::Agent => {
-            let arguments =
-                (context, handle::<agents::Request>(), handle::<agents::Event>(), handle::<agents::Actions>());
+            let arguments = (
+                context,
+                handle::<agents::Request>(),
+                handle::<agents::Event>(),
+                handle::<agents::Actions>(),
+            );
             invoke(code, name, call, arguments, answer)
         }
     }
@@ -58,8 +106,10 @@ fn handle<T: 'static>() -> Resource<T> {
 
 /// Wasmtime matches any version of the interface that is compatible with this one.
 fn export(code: &Component, name: &str) -> Option<ComponentExportIndex> {
-    let interface =
-        code.get_export_index(None, format!("ctask:plugin/{name}@{}.{}.0", API_VERSION.0, API_VERSION.1))?;
+    let interface = code.get_export_index(
+        None,
+        format!("ctask:plugin/{name}@{}.{}.0", API_VERSION.0, API_VERSION.1),
+    )?;
     code.get_export_index(Some(&interface), name)
 }
 
@@ -72,14 +122,22 @@ fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::compo
 ) -> Outcome {
     let mut store = Store::new(&ENGINE, call);
     store.limiter(|call| call);
-    store.epoch_deadline_callback(|store| store.data().check_deadline().map(|()| UpdateDeadline::Continue(1)));
+    store.epoch_deadline_callback(|store| {
+        store
+            .data()
+            .check_deadline()
+            .map(|()| UpdateDeadline::Continue(1))
+    });
     store.set_epoch_deadline(1);
 
     let ticking = Ticking::start();
     let result = (|| {
-        let function = export(code, name).ok_or_else(|| wasmtime::format_err!("it has no such hook"))?;
+        let function =
+            export(code, name).ok_or_else(|| wasmtime::format_err!("it has no such hook"))?;
         let instance = linker_for(code).instantiate(&mut store, code)?;
-        instance.get_typed_func::<P, R>(&mut store, function)?.call(&mut store, arguments)
+        instance
+            .get_typed_func::<P, R>(&mut store, function)?
+            .call(&mut store, arguments)
     })();
     drop(ticking);
 
@@ -92,15 +150,19 @@ fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::compo
     };
     let mut logs = call.logs;
     logs.extend(printed.lines().map(String::from));
-    Outcome { plan: failure.map_or(Ok(call.plan), |cause| Err(anyhow!(message(&cause)))), logs }
+    Outcome {
+        plan: failure.map_or(Ok(call.plan), |cause| Err(anyhow!(message(&cause)))),
+        logs,
+    }
 }
 
 fn cause(error: &wasmtime::Error, printed: &str) -> String {
     match error.downcast_ref::<Trap>() {
         Some(Trap::StackOverflow) => "ran out of stack".into(),
-        Some(trap) => {
-            last_words(printed).map_or_else(|| format!("crashed ({trap})"), |words| format!("crashed: {words}"))
-        }
+        Some(trap) => last_words(printed).map_or_else(
+            || format!("crashed ({trap})"),
+            |words| format!("crashed: {words}"),
+        ),
         // The outermost error names the import that ctask does not provide.
         None if error.to_string().contains("imports") => error.to_string(),
         None => error.root_cause().to_string(),
@@ -109,15 +171,25 @@ fn cause(error: &wasmtime::Error, printed: &str) -> String {
 
 /// Runtimes with WASI print an exception or a panic before they trap, and then remarks of their own.
 fn last_words(printed: &str) -> Option<&str> {
-    let exception = printed.lines().find(|line| line.contains("Error: ") || line.contains("Exception: "));
-    exception.or_else(|| printed.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("note: ")))
+    let exception = printed
+        .lines()
+        .find(|line| line.contains("Error: ") || line.contains("Exception: "));
+    exception.or_else(|| {
+        printed
+            .lines()
+            .rfind(|line| !line.trim().is_empty() && !line.starts_with("note: "))
+    })
 }
 
 /// Defining WASI takes longer than running a small plugin, so it is left out for those that do not import it.
 fn linker_for(code: &Component) -> &'static Linker<Call> {
     static LINKERS: [OnceLock<Linker<Call>>; 2] = [const { OnceLock::new() }; 2];
-    let with_wasi = code.component_type().imports(&ENGINE).any(|(name, _)| name.starts_with("wasi:"));
-    LINKERS[usize::from(with_wasi)].get_or_init(|| host::linker(&ENGINE, with_wasi).expect("no name is defined twice"))
+    let with_wasi = code
+        .component_type()
+        .imports(&ENGINE)
+        .any(|(name, _)| name.starts_with("wasi:"));
+    LINKERS[usize::from(with_wasi)]
+        .get_or_init(|| host::linker(&ENGINE, with_wasi).expect("no name is defined twice"))
 }
 
 /// Advances the engine's epoch while any hook runs. At other times its thread is parked, and costs nothing.

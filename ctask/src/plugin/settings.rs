@@ -22,9 +22,16 @@ impl FromStr for Override {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.split_once('=').and_then(|(path, value)| Some((path.split_once('.')?, value)));
-        let ((plugin, key), value) = parts.ok_or("write it as NAME.KEY=VALUE, such as starter.lang=rust")?;
-        Ok(Self { plugin: super::words::normal_name(plugin), key: key.into(), value: value.into() })
+        let parts = text
+            .split_once('=')
+            .and_then(|(path, value)| Some((path.split_once('.')?, value)));
+        let ((plugin, key), value) =
+            parts.ok_or("write it as NAME.KEY=VALUE, such as starter.lang=rust")?;
+        Ok(Self {
+            plugin: super::words::normal_name(plugin),
+            key: key.into(),
+            value: value.into(),
+        })
     }
 }
 
@@ -37,7 +44,11 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { timeout_seconds: 5.0, memory_mb: 128, output_mb: 16 }
+        Self {
+            timeout_seconds: 5.0,
+            memory_mb: 128,
+            output_mb: 16,
+        }
     }
 }
 
@@ -63,16 +74,25 @@ impl Settings {
         for (key, value) in table.and_then(Value::as_table).into_iter().flatten() {
             settings.insert(key.clone(), value);
         }
-        settings.0.extend(overrides.map(|set| (set.key.clone(), Setting::Text(set.value.clone()))));
+        settings
+            .0
+            .extend(overrides.map(|set| (set.key.clone(), Setting::Text(set.value.clone()))));
         settings
     }
 
     fn insert(&mut self, key: String, value: &Value) {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
         match value {
-            Value::Table(table) => table.iter().for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value)),
+            Value::Table(table) => table
+                .iter()
+                .for_each(|(inner, value)| self.insert(format!("{key}.{inner}"), value)),
             Value::Array(items) => {
-                self.0.insert(key, Setting::List(items.iter().map(text).collect()));
+                self.0
+                    .insert(key, Setting::List(items.iter().map(text).collect()));
             }
             scalar => {
                 self.0.insert(key, Setting::Text(text(scalar)));
@@ -91,9 +111,12 @@ impl Settings {
         match self.0.get(key) {
             None => Vec::new(),
             Some(Setting::List(items)) => items.clone(),
-            Some(Setting::Text(text)) => {
-                text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
-            }
+            Some(Setting::Text(text)) => text
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .map(String::from)
+                .collect(),
         }
     }
 
@@ -102,7 +125,9 @@ impl Settings {
     }
 
     pub fn is_enabled(&self) -> bool {
-        !self.text("enabled").is_some_and(|value| value.eq_ignore_ascii_case("false"))
+        !self
+            .text("enabled")
+            .is_some_and(|value| value.eq_ignore_ascii_case("false"))
     }
 
     pub fn applies_to(&self, category: &str) -> bool {
@@ -114,14 +139,27 @@ impl Settings {
         let default = Limits::default();
         Ok(Limits {
             timeout_seconds: self.number("timeout_seconds", default.timeout_seconds, 86_400.0)?,
-            memory_mb: self.number("memory_mb", default.memory_mb as f64, 4096.0)?.ceil() as u64,
-            output_mb: self.number("output_mb", default.output_mb as f64, 4096.0)?.ceil() as u64,
+            memory_mb: self
+                .number("memory_mb", default.memory_mb as f64, 4096.0)?
+                .ceil() as u64,
+            output_mb: self
+                .number("output_mb", default.output_mb as f64, 4096.0)?
+                .ceil() as u64,
         })
     }
 
     fn number(&self, key: &str, default: f64, max: f64) -> Result<f64> {
-        let Some(text) = self.text(key) else { return Ok(default) };
-        let number: f64 = text.parse().or_log().with_context(|| format!("its setting {key} is not a number"))?;
-        if number > 0.0 && number <= max { Ok(number) } else { bail!("its setting {key} must be above 0, up to {max}") }
+        let Some(text) = self.text(key) else {
+            return Ok(default);
+        };
+        let number: f64 = text
+            .parse()
+            .or_log()
+            .with_context(|| format!("its setting {key} is not a number"))?;
+        if number > 0.0 && number <= max {
+            Ok(number)
+        } else {
+            bail!("its setting {key} must be above 0, up to {max}")
+        }
     }
 }

@@ -12,7 +12,9 @@ pub fn normal_name(name: &str) -> String {
 }
 
 pub fn name_of(file: &Path) -> String {
-    normal_name(&text::one_line(&file.file_stem().unwrap_or_default().to_string_lossy()))
+    normal_name(&text::one_line(
+        &file.file_stem().unwrap_or_default().to_string_lossy(),
+    ))
 }
 
 /// Returns a plugin's text as one line of limited length.

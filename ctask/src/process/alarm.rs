@@ -19,15 +19,26 @@ impl Alarm {
         use signal_hook::consts::signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
         super::signals::defer();
         let (ear, bell) = std::os::unix::net::UnixStream::pair()?;
-        [&ear, &bell].iter().try_for_each(|end| end.set_nonblocking(true))?;
-        let mut alarm = Self { ear, bell, handlers: Vec::new() };
-        [SIGCHLD, SIGTERM, SIGHUP, SIGINT].into_iter().try_for_each(|signal| alarm.catch(signal))?;
+        [&ear, &bell]
+            .iter()
+            .try_for_each(|end| end.set_nonblocking(true))?;
+        let mut alarm = Self {
+            ear,
+            bell,
+            handlers: Vec::new(),
+        };
+        [SIGCHLD, SIGTERM, SIGHUP, SIGINT]
+            .into_iter()
+            .try_for_each(|signal| alarm.catch(signal))?;
         Ok(alarm)
     }
 
     pub(super) fn catch(&mut self, signal: i32) -> io::Result<()> {
         if signal == signal_hook::consts::SIGCHLD || !super::signals::is_ignored(signal) {
-            self.handlers.push(signal_hook::low_level::pipe::register(signal, self.bell.try_clone()?)?);
+            self.handlers.push(signal_hook::low_level::pipe::register(
+                signal,
+                self.bell.try_clone()?,
+            )?);
         }
         Ok(())
     }
@@ -46,7 +57,11 @@ impl Alarm {
         use rustix::event::{PollFd, PollFlags, poll};
         // Not the socket's own timeout, which can be late by an eighth.
         let timeout = timeout.max(Duration::from_millis(1)).try_into().or_log();
-        if poll(&mut [PollFd::new(&self.ear, PollFlags::IN)], timeout.as_ref()) != Ok(0) {
+        if poll(
+            &mut [PollFd::new(&self.ear, PollFlags::IN)],
+            timeout.as_ref(),
+        ) != Ok(0)
+        {
             io::Read::read(&mut &self.ear, &mut [0; 1024]).or_log();
         }
     }
@@ -81,6 +96,8 @@ impl Alarm {
 
     /// Ctrl-C cannot wake it here, so it sleeps in short spells.
     pub fn sleep(&self, timeout: Duration) {
-        self.1.recv_timeout(timeout.min(Duration::from_millis(500))).or_log();
+        self.1
+            .recv_timeout(timeout.min(Duration::from_millis(500)))
+            .or_log();
     }
 }

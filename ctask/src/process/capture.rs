@@ -20,12 +20,19 @@ pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<C
     // Files rather than pipes: a grandchild that keeps one open cannot hold ctask up.
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     let mut child = command.logged_spawn()?;
     let is_too_long = || {
-        [&stdout, &stderr].iter().filter_map(|file| file.metadata().or_log()).map(|file| file.len()).sum::<u64>()
+        [&stdout, &stderr]
+            .iter()
+            .filter_map(|file| file.metadata().or_log())
+            .map(|file| file.len())
+            .sum::<u64>()
             > limit
     };
     super::poll(deadline.saturating_duration_since(Instant::now()), || {
@@ -33,10 +40,17 @@ pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<C
     });
     let Some(status) = child.try_wait()? else {
         #[cfg(unix)]
-        rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL)?;
+        rustix::process::kill_process_group(
+            rustix::process::Pid::from_child(&child),
+            rustix::process::Signal::KILL,
+        )?;
         child.kill()?;
         child.wait()?;
-        bail!(if is_too_long() { "it printed too much" } else { "it did not finish in time" });
+        bail!(if is_too_long() {
+            "it printed too much"
+        } else {
+            "it did not finish in time"
+        });
     };
     let text = |mut file: std::fs::File| -> Result<String> {
         let mut bytes = Vec::new();
@@ -44,5 +58,9 @@ pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<C
         file.take(limit).read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into())
     };
-    Ok(Captured { code: super::exit_code(status), stdout: text(stdout)?, stderr: text(stderr)? })
+    Ok(Captured {
+        code: super::exit_code(status),
+        stdout: text(stdout)?,
+        stderr: text(stderr)?,
+    })
 }

@@ -39,7 +39,14 @@ impl Child {
         alarm.catch(SIGTSTP)?;
         let terminal_modes = rustix::termios::tcgetattr(io::stdin()).or_log();
         let pid = Pid::from_child(&command.logged_spawn()?);
-        Ok(Self { pid, alarm, to_forward, handlers, terminal_modes, is_shell })
+        Ok(Self {
+            pid,
+            alarm,
+            to_forward,
+            handlers,
+            terminal_modes,
+            is_shell,
+        })
     }
 
     pub fn pid(&self) -> u32 {
@@ -92,7 +99,8 @@ impl Child {
 
     /// A killed program had no chance to leave raw mode.
     fn restore_terminal(&self) {
-        let in_foreground = rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
+        let in_foreground =
+            rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
         if let Some(modes) = self.terminal_modes.as_ref().filter(|_| in_foreground) {
             // This fails only if the terminal is gone.
             rustix::termios::tcsetattr(io::stdin(), OptionalActions::Now, modes).or_log();

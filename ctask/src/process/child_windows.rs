@@ -20,7 +20,9 @@ impl Child {
 
     /// The exit code, or `None` after `timeout` or sooner.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<Option<i32>> {
-        super::poll(timeout.min(Duration::from_millis(500)), || !matches!(self.0.try_wait(), Ok(None)));
+        super::poll(timeout.min(Duration::from_millis(500)), || {
+            !matches!(self.0.try_wait(), Ok(None))
+        });
         Ok(self.0.try_wait()?.map(super::exit_code))
     }
 }

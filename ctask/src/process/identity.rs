@@ -45,13 +45,19 @@ impl Identity {
     #[cfg(windows)]
     pub fn send(&self, request: Request) {
         if !matches!(request, Request::Wake) && self.is_alive() {
-            std::process::Command::new("taskkill").args(["/F", "/PID", &self.pid.to_string()]).logged_output().or_log();
+            std::process::Command::new("taskkill")
+                .args(["/F", "/PID", &self.pid.to_string()])
+                .logged_output()
+                .or_log();
         }
     }
 
     /// `None` if no such process is alive.
     pub fn of(pid: u32) -> Option<Self> {
-        table::inspect(pid).map(|entry| Self { pid, started: entry.started })
+        table::inspect(pid).map(|entry| Self {
+            pid,
+            started: entry.started,
+        })
     }
 
     /// Returns the program's name, without the arguments, which may hold secrets.

@@ -16,7 +16,9 @@ pub fn run_job(command: &mut Command, deadline: Option<Instant>) -> std::io::Res
     let root = Identity::of(child.pid());
     let mut timed_out = false;
     loop {
-        let left = deadline.map_or(LONG_TIME, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = deadline.map_or(LONG_TIME, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        });
         timed_out |= left.is_zero();
         if timed_out || signals::termination().is_some() {
             Tree::new(root.clone(), MARK, &mark).end();

@@ -52,15 +52,24 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 /// A program's name without its directory or Windows extension.
 pub fn program_name(program: &str) -> String {
     let path = Path::new(program);
-    let name = if cfg!(windows) { path.file_stem() } else { path.file_name() };
+    let name = if cfg!(windows) {
+        path.file_stem()
+    } else {
+        path.file_name()
+    };
     name.map_or(program.into(), |name| name.to_string_lossy().into())
 }
 
 /// Splits a command line like shell words, expanding nothing but a `~` before the program.
 pub fn split_command(line: &str) -> Result<Vec<String>> {
     // A backslash separates directories on Windows, and escapes nothing.
-    let escaped = if cfg!(windows) { line.replace('\\', r"\\") } else { line.into() };
-    let mut words = shlex::split(&escaped).with_context(|| format!("the command `{line}` has an unclosed quote"))?;
+    let escaped = if cfg!(windows) {
+        line.replace('\\', r"\\")
+    } else {
+        line.into()
+    };
+    let mut words = shlex::split(&escaped)
+        .with_context(|| format!("the command `{line}` has an unclosed quote"))?;
     ensure!(!words.is_empty(), "the command is empty");
     if let (Some(below), Some(home)) = (words[0].strip_prefix("~/"), dirs::home_dir()) {
         words[0] = home.join(below).to_string_lossy().into();
@@ -70,7 +79,11 @@ pub fn split_command(line: &str) -> Result<Vec<String>> {
 
 /// A command for the system's shell. The script must be the user's own, never text from anyone else.
 pub fn shell(script: &str) -> Command {
-    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+    let (program, flag) = if cfg!(windows) {
+        ("cmd", "/C")
+    } else {
+        ("/bin/sh", "-c")
+    };
     let mut command = Command::new(program);
     command.args([flag, script]);
     command
@@ -81,7 +94,9 @@ pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is safe to call between fork and exec.
     #[cfg(unix)]
     return unsafe {
-        std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?))
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            Ok(rustix::process::setsid().map(drop)?)
+        })
     };
     #[cfg(windows)]
     return std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new group.
@@ -98,15 +113,21 @@ pub fn shelter(command: &mut Command) -> &mut Command {
 
 /// Tells whether a child could ask the user something, as a signer does for a passphrase.
 pub fn has_terminal() -> bool {
-    static HAS_TERMINAL: LazyLock<bool> =
-        LazyLock::new(|| std::fs::File::open(if cfg!(windows) { "CONIN$" } else { "/dev/tty" }).is_ok());
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| {
+        std::fs::File::open(if cfg!(windows) { "CONIN$" } else { "/dev/tty" }).is_ok()
+    });
     *HAS_TERMINAL
 }
 
 /// Starts a process that outlives this one and the user's logout.
 pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
-    detach(command).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.logged_spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
+    detach(command)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    command
+        .logged_spawn()
+        .with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
 /// Becomes `program`, with the same arguments. Returns only if it cannot.
@@ -128,7 +149,9 @@ pub fn poll(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
         if started.elapsed() >= patience {
             return false;
         }
-        std::thread::sleep((started.elapsed() / 16).clamp(Duration::from_micros(100), Duration::from_millis(20)));
+        std::thread::sleep(
+            (started.elapsed() / 16).clamp(Duration::from_micros(100), Duration::from_millis(20)),
+        );
     }
     true
 }
@@ -144,8 +167,15 @@ pub fn await_rest(process: &Identity, patience: Duration) {
 }
 
 pub fn interactive_shell() -> String {
-    let fallback = if cfg!(windows) { "powershell" } else { "/bin/sh" };
-    std::env::var("SHELL").or_log().filter(|shell| !shell.is_empty()).unwrap_or(fallback.into())
+    let fallback = if cfg!(windows) {
+        "powershell"
+    } else {
+        "/bin/sh"
+    };
+    std::env::var("SHELL")
+        .or_log()
+        .filter(|shell| !shell.is_empty())
+        .unwrap_or(fallback.into())
 }
 
 /// The path by which other programs can run this ctask.
@@ -158,7 +188,9 @@ pub fn own_path() -> Result<String> {
 /// Whether `ulimit -v` is in force, as on many shared machines.
 pub fn has_address_space_limit() -> bool {
     #[cfg(unix)]
-    return rustix::process::getrlimit(rustix::process::Resource::As).current.is_some();
+    return rustix::process::getrlimit(rustix::process::Resource::As)
+        .current
+        .is_some();
     #[cfg(windows)]
     return false;
 }
@@ -171,7 +203,10 @@ pub fn hostname() -> String {
 }
 
 pub fn username() -> String {
-    ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).or_log()).unwrap_or("unknown".into())
+    ["USER", "LOGNAME", "USERNAME"]
+        .iter()
+        .find_map(|name| std::env::var(name).or_log())
+        .unwrap_or("unknown".into())
 }
 
 /// Tells whether a stream is a pipe whose reader has gone.
@@ -180,7 +215,9 @@ pub fn has_lost_reader(stream: &std::io::Stdout) -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     let mut streams = [PollFd::new(stream, PollFlags::empty())];
     poll(&mut streams, Some(&Timespec::default())).is_ok()
-        && streams[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+        && streams[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// Windows cannot tell until something is written.

@@ -35,9 +35,14 @@ pub fn defer() {
 /// Stores a signal's number in `cell` whenever it arrives.
 pub(super) fn note_in(cell: &Arc<AtomicUsize>, signals: &[i32]) -> Vec<signal_hook::SigId> {
     let register = |&signal: &i32| {
-        signal_hook::flag::register_usize(signal, Arc::clone(cell), signal as usize).expect("these can all be caught")
+        signal_hook::flag::register_usize(signal, Arc::clone(cell), signal as usize)
+            .expect("these can all be caught")
     };
-    signals.iter().filter(|&&signal| !is_ignored(signal)).map(register).collect()
+    signals
+        .iter()
+        .filter(|&&signal| !is_ignored(signal))
+        .map(register)
+        .collect()
 }
 
 /// As under `nohup`. Catching such a signal would also turn it back on for children.
@@ -46,7 +51,8 @@ pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: with a null action, `sigaction` only fills in `current`, for which all zeroes is a valid value.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     }
 }
 

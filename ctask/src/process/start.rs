@@ -1,6 +1,9 @@
 //! The one place where another program is started, so that the debug log shows them all.
 
-#![expect(clippy::disallowed_methods, reason = "everything else starts programs through this")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "everything else starts programs through this"
+)]
 
 use std::io;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
@@ -42,7 +45,9 @@ pub(super) fn log_start(command: &Command) {
     if !log::log_enabled!(log::Level::Debug) {
         return;
     }
-    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
     let mut line = text::command_line(&words);
     Secrets::of_this_run().mask_text(&mut line);

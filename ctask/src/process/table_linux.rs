@@ -12,29 +12,53 @@ pub struct ProcessInfo {
 }
 
 static BOOT: LazyLock<String> = LazyLock::new(|| {
-    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").or_log().unwrap_or_default().trim().into()
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+        .or_log()
+        .unwrap_or_default()
+        .trim()
+        .into()
 });
 
 /// The fields of a `stat` file after the name, which can hold anything.
 fn read_stat(dir: &Path) -> Option<Vec<String>> {
     let stat = std::fs::read(dir.join("stat")).or_log()?;
-    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').take(20).map(String::from).collect())
+    Some(
+        String::from_utf8_lossy(&stat)
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .take(20)
+            .map(String::from)
+            .collect(),
+    )
 }
 
 /// `None` for a process that has ended, even if its parent has not yet collected it.
 pub fn inspect(pid: u32) -> Option<ProcessInfo> {
-    let [state, parent, .., started] = &read_stat(format!("/proc/{pid}").as_ref())?[..] else { return None };
-    let entry = ProcessInfo { parent: parent.parse().or_log()?, started: format!("{}+{started}", *BOOT) };
+    let [state, parent, .., started] = &read_stat(format!("/proc/{pid}").as_ref())?[..] else {
+        return None;
+    };
+    let entry = ProcessInfo {
+        parent: parent.parse().or_log()?,
+        started: format!("{}+{started}", *BOOT),
+    };
     (state != "Z" && state != "X").then_some(entry)
 }
 
 /// Whether every thread of the process and of its descendants is asleep.
 pub fn is_resting(pid: u32) -> bool {
-    let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else { return false };
+    let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else {
+        return false;
+    };
     threads.flatten().map(|thread| thread.path()).all(|thread| {
-        let children = std::fs::read_to_string(thread.join("children")).or_log().unwrap_or_default();
+        let children = std::fs::read_to_string(thread.join("children"))
+            .or_log()
+            .unwrap_or_default();
         read_stat(&thread).is_some_and(|fields| fields[0] == "S")
-            && children.split_whitespace().filter_map(|child| child.parse().or_log()).all(is_resting)
+            && children
+                .split_whitespace()
+                .filter_map(|child| child.parse().or_log())
+                .all(is_resting)
     })
 }
 
@@ -44,7 +68,9 @@ pub fn is_tmux_server(pid: u32) -> bool {
 
 pub fn pids() -> Vec<u32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().or_log()).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().or_log())
+        .collect()
 }
 
 pub fn name(pid: u32) -> Option<String> {
@@ -54,14 +80,22 @@ pub fn name(pid: u32) -> Option<String> {
 
 pub fn boot_time() -> Option<SystemTime> {
     let stat = std::fs::read_to_string("/proc/stat").or_log()?;
-    let seconds = stat.lines().find_map(|line| line.strip_prefix("btime "))?.parse().or_log()?;
+    let seconds = stat
+        .lines()
+        .find_map(|line| line.strip_prefix("btime "))?
+        .parse()
+        .or_log()?;
     Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
 }
 
 /// Finds the processes that have this in their environment and are at most `age` old. It may find
 /// older ones too.
 pub fn with_variable(assignment: &str, age: Duration) -> Vec<u32> {
-    let has_it = |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|line| line == assignment.as_bytes());
+    let has_it = |environment: Vec<u8>| {
+        environment
+            .split(|&byte| byte == 0)
+            .any(|line| line == assignment.as_bytes())
+    };
     let mut pids = pids();
     // Reading every environment would be a good part of a short session's cost. Ids rise until they
     // wrap around, and they cannot go all the way round in so short a time.

@@ -20,9 +20,17 @@ fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System>
 /// `None` for a process that has ended, even if its parent has not yet collected it.
 pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     let pid = Pid::from_u32(pid);
-    let system = read(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing())?;
-    let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
-    Some(ProcessInfo { parent: process.parent().map_or(0, Pid::as_u32), started: process.start_time().to_string() })
+    let system = read(
+        ProcessesToUpdate::Some(&[pid]),
+        ProcessRefreshKind::nothing(),
+    )?;
+    let process = system
+        .process(pid)
+        .filter(|process| process.status() != ProcessStatus::Zombie)?;
+    Some(ProcessInfo {
+        parent: process.parent().map_or(0, Pid::as_u32),
+        started: process.start_time().to_string(),
+    })
 }
 
 /// There is no telling here, so a caller waits out its patience.
@@ -32,19 +40,29 @@ pub fn is_resting(_pid: u32) -> bool {
 
 /// Unlike its clients, it has left its parent.
 pub fn is_tmux_server(pid: u32) -> bool {
-    let system = read(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), ProcessRefreshKind::nothing());
+    let system = read(
+        ProcessesToUpdate::Some(&[Pid::from_u32(pid)]),
+        ProcessRefreshKind::nothing(),
+    );
     let mut found = system.iter().flat_map(System::processes);
     found.any(|(_, process)| process.name() == "tmux" && process.parent() == Some(Pid::from_u32(1)))
 }
 
 pub fn pids() -> Vec<u32> {
     let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
-    system.iter().flat_map(System::processes).map(|(pid, _)| pid.as_u32()).collect()
+    system
+        .iter()
+        .flat_map(System::processes)
+        .map(|(pid, _)| pid.as_u32())
+        .collect()
 }
 
 pub fn name(pid: u32) -> Option<String> {
     let pid = Pid::from_u32(pid);
-    let system = read(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing())?;
+    let system = read(
+        ProcessesToUpdate::Some(&[pid]),
+        ProcessRefreshKind::nothing(),
+    )?;
     Some(system.process(pid)?.name().to_string_lossy().into())
 }
 
@@ -53,8 +71,12 @@ pub fn boot_time() -> Option<SystemTime> {
 }
 
 pub fn with_variable(assignment: &str, _age: Duration) -> Vec<u32> {
-    let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+    let system = read(
+        ProcessesToUpdate::All,
+        ProcessRefreshKind::nothing().with_environ(UpdateKind::Always),
+    );
     let processes = system.iter().flat_map(System::processes);
-    let marked = processes.filter(|(_, process)| process.environ().iter().any(|line| line == assignment));
+    let marked =
+        processes.filter(|(_, process)| process.environ().iter().any(|line| line == assignment));
     marked.map(|(pid, _)| pid.as_u32()).collect()
 }

@@ -28,7 +28,8 @@ impl Trap {
             // Only system calls, which are safe in a handler. They fail if the terminal is gone.
             if let Some((modes, farewell)) = RESCUE.get() {
                 rustix::io::write(rustix::stdio::stderr(), farewell).or_log();
-                rustix::termios::tcsetattr(rustix::stdio::stdin(), OptionalActions::Now, modes).or_log();
+                rustix::termios::tcsetattr(rustix::stdio::stdin(), OptionalActions::Now, modes)
+                    .or_log();
             }
             // SAFETY: `raise` is safe in a handler, and `SA_RESETHAND` has made the signal fatal again.
             unsafe { libc::raise(signal) };
@@ -36,7 +37,11 @@ impl Trap {
         if let Ok(modes) = rustix::termios::tcgetattr(io::stdin()) {
             RESCUE.get_or_init(|| (modes, farewell));
         }
-        Self::set(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM], rescue, libc::SA_RESETHAND)
+        Self::set(
+            &[SIGHUP, SIGINT, SIGQUIT, SIGTERM],
+            rescue,
+            libc::SA_RESETHAND,
+        )
     }
 
     fn set(signals: &[c_int], handler: extern "C" fn(c_int), flags: c_int) -> Self {
@@ -48,7 +53,13 @@ impl Trap {
             libc::sigaction(signal, &raw const new, &raw mut old);
             (signal, old)
         };
-        Self(signals.iter().filter(|&&signal| !super::signals::is_ignored(signal)).map(replace).collect())
+        Self(
+            signals
+                .iter()
+                .filter(|&&signal| !super::signals::is_ignored(signal))
+                .map(replace)
+                .collect(),
+        )
     }
 }
 

@@ -17,14 +17,20 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(roots: impl IntoIterator<Item = Identity>, variable: &str, value: &str) -> Self {
-        let mut tree = Self { members: roots.into_iter().collect(), mark: Some((variable.into(), value.into())) };
+        let mut tree = Self {
+            members: roots.into_iter().collect(),
+            mark: Some((variable.into(), value.into())),
+        };
         tree.refresh();
         tree
     }
 
     /// Returns a process and its descendants alone.
     pub fn of(root: Identity) -> Self {
-        let mut tree = Self { members: vec![root], mark: None };
+        let mut tree = Self {
+            members: vec![root],
+            mark: None,
+        };
         tree.refresh();
         tree
     }
@@ -37,17 +43,30 @@ impl Tree {
                 children.entry(entry.parent).or_default().push(pid);
             }
         }
-        let mut marked = self.mark.as_ref().map(|(variable, value)| marked_with(variable, value)).unwrap_or_default();
+        let mut marked = self
+            .mark
+            .as_ref()
+            .map(|(variable, value)| marked_with(variable, value))
+            .unwrap_or_default();
         // The user's own sessions may have joined such a server since, and they inherit the mark.
-        let mut spared: Vec<_> =
-            marked.iter().map(|found| found.pid).filter(|&pid| table::is_tmux_server(pid)).collect();
+        let mut spared: Vec<_> = marked
+            .iter()
+            .map(|found| found.pid)
+            .filter(|&pid| table::is_tmux_server(pid))
+            .collect();
         while let Some(pid) = spared.pop() {
             marked.retain(|found| found.pid != pid);
             spared.extend(children.get(&pid).into_iter().flatten());
         }
         let mut found = [std::mem::take(&mut self.members), marked].concat();
         while let Some(member) = found.pop() {
-            found.extend(children.remove(&member.pid).into_iter().flatten().filter_map(Identity::of));
+            found.extend(
+                children
+                    .remove(&member.pid)
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Identity::of),
+            );
             if member.pid != std::process::id() && !self.members.contains(&member) {
                 self.members.push(member);
             }
@@ -60,12 +79,16 @@ impl Tree {
 
     /// Asks every member to end, and kills those that do not.
     pub fn end(mut self) {
-        self.members.iter().for_each(|member| member.send(Request::End));
+        self.members
+            .iter()
+            .for_each(|member| member.send(Request::End));
         poll(GRACE, || !self.members.iter().any(Identity::is_alive));
         // Again and again, since a member can start another while it is being killed.
         poll(GRACE, || {
             self.refresh();
-            self.members.iter().for_each(|member| member.send(Request::Die));
+            self.members
+                .iter()
+                .for_each(|member| member.send(Request::Die));
             self.members.is_empty()
         });
     }

@@ -29,7 +29,9 @@ impl FromStr for Host {
 
     fn from_str(name: &str) -> Result<Self> {
         // ssh puts the name into a ProxyCommand, which a shell runs.
-        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "@.-_:/[]%+".contains(c));
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "@.-_:/[]%+".contains(c));
         ensure!(
             is_plain && !name.is_empty() && !name.starts_with('-'),
             "give a host as ssh knows it, such as user@name"
@@ -65,21 +67,36 @@ pub struct Survey {
 }
 
 pub(super) fn own_version() -> semver::Version {
-    env!("CARGO_PKG_VERSION").parse().expect("cargo has checked it")
+    env!("CARGO_PKG_VERSION")
+        .parse()
+        .expect("cargo has checked it")
 }
 
 impl Host {
     /// The user's configuration may ask for a terminal or a command of its own, which would garble this one.
     pub(super) fn ssh(&self, options: &[&str], steps: &[&str]) -> Command {
         let mut command = Command::new("ssh");
-        command.args(options).args(["-o", "RemoteCommand=none", "--", &self.0, &wire::script(steps)]);
+        command.args(options).args([
+            "-o",
+            "RemoteCommand=none",
+            "--",
+            &self.0,
+            &wire::script(steps),
+        ]);
         command
     }
 
     /// May ask the user for a password.
     pub(super) fn greet(&self) -> Result<Greeting> {
-        let output = self.ssh(&["-T"], &[&wire::greet()]).stderr(Stdio::inherit()).logged_output().context(NO_SSH)?;
-        String::from_utf8_lossy(&output.stdout).lines().find_map(Greeting::parse).with_context(|| self.unreachable())
+        let output = self
+            .ssh(&["-T"], &[&wire::greet()])
+            .stderr(Stdio::inherit())
+            .logged_output()
+            .context(NO_SSH)?;
+        String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .find_map(Greeting::parse)
+            .with_context(|| self.unreachable())
     }
 
     fn unreachable(&self) -> String {
@@ -91,23 +108,48 @@ impl Host {
         match &greeting.version {
             None => bail!("ctask is missing on {self}; {remedy}"),
             Some(version) if *version < own_version() => {
-                bail!("{self} has ctask {version}, which is older than {}; {remedy}", own_version())
+                bail!(
+                    "{self} has ctask {version}, which is older than {}; {remedy}",
+                    own_version()
+                )
             }
             Some(_) => Ok(()),
         }
     }
 
     /// Runs ctask there, and returns its exit code. `on_line` gets each line of its output.
-    pub fn run(&self, args: &[String], passes_stdin: bool, on_line: impl Fn(Vec<u8>) -> Result<()>) -> Result<i32> {
-        let mut command = self.ssh(&["-T"], &[&wire::greet(), "command -v ctask >/dev/null && exec ctask __remote"]);
-        let mut ssh = command.stdin(Stdio::piped()).stdout(Stdio::piped()).logged_spawn().context(NO_SSH)?;
-        let (mut input, output) = ssh.stdin.take().zip(ssh.stdout.take()).context("ssh has no pipes")?;
+    pub fn run(
+        &self,
+        args: &[String],
+        passes_stdin: bool,
+        on_line: impl Fn(Vec<u8>) -> Result<()>,
+    ) -> Result<i32> {
+        let mut command = self.ssh(
+            &["-T"],
+            &[
+                &wire::greet(),
+                "command -v ctask >/dev/null && exec ctask __remote",
+            ],
+        );
+        let mut ssh = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .logged_spawn()
+            .context(NO_SSH)?;
+        let (mut input, output) = ssh
+            .stdin
+            .take()
+            .zip(ssh.stdout.take())
+            .context("ssh has no pipes")?;
         let mut output = BufReader::new(output);
         let greeting = (&mut output)
             .split(b'\n')
             .map_while(OrLog::or_log)
             .find_map(|line| Greeting::parse(&String::from_utf8_lossy(&line)));
-        if let Err(error) = greeting.with_context(|| self.unreachable()).and_then(|greeting| self.check(&greeting)) {
+        if let Err(error) = greeting
+            .with_context(|| self.unreachable())
+            .and_then(|greeting| self.check(&greeting))
+        {
             ssh.kill().and_then(|()| ssh.wait()).or_log();
             return Err(error);
         }
@@ -126,38 +168,69 @@ impl Host {
     pub fn run_in_terminal(&self, args: &[String]) -> Result<i32> {
         self.check(&self.greet()?)?;
         let step = format!("exec ctask __remote {}", wire::encode(args));
-        self.exit_code(self.ssh(&["-t"], &[&step]).logged_status().context(NO_SSH)?)
+        self.exit_code(
+            self.ssh(&["-t"], &[&step])
+                .logged_status()
+                .context(NO_SSH)?,
+        )
     }
 
     fn exit_code(&self, status: std::process::ExitStatus) -> Result<i32> {
         let code = process::exit_code(status);
-        ensure!(code != SSH_FAILED, "the connection to {self} was lost; what had begun there goes on");
+        ensure!(
+            code != SSH_FAILED,
+            "the connection to {self} was lost; what had begun there goes on"
+        );
         Ok(code)
     }
 
     /// Asks all the hosts at once, never prompting. `args` must change nothing.
     pub fn survey(hosts: &[Self], args: &[&str]) -> Vec<Survey> {
-        let step =
-            format!("ctask __remote {}", wire::encode(&args.iter().map(|arg| arg.to_string()).collect::<Vec<_>>()));
+        let step = format!(
+            "ctask __remote {}",
+            wire::encode(&args.iter().map(|arg| arg.to_string()).collect::<Vec<_>>())
+        );
         std::thread::scope(|scope| {
-            let asking: Vec<_> = hosts.iter().map(|host| scope.spawn(|| host.ask(&step))).collect();
-            asking.into_iter().map(|thread| thread.join().expect("asking does not panic")).collect()
+            let asking: Vec<_> = hosts
+                .iter()
+                .map(|host| scope.spawn(|| host.ask(&step)))
+                .collect();
+            asking
+                .into_iter()
+                .map(|thread| thread.join().expect("asking does not panic"))
+                .collect()
         })
     }
 
     fn ask(&self, step: &str) -> Survey {
-        let mut survey =
-            Survey { host: self.clone(), status: "unreachable", version: None, error: None, output: String::new() };
+        let mut survey = Survey {
+            host: self.clone(),
+            status: "unreachable",
+            version: None,
+            error: None,
+            output: String::new(),
+        };
         let mut attempt = || {
             let mut command = self.ssh(&["-T", "-o", "BatchMode=yes"], &[&wire::greet(), step]);
-            let reply = process::capture(&mut command, Instant::now() + SURVEY_PATIENCE, SURVEY_LIMIT);
+            let reply =
+                process::capture(&mut command, Instant::now() + SURVEY_PATIENCE, SURVEY_LIMIT);
             let reply = reply.with_context(|| format!("{self} is unreachable"))?;
-            let complaint = reply.stderr.trim().lines().last().unwrap_or("it gave no reason");
+            let complaint = reply
+                .stderr
+                .trim()
+                .lines()
+                .last()
+                .unwrap_or("it gave no reason");
             let mut lines = reply.stdout.split_inclusive('\n');
-            let greeting =
-                lines.find_map(Greeting::parse).with_context(|| format!("{self} is unreachable: {complaint}"))?;
+            let greeting = lines
+                .find_map(Greeting::parse)
+                .with_context(|| format!("{self} is unreachable: {complaint}"))?;
             survey.version = greeting.version.as_ref().map(ToString::to_string);
-            survey.status = if greeting.version.is_some() { "older" } else { "missing" };
+            survey.status = if greeting.version.is_some() {
+                "older"
+            } else {
+                "missing"
+            };
             self.check(&greeting)?;
             survey.status = "failed";
             ensure!(reply.code == 0, "ctask failed on {self}: {complaint}");

@@ -21,7 +21,9 @@ fn path(dirs: &Dirs) -> PathBuf {
 }
 
 pub fn list(dirs: &Dirs) -> Result<Vec<Host>> {
-    Ok(storage::read_json::<Known>(&path(dirs), VERSION)?.unwrap_or_default().hosts)
+    Ok(storage::read_json::<Known>(&path(dirs), VERSION)?
+        .unwrap_or_default()
+        .hosts)
 }
 
 pub fn set(dirs: &Dirs, host: &Host, is_known: bool) -> Result<()> {
@@ -30,5 +32,7 @@ pub fn set(dirs: &Dirs, host: &Host, is_known: bool) -> Result<()> {
         known.hosts.retain(|other| other != host);
         known.hosts.extend(is_known.then(|| host.clone()));
     };
-    dirs.locks().rewrite_json(&path(dirs), Kind::Document, VERSION, change).map(drop)
+    dirs.locks()
+        .rewrite_json(&path(dirs), Kind::Document, VERSION, change)
+        .map(drop)
 }

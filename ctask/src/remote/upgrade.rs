@@ -23,7 +23,10 @@ pub fn upgrade(host: &Host) -> Result<String> {
         "{host} is {platform}, and this ctask is for {OS} {ARCH}; install it there with cargo"
     );
     if let Some(version) = greeting.version {
-        ensure!(version <= own_version(), "{host} has ctask {version}, which is newer; upgrade this one instead");
+        ensure!(
+            version <= own_version(),
+            "{host} has ctask {version}, which is newer; upgrade this one instead"
+        );
     }
     let binary = fs_err::File::open(process::own_path()?)?;
     let is_whole = format!(r#"[ $(wc -c <"$new") -eq {} ]"#, binary.metadata()?.len());
@@ -49,6 +52,14 @@ pub fn upgrade(host: &Host) -> Result<String> {
     });
     let output = output.context("cannot run ssh")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "cannot install ctask on {host}, which is as it was: {}", complaint.trim());
-    Ok(String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().into())
+    ensure!(
+        output.status.success(),
+        "cannot install ctask on {host}, which is as it was: {}",
+        complaint.trim()
+    );
+    Ok(String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .into())
 }

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use crate::logging::OrLog;
 
 /// A shell that ssh starts for one command lacks the directories that a login adds.
-pub const FIND_CTASK: &str = r#"PATH="$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/local/bin:/opt/homebrew/bin""#;
+pub const FIND_CTASK: &str =
+    r#"PATH="$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/local/bin:/opt/homebrew/bin""#;
 const GREETING: &str = "ctask-greeting:";
 
 /// Every shell, fish and csh too, reads single quotes alike as long as they hold no quote, backslash or `!`.
@@ -35,7 +36,9 @@ impl Greeting {
         let (platform, version) = line.trim_end().strip_prefix(GREETING)?.split_once(':')?;
         Some(Self {
             platform: platform.into(),
-            version: version.strip_prefix("ctask ").and_then(|number| number.parse().or_log()),
+            version: version
+                .strip_prefix("ctask ")
+                .and_then(|number| number.parse().or_log()),
         })
     }
 }
@@ -46,9 +49,12 @@ pub fn encode(args: &[String]) -> String {
 
 /// The arguments that `ctask __remote [WORD]` is to act on.
 pub fn receive(word: Option<&OsString>) -> Result<Vec<String>> {
-    let mut line = word.map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
+    let mut line = word
+        .map(|word| word.to_string_lossy().into_owned())
+        .unwrap_or_default();
     if word.is_none() {
         std::io::stdin().read_line(&mut line)?;
     }
-    serde_json::from_slice(&hex::decode(line.trim_end())?).context("the other ctask sent no arguments")
+    serde_json::from_slice(&hex::decode(line.trim_end())?)
+        .context("the other ctask sent no arguments")
 }

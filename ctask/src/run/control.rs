@@ -31,12 +31,31 @@ pub struct Summary {
 
 impl Summary {
     pub fn headline(&self) -> String {
-        let done = self.tasks.iter().filter(|task| task.verdict.is_success()).count();
-        let failed = self.tasks.iter().filter(|task| task.verdict == Verdict::Failed);
-        let failures =
-            failed.map(|task| format!("; \"{}\" failed: {}", task.title, task.error.as_deref().unwrap_or_default()));
-        let stop = self.stopped_by.iter().map(|why| format!("; stopped: {why}"));
-        format!("{} done{}", text::count(done, "task"), failures.chain(stop).collect::<String>())
+        let done = self
+            .tasks
+            .iter()
+            .filter(|task| task.verdict.is_success())
+            .count();
+        let failed = self
+            .tasks
+            .iter()
+            .filter(|task| task.verdict == Verdict::Failed);
+        let failures = failed.map(|task| {
+            format!(
+                "; \"{}\" failed: {}",
+                task.title,
+                task.error.as_deref().unwrap_or_default()
+            )
+        });
+        let stop = self
+            .stopped_by
+            .iter()
+            .map(|why| format!("; stopped: {why}"));
+        format!(
+            "{} done{}",
+            text::count(done, "task"),
+            failures.chain(stop).collect::<String>()
+        )
     }
 }
 
@@ -67,24 +86,36 @@ pub struct Control {
 
 impl Control {
     pub fn of(dirs: &Dirs, place: &Place) -> Self {
-        Self { dir: place.state_dir(dirs), place: place.clone() }
+        Self {
+            dir: place.state_dir(dirs),
+            place: place.clone(),
+        }
     }
 
     /// A run in a worktree that its caller made is in nobody's way, so it has a directory of its own.
     pub fn for_run(dirs: &Dirs, place: &Place, settings: &Settings) -> Self {
         match settings.callers_worktree() {
-            Some(worktree) => Self { dir: job::state_dir(dirs, &worktree.path), place: place.clone() },
+            Some(worktree) => Self {
+                dir: job::state_dir(dirs, &worktree.path),
+                place: place.clone(),
+            },
             None => Self::of(dirs, place),
         }
     }
 
     pub(super) fn open(dir: PathBuf) -> Option<Self> {
-        Some(Self { place: occupant_of(&dir)?.place?, dir })
+        Some(Self {
+            place: occupant_of(&dir)?.place?,
+            dir,
+        })
     }
 
     /// Returns one for each place that has had a run.
     pub fn everywhere(dirs: &Dirs) -> Vec<Self> {
-        storage::entries_of(&runs_dir(dirs)).into_iter().filter_map(Self::open).collect()
+        storage::entries_of(&runs_dir(dirs))
+            .into_iter()
+            .filter_map(Self::open)
+            .collect()
     }
 
     /// Tells whether its runs are a schedule's, in a worktree apart from the place.
@@ -127,11 +158,17 @@ impl Control {
 
     /// Returns the latest run if it never got as far as its summary.
     pub(super) fn killed_run(&self) -> Option<Occupant> {
-        self.latest().filter(|last| self.summary().is_none_or(|summary| summary.id != last.id))
+        self.latest()
+            .filter(|last| self.summary().is_none_or(|summary| summary.id != last.id))
     }
 
     /// Makes this process the place's latest run.
-    pub(super) fn register(&self, lock: Lock, dirs: &Dirs, tmux: Option<&tmux::Session>) -> Result<RunLock> {
+    pub(super) fn register(
+        &self,
+        lock: Lock,
+        dirs: &Dirs,
+        tmux: Option<&tmux::Session>,
+    ) -> Result<RunLock> {
         let id = format!("run-{}", session::new_id(chrono::Utc::now()));
         let occupant = Occupant {
             id: id.clone(),
@@ -139,12 +176,25 @@ impl Control {
             place: Some(self.place.clone()),
             tmux: tmux.cloned(),
         };
-        storage::write_json(&self.dir.join("runner.json"), Kind::Private, VERSION, &occupant)?;
-        Ok(RunLock { _locks: [lock, session::act_as_claimant(dirs, &id)?], id })
+        storage::write_json(
+            &self.dir.join("runner.json"),
+            Kind::Private,
+            VERSION,
+            &occupant,
+        )?;
+        Ok(RunLock {
+            _locks: [lock, session::act_as_claimant(dirs, &id)?],
+            id,
+        })
     }
 
     pub(super) fn save_summary(&self, summary: &Summary) -> Result<()> {
-        storage::write_json(&self.dir.join("summary.json"), Kind::Private, VERSION, summary)
+        storage::write_json(
+            &self.dir.join("summary.json"),
+            Kind::Private,
+            VERSION,
+            summary,
+        )
     }
 
     /// Of the last run that ended.
@@ -154,9 +204,13 @@ impl Control {
 
     /// The task that was under way stays in the queue, and the next run carries its work on.
     pub fn stop(&self) -> Result<()> {
-        let run = self.running().with_context(|| format!("no run is going in {}", self.place.site.name))?;
+        let run = self
+            .running()
+            .with_context(|| format!("no run is going in {}", self.place.site.name))?;
         signals::defer();
-        run.process.iter().for_each(|runner| runner.send(Request::End));
+        run.process
+            .iter()
+            .for_each(|runner| runner.send(Request::End));
         let ended = event::with_progress("waiting for the run to end", || {
             Tree::new(None, RUN_VARIABLE, &run.id).end();
             process::poll(STOPPING, || !Lock::is_held(&self.lock_path()))

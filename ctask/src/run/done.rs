@@ -20,7 +20,11 @@ pub fn record(locks: &Locks, path: &Path, job: &Job) -> Result<()> {
         }
         let gap = if document.is_empty() { "" } else { "\n" };
         let entry = format!("{gap}{}{marker}\n\n---\n", entry(job, &job.outcome()));
-        let entry = if document.contains("\r\n") { entry.replace('\n', "\r\n") } else { entry };
+        let entry = if document.contains("\r\n") {
+            entry.replace('\n', "\r\n")
+        } else {
+            entry
+        };
         Ok(document + &entry)
     })
 }
@@ -32,7 +36,10 @@ fn entry(job: &Job, outcome: &Outcome) -> String {
         ("Status", Some(outcome.verdict.name().into())),
         ("Error", outcome.error.clone()),
         ("Completed", Some(text::local_time(chrono::Utc::now()))),
-        ("Commit", Some(some(&tally.commits).unwrap_or("none".into()))),
+        (
+            "Commit",
+            Some(some(&tally.commits).unwrap_or("none".into())),
+        ),
         ("Task", job.item.task_id().map(|id| id.to_string())),
         ("Plan", tally.plan.clone()),
         ("Branch", tally.branch.clone()),
@@ -44,16 +51,25 @@ fn entry(job: &Job, outcome: &Outcome) -> String {
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
         .chain(tally.notes.iter().map(|note| ("Note", note.clone())));
-    let facts: String = facts.map(|(name, value)| format!("- **{name}:** {}\n", inline(&value))).collect();
+    let facts: String = facts
+        .map(|(name, value)| format!("- **{name}:** {}\n", inline(&value)))
+        .collect();
     let documents = [
         ("Prompt", Some(&job.item.todo.prompt)),
         ("Report", tally.report.as_ref()),
         ("Verification", tally.verify_output.as_ref()),
     ];
     let documents = documents.into_iter().filter_map(|(name, document)| {
-        Some(format!("<details>\n<summary>{name}</summary>\n\n{}\n\n</details>\n\n", block(document?)))
+        Some(format!(
+            "<details>\n<summary>{name}</summary>\n\n{}\n\n</details>\n\n",
+            block(document?)
+        ))
     });
-    format!("## {}\n\n{facts}\n{}", inline(&job.item.todo.title), documents.collect::<String>())
+    format!(
+        "## {}\n\n{facts}\n{}",
+        inline(&job.item.todo.title),
+        documents.collect::<String>()
+    )
 }
 
 fn inline(text: &str) -> String {
@@ -64,10 +80,18 @@ fn inline(text: &str) -> String {
 fn block(document: &str) -> String {
     let document = text::lines(document.trim_end());
     let has_structure = document.contains(['<', '#'])
-        || ["```", "~~~", "--", "==", "**Status", "___", "***"].iter().any(|sign| document.contains(sign));
-    let is_underlined = document.lines().any(|line| !line.is_empty() && line.chars().all(|c| "-=*_> \t".contains(c)));
+        || ["```", "~~~", "--", "==", "**Status", "___", "***"]
+            .iter()
+            .any(|sign| document.contains(sign));
+    let is_underlined = document
+        .lines()
+        .any(|line| !line.is_empty() && line.chars().all(|c| "-=*_> \t".contains(c)));
     if has_structure || is_underlined {
-        document.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+        document
+            .lines()
+            .map(|line| format!("    {line}"))
+            .collect::<Vec<_>>()
+            .join("\n")
     } else {
         document
     }
@@ -85,9 +109,22 @@ mod tests {
 
     /// Headings and HTML, in an entry and the heading of the next.
     fn structure([title, prompt, report, error]: [String; 4]) -> Vec<String> {
-        let job = Job::new(Item { todo: Todo::new(&title, &prompt), origin: Origin::Prompt }, Location::Checkout);
-        let tally = Tally { report: Some(report), ..Tally::default() };
-        let outcome = Outcome { tally, error: Some(error), ..Outcome::default() };
+        let job = Job::new(
+            Item {
+                todo: Todo::new(&title, &prompt),
+                origin: Origin::Prompt,
+            },
+            Location::Checkout,
+        );
+        let tally = Tally {
+            report: Some(report),
+            ..Tally::default()
+        };
+        let outcome = Outcome {
+            tally,
+            error: Some(error),
+            ..Outcome::default()
+        };
         let document = entry(&job, &outcome) + "## Next\n";
         let parts = Parser::new(&document).filter_map(|event| match event {
             Event::Start(Tag::Heading { level, .. }) => Some(level.to_string()),

@@ -13,11 +13,17 @@ use crate::session::{self, AgentMode, AgentSpec};
 use crate::{event, todo};
 
 /// Fails on whatever would stop the run, or stall it when nobody is watching.
-pub fn preflight(config: &Config, place: &Place, settings: &Settings, is_watched: bool) -> Result<()> {
+pub fn preflight(
+    config: &Config,
+    place: &Place,
+    settings: &Settings,
+    is_watched: bool,
+) -> Result<()> {
     let control = Control::of(&config.dirs, place);
     ensure!(control.running().is_none(), control.refusal());
-    let is_mid_operation =
-        |root: &PathBuf| Checkout::containing(root).is_some_and(|checkout| checkout.is_mid_operation());
+    let is_mid_operation = |root: &PathBuf| {
+        Checkout::containing(root).is_some_and(|checkout| checkout.is_mid_operation())
+    };
     ensure!(
         settings.job.no_commit || !place.repository.iter().any(is_mid_operation),
         "git is in the middle of a merge or rebase; finish or abort that"
@@ -26,8 +32,17 @@ pub fn preflight(config: &Config, place: &Place, settings: &Settings, is_watched
 }
 
 /// Checks that the agent can start unattended and that git can commit.
-pub fn check_agent(config: &Config, place: &Place, settings: &Settings, is_watched: bool) -> Result<()> {
-    let plugins = Plugins::discover(config, &settings.job.plugins, Some(&place.site.facts.category))?;
+pub fn check_agent(
+    config: &Config,
+    place: &Place,
+    settings: &Settings,
+    is_watched: bool,
+) -> Result<()> {
+    let plugins = Plugins::discover(
+        config,
+        &settings.job.plugins,
+        Some(&place.site.facts.category),
+    )?;
     session::require_agent(config, &plugins, &settings.job.agent.command[0])?;
 
     let mut problems = Vec::new();
@@ -47,7 +62,10 @@ pub fn check_agent(config: &Config, place: &Place, settings: &Settings, is_watch
         )),
     }
     let obstacle = |mode: AgentMode| {
-        let agent = AgentSpec { mode: Some(mode), ..settings.job.agent.clone() };
+        let agent = AgentSpec {
+            mode: Some(mode),
+            ..settings.job.agent.clone()
+        };
         session::would_stall(&plugins, &place.site, &agent, settings.job.headless)
     };
     let dialog = obstacle(AgentMode::Edit)?;
@@ -59,16 +77,24 @@ pub fn check_agent(config: &Config, place: &Place, settings: &Settings, is_watch
         Some(dialog) if is_watched && !settings.job.headless => event::warn(dialog),
         dialog => problems.extend(dialog),
     }
-    ensure!(problems.is_empty(), "cannot start the run:\n  {}", problems.join("\n  "));
+    ensure!(
+        problems.is_empty(),
+        "cannot start the run:\n  {}",
+        problems.join("\n  ")
+    );
     Ok(())
 }
 
 fn knows_identity(root: &Path) -> bool {
-    ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|role| Git::at(root).run(["var", role]).is_ok())
+    ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
+        .iter()
+        .all(|role| Git::at(root).run(["var", role]).is_ok())
 }
 
 fn plan_modes_ahead(place: &Place, settings: &Settings) -> Result<Vec<AgentMode>> {
-    let Source::Todo = settings.source else { return Ok(Vec::new()) };
+    let Source::Todo = settings.source else {
+        return Ok(Vec::new());
+    };
     let mut ahead = todo::list(&place.todo_path())?;
     ahead.truncate(settings.max_tasks.unwrap_or(usize::MAX));
     Ok([AgentMode::Plan, AgentMode::PlanAuto]

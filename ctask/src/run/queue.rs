@@ -61,8 +61,11 @@ impl<'a> Queue<'a> {
         let item = match &self.settings.source {
             Source::Todo => self.next_in_file()?,
             Source::Tasks(wanted) => self.claim_from_graph(wanted)?,
-            Source::Prompt { todo, .. } => Some(Item { todo: todo.clone(), origin: Origin::Prompt })
-                .filter(|item| !self.passed_over.contains(&item.identity())),
+            Source::Prompt { todo, .. } => Some(Item {
+                todo: todo.clone(),
+                origin: Origin::Prompt,
+            })
+            .filter(|item| !self.passed_over.contains(&item.identity())),
         };
         let Some(item) = item else { return Ok(None) };
         let mut job = Job::new(item, self.location());
@@ -85,23 +88,49 @@ impl<'a> Queue<'a> {
     fn next_in_file(&mut self) -> Result<Option<Item>> {
         let path = self.run.home.todo_path();
         let todos = todo::list(&path)?;
-        let item =
-            |todo: &Todo, copies| Item { todo: todo.clone(), origin: Origin::File { path: path.clone(), copies } };
-        let Some(next) = todos.iter().find(|todo| !self.passed_over.contains(&item(todo, 0).identity())) else {
+        let item = |todo: &Todo, copies| Item {
+            todo: todo.clone(),
+            origin: Origin::File {
+                path: path.clone(),
+                copies,
+            },
+        };
+        let Some(next) = todos
+            .iter()
+            .find(|todo| !self.passed_over.contains(&item(todo, 0).identity()))
+        else {
             return Ok(None);
         };
-        self.note_taken(&next.title, todos.iter().filter(|todo| todo.title == next.title).count())?;
-        Ok(Some(item(next, todos.iter().filter(|&todo| todo == next).count())))
+        self.note_taken(
+            &next.title,
+            todos.iter().filter(|todo| todo.title == next.title).count(),
+        )?;
+        Ok(Some(item(
+            next,
+            todos.iter().filter(|&todo| todo == next).count(),
+        )))
     }
 
     fn claim_from_graph(&mut self, wanted: &[Id]) -> Result<Option<Item>> {
         let project = self.run.project;
         let (claimed, board) = project.change(|board| {
             wanted.iter().try_for_each(|&id| board.get(id).map(drop))?;
-            let is_wanted =
-                |id: Id| (wanted.is_empty() || wanted.contains(&id)) && !self.passed_over.contains(&id.to_string());
-            let is_free = |task: &Task| !task.blocked_by.iter().chain([&task.id]).any(|id| self.under_way.contains(id));
-            let Some(next) = board.ready().into_iter().find(|task| is_wanted(task.id) && is_free(task)) else {
+            let is_wanted = |id: Id| {
+                (wanted.is_empty() || wanted.contains(&id))
+                    && !self.passed_over.contains(&id.to_string())
+            };
+            let is_free = |task: &Task| {
+                !task
+                    .blocked_by
+                    .iter()
+                    .chain([&task.id])
+                    .any(|id| self.under_way.contains(id))
+            };
+            let Some(next) = board
+                .ready()
+                .into_iter()
+                .find(|task| is_wanted(task.id) && is_free(task))
+            else {
                 return Ok(None);
             };
             let id = next.id;
@@ -110,7 +139,9 @@ impl<'a> Queue<'a> {
             board.claim(id).map(|()| Some(id))
         })?;
         self.under_way.extend(claimed);
-        let Some(task) = claimed.map(|id| board.get(id)).transpose()? else { return Ok(None) };
+        let Some(task) = claimed.map(|id| board.get(id)).transpose()? else {
+            return Ok(None);
+        };
         Ok(Some(Item {
             todo: Todo::new(&task.title, &prompt::of_task(&board, task, &project.root)),
             origin: Origin::Graph(task.id),
@@ -121,7 +152,10 @@ impl<'a> Queue<'a> {
     fn note_taken(&mut self, title: &str, waiting: usize) -> Result<()> {
         let (returns, before) = self.returns.entry(title.into()).or_insert((0, usize::MAX));
         *returns += usize::from(waiting >= std::mem::replace(before, waiting));
-        ensure!(*returns < RETURN_LIMIT, "\"{title}\" keeps putting itself back in the queue");
+        ensure!(
+            *returns < RETURN_LIMIT,
+            "\"{title}\" keeps putting itself back in the queue"
+        );
         Ok(())
     }
 
@@ -141,17 +175,32 @@ impl<'a> Queue<'a> {
         });
         for job in jobs.iter_mut().filter(|job| job.is_in_checkout()) {
             // A journal of version 1 does not say that a job was to get a worktree, or was given one.
-            let has_no_place_yet = matches!(job.stage, Stage::Prepare) && job.item.task_id().is_some();
+            let has_no_place_yet =
+                matches!(job.stage, Stage::Prepare) && job.item.task_id().is_some();
             if has_no_place_yet || self.settings.callers_worktree().is_some() {
                 job.location = self.location();
             }
         }
-        let Source::Tasks(named) = source else { return Ok(jobs.into()) };
-        let is_wanted = |job: &Job| named.is_empty() || job.item.task_id().is_some_and(|id| named.contains(&id));
+        let Source::Tasks(named) = source else {
+            return Ok(jobs.into());
+        };
+        let is_wanted = |job: &Job| {
+            named.is_empty() || job.item.task_id().is_some_and(|id| named.contains(&id))
+        };
         // Its work so far would be taken for the user's, and the next commits for its own.
-        if let Some(other) = jobs.iter().find(|job| !is_wanted(job) && job.is_in_checkout()) {
-            let flags = other.item.task_id().map(|id| format!(" --tasks {id}")).unwrap_or_default();
-            bail!("\"{}\" was left unfinished here; first run: ctask run{flags}", other.title());
+        if let Some(other) = jobs
+            .iter()
+            .find(|job| !is_wanted(job) && job.is_in_checkout())
+        {
+            let flags = other
+                .item
+                .task_id()
+                .map(|id| format!(" --tasks {id}"))
+                .unwrap_or_default();
+            bail!(
+                "\"{}\" was left unfinished here; first run: ctask run{flags}",
+                other.title()
+            );
         }
         Ok(jobs.into_iter().filter(is_wanted).collect())
     }
@@ -159,7 +208,8 @@ impl<'a> Queue<'a> {
     /// Takes up a task that an earlier run left. Returns false if the user has since withdrawn it.
     pub fn reclaim(&mut self, job: &Job) -> Result<bool> {
         let is_queued = self.claim_again(job)?;
-        self.under_way.extend(job.item.task_id().filter(|_| is_queued));
+        self.under_way
+            .extend(job.item.task_id().filter(|_| is_queued));
         Ok(is_queued)
     }
 
@@ -173,9 +223,15 @@ impl<'a> Queue<'a> {
             Origin::Graph(id) => {
                 let reclaim = |board: &mut Board| {
                     // Its agent may have completed it just before the crash, with the work still uncommitted.
-                    let is_completed = board.get(*id).is_ok_and(|task| task.status == Status::Completed);
+                    let is_completed = board
+                        .get(*id)
+                        .is_ok_and(|task| task.status == Status::Completed);
                     let was_killed = job.interruption != Some(Interruption::Stopped);
-                    let claimed = if is_completed && was_killed { board.claim_again(*id) } else { board.claim(*id) };
+                    let claimed = if is_completed && was_killed {
+                        board.claim_again(*id)
+                    } else {
+                        board.claim(*id)
+                    };
                     Ok(claimed.or_log().is_some())
                 };
                 Ok(self.run.project.change(reclaim)?.0)
@@ -189,7 +245,10 @@ impl<'a> Queue<'a> {
     pub fn finish(&mut self, job: &mut Job) -> Result<()> {
         let locks = self.run.config.dirs.locks();
         if let Origin::File { path, copies } = &mut job.item.origin {
-            let now = todo::list(path)?.iter().filter(|&todo| *todo == job.item.todo).count();
+            let now = todo::list(path)?
+                .iter()
+                .filter(|&todo| *todo == job.item.todo)
+                .count();
             if now > *copies {
                 *copies = now;
                 job.save(self.run.state_dir)?;
@@ -212,7 +271,11 @@ impl<'a> Queue<'a> {
                 todo::remove(&locks, path, &job.item.todo, *copies)?;
             }
         } else {
-            self.carry.failures.extend(job.previous_session.clone().map(|session| (identity.clone(), session)));
+            self.carry.failures.extend(
+                job.previous_session
+                    .clone()
+                    .map(|session| (identity.clone(), session)),
+            );
             self.passed_over.insert(identity);
         }
         if self.carry != before {
@@ -224,20 +287,41 @@ impl<'a> Queue<'a> {
 
     /// Fails if a task that was asked for by id could not be started.
     pub fn check_none_left(&self) -> Result<()> {
-        let Source::Tasks(wanted) = &self.settings.source else { return Ok(()) };
+        let Source::Tasks(wanted) = &self.settings.source else {
+            return Ok(());
+        };
         let board = self.run.project.read()?;
-        let left =
-            board.each(wanted).filter(|task| task.is_unfinished() && !self.passed_over.contains(&task.id.to_string()));
-        let left: Vec<_> = left.map(|task| crate::task::format::summary(&board, task)).collect();
-        ensure!(left.is_empty(), "not ready, so not run: {}", left.join("; "));
+        let left = board.each(wanted).filter(|task| {
+            task.is_unfinished() && !self.passed_over.contains(&task.id.to_string())
+        });
+        let left: Vec<_> = left
+            .map(|task| crate::task::format::summary(&board, task))
+            .collect();
+        ensure!(
+            left.is_empty(),
+            "not ready, so not run: {}",
+            left.join("; ")
+        );
         Ok(())
     }
 
     /// The directories in which a change may mean a new task.
     pub fn watched_dirs(&self) -> Vec<PathBuf> {
-        let file =
-            if let Source::Todo = self.settings.source { self.run.home.todo_path() } else { self.run.project.path() };
-        let dirs = [Some(file.clone()), dunce::canonicalize(file).or_log(), Some(self.run.project.root.join(".tasks"))];
-        dirs.iter().flatten().filter_map(|path| path.parent()).filter(|dir| dir.is_dir()).map(PathBuf::from).collect()
+        let file = if let Source::Todo = self.settings.source {
+            self.run.home.todo_path()
+        } else {
+            self.run.project.path()
+        };
+        let dirs = [
+            Some(file.clone()),
+            dunce::canonicalize(file).or_log(),
+            Some(self.run.project.root.join(".tasks")),
+        ];
+        dirs.iter()
+            .flatten()
+            .filter_map(|path| path.parent())
+            .filter(|dir| dir.is_dir())
+            .map(PathBuf::from)
+            .collect()
     }
 }

@@ -66,11 +66,16 @@ pub fn run(
     if let Some(witness) = runner.witness {
         witness.dismiss();
     }
-    let has_failed = runner.outcomes.iter().any(|outcome| !outcome.verdict.is_success());
+    let has_failed = runner
+        .outcomes
+        .iter()
+        .any(|outcome| !outcome.verdict.is_success());
     let summary = Summary {
         id: lock.id.clone(),
         tasks: runner.outcomes,
-        exit_code: ended.as_ref().map_or_else(exit::code_of, |()| i32::from(has_failed)),
+        exit_code: ended
+            .as_ref()
+            .map_or_else(exit::code_of, |()| i32::from(has_failed)),
         stopped_by: ended.err().map(|error| format!("{error:#}")),
     };
     control.save_summary(&summary)?;
@@ -107,7 +112,11 @@ impl Runner<'_> {
             return self.watch();
         }
         self.drain()?;
-        if self.must_stop() { Ok(()) } else { self.queue.check_none_left() }
+        if self.must_stop() {
+            Ok(())
+        } else {
+            self.queue.check_none_left()
+        }
     }
 
     fn watch(&mut self) -> Result<()> {
@@ -127,7 +136,10 @@ impl Runner<'_> {
             }
             let tasks_ended = self.outcomes.len() - before;
             if is_first_round || tasks_ended > 0 {
-                event::emit(Event::RunIdle { run: self.run.event_ref(), tasks_ended });
+                event::emit(Event::RunIdle {
+                    run: self.run.event_ref(),
+                    tasks_ended,
+                });
             }
             is_first_round = false;
             self.queue.note_idle();
@@ -140,8 +152,15 @@ impl Runner<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        let has_failed = || self.outcomes.iter().any(|outcome| outcome.verdict == Verdict::Failed);
-        self.settings.max_tasks.is_some_and(|max| self.started >= max) || !self.settings.keep_going && has_failed()
+        let has_failed = || {
+            self.outcomes
+                .iter()
+                .any(|outcome| outcome.verdict == Verdict::Failed)
+        };
+        self.settings
+            .max_tasks
+            .is_some_and(|max| self.started >= max)
+            || !self.settings.keep_going && has_failed()
     }
 
     /// Returns the next job, with its worktree if it is to have one.
@@ -150,11 +169,17 @@ impl Runner<'_> {
         if self.must_stop() {
             return Ok(None);
         }
-        let Some(mut job) = self.next_unfinished()?.map_or_else(|| self.queue.take(), |job| Ok(Some(job)))? else {
+        let Some(mut job) = self
+            .next_unfinished()?
+            .map_or_else(|| self.queue.take(), |job| Ok(Some(job)))?
+        else {
             return Ok(None);
         };
         self.started += 1;
-        event::emit(Event::TaskStarted { task: self.run.task_ref(&job), number: self.started });
+        event::emit(Event::TaskStarted {
+            task: self.run.task_ref(&job),
+            number: self.started,
+        });
         job.begin(self.run)?;
         Ok(Some(job))
     }
@@ -164,13 +189,18 @@ impl Runner<'_> {
             if self.queue.reclaim(&job)? {
                 return Ok(Some(job));
             }
-            let dir = job.worktree().map_or(self.run.home.site.dir(), |worktree| &worktree.path);
+            let dir = job
+                .worktree()
+                .map_or(self.run.home.site.dir(), |worktree| &worktree.path);
             event::note(format_args!(
                 "\"{}\" is no longer queued; what it had done stays in {}",
                 job.title(),
                 dir.display()
             ));
-            job.tally.notes.iter().for_each(|note| event::note(format_args!("note: {note}")));
+            job.tally
+                .notes
+                .iter()
+                .for_each(|note| event::note(format_args!("note: {note}")));
             job.forget(self.run.state_dir)?;
         }
         Ok(None)
@@ -195,7 +225,9 @@ impl Runner<'_> {
                         working += 1;
                         scope.spawn(move || {
                             let worked = job.work(run, None);
-                            sender.send((job, worked)).expect("the runner waits for every job");
+                            sender
+                                .send((job, worked))
+                                .expect("the runner waits for every job");
                         });
                         Ok(())
                     }
@@ -221,10 +253,16 @@ impl Runner<'_> {
     }
 
     fn conclude(&mut self, mut job: Job, worked: Result<()>) -> Result<()> {
-        let finished = worked.and_then(|()| job.finish(self.run)).and_then(|()| self.queue.finish(&mut job));
+        let finished = worked
+            .and_then(|()| job.finish(self.run))
+            .and_then(|()| self.queue.finish(&mut job));
         let mut outcome = job.outcome();
         if let Err(error) = &finished {
-            outcome.verdict = if error.is::<Held>() { Verdict::Held } else { Verdict::Unfinished };
+            outcome.verdict = if error.is::<Held>() {
+                Verdict::Held
+            } else {
+                Verdict::Unfinished
+            };
         }
         self.announce(&job, &outcome);
         self.outcomes.push(outcome);
@@ -245,7 +283,10 @@ impl Runner<'_> {
             task: self.run.task_ref(job),
             result: outcome.verdict.name().into(),
             error: outcome.error.clone(),
-            check_output: tally.verify_output.filter(|_| outcome.verdict == Verdict::Failed).map(last_lines),
+            check_output: tally
+                .verify_output
+                .filter(|_| outcome.verdict == Verdict::Failed)
+                .map(last_lines),
             commits: tally.commits,
             branch: tally.branch,
             notes: tally.notes,

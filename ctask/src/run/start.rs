@@ -20,22 +20,55 @@ pub struct Work {
 
 /// Starts the run detached, and returns its id and its tmux session. The run gets the `private` variables, and a tmux
 /// server that this starts does not.
-pub fn start_in_tmux(config: &Config, place: &Place, settings: &Settings) -> Result<(String, tmux::Session)> {
+pub fn start_in_tmux(
+    config: &Config,
+    place: &Place,
+    settings: &Settings,
+) -> Result<(String, tmux::Session)> {
     tmux::find()?;
-    let tmux =
-        tmux::Session::named("run", &place.site.facts.slug, &Control::for_run(&config.dirs, place, settings).dir);
+    let tmux = tmux::Session::named(
+        "run",
+        &place.site.facts.slug,
+        &Control::for_run(&config.dirs, place, settings).dir,
+    );
     let request = WorkerRequest::write(
         &config.dirs,
-        &Work { place: place.clone(), settings: settings.clone(), tmux: tmux.clone() },
+        &Work {
+            place: place.clone(),
+            settings: settings.clone(),
+            tmux: tmux.clone(),
+        },
     )?;
     // The last run's pane may be just closing.
     process::poll(Duration::from_millis(500), || tmux.panes().is_none());
-    let is_new = tmux.create(&place.queue_dir, &request.command("__run")?, &session::VARIABLES)?;
-    ensure!(is_new, "tmux already has a session named {}; end it, or pass --no-tmux", tmux.name);
+    let is_new = tmux.create(
+        &place.queue_dir,
+        &request.command("__run")?,
+        &session::VARIABLES,
+    )?;
+    ensure!(
+        is_new,
+        "tmux already has a session named {}; end it, or pass --no-tmux",
+        tmux.name
+    );
     Ok((request.await_start(|| tmux.panes().is_some())?, tmux))
 }
 
 /// The process in the pane.
-pub fn serve(responder: &Responder, Work { place, settings, tmux }: Work) -> Result<()> {
-    super::run(&Config::load()?, &place, &settings, Some(&tmux.seen_from_inside()), &|id| responder.began(id)).map(drop)
+pub fn serve(
+    responder: &Responder,
+    Work {
+        place,
+        settings,
+        tmux,
+    }: Work,
+) -> Result<()> {
+    super::run(
+        &Config::load()?,
+        &place,
+        &settings,
+        Some(&tmux.seen_from_inside()),
+        &|id| responder.began(id),
+    )
+    .map(drop)
 }

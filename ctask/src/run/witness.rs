@@ -34,15 +34,25 @@ impl Witness {
     pub fn start(control: &Control) -> Result<Self> {
         let lock = Lock::acquire(&control.dir.join(WITNESS_LOCK), &control.dir)?;
         let mut command = Command::new(process::own_path()?);
-        command.arg("__witness").arg(&control.dir).stdin(Stdio::piped()).stdout(lock.share()?).stderr(Stdio::null());
-        let process = process::shelter(&mut command).logged_spawn().context("cannot start ctask's witness")?;
+        command
+            .arg("__witness")
+            .arg(&control.dir)
+            .stdin(Stdio::piped())
+            .stdout(lock.share()?)
+            .stderr(Stdio::null());
+        let process = process::shelter(&mut command)
+            .logged_spawn()
+            .context("cannot start ctask's witness")?;
 
         // What an earlier run left running may still hold the old file.
         let path = control.dir.join(CHILDREN_LOCK);
         storage::remove_file(&path)?;
         let children = Lock::acquire(&path, &control.dir)?;
         children.pass_to_children()?;
-        Ok(Self { process, _children: children })
+        Ok(Self {
+            process,
+            _children: children,
+        })
     }
 
     /// Tells the witness that the run has ended in good order.
@@ -59,7 +69,9 @@ pub fn serve(state_dir: &Path) -> Result<()> {
     if std::io::stdin().read(&mut [0])? > 0 {
         return Ok(());
     }
-    process::poll(GIT_FINISHES, || !Lock::is_held(&state_dir.join(CHILDREN_LOCK)));
+    process::poll(GIT_FINISHES, || {
+        !Lock::is_held(&state_dir.join(CHILDREN_LOCK))
+    });
     let mut last_alive = now_by_files(state_dir);
     let control = Control::open(state_dir.into()).context("the run left no record")?;
     let run = control.latest().context("the run left no record")?;
@@ -72,17 +84,29 @@ pub fn serve(state_dir: &Path) -> Result<()> {
 /// Deals with the last run if it was killed, unless its witness already has.
 pub fn recover(dirs: &Dirs, control: &Control) -> Result<()> {
     let _witness_has_ended = Lock::acquire(&control.dir.join(WITNESS_LOCK), &control.dir)?;
-    let Some(killed) = control.killed_run() else { return Ok(()) };
-    process::poll(GIT_FINISHES, || process::marked_with(RUN_VARIABLE, &killed.id).is_empty());
+    let Some(killed) = control.killed_run() else {
+        return Ok(());
+    };
+    process::poll(GIT_FINISHES, || {
+        process::marked_with(RUN_VARIABLE, &killed.id).is_empty()
+    });
     if end_processes(&killed.id) {
         return settle(dirs, control, None);
     }
     // The witness died too. No task can have written since the machine started. If the machine has
     // not been down, the last sign of life has to do, and later changes are left to the user.
-    let signs = storage::entries_of(&control.dir.join("attempts")).into_iter().chain([control.dir.join("runner.json")]);
-    let last_sign = signs.filter_map(|path| path.metadata().and_then(|file| file.modified()).or_log()).max();
+    let signs = storage::entries_of(&control.dir.join("attempts"))
+        .into_iter()
+        .chain([control.dir.join("runner.json")]);
+    let last_sign = signs
+        .filter_map(|path| path.metadata().and_then(|file| file.modified()).or_log())
+        .max();
     let had_witness = control.dir.join(CHILDREN_LOCK).exists();
-    settle(dirs, control, last_sign.max(process::boot_time()).filter(|_| had_witness))
+    settle(
+        dirs,
+        control,
+        last_sign.max(process::boot_time()).filter(|_| had_witness),
+    )
 }
 
 /// Returns whether there were any.

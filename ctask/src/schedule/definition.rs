@@ -90,11 +90,17 @@ impl Schedule {
     }
 
     pub fn event_ref(&self) -> ScheduleRef {
-        ScheduleRef { schedule: self.name.clone(), schedule_id: self.id.clone() }
+        ScheduleRef {
+            schedule: self.name.clone(),
+            schedule_id: self.id.clone(),
+        }
     }
 
     pub fn dir(&self) -> PathBuf {
-        self.root.join(&self.working_directory).components().collect()
+        self.root
+            .join(&self.working_directory)
+            .components()
+            .collect()
     }
 
     pub fn place(&self, config: &Config) -> Result<Place> {
@@ -103,19 +109,35 @@ impl Schedule {
 
     pub fn describe_timing(&self) -> String {
         let clock = (self.timing != Timing::Event).then(|| self.timing.describe(&self.timezone));
-        let events = (!self.triggers.is_empty()).then(|| format!("on {}", self.triggers.join(", ")));
-        clock.into_iter().chain(events).collect::<Vec<_>>().join("; ")
+        let events =
+            (!self.triggers.is_empty()).then(|| format!("on {}", self.triggers.join(", ")));
+        clock
+            .into_iter()
+            .chain(events)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     /// Refuses one that could never do its work.
     pub fn check(&self, config: &Config) -> Result<()> {
         text::check_name("a schedule's name", &self.name, NAME_CHARS)?;
-        self.triggers.iter().try_for_each(|name| text::check_name("a trigger's name", name, NAME_CHARS))?;
-        ensure!(self.timing != Timing::Event || !self.triggers.is_empty(), "it would never run: name a --trigger");
-        ensure!(self.dir().is_dir(), "{} is not a directory", self.dir().display());
+        self.triggers
+            .iter()
+            .try_for_each(|name| text::check_name("a trigger's name", name, NAME_CHARS))?;
+        ensure!(
+            self.timing != Timing::Event || !self.triggers.is_empty(),
+            "it would never run: name a --trigger"
+        );
+        ensure!(
+            self.dir().is_dir(),
+            "{} is not a directory",
+            self.dir().display()
+        );
         self.environment.read_file()?;
         match &self.work {
-            Work::Command { command } => ensure!(!command.trim().is_empty(), "the command is empty"),
+            Work::Command { command } => {
+                ensure!(!command.trim().is_empty(), "the command is empty")
+            }
             Work::Agent(work) => {
                 ensure!(!work.prompt.trim().is_empty(), "the prompt is empty");
                 let place = self.place(config)?;

@@ -12,8 +12,12 @@ pub fn parse(text: &str) -> Result<Vec<(String, String)>> {
             rest = split_line(rest).1;
         } else {
             let number = || text[..text.len() - rest.len()].matches('\n').count() + 1;
-            let (name, value, after) = assignment(rest)
-                .with_context(|| format!("line {} is not NAME=VALUE, or its quotes do not match", number()))?;
+            let (name, value, after) = assignment(rest).with_context(|| {
+                format!(
+                    "line {} is not NAME=VALUE, or its quotes do not match",
+                    number()
+                )
+            })?;
             variables.push((name.into(), value));
             rest = after;
         }
@@ -28,17 +32,26 @@ fn split_line(text: &str) -> (&str, &str) {
 
 /// The name, the value, and the lines after them.
 fn assignment(text: &str) -> Option<(&str, String, &str)> {
-    let (name, rest) = text.strip_prefix("export ").unwrap_or(text).split_once('=')?;
+    let (name, rest) = text
+        .strip_prefix("export ")
+        .unwrap_or(text)
+        .split_once('=')?;
     let name = name.trim_matches([' ', '\t']);
-    let is_name =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let start = rest.trim_start_matches([' ', '\t']);
     let (value, after) = match start.chars().next() {
-        Some('\'') => start[1..].split_once('\'').map(|(value, after)| (value.into(), after))?,
+        Some('\'') => start[1..]
+            .split_once('\'')
+            .map(|(value, after)| (value.into(), after))?,
         Some('"') => double_quoted(&start[1..])?,
         _ => {
             let line = split_line(rest).0;
-            let end = [" #", "\t#"].iter().filter_map(|comment| line.find(comment)).min().unwrap_or(line.len());
+            let end = [" #", "\t#"]
+                .iter()
+                .filter_map(|comment| line.find(comment))
+                .min()
+                .unwrap_or(line.len());
             (line[..end].trim().into(), &rest[end..])
         }
     };
@@ -72,15 +85,34 @@ mod tests {
     #[test]
     fn it_reads_files_as_people_write_them() {
         let text = "# keys\r\n\r\nexport A = x$y#z # note\r\nB='two\r\nlines' # note\r\n  C=\"a\\n\\\"b\"\r\nD= # none";
-        let expected = [("A", "x$y#z"), ("B", "two\nlines"), ("C", "a\n\"b"), ("D", "")];
-        assert_eq!(parse(text).unwrap(), expected.map(|(name, value)| (name.to_string(), value.to_string())));
+        let expected = [
+            ("A", "x$y#z"),
+            ("B", "two\nlines"),
+            ("C", "a\n\"b"),
+            ("D", ""),
+        ];
+        assert_eq!(
+            parse(text).unwrap(),
+            expected.map(|(name, value)| (name.to_string(), value.to_string()))
+        );
     }
 
     #[test]
     fn an_error_names_the_line_without_quoting_it() {
-        for line in ["hunter2", "A='hunter2", "A=\"hunter\"2", "1A=hunter2", "=hunter2"] {
-            let error = parse(&format!("B=1\n\n{line}\nC=2")).unwrap_err().to_string();
-            assert!(error.starts_with("line 3 ") && !error.contains("hunter"), "{line}: {error}");
+        for line in [
+            "hunter2",
+            "A='hunter2",
+            "A=\"hunter\"2",
+            "1A=hunter2",
+            "=hunter2",
+        ] {
+            let error = parse(&format!("B=1\n\n{line}\nC=2"))
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.starts_with("line 3 ") && !error.contains("hunter"),
+                "{line}: {error}"
+            );
         }
     }
 

@@ -34,28 +34,49 @@ impl Environment {
     /// Takes this process's paths and ctask settings. What it had and this process lacks stays, so that an update from a
     /// bare shell breaks nothing.
     pub fn capture(&mut self, config: &Config) -> Result<()> {
-        let present =
-            KEPT.split_whitespace().filter_map(|name| Some((name.to_string(), std::env::var(name).or_log()?)));
-        let settings = config.origins.iter().filter(|origin| origin.source == Source::Environment);
-        self.variables
-            .extend(present.chain(settings.filter_map(|origin| Some((origin.variable(), origin.value.clone()?)))));
+        let present = KEPT
+            .split_whitespace()
+            .filter_map(|name| Some((name.to_string(), std::env::var(name).or_log()?)));
+        let settings = config
+            .origins
+            .iter()
+            .filter(|origin| origin.source == Source::Environment);
+        self.variables.extend(
+            present.chain(
+                settings.filter_map(|origin| Some((origin.variable(), origin.value.clone()?))),
+            ),
+        );
 
-        let paths = [std::env::var("PATH").or_log(), self.variables.remove("PATH")];
+        let paths = [
+            std::env::var("PATH").or_log(),
+            self.variables.remove("PATH"),
+        ];
         let own = Path::new(&process::own_path()?).parent().map(PathBuf::from);
         let mut dirs = Vec::new();
-        for dir in paths.iter().flatten().flat_map(std::env::split_paths).chain(own) {
+        for dir in paths
+            .iter()
+            .flatten()
+            .flat_map(std::env::split_paths)
+            .chain(own)
+        {
             if dir.is_absolute() && !dirs.contains(&dir) {
                 dirs.push(dir);
             }
         }
-        self.variables.insert("PATH".into(), std::env::join_paths(dirs)?.to_string_lossy().into());
+        self.variables.insert(
+            "PATH".into(),
+            std::env::join_paths(dirs)?.to_string_lossy().into(),
+        );
         Ok(())
     }
 
     pub(super) fn read_file(&self) -> Result<Vec<(String, String)>> {
-        let Some(path) = &self.env_file else { return Ok(Vec::new()) };
+        let Some(path) = &self.env_file else {
+            return Ok(Vec::new());
+        };
         let text = storage::read_text(path, FILE_LIMIT)?;
-        let text = text.with_context(|| format!("the env file {} does not exist", path.display()))?;
+        let text =
+            text.with_context(|| format!("the env file {} does not exist", path.display()))?;
         env_file::parse(&text).with_context(|| format!("cannot use {}", path.display()))
     }
 }
@@ -68,6 +89,16 @@ pub(super) fn run_variables(schedule: &Schedule, run: &Run) -> Vec<(&'static str
         (RUN_VARIABLE, run.id.to_string()),
         (MARK_VARIABLE, run.mark()),
     ];
-    let event = [("CTASK_EVENT_TRIGGER", &run.trigger_name), ("CTASK_EVENT_ID", &run.event_id)];
-    always.into_iter().chain(event.into_iter().filter_map(|(name, value)| Some((name, value.clone()?)))).collect()
+    let event = [
+        ("CTASK_EVENT_TRIGGER", &run.trigger_name),
+        ("CTASK_EVENT_ID", &run.event_id),
+    ];
+    always
+        .into_iter()
+        .chain(
+            event
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value.clone()?))),
+        )
+        .collect()
 }

@@ -25,19 +25,27 @@ fn file(dirs: &Dirs, name: &str) -> PathBuf {
 }
 
 fn daemon_process(dirs: &Dirs) -> Option<Identity> {
-    storage::read_json(&file(dirs, "daemon.json"), VERSION).or_log()?.filter(Identity::is_alive)
+    storage::read_json(&file(dirs, "daemon.json"), VERSION)
+        .or_log()?
+        .filter(Identity::is_alive)
 }
 
 /// Makes the daemon look at the schedules again.
 pub(super) fn wake(dirs: &Dirs) {
-    daemon_process(dirs).iter().for_each(|daemon| daemon.send(Request::Wake));
+    daemon_process(dirs)
+        .iter()
+        .for_each(|daemon| daemon.send(Request::Wake));
 }
 
 /// Leaves a sign that a timer is alive. Failing to must not stop the tick.
 pub fn note_tick(dirs: &Dirs) {
     let touch = || std::fs::File::create(file(dirs, "last-tick"));
     touch()
-        .or_else(|error| storage::create_private_dir(&dirs.runtime()).map_err(|_| error).and_then(|()| touch()))
+        .or_else(|error| {
+            storage::create_private_dir(&dirs.runtime())
+                .map_err(|_| error)
+                .and_then(|()| touch())
+        })
         .or_log();
 }
 
@@ -53,13 +61,15 @@ pub fn status(dirs: &Dirs) -> Result<String, String> {
     };
     let has_ticked = is_recent(file(dirs, "last-tick"));
     match install::installed(dirs) {
-        Some(system) if has_ticked || is_recent(install::record_path(dirs)) => Ok(format!("{system} is keeping time")),
-        Some(system) => {
-            Err(format!("nothing is keeping time: ctask is installed in {system}, which has not been running it"))
+        Some(system) if has_ticked || is_recent(install::record_path(dirs)) => {
+            Ok(format!("{system} is keeping time"))
         }
-        None if has_ticked => {
-            Err("nothing is keeping time, unless a timer of your own runs `ctask schedule tick`".into())
-        }
+        Some(system) => Err(format!(
+            "nothing is keeping time: ctask is installed in {system}, which has not been running it"
+        )),
+        None if has_ticked => Err(
+            "nothing is keeping time, unless a timer of your own runs `ctask schedule tick`".into(),
+        ),
         None => Err("nothing is keeping time, so no schedule will start by itself".into()),
     }
 }
@@ -70,10 +80,16 @@ pub const REMEDY: &str = "run `ctask schedule install`, or leave `ctask schedule
 pub fn daemon(config: &Config) -> Result<()> {
     let dirs = &config.dirs;
     storage::create_private_dir(&dirs.runtime())?;
-    let lock = Lock::try_acquire(&file(dirs, "daemon.lock"))?.context("a ctask daemon is already keeping time")?;
+    let lock = Lock::try_acquire(&file(dirs, "daemon.lock"))?
+        .context("a ctask daemon is already keeping time")?;
     let alarm = Alarm::new()?;
     let identity = Identity::of(std::process::id()).context("cannot identify this process")?;
-    storage::write_json(&file(dirs, "daemon.json"), Kind::Private, VERSION, &identity)?;
+    storage::write_json(
+        &file(dirs, "daemon.json"),
+        Kind::Private,
+        VERSION,
+        &identity,
+    )?;
     let program = process::own_path()?;
     let program_stamp = || std::fs::metadata(&program).or_log().as_ref().map(Stamp::of);
     let original = program_stamp();
@@ -90,12 +106,24 @@ pub fn daemon(config: &Config) -> Result<()> {
             let store = Store::open(dirs)?;
             for started in tick::tick(&store)? {
                 let name = store.find_even_if_deleted(&started.run.schedule_id)?.name;
-                event::note(format_args!("{}: started {} of {name}", text::local_time(Utc::now()), started.run.id));
+                event::note(format_args!(
+                    "{}: started {} of {name}",
+                    text::local_time(Utc::now()),
+                    started.run.id
+                ));
                 supervisors.push(started.supervisor);
             }
-            Ok(store.next_due()?.map_or(LONGEST_SLEEP, |due| (due - Utc::now()).to_std().or_log().unwrap_or_default()))
+            Ok(store.next_due()?.map_or(LONGEST_SLEEP, |due| {
+                (due - Utc::now()).to_std().or_log().unwrap_or_default()
+            }))
         };
-        alarm.sleep(tick_once().inspect_err(event::error).or_log().unwrap_or(AFTER_AN_ERROR).min(LONGEST_SLEEP));
+        alarm.sleep(
+            tick_once()
+                .inspect_err(event::error)
+                .or_log()
+                .unwrap_or(AFTER_AN_ERROR)
+                .min(LONGEST_SLEEP),
+        );
     }
     Ok(())
 }

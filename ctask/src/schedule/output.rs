@@ -20,7 +20,11 @@ pub(super) struct Recorder(mpsc::Receiver<()>);
 
 impl Recorder {
     /// Records what is written to the pipe, with the secrets masked.
-    pub fn start(dir: &Path, secrets: Secrets, heading: Option<String>) -> Result<(Self, PipeWriter)> {
+    pub fn start(
+        dir: &Path,
+        secrets: Secrets,
+        heading: Option<String>,
+    ) -> Result<(Self, PipeWriter)> {
         let (reader, mut writer) = io::pipe()?;
         let (finished, waiting) = mpsc::channel();
         let dir = dir.to_path_buf();
@@ -46,14 +50,25 @@ fn part_path(dir: &Path, number: u64) -> PathBuf {
 }
 
 fn parts(dir: &Path) -> Vec<u64> {
-    let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("output.")?.parse().or_log();
+    let number = |path: &PathBuf| {
+        path.file_name()?
+            .to_str()?
+            .strip_prefix("output.")?
+            .parse()
+            .or_log()
+    };
     let mut numbers: Vec<_> = storage::entries_of(dir).iter().filter_map(number).collect();
     numbers.sort_unstable();
     numbers
 }
 
 fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> Result<()> {
-    let open = |number| fs_err::OpenOptions::new().create(true).append(true).open(part_path(dir, number));
+    let open = |number| {
+        fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(part_path(dir, number))
+    };
     let mut number = parts(dir).pop().unwrap_or_default();
     let mut file = open(number)?;
     let mut pending = Vec::new();
@@ -66,7 +81,12 @@ fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> 
         pending.extend_from_slice(chunk);
         reader.consume(length);
         secrets.mask(&mut pending);
-        let ready = pending.len() - if length == 0 { 0 } else { secrets.unfinished_in(&pending) };
+        let ready = pending.len()
+            - if length == 0 {
+                0
+            } else {
+                secrets.unfinished_in(&pending)
+            };
         file.write_all(pending.drain(..ready).as_slice())?;
         if length == 0 {
             return Ok(());
@@ -87,12 +107,21 @@ pub struct Position(u64, usize);
 /// What has been printed since `position`.
 pub fn read_output(dir: &Path, position: &mut Position) -> Result<Vec<u8>> {
     let mut output = Vec::new();
-    for number in parts(dir).into_iter().filter(|&number| number >= position.0).collect::<Vec<_>>() {
-        let Some(part) = storage::read_bytes(&part_path(dir, number), u64::MAX)? else { continue };
+    for number in parts(dir)
+        .into_iter()
+        .filter(|&number| number >= position.0)
+        .collect::<Vec<_>>()
+    {
+        let Some(part) = storage::read_bytes(&part_path(dir, number), u64::MAX)? else {
+            continue;
+        };
         if number > position.0 + 1 {
             output.extend(b"\n[ctask] output was left out here\n");
         }
-        output.extend(part.get(if number == position.0 { position.1 } else { 0 }..).unwrap_or_default());
+        output.extend(
+            part.get(if number == position.0 { position.1 } else { 0 }..)
+                .unwrap_or_default(),
+        );
         *position = Position(number, part.len());
     }
     Ok(output)
@@ -105,10 +134,13 @@ mod tests {
     #[test]
     fn a_secret_is_masked_even_when_it_arrives_in_pieces() {
         let dir = tempfile::tempdir().unwrap();
-        let variables =
-            [("api_key", "0123456789"), ("MODE", "production")].map(|(name, value)| (name.into(), value.into()));
-        let (recorder, mut pipe) = Recorder::start(dir.path(), Secrets::among(variables), None).unwrap();
-        let read = || String::from_utf8(read_output(dir.path(), &mut Position::default()).unwrap()).unwrap();
+        let variables = [("api_key", "0123456789"), ("MODE", "production")]
+            .map(|(name, value)| (name.into(), value.into()));
+        let (recorder, mut pipe) =
+            Recorder::start(dir.path(), Secrets::among(variables), None).unwrap();
+        let read = || {
+            String::from_utf8(read_output(dir.path(), &mut Position::default()).unwrap()).unwrap()
+        };
         pipe.write_all(b"production 01234").unwrap();
         assert!(crate::process::poll(Duration::from_secs(60), || read() == "production "));
         pipe.write_all(b"56789 012").unwrap();

@@ -13,11 +13,28 @@ const RUNS_KEPT: usize = 100;
 const WORKTREES_KEPT: usize = 10;
 
 pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
-    let _alone = store.dirs.locks().acquire(&store.dirs.data.join("scheduled").join(&schedule.id))?;
-    let worktrees_kept = if schedule.deleted_at.is_some() { 0 } else { WORKTREES_KEPT };
+    let _alone = store
+        .dirs
+        .locks()
+        .acquire(&store.dirs.data.join("scheduled").join(&schedule.id))?;
+    let worktrees_kept = if schedule.deleted_at.is_some() {
+        0
+    } else {
+        WORKTREES_KEPT
+    };
     let runs = store.history(Some(&schedule.id), usize::MAX)?;
-    let unseen: Vec<_> = runs.iter().filter(|run| run.unseen).take(RUNS_KEPT).map(|run| run.id).collect();
-    for (age, run) in runs.iter().enumerate().skip(worktrees_kept).filter(|(_, run)| run.status.is_finished()) {
+    let unseen: Vec<_> = runs
+        .iter()
+        .filter(|run| run.unseen)
+        .take(RUNS_KEPT)
+        .map(|run| run.id)
+        .collect();
+    for (age, run) in runs
+        .iter()
+        .enumerate()
+        .skip(worktrees_kept)
+        .filter(|(_, run)| run.status.is_finished())
+    {
         if remove_worktree_if_spent(store, run)? && age >= RUNS_KEPT && !unseen.contains(&run.id) {
             storage::remove_tree(&run.dir(&store.dirs))?;
             store.forget_run(run.id)?;
@@ -28,8 +45,12 @@ pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
 
 /// Returns whether the run is now without a worktree.
 fn remove_worktree_if_spent(store: &Store, run: &Run) -> Result<bool> {
-    let Some(worktree) = &run.worktree else { return Ok(true) };
-    if Presence::at(&store.dirs, &worktree.path).active().is_some() || !worktree.unsaved().is_empty() {
+    let Some(worktree) = &run.worktree else {
+        return Ok(true);
+    };
+    if Presence::at(&store.dirs, &worktree.path).active().is_some()
+        || !worktree.unsaved().is_empty()
+    {
         return Ok(false);
     }
     store.retire_worktree(run).map(|_| true)
@@ -38,7 +59,9 @@ fn remove_worktree_if_spent(store: &Store, run: &Run) -> Result<bool> {
 impl Store {
     /// Removes a finished run's worktree, keeping whatever only that holds.
     pub fn retire_worktree(&self, run: &Run) -> Result<Retired> {
-        let Some(worktree) = &run.worktree else { return Ok(Retired::default()) };
+        let Some(worktree) = &run.worktree else {
+            return Ok(Retired::default());
+        };
         let retired = worktree.retire(&self.dirs)?;
         storage::remove_tree(&job::state_dir(&self.dirs, &worktree.path))?;
         self.change_run(run.id, |run| run.worktree = None)?;

@@ -30,7 +30,11 @@ fn agents_of(schedule: &Schedule) -> Vec<Option<String>> {
 
 impl Store {
     fn enqueue(&self, schedule: &Schedule, mut run: Run) -> Result<Vec<Run>> {
-        let agents = if run.status == Status::Queued { agents_of(schedule) } else { vec![None] };
+        let agents = if run.status == Status::Queued {
+            agents_of(schedule)
+        } else {
+            vec![None]
+        };
         run.schedule_id = schedule.id.clone();
         run.queued_at = Utc::now();
         let add = |agent| {
@@ -44,19 +48,36 @@ impl Store {
     pub(super) fn queue_due(&self, now: DateTime<Utc>) -> Result<()> {
         let unfinished = self.unfinished()?;
         for mut schedule in self.due(now)? {
-            let mut run = Run { trigger: Trigger::Schedule, scheduled_for: schedule.next_run_at, ..Run::default() };
+            let mut run = Run {
+                trigger: Trigger::Schedule,
+                scheduled_for: schedule.next_run_at,
+                ..Run::default()
+            };
             let is_waiting_its_turn = |other: &&Run| {
-                other.schedule_id == schedule.id && other.status == Status::Queued && other.trigger == Trigger::Schedule
+                other.schedule_id == schedule.id
+                    && other.status == Status::Queued
+                    && other.trigger == Trigger::Schedule
             };
             if let Some(earlier) = unfinished.iter().find(is_waiting_its_turn) {
-                run.end(Status::Skipped, Some(format!("{} was still queued", earlier.id)));
+                run.end(
+                    Status::Skipped,
+                    Some(format!("{} was still queued", earlier.id)),
+                );
                 self.forget_old_skips(&schedule)?;
             }
             // One schedule's trouble must not stop the clock for the others.
-            schedule.next_run_at = schedule.timing.next_after(now, &schedule.timezone).unwrap_or_else(|error| {
-                run.end(Status::Failed, Some(format!("{error:#}; the schedule has stopped until it is updated")));
-                None
-            });
+            schedule.next_run_at = schedule
+                .timing
+                .next_after(now, &schedule.timezone)
+                .unwrap_or_else(|error| {
+                    run.end(
+                        Status::Failed,
+                        Some(format!(
+                            "{error:#}; the schedule has stopped until it is updated"
+                        )),
+                    );
+                    None
+                });
             self.enqueue(&schedule, run)?;
             self.save(&schedule)?;
         }
@@ -67,19 +88,30 @@ impl Store {
         let sql = "DELETE FROM runs WHERE id IN (
             SELECT id FROM runs WHERE schedule = ? AND record ->> 'status' = 'skipped' ORDER BY id DESC LIMIT -1 OFFSET ?
         )";
-        self.database.execute(sql, params![schedule.id, SKIPS_KEPT - 1]).map(drop)
+        self.database
+            .execute(sql, params![schedule.id, SKIPS_KEPT - 1])
+            .map(drop)
     }
 
     /// `within` is the session that asks.
     pub fn queue_by_hand(&self, name: &str, within: Option<String>) -> Result<Vec<Run>> {
-        self.database.write(|| self.enqueue(&self.find(name)?, Run { within, ..Run::default() }))
+        self.database.write(|| {
+            self.enqueue(
+                &self.find(name)?,
+                Run {
+                    within,
+                    ..Run::default()
+                },
+            )
+        })
     }
 
     /// Returns no run for an event that has come before. Ids are kept for good, apart from the history.
     pub fn queue_event(&self, name: &str, event: Event) -> Result<Vec<Run>> {
         text::check_name("an event's id", &event.id, EVENT_ID_CHARS)?;
         let payload = event.payload.as_deref().unwrap_or("{}");
-        serde_json::from_str::<serde::de::IgnoredAny>(payload).context("the payload is not valid JSON")?;
+        serde_json::from_str::<serde::de::IgnoredAny>(payload)
+            .context("the payload is not valid JSON")?;
         self.database.write(|| {
             let schedule = self.find(name)?;
             let trigger = schedule.triggers.iter().find(|known| text::fold(known) == text::fold(&event.trigger));
@@ -110,24 +142,34 @@ impl Store {
     }
 
     pub(super) fn payload(&self, run: RunId) -> Result<Option<String>> {
-        self.database.value("SELECT json FROM payloads WHERE run = ?", [run.0])
+        self.database
+            .value("SELECT json FROM payloads WHERE run = ?", [run.0])
     }
 
     /// What is queued will run as the schedule now says.
-    pub fn update(&self, name: &str, change: impl FnOnce(&mut Schedule) -> Result<()>) -> Result<Schedule> {
+    pub fn update(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut Schedule) -> Result<()>,
+    ) -> Result<Schedule> {
         self.change(name, |schedule| {
             let before = agents_of(schedule);
             change(schedule)?;
             let agents = agents_of(schedule);
             let queued = self.queued(schedule)?;
-            let mut occurrences = queued.chunk_by(|a, b| a.occurrence == b.occurrence).filter(|_| agents != before);
+            let mut occurrences = queued
+                .chunk_by(|a, b| a.occurrence == b.occurrence)
+                .filter(|_| agents != before);
             occurrences.try_for_each(|runs| self.reassign(runs, &agents))
         })
     }
 
     fn reassign(&self, runs: &[Run], agents: &[Option<String>]) -> Result<()> {
         for (place, agent) in agents.iter().enumerate() {
-            let mut run = Run { agent: agent.clone(), ..runs.get(place).unwrap_or(&runs[0]).clone() };
+            let mut run = Run {
+                agent: agent.clone(),
+                ..runs.get(place).unwrap_or(&runs[0]).clone()
+            };
             if place < runs.len() {
                 self.save_run(&run)?;
             } else {
@@ -136,7 +178,9 @@ impl Store {
                 self.database.execute(copy, [run.id.0, runs[0].id.0])?;
             }
         }
-        runs.iter().skip(agents.len()).try_for_each(|run| self.skip(run, "the schedule no longer has its agent"))
+        runs.iter()
+            .skip(agents.len())
+            .try_for_each(|run| self.skip(run, "the schedule no longer has its agent"))
     }
 
     /// The runs of an occurrence are together.
@@ -157,7 +201,9 @@ impl Store {
     pub fn delete(&self, name: &str) -> Result<Schedule> {
         let deleted = self.change(name, |schedule| {
             schedule.deleted_at = Some(Utc::now());
-            self.queued(schedule)?.iter().try_for_each(|run| self.skip(run, "the schedule was deleted"))
+            self.queued(schedule)?
+                .iter()
+                .try_for_each(|run| self.skip(run, "the schedule was deleted"))
         })?;
         super::prune::prune(self, &deleted).map(|()| deleted)
     }

@@ -27,7 +27,10 @@ impl FromStr for RunId {
     type Err = std::num::ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.strip_prefix(['r', 'R']).unwrap_or(text).parse().map(Self)
+        text.strip_prefix(['r', 'R'])
+            .unwrap_or(text)
+            .parse()
+            .map(Self)
     }
 }
 

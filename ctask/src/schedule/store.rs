@@ -42,7 +42,10 @@ fn path(dirs: &Dirs) -> PathBuf {
 
 impl Store {
     pub fn open(dirs: &Dirs) -> Result<Self> {
-        Ok(Self { database: Database::open(&path(dirs), &MIGRATIONS)?, dirs: dirs.clone() })
+        Ok(Self {
+            database: Database::open(&path(dirs), &MIGRATIONS)?,
+            dirs: dirs.clone(),
+        })
     }
 
     /// `None` for a user who has never had a schedule.
@@ -51,13 +54,20 @@ impl Store {
     }
 
     pub fn schedules(&self) -> Result<Vec<Schedule>> {
-        self.database.records("SELECT record FROM schedules WHERE deleted_at IS NULL ORDER BY folded_name", [])
+        self.database.records(
+            "SELECT record FROM schedules WHERE deleted_at IS NULL ORDER BY folded_name",
+            [],
+        )
     }
 
     /// By id, or by name in any letter case.
     pub fn find(&self, name: &str) -> Result<Schedule> {
         let schedule = self.find_even_if_deleted(name)?;
-        ensure!(schedule.deleted_at.is_none(), "the schedule \"{}\" has been deleted", schedule.name);
+        ensure!(
+            schedule.deleted_at.is_none(),
+            "the schedule \"{}\" has been deleted",
+            schedule.name
+        );
         Ok(schedule)
     }
 
@@ -65,9 +75,20 @@ impl Store {
         if let Some(schedule) = self.lookup(name)? {
             return Ok(schedule);
         }
-        let names: Vec<_> = self.schedules()?.iter().map(|schedule| text::fold(&schedule.name)).collect();
+        let names: Vec<_> = self
+            .schedules()?
+            .iter()
+            .map(|schedule| text::fold(&schedule.name))
+            .collect();
         let hint = text::did_you_mean(name, names.iter().map(String::as_str));
-        bail!("no schedule is called \"{name}\"{}", if hint.is_empty() { "; see `ctask schedule list`" } else { &hint })
+        bail!(
+            "no schedule is called \"{name}\"{}",
+            if hint.is_empty() {
+                "; see `ctask schedule list`"
+            } else {
+                &hint
+            }
+        )
     }
 
     fn lookup(&self, name: &str) -> Result<Option<Schedule>> {
@@ -78,14 +99,22 @@ impl Store {
 
     pub fn create(&self, schedule: &Schedule) -> Result<()> {
         self.database.write(|| {
-            ensure!(self.lookup(&schedule.id)?.is_none(), "the id {} is taken; try again", schedule.id);
+            ensure!(
+                self.lookup(&schedule.id)?.is_none(),
+                "the id {} is taken; try again",
+                schedule.id
+            );
             self.save(schedule)
         })?;
         super::keeper::wake(&self.dirs);
         Ok(())
     }
 
-    pub fn change(&self, name: &str, change: impl FnOnce(&mut Schedule) -> Result<()>) -> Result<Schedule> {
+    pub fn change(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut Schedule) -> Result<()>,
+    ) -> Result<Schedule> {
         let changed = self.database.write(|| {
             let mut schedule = self.find(name)?;
             change(&mut schedule)?;
@@ -96,9 +125,22 @@ impl Store {
     }
 
     pub(super) fn save(&self, schedule: &Schedule) -> Result<()> {
-        let Schedule { id, name, paused, deleted_at, next_run_at, .. } = schedule;
-        if let Some(other) = self.lookup(name)?.filter(|other| other.id != *id && other.deleted_at.is_none()) {
-            bail!("there is already a schedule called \"{name}\" ({}); choose another name, or update it", other.id);
+        let Schedule {
+            id,
+            name,
+            paused,
+            deleted_at,
+            next_run_at,
+            ..
+        } = schedule;
+        if let Some(other) = self
+            .lookup(name)?
+            .filter(|other| other.id != *id && other.deleted_at.is_none())
+        {
+            bail!(
+                "there is already a schedule called \"{name}\" ({}); choose another name, or update it",
+                other.id
+            );
         }
         let milliseconds = |time: Option<DateTime<Utc>>| time.map(|time| time.timestamp_millis());
         let due_at = milliseconds(next_run_at.filter(|_| !paused && deleted_at.is_none()));
@@ -113,26 +155,41 @@ impl Store {
     /// When the clock next has something to start.
     pub fn next_due(&self) -> Result<Option<DateTime<Utc>>> {
         let sql = "SELECT min(due_at) FROM schedules WHERE due_at IS NOT NULL";
-        Ok(self.database.value(sql, [])?.and_then(DateTime::from_timestamp_millis))
+        Ok(self
+            .database
+            .value(sql, [])?
+            .and_then(DateTime::from_timestamp_millis))
     }
 
     pub(super) fn due(&self, now: DateTime<Utc>) -> Result<Vec<Schedule>> {
-        self.database
-            .records("SELECT record FROM schedules WHERE due_at <= ? ORDER BY due_at", [now.timestamp_millis()])
+        self.database.records(
+            "SELECT record FROM schedules WHERE due_at <= ? ORDER BY due_at",
+            [now.timestamp_millis()],
+        )
     }
 
     pub fn run(&self, id: RunId) -> Result<Run> {
-        let found = self.database.records("SELECT record FROM runs WHERE id = ?", [id.0])?.pop();
+        let found = self
+            .database
+            .records("SELECT record FROM runs WHERE id = ?", [id.0])?
+            .pop();
         found.with_context(|| format!("there is no run {id}; see `ctask schedule history`"))
     }
 
     /// A run by its id, or the latest that began of a schedule.
     pub fn find_run(&self, name: &str) -> Result<Run> {
-        if let Some(id) = name.parse().or_log().filter(|_| matches!(self.lookup(name), Ok(None))) {
+        if let Some(id) = name
+            .parse()
+            .or_log()
+            .filter(|_| matches!(self.lookup(name), Ok(None)))
+        {
             return self.run(id);
         }
         let schedule = self.find_even_if_deleted(name)?;
-        let began = self.history(Some(&schedule.id), usize::MAX)?.into_iter().find(|run| run.started_at.is_some());
+        let began = self
+            .history(Some(&schedule.id), usize::MAX)?
+            .into_iter()
+            .find(|run| run.started_at.is_some());
         began.with_context(|| format!("\"{}\" has not run yet", schedule.name))
     }
 
@@ -141,30 +198,45 @@ impl Store {
         let schedule = self.lookup(name)?.map(|schedule| schedule.id);
         let mut going = self.unfinished()?;
         going.retain(|run| Some(&run.schedule_id) == schedule.as_ref() && run.status.holds_slot());
-        if going.is_empty() { self.find_run(name).map(|run| vec![run]) } else { Ok(going) }
+        if going.is_empty() {
+            self.find_run(name).map(|run| vec![run])
+        } else {
+            Ok(going)
+        }
     }
 
     /// Newest first.
     pub fn history(&self, schedule_id: Option<&str>, limit: usize) -> Result<Vec<Run>> {
-        let filter = if schedule_id.is_some() { "schedule = ?1" } else { "?1 IS NULL" };
+        let filter = if schedule_id.is_some() {
+            "schedule = ?1"
+        } else {
+            "?1 IS NULL"
+        };
         let sql = format!("SELECT record FROM runs WHERE {filter} ORDER BY id DESC LIMIT ?2");
-        self.database.records(&sql, params![schedule_id, i64::try_from(limit).or_log().unwrap_or(-1)])
+        self.database.records(
+            &sql,
+            params![schedule_id, i64::try_from(limit).or_log().unwrap_or(-1)],
+        )
     }
 
     /// Oldest first.
     pub fn unfinished(&self) -> Result<Vec<Run>> {
-        self.database.records("SELECT record FROM runs WHERE NOT finished ORDER BY id", [])
+        self.database
+            .records("SELECT record FROM runs WHERE NOT finished ORDER BY id", [])
     }
 
     pub fn unseen_failures(&self) -> Result<Vec<Run>> {
-        self.database.records("SELECT record FROM runs WHERE unseen ORDER BY id DESC", [])
+        self.database
+            .records("SELECT record FROM runs WHERE unseen ORDER BY id DESC", [])
     }
 
     pub fn mark_seen(&self, runs: &[Run]) -> Result<()> {
         let mut unseen = runs.iter().filter(|run| run.unseen).peekable();
         let sql = "UPDATE runs SET unseen = 0, record = json_set(record, '$.unseen', json('false')) WHERE id = ?";
         if unseen.peek().is_some() {
-            self.database.write(|| unseen.try_for_each(|run| self.database.execute(sql, [run.id.0]).map(drop)))?;
+            self.database.write(|| {
+                unseen.try_for_each(|run| self.database.execute(sql, [run.id.0]).map(drop))
+            })?;
         }
         Ok(())
     }
@@ -172,7 +244,11 @@ impl Store {
     /// Gives it its id.
     pub(super) fn add_run(&self, run: &mut Run) -> Result<()> {
         let sql = "INSERT INTO runs VALUES (NULL, ?, 0, 0, '{}') RETURNING id";
-        run.id = RunId(self.database.value(sql, [&run.schedule_id])?.context("the run got no id")?);
+        run.id = RunId(
+            self.database
+                .value(sql, [&run.schedule_id])?
+                .context("the run got no id")?,
+        );
         if run.occurrence == RunId::default() {
             run.occurrence = run.id;
         }
@@ -180,8 +256,18 @@ impl Store {
     }
 
     pub(super) fn save_run(&self, run: &Run) -> Result<()> {
-        let values = params![run.status.is_finished(), run.unseen, serde_json::to_string(run)?, run.id.0];
-        self.database.execute("UPDATE runs SET finished = ?, unseen = ?, record = ? WHERE id = ?", values).map(drop)
+        let values = params![
+            run.status.is_finished(),
+            run.unseen,
+            serde_json::to_string(run)?,
+            run.id.0
+        ];
+        self.database
+            .execute(
+                "UPDATE runs SET finished = ?, unseen = ?, record = ? WHERE id = ?",
+                values,
+            )
+            .map(drop)
     }
 
     pub fn change_run(&self, id: RunId, change: impl FnOnce(&mut Run)) -> Result<Run> {
@@ -193,6 +279,8 @@ impl Store {
     }
 
     pub(super) fn forget_run(&self, id: RunId) -> Result<()> {
-        self.database.execute("DELETE FROM runs WHERE id = ?", [id.0]).map(drop)
+        self.database
+            .execute("DELETE FROM runs WHERE id = ?", [id.0])
+            .map(drop)
     }
 }

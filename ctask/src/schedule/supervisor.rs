@@ -28,26 +28,48 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// `data` is the data directory of the tick, which a broken configuration must not keep this from finding.
 pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     signals::defer();
-    let store = Store::open(&Dirs { data: data.into(), ..Dirs::find()? })?;
+    let store = Store::open(&Dirs {
+        data: data.into(),
+        ..Dirs::find()?
+    })?;
     let run = store.database.write(|| store.run(id))?;
     if run.supervisor != Identity::of(std::process::id()) {
         return Ok(exit::FAILURE);
     }
     let schedule = store.find_even_if_deleted(&run.schedule_id)?;
-    event::emit(Event::ScheduleStarted { schedule: schedule.event_ref(), run: id.to_string() });
+    event::emit(Event::ScheduleStarted {
+        schedule: schedule.event_ref(),
+        run: id.to_string(),
+    });
     let config = Config::load();
     let result = match &config {
-        Ok(config) => Supervisor { config, store: &store, schedule: &schedule, run: &run }.try_until_done(),
+        Ok(config) => Supervisor {
+            config,
+            store: &store,
+            schedule: &schedule,
+            run: &run,
+        }
+        .try_until_done(),
         Err(error) => Err(anyhow::anyhow!("{error:#}")),
     };
     // With what the agent's process has added.
     let mut run = store.run(id)?;
-    run.exit_code = result.as_ref().or_log().map(|code| code.unwrap_or(TIMED_OUT));
+    run.exit_code = result
+        .as_ref()
+        .or_log()
+        .map(|code| code.unwrap_or(TIMED_OUT));
     let (status, reason) = match result {
         Ok(Some(exit::SUCCESS)) => (Status::Succeeded, None),
         _ if signals::check().is_err() => (Status::Interrupted, Some("it was stopped".into())),
-        Ok(Some(code)) if KILLED.contains(&code) => (Status::Interrupted, Some("it was killed".into())),
-        Ok(Some(code)) => (Status::Failed, run.reason.take().or(Some(format!("it exited with code {code}")))),
+        Ok(Some(code)) if KILLED.contains(&code) => {
+            (Status::Interrupted, Some("it was killed".into()))
+        }
+        Ok(Some(code)) => (
+            Status::Failed,
+            run.reason
+                .take()
+                .or(Some(format!("it exited with code {code}"))),
+        ),
         Ok(None) => (Status::Failed, Some("it timed out".into())),
         Err(error) => (Status::Failed, Some(format!("{error:#}"))),
     };
@@ -83,7 +105,10 @@ impl Supervisor<'_> {
         let mut pause = FIRST_PAUSE;
         for tries in 1.. {
             let result = self.try_once(tries);
-            if matches!(result, Ok(Some(exit::SUCCESS))) || tries > self.schedule.retries || signals::check().is_err() {
+            if matches!(result, Ok(Some(exit::SUCCESS)))
+                || tries > self.schedule.retries
+                || signals::check().is_err()
+            {
                 return result;
             }
             let alarm = Alarm::new()?;
@@ -108,22 +133,36 @@ impl Supervisor<'_> {
             Some(_) if is_agent && !place.site.is_workspace => None,
             _ => turn::await_vacancy(self.store, self.run, &place).map(|()| None)?,
         };
-        self.store.change_run(self.run.id, |run| (run.tries, run.reason) = (tries, None))?;
+        self.store
+            .change_run(self.run.id, |run| (run.tries, run.reason) = (tries, None))?;
 
         let from_file = schedule.environment.read_file()?;
         let mut command = self.command()?;
-        command.current_dir(schedule.dir()).env("PWD", schedule.dir()).envs(from_file.iter().cloned());
+        command
+            .current_dir(schedule.dir())
+            .env("PWD", schedule.dir())
+            .envs(from_file.iter().cloned());
         let private = from_file.iter().map(|(name, _)| name.as_str());
-        let private: Vec<_> = private.filter(|name| !schedule.environment.variables.contains_key(*name)).collect();
-        command.envs(run_variables(schedule, self.run)).env(secrets::NAMES_VARIABLE, private.join(" "));
+        let private: Vec<_> = private
+            .filter(|name| !schedule.environment.variables.contains_key(*name))
+            .collect();
+        command
+            .envs(run_variables(schedule, self.run))
+            .env(secrets::NAMES_VARIABLE, private.join(" "));
         if let Some(payload) = self.store.payload(self.run.id)? {
             storage::replace(&dir.join("event.json"), Kind::Private, payload)?;
             command.env(EVENT_FILE_VARIABLE, dir.join("event.json"));
         }
-        let heading = (tries > 1).then(|| format!("[ctask] try {tries} of {}\n", schedule.retries + 1));
+        let heading =
+            (tries > 1).then(|| format!("[ctask] try {tries} of {}\n", schedule.retries + 1));
         let (recorder, pipe) = Recorder::start(&dir, Secrets::among(from_file), heading)?;
-        command.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe);
-        let deadline = schedule.timeout_seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
+        command
+            .stdin(Stdio::null())
+            .stdout(pipe.try_clone()?)
+            .stderr(pipe);
+        let deadline = schedule
+            .timeout_seconds
+            .map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
         let code = process::run_job(&mut command, deadline);
         // It holds the pipe open.
         drop(command);
@@ -136,7 +175,10 @@ impl Supervisor<'_> {
             return Ok(process::shell(command));
         }
         let mut command = Command::new(process::own_path()?);
-        command.arg("__scheduled-agent").arg(&self.store.dirs.data).arg(self.run.id.to_string());
+        command
+            .arg("__scheduled-agent")
+            .arg(&self.store.dirs.data)
+            .arg(self.run.id.to_string());
         Ok(command)
     }
 }

@@ -20,7 +20,10 @@ pub struct Started {
 
 /// Ticks can race: each occurrence is queued, and each run claimed, in one transaction.
 pub fn tick(store: &Store) -> Result<Vec<Started>> {
-    start(store, store.next_due()?.is_some_and(|due| due <= Utc::now()))
+    start(
+        store,
+        store.next_due()?.is_some_and(|due| due <= Utc::now()),
+    )
 }
 
 /// The same without looking at the clock.
@@ -37,19 +40,29 @@ fn start(store: &Store, is_due: bool) -> Result<Vec<Started>> {
         if is_due {
             store.queue_due(Utc::now())?;
         }
-        let (holding, queued): (Vec<_>, _) = store.unfinished()?.into_iter().partition(|run| run.status.holds_slot());
+        let (holding, queued): (Vec<_>, _) = store
+            .unfinished()?
+            .into_iter()
+            .partition(|run| run.status.holds_slot());
         let (mut slots, mut schedules) = (HashMap::<_, HashSet<_>>::new(), HashMap::new());
         for run in holding {
-            slots.entry(run.schedule_id).or_default().insert(run.occurrence);
+            slots
+                .entry(run.schedule_id)
+                .or_default()
+                .insert(run.occurrence);
         }
         let mut started = Vec::new();
         for run in queued {
             if !schedules.contains_key(&run.schedule_id) {
-                schedules.insert(run.schedule_id.clone(), store.find_even_if_deleted(&run.schedule_id)?);
+                schedules.insert(
+                    run.schedule_id.clone(),
+                    store.find_even_if_deleted(&run.schedule_id)?,
+                );
             }
             let schedule = &schedules[&run.schedule_id];
             let taken = slots.entry(run.schedule_id.clone()).or_default();
-            let has_room = taken.len() < schedule.max_concurrency.get() || taken.contains(&run.occurrence);
+            let has_room =
+                taken.len() < schedule.max_concurrency.get() || taken.contains(&run.occurrence);
             if has_room && !is_held(schedule, &run) {
                 taken.insert(run.occurrence);
                 started.push(launch(store, schedule, run)?);
@@ -67,7 +80,10 @@ pub fn is_held(schedule: &Schedule, run: &Run) -> bool {
 fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
     let own_path = process::own_path()?;
     let mut command = Command::new(&own_path);
-    command.arg("__scheduled").arg(&store.dirs.data).arg(run.id.to_string());
+    command
+        .arg("__scheduled")
+        .arg(&store.dirs.data)
+        .arg(run.id.to_string());
     command.env_clear().envs(&schedule.environment.variables);
     let supervisor = process::spawn_detached(command.current_dir(&store.dirs.data))?;
     run.status = Status::Running;
@@ -79,10 +95,14 @@ fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
 /// Records as interrupted each run whose supervisor was killed, once what it left running has been ended. Returns the
 /// runs that are still unfinished.
 pub fn settle_orphans(store: &Store) -> Result<Vec<Run>> {
-    let (orphans, others): (Vec<_>, _) = store.unfinished()?.into_iter().partition(Run::is_orphaned);
+    let (orphans, others): (Vec<_>, _) =
+        store.unfinished()?.into_iter().partition(Run::is_orphaned);
     for orphan in orphans {
         // It may have finished properly since it was read.
-        if !store.run(orphan.id).is_ok_and(|run| run.status.holds_slot()) {
+        if !store
+            .run(orphan.id)
+            .is_ok_and(|run| run.status.holds_slot())
+        {
             continue;
         }
         Tree::new(None, MARK_VARIABLE, &orphan.mark()).end();
@@ -90,7 +110,10 @@ pub fn settle_orphans(store: &Store) -> Result<Vec<Run>> {
         let run = store.change_run(orphan.id, |run| {
             is_news = run.status.holds_slot();
             if is_news {
-                run.end(Status::Interrupted, Some("it was killed, or the machine went down".into()));
+                run.end(
+                    Status::Interrupted,
+                    Some("it was killed, or the machine went down".into()),
+                );
             }
         })?;
         if is_news {
@@ -112,7 +135,9 @@ pub fn wait(store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()
             // The run ahead of it may have been killed, with no timer to notice.
             start_queued(store)?;
         }
-        std::thread::sleep((began.elapsed() / 16).clamp(Duration::from_millis(2), Duration::from_millis(250)));
+        std::thread::sleep(
+            (began.elapsed() / 16).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+        );
     }
 }
 
@@ -126,6 +151,8 @@ pub fn stop(store: &Store, id: RunId) -> Result<()> {
         }
     })?;
     ensure!(!was_finished, "{id} has already ended");
-    run.supervisor.iter().for_each(|supervisor| supervisor.send(Request::End));
+    run.supervisor
+        .iter()
+        .for_each(|supervisor| supervisor.send(Request::End));
     store.mark_seen(&[wait(store, id, |_| Ok(())).context("the run may not have ended")?])
 }

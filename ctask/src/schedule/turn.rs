@@ -26,9 +26,13 @@ pub struct Turn {
 
 /// For `ctask run`, which waits when a schedule has started it, since nobody is there to try again.
 pub fn take_turn_if_scheduled(dirs: &Dirs, place: &Place) -> Result<Option<Turn>> {
-    let id = std::env::var(RUN_VARIABLE).or_log().and_then(|id| id.parse().or_log());
+    let id = std::env::var(RUN_VARIABLE)
+        .or_log()
+        .and_then(|id| id.parse().or_log());
     // In a session, it would wait for the agent that is waiting for it.
-    let Some(id) = id.filter(|_| session::current_id().is_none()) else { return Ok(None) };
+    let Some(id) = id.filter(|_| session::current_id().is_none()) else {
+        return Ok(None);
+    };
     let store = Store::open(dirs)?;
     take(&store, &store.run(id)?, place).map(Some)
 }
@@ -38,10 +42,20 @@ pub(super) fn take(store: &Store, run: &Run, place: &Place) -> Result<Turn> {
     storage::create_private_dir(&dir)?;
     let mut lock = None;
     wait(store, run, place, || {
-        lock = lock.take().map_or_else(|| Lock::try_acquire(&dir.join("turn.lock")), |lock| Ok(Some(lock)))?;
-        Ok(if lock.is_some() { occupant(store, run, place) } else { Some("another scheduled run".into()) })
+        lock = lock.take().map_or_else(
+            || Lock::try_acquire(&dir.join("turn.lock")),
+            |lock| Ok(Some(lock)),
+        )?;
+        Ok(if lock.is_some() {
+            occupant(store, run, place)
+        } else {
+            Some("another scheduled run".into())
+        })
     })?;
-    Ok(Turn { within: run.within.clone(), _lock: lock.expect("the wait ends only with the lock") })
+    Ok(Turn {
+        within: run.within.clone(),
+        _lock: lock.expect("the wait ends only with the lock"),
+    })
 }
 
 pub(super) fn await_vacancy(store: &Store, run: &Run, place: &Place) -> Result<()> {
@@ -50,11 +64,23 @@ pub(super) fn await_vacancy(store: &Store, run: &Run, place: &Place) -> Result<(
 
 fn occupant(store: &Store, run: &Run, place: &Place) -> Option<String> {
     let session = session::others_at(&store.dirs, &place.site, run.within.as_deref());
-    let runner = || Control::of(&store.dirs, place).running().filter(|_| run.within.is_none()).map(|_| "a run".into());
-    session.map(|holder| format!("a session ({holder})")).or_else(runner)
+    let runner = || {
+        Control::of(&store.dirs, place)
+            .running()
+            .filter(|_| run.within.is_none())
+            .map(|_| "a run".into())
+    };
+    session
+        .map(|holder| format!("a session ({holder})"))
+        .or_else(runner)
 }
 
-fn wait(store: &Store, run: &Run, place: &Place, mut user: impl FnMut() -> Result<Option<String>>) -> Result<()> {
+fn wait(
+    store: &Store,
+    run: &Run,
+    place: &Place,
+    mut user: impl FnMut() -> Result<Option<String>>,
+) -> Result<()> {
     let mut obstacle = || -> Result<_> {
         if run.trigger != Trigger::Manual && store.find_even_if_deleted(&run.schedule_id)?.paused {
             return Ok(Some("its schedule is paused".to_string()));

@@ -18,9 +18,14 @@ impl Zone {
         if name.eq_ignore_ascii_case("local") {
             return Self::local();
         }
-        let found = TimeZone::get(name).or_log().and_then(|rules| Some(Self(rules.iana_name()?.into())));
+        let found = TimeZone::get(name)
+            .or_log()
+            .and_then(|rules| Some(Self(rules.iana_name()?.into())));
         found.with_context(|| {
-            let known: Vec<_> = jiff::tz::db().available().map(|name| name.as_str().to_lowercase()).collect();
+            let known: Vec<_> = jiff::tz::db()
+                .available()
+                .map(|name| name.as_str().to_lowercase())
+                .collect();
             let hint = text::did_you_mean(name, known.iter().map(String::as_str));
             format!("\"{name}\" is no time zone, as Europe/Berlin or UTC is{hint}")
         })
@@ -29,13 +34,17 @@ impl Zone {
     pub fn local() -> Result<Self> {
         let is_unset = std::env::var_os("TZ").is_none();
         // A system that is given no zone keeps UTC.
-        let rules = TimeZone::try_system().or_log().or(is_unset.then_some(TimeZone::UTC));
+        let rules = TimeZone::try_system()
+            .or_log()
+            .or(is_unset.then_some(TimeZone::UTC));
         let name = rules.and_then(|rules| Some(rules.iana_name()?.to_string()));
-        name.map(Self).context("cannot tell the name of the local time zone; pass one with --timezone")
+        name.map(Self)
+            .context("cannot tell the name of the local time zone; pass one with --timezone")
     }
 
     pub(super) fn rules(&self) -> Result<TimeZone> {
-        TimeZone::get(&self.0).with_context(|| format!("this system does not know the time zone {}", self.0))
+        TimeZone::get(&self.0)
+            .with_context(|| format!("this system does not know the time zone {}", self.0))
     }
 
     pub(super) fn view(&self, time: DateTime<Utc>) -> Result<ZonedDateTime> {

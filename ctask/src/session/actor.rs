@@ -27,7 +27,9 @@ pub fn project_at(dirs: &Dirs, dir: &Path, session: Option<String>) -> Project {
     let known = Mutex::new(HashSet::new());
     // A session that has ended stays ended, and a store can hold thousands of its claims.
     let is_running = move |id: &str| {
-        let mut ended = known.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut ended = known
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
         let is_running = !ended.contains(id) && is_running(&own_dirs, id);
         ended.extend((!is_running).then(|| id.to_string()));
         is_running
@@ -36,12 +38,19 @@ pub fn project_at(dirs: &Dirs, dir: &Path, session: Option<String>) -> Project {
     Project::at(
         dirs,
         dir,
-        Actor { user: process::username(), host: process::hostname(), session, run, is_running: Arc::new(is_running) },
+        Actor {
+            user: process::username(),
+            host: process::hostname(),
+            session,
+            run,
+            is_running: Arc::new(is_running),
+        },
     )
 }
 
 fn is_running(dirs: &Dirs, id: &str) -> bool {
-    Lock::is_held(&claimant_path(dirs, id)) || Live::with_id(dirs, id).is_some_and(|live| live.is_active())
+    Lock::is_held(&claimant_path(dirs, id))
+        || Live::with_id(dirs, id).is_some_and(|live| live.is_active())
 }
 
 /// Lets something that spans several sessions, as a run does, claim tasks in its own name until it drops the lock.
@@ -52,27 +61,53 @@ pub fn act_as_claimant(dirs: &Dirs, id: &str) -> Result<Lock> {
 }
 
 fn claimant_path(dirs: &Dirs, id: &str) -> PathBuf {
-    dirs.runtime().join("claimants").join(storage::path_key(id.as_ref()))
+    dirs.runtime()
+        .join("claimants")
+        .join(storage::path_key(id.as_ref()))
 }
 
 /// The store knows of the tasks that a session added through the command line, which no transcript shows.
-pub(in crate::session) fn tasks_added_by(dirs: &Dirs, site: &Site, session: &str) -> Result<Vec<String>> {
+pub(in crate::session) fn tasks_added_by(
+    dirs: &Dirs,
+    site: &Site,
+    session: &str,
+) -> Result<Vec<String>> {
     let board = project_at(dirs, &site.launch_path(), None).read()?;
-    Ok(board.tasks().iter().filter(|task| task.session.as_deref() == Some(session)).map(format::headline).collect())
+    Ok(board
+        .tasks()
+        .iter()
+        .filter(|task| task.session.as_deref() == Some(session))
+        .map(format::headline)
+        .collect())
 }
 
 /// The workspace or project that `dir` belongs to. In a session, that is the session's own even in a worktree elsewhere.
 pub fn memory_owner(dirs: &Dirs, dir: &Path, session: Option<&str>) -> Result<Owner> {
     let dir = dunce::canonicalize(dir)?;
-    let site = session.and_then(|id| Live::with_id(dirs, id)).map(|live| live.site);
-    owner_of(site.as_ref().filter(|site| dir.starts_with(site.dir())).and_then(Site::workspace_dir).unwrap_or(&dir))
+    let site = session
+        .and_then(|id| Live::with_id(dirs, id))
+        .map(|live| live.site);
+    owner_of(
+        site.as_ref()
+            .filter(|site| dir.starts_with(site.dir()))
+            .and_then(Site::workspace_dir)
+            .unwrap_or(&dir),
+    )
 }
 
 pub fn owner_of(dir: &Path) -> Result<Owner> {
-    let root = Checkout::containing(dir).map_or(dir.into(), |checkout| checkout.main_root().unwrap_or(checkout.root));
+    let root = Checkout::containing(dir).map_or(dir.into(), |checkout| {
+        checkout.main_root().unwrap_or(checkout.root)
+    });
     Ok(
-        match Workspace::containing(dir).transpose().or_else(|| Workspace::containing(&root).transpose()).transpose()? {
-            Some(workspace) => Owner::workspace(workspace.basename(), &Site::history_of(&workspace)),
+        match Workspace::containing(dir)
+            .transpose()
+            .or_else(|| Workspace::containing(&root).transpose())
+            .transpose()?
+        {
+            Some(workspace) => {
+                Owner::workspace(workspace.basename(), &Site::history_of(&workspace))
+            }
             None => Owner::project(&root),
         },
     )

@@ -12,7 +12,9 @@ use crate::session::record::history::{self, History, every_file, id_of, read_new
 pub fn list(dirs: &Dirs, key: Option<&str>, limit: usize) -> Vec<Record> {
     let files = key.map_or_else(|| every_file(dirs), |key| History::of(dirs, key).files());
     let mut records: Vec<_> = read_newest_first(files).take(limit).collect();
-    let present = Live::everywhere(dirs).into_iter().filter(|live| key.is_none_or(|key| key == live.site.history));
+    let present = Live::everywhere(dirs)
+        .into_iter()
+        .filter(|live| key.is_none_or(|key| key == live.site.history));
     records.extend(present.map(|live| live.record_so_far()));
     records.sort_by(|a, b| b.id.cmp(&a.id));
     records.dedup_by(|a, b| a.id == b.id);
@@ -31,9 +33,16 @@ pub fn find(dirs: &Dirs, part: &str) -> Result<Found> {
     let mut files = every_file(dirs);
     files.retain(|file| id_of(file).is_some_and(is_it));
     let mut present = Live::everywhere(dirs);
-    present.retain(|live| is_it(&live.record.id) && !files.iter().any(|file| id_of(file) == Some(&live.record.id)));
+    present.retain(|live| {
+        is_it(&live.record.id)
+            && !files
+                .iter()
+                .any(|file| id_of(file) == Some(&live.record.id))
+    });
     match (&files[..], &present[..]) {
-        ([file], []) if let Some(record) = history::read_file(file)? => Ok(Found::Past(record.into())),
+        ([file], []) if let Some(record) = history::read_file(file)? => {
+            Ok(Found::Past(record.into()))
+        }
         ([], [live]) => Ok(Found::Present(live.clone().into())),
         ([], []) => bail!("no session has the id \"{part}\"; see `ctask session list`"),
         _ => bail!("several sessions match \"{part}\"; give more of the id"),

@@ -38,7 +38,12 @@ impl Site {
             ("CTASK_LAUNCH_DIR", &facts.launch_dir),
         ];
         facts.env = BTreeMap::from(variables.map(|(name, value)| (name.into(), value.into())));
-        Self { name: workspace.label.clone(), facts, is_workspace: true, history: Self::history_of(workspace) }
+        Self {
+            name: workspace.label.clone(),
+            facts,
+            is_workspace: true,
+            history: Self::history_of(workspace),
+        }
     }
 
     /// A repository, or any other directory that is not a workspace.
@@ -51,13 +56,24 @@ impl Site {
             path: dir.into(),
             ..Facts::default()
         };
-        Self { name: crate::text::short_path(dir), facts, is_workspace: false, history: storage::path_key(dir) }
+        Self {
+            name: crate::text::short_path(dir),
+            facts,
+            is_workspace: false,
+            history: storage::path_key(dir),
+        }
     }
 
     /// Follows a workspace that is moved, and is not inherited by a new one that gets a deleted one's name.
     pub fn history_of(workspace: &Workspace) -> String {
         let metadata = &workspace.metadata;
-        storage::sha256(format!("{}\n{}\n{}", metadata.id, metadata.created_at, workspace.basename()))[..24].into()
+        storage::sha256(format!(
+            "{}\n{}\n{}",
+            metadata.id,
+            metadata.created_at,
+            workspace.basename()
+        ))[..24]
+            .into()
     }
 
     /// Puts back a workspace's `task.yaml` if git has taken it, and returns whether it did.
@@ -75,12 +91,18 @@ impl Site {
     }
 
     pub fn launch_path(&self) -> PathBuf {
-        self.dir().join(&self.facts.launch_dir).components().collect()
+        self.dir()
+            .join(&self.facts.launch_dir)
+            .components()
+            .collect()
     }
 
     /// The repository that the agent works in. One above a workspace is somebody else's.
     fn repository(&self) -> Option<Git> {
-        let has_own = [&self.launch_path(), self.dir()].into_iter().find(|dir| dir.join(".git").exists()).map(Git::at);
+        let has_own = [&self.launch_path(), self.dir()]
+            .into_iter()
+            .find(|dir| dir.join(".git").exists())
+            .map(Git::at);
         has_own.or_else(|| (!self.is_workspace).then(|| Git::at(self.dir())))
     }
 
@@ -89,7 +111,11 @@ impl Site {
     }
 
     /// `HASH SUBJECT` of the latest commits made on top of `head` since `start`, oldest first.
-    pub fn commits_since(&self, head: Option<&str>, start: chrono::DateTime<chrono::Utc>) -> Vec<String> {
+    pub fn commits_since(
+        &self,
+        head: Option<&str>,
+        start: chrono::DateTime<chrono::Utc>,
+    ) -> Vec<String> {
         let log = |git: Git| -> Result<String> {
             let range = head.map_or("HEAD".into(), |head| format!("{head}..HEAD"));
             let since = format!("--since=@{}", start.timestamp());
@@ -105,6 +131,11 @@ impl Site {
             ])
         };
         // A repository with no commit has no log.
-        self.repository().and_then(|git| log(git).or_log()).unwrap_or_default().lines().map(String::from).collect()
+        self.repository()
+            .and_then(|git| log(git).or_log())
+            .unwrap_or_default()
+            .lines()
+            .map(String::from)
+            .collect()
     }
 }

@@ -35,7 +35,17 @@ pub struct AgentSpec {
 
 /// What an agent may do: edit, only plan, or plan and then edit.
 #[derive(
-    Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize, clap::ValueEnum, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Deserialize,
+    Eq,
+    Hash,
+    PartialEq,
+    Serialize,
+    clap::ValueEnum,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -67,7 +77,12 @@ pub struct Handoff {
 
 impl Handoff {
     pub fn everything() -> Self {
-        Self { last_session: true, tasks: true, memory: true, ..Self::default() }
+        Self {
+            last_session: true,
+            tasks: true,
+            memory: true,
+            ..Self::default()
+        }
     }
 }
 

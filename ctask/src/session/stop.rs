@@ -36,21 +36,36 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped>
             tree.end();
             process::poll(FINALIZING, || !live.has_owner())
         });
-        ensure!(ended, "session {} has not ended; its ctask is pid {}", live.record.id, live.lease().pid);
+        ensure!(
+            ended,
+            "session {} has not ended; its ctask is pid {}",
+            live.record.id,
+            live.lease().pid
+        );
         if let Some(tmux) = &live.tmux {
             tmux.kill();
         }
     }
     // Entering finalizes any session whose ctask had died.
     let occupant = enter_gate(config, site)?.occupant();
-    let strays = if only.is_none() { Strays::end_all_under(&config.dirs, site.dir()) } else { Vec::new() };
+    let strays = if only.is_none() {
+        Strays::end_all_under(&config.dirs, site.dir())
+    } else {
+        Vec::new()
+    };
     if sessions.is_empty() && strays.is_empty() {
         let leftover = Persistent::tmux_of(site);
         match occupant {
-            Some(holder) => bail!("the session in {} is not one of yours on this machine ({holder})", site.name),
+            Some(holder) => bail!(
+                "the session in {} is not one of yours on this machine ({holder})",
+                site.name
+            ),
             None if only.is_none() && leftover.panes().is_some() => leftover.kill(),
             None => bail!("{} has no active session", site.name),
         }
     }
-    Ok(Stopped { sessions: sessions.into_iter().map(|live| live.record.id).collect(), strays })
+    Ok(Stopped {
+        sessions: sessions.into_iter().map(|live| live.record.id).collect(),
+        strays,
+    })
 }

@@ -21,5 +21,7 @@ pub const VARIABLES: [&str; 8] = [
 
 /// Returns the id of the session that this process is part of.
 pub fn current_id() -> Option<String> {
-    std::env::var(ID_VARIABLE).or_log().filter(|id| !id.is_empty())
+    std::env::var(ID_VARIABLE)
+        .or_log()
+        .filter(|id| !id.is_empty())
 }

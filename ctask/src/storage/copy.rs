@@ -46,11 +46,16 @@ fn copy_dir(from: &Path, to: &Path) -> Result<()> {
         let list = if kind.is_dir() { &mut dirs } else { &mut files };
         list.push((entry.file_name(), kind));
     }
-    let copy = |(name, kind): &(std::ffi::OsString, _)| copy_entry(&from.join(name), &to.join(name), *kind);
+    let copy = |(name, kind): &(std::ffi::OsString, _)| {
+        copy_entry(&from.join(name), &to.join(name), *kind)
+    };
     // Threads that write in the same directory would only wait for each other.
     files.iter().try_for_each(copy)?;
     dirs.par_iter().try_for_each(copy)?;
-    Ok(fs_err::set_permissions(to, fs_err::metadata(from)?.permissions())?)
+    Ok(fs_err::set_permissions(
+        to,
+        fs_err::metadata(from)?.permissions(),
+    )?)
 }
 
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
@@ -100,7 +105,12 @@ pub fn move_tree(from: &Path, to: &Path) -> Result<()> {
         fs_err::create_dir_all(parent)?;
     }
     match fs_err::rename(from, to) {
-        Err(error) if matches!(error.kind(), ErrorKind::CrossesDevices | ErrorKind::PermissionDenied) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::CrossesDevices | ErrorKind::PermissionDenied
+            ) =>
+        {
             copy_tree(from, to)?;
             sync_tree(to)?;
             remove_any(from)
@@ -123,12 +133,21 @@ pub fn sync_tree(path: &Path) -> Result<()> {
 
 /// Removes a file, a link or a directory, if it exists.
 pub fn remove_any(path: &Path) -> Result<()> {
-    if path.symlink_metadata().is_ok_and(|found| found.is_dir()) { remove_tree(path) } else { remove_file(path) }
+    if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        remove_tree(path)
+    } else {
+        remove_file(path)
+    }
 }
 
 /// Returns the bytes in all the files under `path`.
 pub fn size_of_tree(path: &Path) -> u64 {
-    let entries = WalkDir::new(path).follow_root_links(false).into_iter().filter_map(OrLog::or_log);
-    let files = entries.filter_map(|entry| entry.metadata().or_log()).filter(Metadata::is_file);
+    let entries = WalkDir::new(path)
+        .follow_root_links(false)
+        .into_iter()
+        .filter_map(OrLog::or_log);
+    let files = entries
+        .filter_map(|entry| entry.metadata().or_log())
+        .filter(Metadata::is_file);
     files.map(|file| file.len()).sum()
 }

@@ -30,18 +30,26 @@ impl Database {
             let connection = Connection::open(path)?;
             connection.busy_timeout(BUSY_PATIENCE)?;
             // EXTRA also syncs the journal's removal, which is what commits.
-            connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")?;
+            connection.execute_batch(
+                "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
+            )?;
             Ok::<_, rusqlite::Error>(connection)
         };
         let connection = connect().with_context(|| format!("cannot open {}", path.display()))?;
-        let database = Self { connection, path: path.into() };
+        let database = Self {
+            connection,
+            path: path.into(),
+        };
         if database.migrations_due(migrations)?.is_empty() {
             return Ok(database);
         }
         database.write(|| {
             let script = database.migrations_due(migrations)?.join(";");
             let version = migrations.len();
-            database.connection.execute_batch(&format!("{script}; PRAGMA user_version = {version}")).map_err(Into::into)
+            database
+                .connection
+                .execute_batch(&format!("{script}; PRAGMA user_version = {version}"))
+                .map_err(Into::into)
         })?;
         Ok(database)
     }
@@ -54,7 +62,8 @@ impl Database {
 
     /// Runs `change` while nobody else can write. If it fails, nothing has changed.
     pub fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
-        let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
         let transaction = transaction.with_context(|| self.cannot("write"))?;
         let result = change()?;
         transaction.commit().with_context(|| self.cannot("write"))?;
@@ -64,22 +73,48 @@ impl Database {
     /// Returns how many rows it changed.
     pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
         let statement = self.connection.prepare_cached(sql);
-        statement.and_then(|mut statement| statement.execute(parameters)).with_context(|| self.cannot("write"))
+        statement
+            .and_then(|mut statement| statement.execute(parameters))
+            .with_context(|| self.cannot("write"))
     }
 
-    pub fn rows<T>(&self, sql: &str, parameters: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        let query = || self.connection.prepare_cached(sql)?.query_and_then(parameters, read)?.collect::<Result<_>>();
+    pub fn rows<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let query = || {
+            self.connection
+                .prepare_cached(sql)?
+                .query_and_then(parameters, read)?
+                .collect::<Result<_>>()
+        };
         query().with_context(|| self.cannot("read"))
     }
 
     /// The first column of the first row.
-    pub fn value<T: rusqlite::types::FromSql>(&self, sql: &str, parameters: impl Params) -> Result<Option<T>> {
-        Ok(self.rows(sql, parameters, |row| Ok(row.get::<_, Option<T>>(0)?))?.into_iter().next().flatten())
+    pub fn value<T: rusqlite::types::FromSql>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+    ) -> Result<Option<T>> {
+        Ok(self
+            .rows(sql, parameters, |row| Ok(row.get::<_, Option<T>>(0)?))?
+            .into_iter()
+            .next()
+            .flatten())
     }
 
     /// The first column of each row, which holds JSON.
-    pub fn records<T: serde::de::DeserializeOwned>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
-        self.rows(sql, parameters, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))
+    pub fn records<T: serde::de::DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+    ) -> Result<Vec<T>> {
+        self.rows(sql, parameters, |row| {
+            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+        })
     }
 
     fn cannot(&self, verb: &str) -> String {

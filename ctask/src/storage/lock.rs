@@ -24,7 +24,9 @@ impl Lock {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self { file })),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
         }
     }
 
@@ -34,8 +36,14 @@ impl Lock {
             return Ok(lock);
         }
         let file = open(path)?;
-        event::with_progress(format!("waiting for another ctask to finish with {}", subject.display()), || file.lock())
-            .with_context(|| format!("cannot lock {}", path.display()))?;
+        event::with_progress(
+            format!(
+                "waiting for another ctask to finish with {}",
+                subject.display()
+            ),
+            || file.lock(),
+        )
+        .with_context(|| format!("cannot lock {}", path.display()))?;
         Ok(Self { file })
     }
 
@@ -52,12 +60,19 @@ impl Lock {
     }
 
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 
 fn open(path: &Path) -> Result<File> {
-    Ok(fs_err::OpenOptions::new().create(true).truncate(false).write(true).open(path)?.into_parts().0)
+    Ok(fs_err::OpenOptions::new()
+        .create(true)
+        .truncate(false)
+        .write(true)
+        .open(path)?
+        .into_parts()
+        .0)
 }
 
 /// The directory of lock files. They are kept apart from what they guard, which gets renamed, cleaned and committed.
@@ -85,7 +100,11 @@ impl Locks {
         let old = read_bytes(path, limit)?;
         let new = change(old.clone().map(|bytes| decode(bytes, path)).transpose()?)?;
         let new = encode_like(old.as_deref().unwrap_or_default(), new);
-        if old.as_ref() == Some(&new) { Ok(()) } else { replace(path, kind, new) }
+        if old.as_ref() == Some(&new) {
+            Ok(())
+        } else {
+            replace(path, kind, new)
+        }
     }
 
     /// The same for one of ctask's JSON files, which starts from the default value.

@@ -14,13 +14,14 @@ pub use copy::{copy_tree, link_or_copy, move_tree, remove_any, size_of_tree, syn
 pub use database::Database;
 pub use lock::{Lock, Locks};
 pub use read::{
-    check_version, decode, open_regular, parse_json, read_bytes, read_json, read_stdin, read_tail, read_text,
+    check_version, decode, open_regular, parse_json, read_bytes, read_json, read_stdin, read_tail,
+    read_text,
 };
 use sha2::{Digest, Sha256};
 pub use stamp::{Stamp, changed_at};
 pub use write::{
-    Kind, append, copy_writable, create_private_dir, ensure_real_dir, remove_file, remove_tree, replace, replace_with,
-    write_json,
+    Kind, append, copy_writable, create_private_dir, ensure_real_dir, remove_file, remove_tree,
+    replace, replace_with, write_json,
 };
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -40,7 +41,13 @@ pub fn sha256_of_file(path: &Path) -> anyhow::Result<String> {
 
 /// Sorted. A directory that does not exist has none.
 pub fn entries_of(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = dir
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }

@@ -21,50 +21,85 @@ pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
     let file = options.read(true).open(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(io::Error::other("not a regular file")) }
+    if metadata.is_file() {
+        Ok((file, metadata.len()))
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
 }
 
 /// A file's contents, or `None` if it does not exist.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let failed = || format!("cannot read {}", path.display());
     let (file, size) = match open_regular(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
             return Ok(None);
         }
         opened => opened.with_context(failed)?,
     };
-    ensure!(size <= limit, "{} is larger than the limit of {} MB", path.display(), limit >> 20);
+    ensure!(
+        size <= limit,
+        "{} is larger than the limit of {} MB",
+        path.display(),
+        limit >> 20
+    );
     let mut bytes = Vec::with_capacity(usize::try_from(size)?);
-    file.take(size).read_to_end(&mut bytes).with_context(failed)?;
+    file.take(size)
+        .read_to_end(&mut bytes)
+        .with_context(failed)?;
     Ok(Some(bytes))
 }
 
 /// A text file's contents, without any byte order mark, or `None` if it does not exist.
 pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
-    read_bytes(path, limit)?.map(|bytes| decode(bytes, path)).transpose()
+    read_bytes(path, limit)?
+        .map(|bytes| decode(bytes, path))
+        .transpose()
 }
 
 pub fn read_stdin(limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    let size = io::stdin().take(limit + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
-    ensure!(size as u64 <= limit, "standard input is larger than the limit of {} MB", limit >> 20);
+    let size = io::stdin()
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read standard input")?;
+    ensure!(
+        size as u64 <= limit,
+        "standard input is larger than the limit of {} MB",
+        limit >> 20
+    );
     decode(bytes, "standard input".as_ref())
 }
 
 /// Returns the text of a file that was read from `path`.
 pub fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
     let text = match Encoding::for_bom(&bytes) {
-        Some((encoding, mark)) => {
-            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(String::from)
-        }
+        Some((encoding, mark)) => encoding
+            .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
+            .map(String::from),
         None => String::from_utf8(bytes).or_log(),
     };
-    text.with_context(|| format!("{} is not valid UTF-8; save it in that encoding", path.display()))
+    text.with_context(|| {
+        format!(
+            "{} is not valid UTF-8; save it in that encoding",
+            path.display()
+        )
+    })
 }
 
 /// `text` in the encoding of `original`, with its byte order mark.
 pub(super) fn encode_like(original: &[u8], text: String) -> Vec<u8> {
-    let marked = || ['\u{feff}'].into_iter().chain(text.chars()).collect::<String>();
+    let marked = || {
+        ['\u{feff}']
+            .into_iter()
+            .chain(text.chars())
+            .collect::<String>()
+    };
     match Encoding::for_bom(original) {
         None => text.into(),
         Some((encoding, _)) if encoding == encoding_rs::UTF_16LE => {
@@ -79,7 +114,8 @@ pub(super) fn encode_like(original: &[u8], text: String) -> Vec<u8> {
 
 /// The end of a program's output, as text.
 pub fn read_tail(path: &Path, bytes: u64) -> Result<String> {
-    let (mut file, size) = open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (mut file, size) =
+        open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
     let mut tail = Vec::new();
     file.seek(io::SeekFrom::Start(size.saturating_sub(bytes)))?;
     file.take(bytes).read_to_end(&mut tail)?;
@@ -88,7 +124,9 @@ pub fn read_tail(path: &Path, bytes: u64) -> Result<String> {
 
 /// Reads one of ctask's own JSON files, whose `version` must be at most `supported`.
 pub fn read_json<T: DeserializeOwned>(path: &Path, supported: u32) -> Result<Option<T>> {
-    read_text(path, JSON_LIMIT)?.map(|text| parse_json(&text, path, supported)).transpose()
+    read_text(path, JSON_LIMIT)?
+        .map(|text| parse_json(&text, path, supported))
+        .transpose()
 }
 
 pub fn parse_json<T: DeserializeOwned>(text: &str, path: &Path, supported: u32) -> Result<T> {

@@ -13,13 +13,24 @@ impl Stamp {
     #[cfg(unix)]
     pub fn of(file: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
-        Self(format!("{}:{}:{}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+        Self(format!(
+            "{}:{}:{}.{}",
+            file.ino(),
+            file.len(),
+            file.ctime(),
+            file.ctime_nsec()
+        ))
     }
 
     #[cfg(windows)]
     pub fn of(file: &Metadata) -> Self {
         use std::os::windows::fs::MetadataExt;
-        Self(format!("{}:{}:{}", file.creation_time(), file.len(), file.last_write_time()))
+        Self(format!(
+            "{}:{}:{}",
+            file.creation_time(),
+            file.len(),
+            file.last_write_time()
+        ))
     }
 }
 

@@ -46,7 +46,9 @@ pub fn replace_with(
     write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<()>,
 ) -> Result<()> {
     let attempt = || -> Result<()> {
-        let resolved = (kind == Kind::Document).then(|| dunce::canonicalize(path).or_log()).flatten();
+        let resolved = (kind == Kind::Document)
+            .then(|| dunce::canonicalize(path).or_log())
+            .flatten();
         let target = resolved.as_deref().unwrap_or(path);
         let dir = target.parent().context("no parent directory")?;
         let synced = matches!(kind, Kind::Document | Kind::Record);
@@ -57,12 +59,19 @@ pub fn replace_with(
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         }
         let aside = builder.prefix(".ctask-").suffix(".tmp").tempfile_in(dir)?;
-        if synced && let Some(old) = target.symlink_metadata().or_log().filter(std::fs::Metadata::is_file) {
+        if synced
+            && let Some(old) = target
+                .symlink_metadata()
+                .or_log()
+                .filter(std::fs::Metadata::is_file)
+        {
             aside.as_file().set_permissions(old.permissions())?;
         }
         let mut writer = BufWriter::with_capacity(1 << 16, aside.as_file());
         write(&mut writer)?;
-        writer.into_inner().map_err(io::IntoInnerError::into_error)?;
+        writer
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?;
         if synced {
             aside.as_file().sync_all()?;
         }
@@ -80,14 +89,21 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).with_context(|| format!("cannot create {}", path.display()))
+    builder
+        .recursive(true)
+        .create(path)
+        .with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// Creates a directory in a place that others write to, refusing a link that would send ctask's files elsewhere.
 pub fn ensure_real_dir(path: &Path) -> Result<()> {
     match fs_err::create_dir(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-            ensure!(fs_err::symlink_metadata(path)?.is_dir(), "{} is not a real directory; remove it", path.display());
+            ensure!(
+                fs_err::symlink_metadata(path)?.is_dir(),
+                "{} is not a real directory; remove it",
+                path.display()
+            );
             Ok(())
         }
         created => Ok(created?),
@@ -118,10 +134,18 @@ pub fn remove_tree(path: &Path) -> Result<()> {
 
 #[cfg(unix)]
 fn make_removable(path: &Path) {
-    if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+    if path
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_dir())
+    {
         // What this cannot change, the second removal reports.
-        std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).or_log();
-        path.read_dir().into_iter().flatten().flatten().for_each(|entry| make_removable(&entry.path()));
+        std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .or_log();
+        path.read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| make_removable(&entry.path()));
     }
 }
 
@@ -135,14 +159,28 @@ pub fn copy_writable(from: &Path, to: &Path) -> Result<()> {
         permissions.set_mode(permissions.mode() | 0o200);
     }
     #[cfg(windows)]
-    #[expect(clippy::permissions_set_readonly_false, reason = "only on Unix would it let everyone write")]
+    #[expect(
+        clippy::permissions_set_readonly_false,
+        reason = "only on Unix would it let everyone write"
+    )]
     permissions.set_readonly(false);
     Ok(fs_err::set_permissions(to, permissions)?)
 }
 
 /// Adds to the end of a log, in one write. A link in its place is refused.
 pub fn append(path: &Path, text: &str) -> Result<()> {
-    let is_plain = path.symlink_metadata().or_log().is_none_or(|existing| existing.is_file());
-    ensure!(is_plain, "{} is not a regular file; remove it", path.display());
-    Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?.write_all(text.as_bytes())?)
+    let is_plain = path
+        .symlink_metadata()
+        .or_log()
+        .is_none_or(|existing| existing.is_file());
+    ensure!(
+        is_plain,
+        "{} is not a regular file; remove it",
+        path.display()
+    );
+    Ok(fs_err::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(text.as_bytes())?)
 }

@@ -13,10 +13,17 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 
 /// Styles text that is bound for stdout, if that takes colour.
-#[expect(clippy::disallowed_methods, reason = "it only asks what standard output is")]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it only asks what standard output is"
+)]
 pub fn paint(style: Style, text: &str) -> String {
     static COLOUR: LazyLock<bool> = LazyLock::new(|| takes_colour(&std::io::stdout()));
-    if *COLOUR { format!("{style}{text}{style:#}") } else { text.into() }
+    if *COLOUR {
+        format!("{style}{text}{style:#}")
+    } else {
+        text.into()
+    }
 }
 
 /// Each line of a patch, with its style.

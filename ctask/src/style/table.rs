@@ -16,7 +16,12 @@ impl Table {
     }
 
     pub fn styled_row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = (Style, T)>) {
-        self.rows.push(cells.into_iter().map(|(style, cell)| (style, text::one_line(cell.as_ref()).into())).collect());
+        self.rows.push(
+            cells
+                .into_iter()
+                .map(|(style, cell)| (style, text::one_line(cell.as_ref()).into()))
+                .collect(),
+        );
     }
 
     /// The result is bound for stdout, and has colours if that takes them.
@@ -31,7 +36,10 @@ impl Table {
     fn render_with(&self, paint: impl Fn(Style, &str) -> String) -> String {
         let mut widths = vec![0; self.rows.iter().map(Vec::len).max().unwrap_or(0)];
         for row in &self.rows {
-            widths.iter_mut().zip(row).for_each(|(width, (_, cell))| *width = cell.width().max(*width));
+            widths
+                .iter_mut()
+                .zip(row)
+                .for_each(|(width, (_, cell))| *width = cell.width().max(*width));
         }
         let mut output = String::new();
         for row in &self.rows {

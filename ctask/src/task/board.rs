@@ -43,14 +43,23 @@ pub struct Filter {
 impl Board {
     pub(super) fn new(mut store: Store, highest_id: Id, actor: Actor) -> Self {
         let today = std::cell::LazyCell::new(|| Local::now().date_naive());
-        for task in store.tasks.iter_mut().filter(|task| task.status == Status::Deferred) {
+        for task in store
+            .tasks
+            .iter_mut()
+            .filter(|task| task.status == Status::Deferred)
+        {
             if task.until.is_some_and(|day| day.0 <= *today) {
                 task.status = Status::Open;
                 task.until = None;
                 task.trigger = None;
             }
         }
-        Self { highest_id: highest_id.max(store.highest_id()), store, actor, is_changed: false }
+        Self {
+            highest_id: highest_id.max(store.highest_id()),
+            store,
+            actor,
+            is_changed: false,
+        }
     }
 
     /// In order of id.
@@ -63,26 +72,46 @@ impl Board {
     }
 
     pub(super) fn position(&self, id: Id) -> Result<usize> {
-        self.store.position(id).with_context(|| format!("there is no task {id}; see `ctask task list --all`"))
+        self.store
+            .position(id)
+            .with_context(|| format!("there is no task {id}; see `ctask task list --all`"))
     }
 
     pub fn each<'a>(&'a self, ids: &'a [Id]) -> impl Iterator<Item = &'a Task> {
-        ids.iter().filter_map(|&id| Some(&self.store.tasks[self.store.position(id)?]))
+        ids.iter()
+            .filter_map(|&id| Some(&self.store.tasks[self.store.position(id)?]))
     }
 
     pub fn open_blockers<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-        self.each(&task.blocked_by).filter(|blocker| !blocker.is_done())
+        self.each(&task.blocked_by)
+            .filter(|blocker| !blocker.is_done())
     }
 
     /// Only a session of this user on this host can be known to have ended.
     pub fn is_abandoned(&self, claim: &Claim) -> bool {
-        let Actor { user, host, is_running, .. } = &self.actor;
-        claim.user == *user && claim.host == *host && claim.session.as_ref().is_some_and(|session| !is_running(session))
+        let Actor {
+            user,
+            host,
+            is_running,
+            ..
+        } = &self.actor;
+        claim.user == *user
+            && claim.host == *host
+            && claim
+                .session
+                .as_ref()
+                .is_some_and(|session| !is_running(session))
     }
 
     /// The claim that stands on a task, unless it is the actor's own.
     pub fn rival_claim<'a>(&self, task: &'a Task) -> Option<&'a Claim> {
-        let Actor { user, host, session, run, .. } = &self.actor;
+        let Actor {
+            user,
+            host,
+            session,
+            run,
+            ..
+        } = &self.actor;
         let is_own = |claim: &Claim| {
             (&claim.user, &claim.host) == (user, host)
                 && (claim.session == *session || run.is_some() && claim.session == *run)
@@ -91,7 +120,9 @@ impl Board {
     }
 
     pub(super) fn standing_claim<'a>(&self, task: &'a Task) -> Option<&'a Claim> {
-        task.claim.as_deref().filter(|claim| task.status == Status::Progress && !self.is_abandoned(claim))
+        task.claim
+            .as_deref()
+            .filter(|claim| task.status == Status::Progress && !self.is_abandoned(claim))
     }
 
     pub fn is_ready(&self, task: &Task) -> bool {
@@ -105,20 +136,34 @@ impl Board {
 
     /// In the order in which to do them: by priority, then oldest first.
     pub fn ready(&self) -> Vec<&Task> {
-        let mut ready: Vec<_> = self.tasks().iter().filter(|task| self.is_ready(task)).collect();
+        let mut ready: Vec<_> = self
+            .tasks()
+            .iter()
+            .filter(|task| self.is_ready(task))
+            .collect();
         ready.sort_by_key(|task| task.priority);
         ready
     }
 
     pub fn count(&self, status: Status) -> usize {
-        self.tasks().iter().filter(|task| task.status == status).count()
+        self.tasks()
+            .iter()
+            .filter(|task| task.status == status)
+            .count()
     }
 
     pub fn why_nothing_is_ready(&self) -> String {
-        let waiting = [(Status::Open, "blocked"), (Status::Progress, "in progress"), (Status::Deferred, "deferred")];
+        let waiting = [
+            (Status::Open, "blocked"),
+            (Status::Progress, "in progress"),
+            (Status::Deferred, "deferred"),
+        ];
         let counts = waiting.map(|(status, word)| (self.count(status), word));
-        let reasons: Vec<_> =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+        let reasons: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("{count} {word}"))
+            .collect();
         match reasons[..] {
             [] if self.tasks().is_empty() => "No task is ready: there are none.".into(),
             [] => "No task is ready: all are finished.".into(),
@@ -127,9 +172,18 @@ impl Board {
     }
 
     pub fn select<'a>(&'a self, filter: &'a Filter) -> impl Iterator<Item = &'a Task> {
-        let words: Vec<_> = filter.search.iter().flat_map(|search| search.split_whitespace()).map(text::fold).collect();
+        let words: Vec<_> = filter
+            .search
+            .iter()
+            .flat_map(|search| search.split_whitespace())
+            .map(text::fold)
+            .collect();
         self.tasks().iter().filter(move |task| {
-            let has_tag = |wanted: &String| task.tags.iter().any(|tag| text::fold(tag) == text::fold(wanted));
+            let has_tag = |wanted: &String| {
+                task.tags
+                    .iter()
+                    .any(|tag| text::fold(tag) == text::fold(wanted))
+            };
             let texts = || {
                 [&task.title]
                     .into_iter()
@@ -139,10 +193,14 @@ impl Board {
                     .chain(&task.tags)
             };
             (filter.statuses.is_empty() || filter.statuses.contains(&task.status))
-                && filter.priority.is_none_or(|priority| priority == task.priority)
+                && filter
+                    .priority
+                    .is_none_or(|priority| priority == task.priority)
                 && filter.tags.iter().all(has_tag)
                 && (!filter.ready || self.is_ready(task))
-                && words.iter().all(|word| texts().any(|text| text::fold(text).contains(word)))
+                && words
+                    .iter()
+                    .all(|word| texts().any(|text| text::fold(text).contains(word)))
         })
     }
 }

@@ -45,7 +45,10 @@ pub struct Revival {
 
 impl Revival {
     pub fn new(trigger: Option<String>, until: Option<&str>) -> Result<Self> {
-        Ok(Self { trigger, until: until.map(str::parse).transpose()? })
+        Ok(Self {
+            trigger,
+            until: until.map(str::parse).transpose()?,
+        })
     }
 }
 
@@ -57,22 +60,42 @@ pub enum Link {
 
 impl Link {
     fn edges(self, task: &mut Task) -> &mut Vec<Id> {
-        if self == Self::BlockedBy { &mut task.blocked_by } else { &mut task.references }
+        if self == Self::BlockedBy {
+            &mut task.blocked_by
+        } else {
+            &mut task.references
+        }
     }
 }
 
 impl Edit {
     pub(super) fn apply(self, task: &mut Task) -> Result<()> {
-        let texts = [&self.text, &self.description, &self.overview, &self.plan_file];
-        ensure!(texts.into_iter().flatten().all(|text| text.len() <= TEXT_LIMIT), "a task's text is limited to 1 MB");
+        let texts = [
+            &self.text,
+            &self.description,
+            &self.overview,
+            &self.plan_file,
+        ];
+        ensure!(
+            texts
+                .into_iter()
+                .flatten()
+                .all(|text| text.len() <= TEXT_LIMIT),
+            "a task's text is limited to 1 MB"
+        );
         let mut description = self.description;
         if let Some(text) = &self.text {
             let (title, rest) = text.trim().split_once('\n').unwrap_or((text, ""));
             ensure!(!title.trim().is_empty(), "a task needs a title");
             task.title = title.trim().into();
             if !rest.trim().is_empty() {
-                description =
-                    Some([rest.trim()].into_iter().chain(description.as_deref()).collect::<Vec<_>>().join("\n\n"));
+                description = Some(
+                    [rest.trim()]
+                        .into_iter()
+                        .chain(description.as_deref())
+                        .collect::<Vec<_>>()
+                        .join("\n\n"),
+                );
             }
         }
         for (field, new) in [
@@ -86,8 +109,18 @@ impl Edit {
         }
         task.priority = self.priority.unwrap_or(task.priority);
         let plain = |tag: &String| text::fold(tag.trim().trim_start_matches('#'));
-        task.tags.retain(|tag| !self.remove_tags.iter().any(|unwanted| plain(unwanted) == plain(tag)));
-        task.tags.extend(self.add_tags.iter().map(plain).filter(|tag| !tag.is_empty()));
+        task.tags.retain(|tag| {
+            !self
+                .remove_tags
+                .iter()
+                .any(|unwanted| plain(unwanted) == plain(tag))
+        });
+        task.tags.extend(
+            self.add_tags
+                .iter()
+                .map(plain)
+                .filter(|tag| !tag.is_empty()),
+        );
         task.tags.sort();
         task.tags.dedup();
         Ok(())
@@ -115,7 +148,8 @@ impl Board {
         let mut task = self.store.tasks[at].clone();
         change(&mut task)?;
         if task != self.store.tasks[at] {
-            task.updated_at = Some(Time::now_after(task.changed_at())).max(task.claim.as_ref().map(|claim| claim.at));
+            task.updated_at = Some(Time::now_after(task.changed_at()))
+                .max(task.claim.as_ref().map(|claim| claim.at));
             self.store.tasks[at] = task;
             self.is_changed = true;
         }
@@ -130,14 +164,31 @@ impl Board {
     }
 
     pub fn add(&mut self, draft: Draft) -> Result<Id> {
-        let Draft { text, edit, blocked_by, references } = draft;
+        let Draft {
+            text,
+            edit,
+            blocked_by,
+            references,
+        } = draft;
         let uid = Uid::random();
         let session = self.actor.session.clone();
         let created_at = Some(Time::now());
-        let mut task = Task { uid, session, created_at, blocked_by, references, ..Task::default() };
-        task.links().try_for_each(|id| self.position(id).map(drop))?;
+        let mut task = Task {
+            uid,
+            session,
+            created_at,
+            blocked_by,
+            references,
+            ..Task::default()
+        };
+        task.links()
+            .try_for_each(|id| self.position(id).map(drop))?;
         task.relink(Some);
-        Edit { text: Some(text), ..edit }.apply(&mut task)?;
+        Edit {
+            text: Some(text),
+            ..edit
+        }
+        .apply(&mut task)?;
         task.id = self.new_id();
         self.store.tasks.push(task);
         Ok(self.highest_id)
@@ -148,15 +199,27 @@ impl Board {
     }
 
     /// Starting a task claims it. `force` starts one that is blocked or finished, and ends another's claim.
-    pub fn set_status(&mut self, id: Id, status: Status, revival: Revival, force: bool) -> Result<()> {
+    pub fn set_status(
+        &mut self,
+        id: Id,
+        status: Status,
+        revival: Revival,
+        force: bool,
+    ) -> Result<()> {
         let trigger = revival.trigger.filter(|trigger| !trigger.trim().is_empty());
-        ensure!(trigger.as_ref().is_none_or(|text| text.len() <= TEXT_LIMIT), "a trigger is limited to 1 MB");
+        ensure!(
+            trigger.as_ref().is_none_or(|text| text.len() <= TEXT_LIMIT),
+            "a trigger is limited to 1 MB"
+        );
         let has_revival = trigger.is_some() || revival.until.is_some();
         ensure!(
             has_revival || status != Status::Deferred,
             "a deferred task needs a trigger or a date that brings it back"
         );
-        ensure!(!has_revival || status == Status::Deferred, "only a deferred task has a trigger or a date");
+        ensure!(
+            !has_revival || status == Status::Deferred,
+            "only a deferred task has a trigger or a date"
+        );
         match status {
             _ if force => {}
             Status::Progress => self.check_can_start(self.get(id)?)?,
@@ -165,10 +228,19 @@ impl Board {
         let actor = self.actor.clone();
         self.update(id, |task| {
             let at = Time::now_after(task.changed_at());
-            task.claim = (status == Status::Progress)
-                .then(|| Claim { user: actor.user, host: actor.host, session: actor.session, at }.into());
+            task.claim = (status == Status::Progress).then(|| {
+                Claim {
+                    user: actor.user,
+                    host: actor.host,
+                    session: actor.session,
+                    at,
+                }
+                .into()
+            });
             task.completed_at = match status {
-                Status::Completed | Status::Archived if task.is_done() => task.completed_at.or(Some(at)),
+                Status::Completed | Status::Archived if task.is_done() => {
+                    task.completed_at.or(Some(at))
+                }
                 Status::Completed => Some(at),
                 _ => None,
             };
@@ -180,11 +252,16 @@ impl Board {
     }
 
     fn check_can_start(&self, task: &Task) -> Result<()> {
-        let blockers: Vec<_> = self.open_blockers(task).map(|blocker| blocker.id.to_string()).collect();
+        let blockers: Vec<_> = self
+            .open_blockers(task)
+            .map(|blocker| blocker.id.to_string())
+            .collect();
         let obstacle = match self.standing_claim(task) {
             Some(claim) => format!("is already claimed by {}", format::claimant(claim)),
             None if !task.is_unfinished() => format!("is {}", task.status),
-            None if !blockers.is_empty() => format!("is blocked by {}", text::first_few(&blockers, 10)),
+            None if !blockers.is_empty() => {
+                format!("is blocked by {}", text::first_few(&blockers, 10))
+            }
             None => return Ok(()),
         };
         bail!("{} {obstacle}; use --force to start it anyway", task.id)
@@ -193,7 +270,11 @@ impl Board {
     fn check_no_rival(&self, task: &Task) -> Result<()> {
         match self.rival_claim(task) {
             Some(claim) => {
-                bail!("{} is claimed by {}; use --force to end that claim", task.id, format::claimant(claim))
+                bail!(
+                    "{} is claimed by {}; use --force to end that claim",
+                    task.id,
+                    format::claimant(claim)
+                )
             }
             None => Ok(()),
         }
@@ -201,7 +282,13 @@ impl Board {
 
     pub fn complete(&mut self, id: Id, overview: Option<String>, force: bool) -> Result<()> {
         self.set_status(id, Status::Completed, Revival::default(), force)?;
-        self.edit(id, Edit { overview, ..Edit::default() })
+        self.edit(
+            id,
+            Edit {
+                overview,
+                ..Edit::default()
+            },
+        )
     }
 
     pub fn claim_next(&mut self) -> Result<Option<Id>> {
@@ -215,8 +302,14 @@ impl Board {
     pub fn link(&mut self, id: Id, link: Link, targets: &[Id]) -> Result<()> {
         for &target in targets {
             self.position(target)?;
-            ensure!(link == Link::BlockedBy || target != id, "{id} cannot reference itself");
-            if let Some(path) = (link == Link::BlockedBy).then(|| graph::path(&self.store, target, id)).flatten() {
+            ensure!(
+                link == Link::BlockedBy || target != id,
+                "{id} cannot reference itself"
+            );
+            if let Some(path) = (link == Link::BlockedBy)
+                .then(|| graph::path(&self.store, target, id))
+                .flatten()
+            {
                 bail!(
                     "that would make a cycle, each blocked by the next: {}",
                     format::path([id].into_iter().chain(path).collect())
@@ -233,7 +326,11 @@ impl Board {
     pub fn unlink(&mut self, id: Id, link: Link, targets: &[Id]) -> Result<()> {
         self.update(id, |task| {
             let edges = link.edges(task);
-            let verb = if link == Link::BlockedBy { "is not blocked by" } else { "does not reference" };
+            let verb = if link == Link::BlockedBy {
+                "is not blocked by"
+            } else {
+                "does not reference"
+            };
             if let Some(absent) = targets.iter().find(|target| !edges.contains(target)) {
                 bail!("{id} {verb} {absent}");
             }
@@ -250,8 +347,13 @@ impl Board {
         }
         let mut edges = Vec::new();
         for task in self.tasks() {
-            for (targets, verb) in [(&task.blocked_by, "blocked by"), (&task.references, "references")] {
-                let touching = targets.iter().filter(|&&target| task.id == id || target == id);
+            for (targets, verb) in [
+                (&task.blocked_by, "blocked by"),
+                (&task.references, "references"),
+            ] {
+                let touching = targets
+                    .iter()
+                    .filter(|&&target| task.id == id || target == id);
                 edges.extend(touching.map(|target| format!("{} {verb} {target}", task.id)));
             }
         }
@@ -261,24 +363,42 @@ impl Board {
 
     /// The finished tasks that are at least `days` old, and that no unfinished task is blocked by or refers to.
     pub fn stale(&self, days: u16) -> Vec<&Task> {
-        let needed: HashSet<_> =
-            self.tasks().iter().filter(|task| task.is_unfinished()).flat_map(Task::links).collect();
+        let needed: HashSet<_> = self
+            .tasks()
+            .iter()
+            .filter(|task| task.is_unfinished())
+            .flat_map(Task::links)
+            .collect();
         let cutoff = Utc::now() - TimeDelta::days(days.into());
         // With no date on it, a task cannot be shown to be old.
-        let is_old =
-            |task: &Task| days == 0 || task.completed_at.or(task.changed_at()).is_some_and(|time| time.0 <= cutoff);
+        let is_old = |task: &Task| {
+            days == 0
+                || task
+                    .completed_at
+                    .or(task.changed_at())
+                    .is_some_and(|time| time.0 <= cutoff)
+        };
         self.tasks()
             .iter()
-            .filter(|task| task.status == Status::Completed && is_old(task) && !needed.contains(&task.id))
+            .filter(|task| {
+                task.status == Status::Completed && is_old(task) && !needed.contains(&task.id)
+            })
             .collect()
     }
 
     pub fn remove(&mut self, ids: &HashSet<Id>) {
-        let Some(&highest) = ids.iter().max() else { return };
+        let Some(&highest) = ids.iter().max() else {
+            return;
+        };
         self.store.last_id = self.store.last_id.max(highest);
         self.is_changed = true;
         self.store.tasks.retain(|task| !ids.contains(&task.id));
-        for task in self.store.tasks.iter_mut().filter(|task| task.links().any(|id| ids.contains(&id))) {
+        for task in self
+            .store
+            .tasks
+            .iter_mut()
+            .filter(|task| task.links().any(|id| ids.contains(&id)))
+        {
             task.relink(|id| Some(id).filter(|id| !ids.contains(id)));
             task.updated_at = Some(Time::now_after(task.changed_at()));
         }
@@ -287,28 +407,54 @@ impl Board {
     /// Adds tasks from elsewhere, whose ids and edges are in a numbering of their own. Those that are here already, by
     /// uid, are left as they are. Returns the new ids, and a message for each cycle that had to be broken.
     pub fn absorb(&mut self, foreign: Vec<Task>) -> (Vec<Id>, Vec<String>) {
-        let mut by_uid: HashMap<_, _> = self.tasks().iter().map(|task| (task.uid, task.id)).collect();
+        let mut by_uid: HashMap<_, _> = self
+            .tasks()
+            .iter()
+            .map(|task| (task.uid, task.id))
+            .collect();
         let mut local_ids = HashMap::new();
         let mut added = Vec::new();
         for task in foreign {
             let is_new = !by_uid.contains_key(&task.uid);
             let id = *by_uid.entry(task.uid).or_insert_with(|| self.new_id());
             local_ids.insert(task.id, id);
-            added.extend(is_new.then_some(Task { id, former_id: None, ..task }));
+            added.extend(is_new.then_some(Task {
+                id,
+                former_id: None,
+                ..task
+            }));
         }
-        added.iter_mut().for_each(|task| task.relink(|id| local_ids.get(&id).copied()));
+        added
+            .iter_mut()
+            .for_each(|task| task.relink(|id| local_ids.get(&id).copied()));
         let ids: Vec<_> = added.iter().map(|task| task.id).collect();
         self.store.tasks.extend(added);
-        let cycles = if ids.is_empty() { Vec::new() } else { graph::break_cycles(&mut self.store) };
+        let cycles = if ids.is_empty() {
+            Vec::new()
+        } else {
+            graph::break_cycles(&mut self.store)
+        };
         (ids, cycles)
     }
 
     /// Copies a session's unfinished tasks from another project.
     pub fn copy_from(&mut self, other: &Self, session: &str) -> Vec<Id> {
-        let theirs = other.tasks().iter().filter(|task| task.is_unfinished() && task.belongs_to(session));
+        let theirs = other
+            .tasks()
+            .iter()
+            .filter(|task| task.is_unfinished() && task.belongs_to(session));
         let unclaimed = |task: &Task| {
-            let status = if task.status == Status::Progress { Status::Open } else { task.status };
-            Task { status, claim: None, session: Some(session.into()), ..task.clone() }
+            let status = if task.status == Status::Progress {
+                Status::Open
+            } else {
+                task.status
+            };
+            Task {
+                status,
+                claim: None,
+                session: Some(session.into()),
+                ..task.clone()
+            }
         };
         self.absorb(theirs.map(unclaimed).collect()).0
     }

@@ -13,18 +13,36 @@ const COMMAND_SETTING: &str = "merge.ctask.driver";
 /// The half that is committed. Returns whether it was missing.
 pub fn add_attribute(project: &Project, locks: &Locks) -> Result<bool> {
     let mut was_missing = false;
-    locks.rewrite(&project.path().with_file_name(".gitattributes"), Kind::Document, ATTRIBUTES_LIMIT, |old| {
-        let old = old.unwrap_or_default();
-        was_missing = !old.lines().any(|line| line == ATTRIBUTE);
-        Ok(if was_missing { format!("{ATTRIBUTE}\n{old}") } else { old })
-    })?;
+    locks.rewrite(
+        &project.path().with_file_name(".gitattributes"),
+        Kind::Document,
+        ATTRIBUTES_LIMIT,
+        |old| {
+            let old = old.unwrap_or_default();
+            was_missing = !old.lines().any(|line| line == ATTRIBUTE);
+            Ok(if was_missing {
+                format!("{ATTRIBUTE}\n{old}")
+            } else {
+                old
+            })
+        },
+    )?;
     Ok(was_missing)
 }
 
 /// The half that each clone needs for itself.
 pub fn configure(git: &Git) -> Result<()> {
-    git.run(["config", "merge.ctask.name", "ctask's task store, field by field"])?;
-    git.run(["config", COMMAND_SETTING, "ctask task merge-driver %O %A %B"]).map(drop)
+    git.run([
+        "config",
+        "merge.ctask.name",
+        "ctask's task store, field by field",
+    ])?;
+    git.run([
+        "config",
+        COMMAND_SETTING,
+        "ctask task merge-driver %O %A %B",
+    ])
+    .map(drop)
 }
 
 pub fn is_configured(git: &Git) -> bool {

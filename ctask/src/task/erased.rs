@@ -27,9 +27,20 @@ impl Erased {
     pub fn new(versions: Store, present: &Store) -> Self {
         let uids = uids(&versions);
         let mut stand_ins = Store::default();
-        let pinned = |task: &Task| Task { link_uids: present.link_uids(task), ..task.clone() };
-        stand_ins.tasks = present.tasks.iter().filter(|task| uids.contains(&task.uid)).map(pinned).collect();
-        Self { versions, stand_ins }
+        let pinned = |task: &Task| Task {
+            link_uids: present.link_uids(task),
+            ..task.clone()
+        };
+        stand_ins.tasks = present
+            .tasks
+            .iter()
+            .filter(|task| uids.contains(&task.uid))
+            .map(pinned)
+            .collect();
+        Self {
+            versions,
+            stand_ins,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,29 +66,42 @@ impl Erased {
     /// What is still erased now that ctask has written `present`. A change to a stand-in is made to the erased version
     /// too, or that version would look out of date and be lost.
     pub fn remaining_after(self, present: &Store) -> Store {
-        let Self { mut versions, stand_ins } = self;
+        let Self {
+            mut versions,
+            stand_ins,
+        } = self;
         let before = by_uid(&stand_ins);
         let after = by_uid(present);
         let mut overtaken = HashSet::new();
-        versions.tasks.retain(|version| match (before.get(&version.uid), after.get(&version.uid)) {
-            (_, Some(new)) if new.changed_at() == version.changed_at() => false,
-            (Some(old), Some(new)) => {
-                overtaken.extend((old.changed_at() != new.changed_at()).then_some(version.uid));
-                true
+        versions.tasks.retain(|version| {
+            match (before.get(&version.uid), after.get(&version.uid)) {
+                (_, Some(new)) if new.changed_at() == version.changed_at() => false,
+                (Some(old), Some(new)) => {
+                    overtaken.extend((old.changed_at() != new.changed_at()).then_some(version.uid));
+                    true
+                }
+                (None, None) => true,
+                // Deleted on purpose, or imported again.
+                (Some(_), None) | (None, Some(_)) => false,
             }
-            (None, None) => true,
-            // Deleted on purpose, or imported again.
-            (Some(_), None) | (None, Some(_)) => false,
         });
         if overtaken.is_empty() {
             return versions;
         }
         let (mut merged, _) = merge(stand_ins.clone(), present.clone(), versions.clone());
         merged.pin_links();
-        versions.tasks.retain(|version| !overtaken.contains(&version.uid));
-        let still_differs = |task: &Task| overtaken.contains(&task.uid) && !is_same(after[&task.uid], task);
-        let newest = |task: Task| Task { updated_at: Some(Time::now_after(task.changed_at())), ..task };
-        versions.tasks.extend(merged.tasks.into_iter().filter(still_differs).map(newest));
+        versions
+            .tasks
+            .retain(|version| !overtaken.contains(&version.uid));
+        let still_differs =
+            |task: &Task| overtaken.contains(&task.uid) && !is_same(after[&task.uid], task);
+        let newest = |task: Task| Task {
+            updated_at: Some(Time::now_after(task.changed_at())),
+            ..task
+        };
+        versions
+            .tasks
+            .extend(merged.tasks.into_iter().filter(still_differs).map(newest));
         versions
     }
 }

@@ -59,28 +59,45 @@ impl Store {
     fn fill_in_uids(&mut self) {
         let mut uids: Vec<_> = self.tasks.iter().map(|task| task.uid).collect();
         uids.sort_unstable();
-        if uids.first().is_some_and(Uid::is_unset) || uids.windows(2).any(|pair| pair[0] == pair[1]) {
+        if uids.first().is_some_and(Uid::is_unset) || uids.windows(2).any(|pair| pair[0] == pair[1])
+        {
             let mut seen = HashSet::from([Uid::default()]);
             for task in &mut self.tasks {
                 while !seen.insert(task.uid) {
-                    task.uid = Uid::derived_from(&format!("{} {} {}", task.uid, task.id, task.title));
+                    task.uid =
+                        Uid::derived_from(&format!("{} {} {}", task.uid, task.id, task.title));
                 }
             }
         }
     }
 
     pub fn repeated_id(&self) -> Option<Id> {
-        self.tasks.windows(2).find(|pair| pair[0].id == pair[1].id).map(|pair| pair[0].id)
+        self.tasks
+            .windows(2)
+            .find(|pair| pair[0].id == pair[1].id)
+            .map(|pair| pair[0].id)
     }
 
     /// Makes each edge name the task that it meant, and drops those whose task is gone.
     pub fn resolve_links(&mut self) {
         let known: Vec<_> = self.tasks.iter().map(|task| (task.id, task.uid)).collect();
-        let by_uid = std::cell::LazyCell::new(|| known.iter().map(|&(id, uid)| (uid, id)).collect::<HashMap<_, _>>());
-        for task in self.tasks.iter_mut().filter(|task| task.links().next().is_some() || !task.link_uids.is_empty()) {
+        let by_uid = std::cell::LazyCell::new(|| {
+            known
+                .iter()
+                .map(|&(id, uid)| (uid, id))
+                .collect::<HashMap<_, _>>()
+        });
+        for task in self
+            .tasks
+            .iter_mut()
+            .filter(|task| task.links().next().is_some() || !task.link_uids.is_empty())
+        {
             let meant = std::mem::take(&mut task.link_uids);
             task.relink(|id| {
-                let present = known.binary_search_by_key(&id, |&(id, _)| id).or_log().map(|at| known[at].1);
+                let present = known
+                    .binary_search_by_key(&id, |&(id, _)| id)
+                    .or_log()
+                    .map(|at| known[at].1);
                 match meant.get(&id) {
                     Some(uid) if present != Some(*uid) => by_uid.get(uid).copied(),
                     _ => present.map(|_| id),
@@ -90,15 +107,20 @@ impl Store {
     }
 
     pub fn position(&self, id: Id) -> Option<usize> {
-        self.tasks.binary_search_by_key(&id, |task| task.id).or_log()
+        self.tasks
+            .binary_search_by_key(&id, |task| task.id)
+            .or_log()
     }
 
     pub fn highest_id(&self) -> Id {
-        self.last_id.max(self.tasks.last().map(|task| task.id).unwrap_or_default())
+        self.last_id
+            .max(self.tasks.last().map(|task| task.id).unwrap_or_default())
     }
 
     pub fn link_uids(&self, task: &Task) -> BTreeMap<Id, Uid> {
-        task.links().filter_map(|id| Some((id, self.tasks[self.position(id)?].uid))).collect()
+        task.links()
+            .filter_map(|id| Some((id, self.tasks[self.position(id)?].uid)))
+            .collect()
     }
 
     /// Notes in each task which tasks its edges mean.
@@ -109,13 +131,24 @@ impl Store {
     }
 
     pub fn pin_and_serialize(&mut self) -> Result<Vec<u8>> {
-        ensure!(self.highest_id() <= Id::MAX, "there is no task id left after {}", Id::MAX);
+        ensure!(
+            self.highest_id() <= Id::MAX,
+            "there is no task id left after {}",
+            Id::MAX
+        );
         self.version = VERSION;
         self.pin_links();
         let mut json = Vec::with_capacity(self.tasks.len() * 256 + 64);
-        self.serialize(&mut serde_json::Serializer::with_formatter(&mut json, FieldPerLine { depth: 0 }))?;
+        self.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut json,
+            FieldPerLine { depth: 0 },
+        ))?;
         json.push(b'\n');
-        ensure!(json.len() as u64 <= FILE_LIMIT, "the store would pass its limit of {} MB", FILE_LIMIT >> 20);
+        ensure!(
+            json.len() as u64 <= FILE_LIMIT,
+            "the store would pass its limit of {} MB",
+            FILE_LIMIT >> 20
+        );
         Ok(json)
     }
 }
@@ -132,13 +165,24 @@ pub fn has_conflict_markers(json: &str) -> bool {
 fn explain(json: &str, path: &Path, error: serde_json::Error) -> anyhow::Error {
     let diagnose = || -> Result<()> {
         if has_conflict_markers(json) {
-            bail!("{} has a merge conflict; run: ctask task repair", path.display());
+            bail!(
+                "{} has a merge conflict; run: ctask task repair",
+                path.display()
+            );
         }
-        let Ok(value) = serde_json::from_str::<Value>(json) else { return Ok(()) };
+        let Ok(value) = serde_json::from_str::<Value>(json) else {
+            return Ok(());
+        };
         if let Some(version) = value["version"].as_u64() {
-            storage::check_version(version.try_into().or_log().unwrap_or(u32::MAX), VERSION, path)?;
+            storage::check_version(
+                version.try_into().or_log().unwrap_or(u32::MAX),
+                VERSION,
+                path,
+            )?;
         }
-        let has_our_ids = value["tasks"][0]["id"].as_str().is_some_and(|id| id.parse::<Id>().is_ok());
+        let has_our_ids = value["tasks"][0]["id"]
+            .as_str()
+            .is_some_and(|id| id.parse::<Id>().is_ok());
         if !has_our_ids && value["lastId"].is_null() {
             bail!(
                 "{} is not a ctask store; it seems to be another tool's, so ctask will not change it",
@@ -147,7 +191,9 @@ fn explain(json: &str, path: &Path, error: serde_json::Error) -> anyhow::Error {
         }
         Ok(())
     };
-    diagnose().and(Err::<(), _>(error).with_context(|| format!("cannot parse {}", path.display()))).unwrap_err()
+    diagnose()
+        .and(Err::<(), _>(error).with_context(|| format!("cannot parse {}", path.display())))
+        .unwrap_err()
 }
 
 /// One line for each field of a task, so that a diff shows just what changed.
@@ -190,7 +236,11 @@ impl Formatter for FieldPerLine {
         self.close(out, b"]")
     }
 
-    fn begin_array_value<W: Write + ?Sized>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
+    fn begin_array_value<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        is_first: bool,
+    ) -> io::Result<()> {
         self.separate(out, is_first)
     }
 
@@ -202,7 +252,11 @@ impl Formatter for FieldPerLine {
         self.close(out, b"}")
     }
 
-    fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
+    fn begin_object_key<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        is_first: bool,
+    ) -> io::Result<()> {
         self.separate(out, is_first)
     }
 

@@ -16,7 +16,10 @@ use crate::text;
 const DEEPEST_INDENT: usize = 24;
 
 fn ids(ids: impl IntoIterator<Item = Id>, separator: &str) -> String {
-    ids.into_iter().map(|id| id.to_string()).collect::<Vec<_>>().join(separator)
+    ids.into_iter()
+        .map(|id| id.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 pub fn path(path: Vec<Id>) -> String {
@@ -32,17 +35,30 @@ pub fn path(path: Vec<Id>) -> String {
 }
 
 pub fn claimant(claim: &Claim) -> String {
-    let session = claim.session.as_ref().map(|session| format!(" in session {session}")).unwrap_or_default();
+    let session = claim
+        .session
+        .as_ref()
+        .map(|session| format!(" in session {session}"))
+        .unwrap_or_default();
     text::one_line(&format!("{}@{}{session}", claim.user, claim.host)).into()
 }
 
 fn revival(task: &Task) -> Option<String> {
-    let parts: Vec<_> = task.until.iter().map(|day| format!("until {day}")).chain(task.trigger.clone()).collect();
+    let parts: Vec<_> = task
+        .until
+        .iter()
+        .map(|day| format!("until {day}"))
+        .chain(task.trigger.clone())
+        .collect();
     (task.status == Status::Deferred).then(|| text::one_line(&parts.join("; ")).into())
 }
 
 fn is_abandoned(board: &Board, task: &Task) -> bool {
-    task.status == Status::Progress && task.claim.as_ref().is_some_and(|claim| board.is_abandoned(claim))
+    task.status == Status::Progress
+        && task
+            .claim
+            .as_ref()
+            .is_some_and(|claim| board.is_abandoned(claim))
 }
 
 /// `t1 - Design API`
@@ -53,21 +69,40 @@ pub fn headline(task: &Task) -> String {
 /// The headline, then whatever stands in the task's way or sets it apart.
 pub fn summary(board: &Board, task: &Task) -> String {
     let mut line = headline(task);
-    let blockers = ids(board.open_blockers(task).filter(|_| task.is_unfinished()).map(|blocker| blocker.id), ", ");
+    let blockers = ids(
+        board
+            .open_blockers(task)
+            .filter(|_| task.is_unfinished())
+            .map(|blocker| blocker.id),
+        ", ",
+    );
     if !blockers.is_empty() {
         line += &format!(" [blocked by: {blockers}]");
     }
     if let Some(revival) = revival(task) {
         line += &format!(" [deferred: {revival}]");
     }
-    if let Some(claim) = task.claim.as_ref().filter(|_| task.status == Status::Progress) {
-        line +=
-            &format!(" [{} by {}]", if board.is_abandoned(claim) { "abandoned" } else { "claimed" }, claimant(claim));
+    if let Some(claim) = task
+        .claim
+        .as_ref()
+        .filter(|_| task.status == Status::Progress)
+    {
+        line += &format!(
+            " [{} by {}]",
+            if board.is_abandoned(claim) {
+                "abandoned"
+            } else {
+                "claimed"
+            },
+            claimant(claim)
+        );
     }
     if !task.priority.is_default() {
         line += &format!(" ({})", task.priority);
     }
-    task.tags.iter().for_each(|tag| line.extend([" #", &text::one_line(tag)]));
+    task.tags
+        .iter()
+        .for_each(|tag| line.extend([" #", &text::one_line(tag)]));
     line
 }
 
@@ -80,7 +115,13 @@ pub fn line(board: &Board, task: &Task) -> String {
         Status::Deferred => (style::FAINT, "◇"),
         Status::Archived => (style::FAINT, "×"),
     };
-    [&style::paint(style, symbol), " ", &summary(board, task), "\n"].concat()
+    [
+        &style::paint(style, symbol),
+        " ",
+        &summary(board, task),
+        "\n",
+    ]
+    .concat()
 }
 
 /// `t3:Write tests[O] <t2 ~t1`, with its line break.
@@ -90,7 +131,10 @@ pub fn compact(board: &Board, task: &Task) -> String {
     let parts = [
         (" <", Some(ids(task.blocked_by.iter().copied(), ","))),
         (" ~", Some(ids(task.references.iter().copied(), ","))),
-        (" !", (!task.priority.is_default()).then(|| task.priority.to_string())),
+        (
+            " !",
+            (!task.priority.is_default()).then(|| task.priority.to_string()),
+        ),
         (" #", Some(task.tags.join(","))),
         (" ?", revival(task)),
         (" *", is_abandoned(board, task).then(|| "abandoned".into())),
@@ -99,14 +143,20 @@ pub fn compact(board: &Board, task: &Task) -> String {
     ];
     for (sign, value) in parts {
         line.extend(
-            value.iter().filter(|value| !value.is_empty()).flat_map(|value| [sign.into(), text::one_line(value)]),
+            value
+                .iter()
+                .filter(|value| !value.is_empty())
+                .flat_map(|value| [sign.into(), text::one_line(value)]),
         );
     }
     line + "\n"
 }
 
 fn indented(document: &str) -> String {
-    text::lines(document).lines().flat_map(|line| ["  ", line, "\n"]).collect()
+    text::lines(document)
+        .lines()
+        .flat_map(|line| ["  ", line, "\n"])
+        .collect()
 }
 
 /// The compact line, and the description under it.
@@ -116,13 +166,23 @@ pub fn compact_details(board: &Board, task: &Task) -> String {
 
 pub fn details(board: &Board, task: &Task) -> String {
     let time = |time: Option<Time>| time.map(|time| text::local_time(time.0));
-    let blocks = board.tasks().iter().filter(|other| other.blocked_by.contains(&task.id)).map(|other| other.id);
+    let blocks = board
+        .tasks()
+        .iter()
+        .filter(|other| other.blocked_by.contains(&task.id))
+        .map(|other| other.id);
     let rows = [
         ("Status:", Some(task.status.to_string())),
         ("Formerly:", task.former_id.map(|id| id.to_string())),
-        ("Blocked by:", Some(ids(task.blocked_by.iter().copied(), ", "))),
+        (
+            "Blocked by:",
+            Some(ids(task.blocked_by.iter().copied(), ", ")),
+        ),
         ("Blocks:", Some(ids(blocks, ", "))),
-        ("References:", Some(ids(task.references.iter().copied(), ", "))),
+        (
+            "References:",
+            Some(ids(task.references.iter().copied(), ", ")),
+        ),
         ("Plan:", task.plan_file.clone()),
         ("Created:", time(task.created_at)),
         ("Session:", task.session.clone()),
@@ -130,20 +190,31 @@ pub fn details(board: &Board, task: &Task) -> String {
     ];
     let mut table = Table::default();
     for (name, value) in rows {
-        value.filter(|value| !value.is_empty()).inspect(|value| table.row([&format!("  {name}"), value]));
+        value
+            .filter(|value| !value.is_empty())
+            .inspect(|value| table.row([&format!("  {name}"), value]));
     }
-    let documents = [("Description", &task.description), ("Overview", &task.overview)];
-    let documents =
-        documents.iter().filter_map(|(name, document)| Some(format!("\n{name}:\n{}", indented(document.as_ref()?))));
+    let documents = [
+        ("Description", &task.description),
+        ("Overview", &task.overview),
+    ];
+    let documents = documents.iter().filter_map(|(name, document)| {
+        Some(format!("\n{name}:\n{}", indented(document.as_ref()?)))
+    });
     line(board, task) + &table.render() + &documents.collect::<String>()
 }
 
 /// The task, and what came of each task that it is blocked by or refers to.
 pub fn context(board: &Board, task: &Task, is_compact: bool) -> String {
-    let mut output = if is_compact { compact_details(board, task) } else { details(board, task) };
-    for (edges, long, short) in
-        [(&task.blocked_by, "\nBlockers:\n", "--blockers--\n"), (&task.references, "\nReferences:\n", "--refs--\n")]
-    {
+    let mut output = if is_compact {
+        compact_details(board, task)
+    } else {
+        details(board, task)
+    };
+    for (edges, long, short) in [
+        (&task.blocked_by, "\nBlockers:\n", "--blockers--\n"),
+        (&task.references, "\nReferences:\n", "--refs--\n"),
+    ] {
         if !edges.is_empty() {
             output += if is_compact { short } else { long };
         }
@@ -160,22 +231,36 @@ pub fn context(board: &Board, task: &Task, is_compact: bool) -> String {
 
 /// Each task once, under its first blocker that is shown.
 pub fn tree(board: &Board, shown: &[&Task]) -> String {
-    let mut children: HashMap<Id, Vec<&Task>> = shown.iter().map(|task| (task.id, Vec::new())).collect();
+    let mut children: HashMap<Id, Vec<&Task>> =
+        shown.iter().map(|task| (task.id, Vec::new())).collect();
     let mut roots = Vec::new();
     for &task in shown {
         let parent = task.blocked_by.iter().find(|id| children.contains_key(id));
-        parent.and_then(|id| children.get_mut(id)).unwrap_or(&mut roots).push(task);
+        parent
+            .and_then(|id| children.get_mut(id))
+            .unwrap_or(&mut roots)
+            .push(task);
     }
     let mut output = String::new();
     // A cycle that was edited into the file has no root, so every task gets a turn to be one.
     for root in roots.into_iter().chain(shown.iter().copied()) {
         let mut stack = vec![(root, String::new(), "", "")];
         while let Some((task, indent, branch, continuation)) = stack.pop() {
-            let Some(below) = children.remove(&task.id) else { continue };
+            let Some(below) = children.remove(&task.id) else {
+                continue;
+            };
             output.extend([&indent, branch, &line(board, task)]);
-            let indent = if indent.chars().count() < DEEPEST_INDENT * 3 { indent + continuation } else { indent };
+            let indent = if indent.chars().count() < DEEPEST_INDENT * 3 {
+                indent + continuation
+            } else {
+                indent
+            };
             for (from_end, &child) in below.iter().rev().enumerate() {
-                let (branch, continuation) = if from_end == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+                let (branch, continuation) = if from_end == 0 {
+                    ("└─ ", "   ")
+                } else {
+                    ("├─ ", "│  ")
+                };
                 stack.push((child, indent.clone(), branch, continuation));
             }
         }
@@ -187,20 +272,33 @@ pub fn mermaid(shown: &[&Task]) -> String {
     let mut output = String::from("flowchart TD\n");
     for task in shown {
         let escape = |c: char| {
-            if c.is_alphanumeric() || " .,-".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
+            if c.is_alphanumeric() || " .,-".contains(c) {
+                c.to_string()
+            } else {
+                format!("#{};", u32::from(c))
+            }
         };
         writeln!(
             output,
             "    {0}[\"{0}: {1}\"]:::{2}",
             task.id,
-            text::one_line(&task.title).chars().map(escape).collect::<String>(),
+            text::one_line(&task.title)
+                .chars()
+                .map(escape)
+                .collect::<String>(),
             task.status
         )
         .or_log();
     }
     for task in shown {
-        let edges = task.blocked_by.iter().map(|id| (id, "-->")).chain(task.references.iter().map(|id| (id, "-.->")));
-        for (id, arrow) in edges.filter(|(id, _)| shown.binary_search_by_key(*id, |task| task.id).is_ok()) {
+        let edges = task
+            .blocked_by
+            .iter()
+            .map(|id| (id, "-->"))
+            .chain(task.references.iter().map(|id| (id, "-.->")));
+        for (id, arrow) in
+            edges.filter(|(id, _)| shown.binary_search_by_key(*id, |task| task.id).is_ok())
+        {
             writeln!(output, "    {id} {arrow} {}", task.id).or_log();
         }
     }
@@ -233,9 +331,29 @@ pub struct Json<'a> {
 }
 
 pub fn json<'a>(board: &Board, task: &'a Task) -> Json<'a> {
-    let Task { title, blocked_by, references, overview, description, plan_file, tags, trigger, claim, session, .. } =
-        task;
-    let &Task { id, status, priority, until, former_id, created_at, completed_at, .. } = task;
+    let Task {
+        title,
+        blocked_by,
+        references,
+        overview,
+        description,
+        plan_file,
+        tags,
+        trigger,
+        claim,
+        session,
+        ..
+    } = task;
+    let &Task {
+        id,
+        status,
+        priority,
+        until,
+        former_id,
+        created_at,
+        completed_at,
+        ..
+    } = task;
     let abandoned = is_abandoned(board, task);
     Json {
         id,

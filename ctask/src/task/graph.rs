@@ -48,10 +48,13 @@ pub fn break_cycles(store: &mut Store) -> Vec<String> {
                 Some((_, Visit::Under)) => {
                     let task = &mut store.tasks[at];
                     task.blocked_by.remove(edge);
-                    task.references.extend(Some(blocker).filter(|&blocker| blocker != task.id));
+                    task.references
+                        .extend(Some(blocker).filter(|&blocker| blocker != task.id));
                     task.relink(Some);
-                    messages
-                        .push(format!("{} blocked by {blocker} closed a cycle, and is now only a reference", task.id));
+                    messages.push(format!(
+                        "{} blocked by {blocker} closed a cycle, and is now only a reference",
+                        task.id
+                    ));
                     stack.push((at, edge));
                 }
                 Some((next, Visit::Never)) => stack.extend([(at, edge + 1), (next, 0)]),

@@ -26,7 +26,9 @@ pub fn init(project: &Project, dirs: &Dirs) -> Result<()> {
         let path = project.root.join(name);
         if name == "CLAUDE.md" || path.exists() {
             dirs.locks()
-                .rewrite(&path, Kind::Document, DOCUMENT_LIMIT, |old| with_block(&old.unwrap_or_default(), &path))?;
+                .rewrite(&path, Kind::Document, DOCUMENT_LIMIT, |old| {
+                    with_block(&old.unwrap_or_default(), &path)
+                })?;
         }
     }
     driver::add_attribute(project, &dirs.locks())?;
@@ -40,18 +42,33 @@ pub fn init(project: &Project, dirs: &Dirs) -> Result<()> {
 }
 
 fn with_block(document: &str, path: &Path) -> Result<String> {
-    let newline = if document.contains("\r\n") { "\r\n" } else { "\n" };
+    let newline = if document.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let block = format!("{BEGIN}\n{}{END}", include_str!("instructions.md")).replace('\n', newline);
-    let on_own_line =
-        |marker| document.match_indices(marker).map(|(at, _)| at).find(|&at| at == 0 || document[..at].ends_with('\n'));
+    let on_own_line = |marker| {
+        document
+            .match_indices(marker)
+            .map(|(at, _)| at)
+            .find(|&at| at == 0 || document[..at].ends_with('\n'))
+    };
     match (on_own_line(BEGIN), on_own_line(END)) {
         (Some(begin), Some(end)) if begin < end => {
             Ok([&document[..begin], &block, &document[end + END.len()..]].concat())
         }
         (None, None) => {
-            let breaks = if document.is_empty() { 0 } else { 2 - usize::from(document.ends_with('\n')) };
+            let breaks = if document.is_empty() {
+                0
+            } else {
+                2 - usize::from(document.ends_with('\n'))
+            };
             Ok([document, &newline.repeat(breaks), &block, newline].concat())
         }
-        _ => bail!("{} has half of ctask's block; remove the stray `ctask:tasks` marker", path.display()),
+        _ => bail!(
+            "{} has half of ctask's block; remove the stray `ctask:tasks` marker",
+            path.display()
+        ),
     }
 }

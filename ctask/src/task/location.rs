@@ -21,7 +21,10 @@ impl Location {
 
     fn above(start: &Path) -> Self {
         let root = project_root(start);
-        Self { key: root.join(STORE), root }
+        Self {
+            key: root.join(STORE),
+            root,
+        }
     }
 
     fn of_linked_worktree(start: &Path) -> Option<Self> {
@@ -34,7 +37,12 @@ impl Location {
         let oldest = checkout.linked_roots().into_iter().next()?;
         let common = checkout.common_dir()?;
         let Self { root, key } = Self::above(&oldest.join(below));
-        Some(Self { root, key: key.strip_prefix(&oldest).map_or_else(|_| key.clone(), |inside| common.join(inside)) })
+        Some(Self {
+            root,
+            key: key
+                .strip_prefix(&oldest)
+                .map_or_else(|_| key.clone(), |inside| common.join(inside)),
+        })
     }
 }
 
@@ -44,11 +52,15 @@ fn project_root(start: &Path) -> PathBuf {
     let is_root = |dir: &&Path| dir.join(".git").exists() || is_workspace(dir);
     let is_inside = |dir: &&Path| {
         // A submodule's `.git` is a file, and it shares its parent's store.
-        let top =
-            start.ancestors().find(is_workspace).or_else(|| start.ancestors().find(|dir| dir.join(".git").is_dir()));
+        let top = start
+            .ancestors()
+            .find(is_workspace)
+            .or_else(|| start.ancestors().find(|dir| dir.join(".git").is_dir()));
         top.is_none_or(|top| dir.starts_with(top))
     };
     let nearest = start.ancestors().find(|dir| dir.join(STORE).exists());
-    let root = nearest.filter(|dir| *dir == start || is_inside(dir)).or_else(|| start.ancestors().find(is_root));
+    let root = nearest
+        .filter(|dir| *dir == start || is_inside(dir))
+        .or_else(|| start.ancestors().find(is_root));
     root.unwrap_or(start).components().collect()
 }

@@ -24,13 +24,29 @@ pub struct Task {
     pub description: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub status: Status,
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Priority::is_default")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Priority::is_default"
+    )]
     pub priority: Priority,
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub tags: Vec<String>,
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub blocked_by: Vec<Id>,
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub references: Vec<Id>,
     /// Which task each id above meant when it was written. Filled in only in the file, where it keeps edges right
     /// through a merge that git does line by line.
@@ -62,7 +78,9 @@ pub struct Task {
     pub other: BTreeMap<String, serde_json::Value>,
 }
 
-fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
@@ -77,7 +95,8 @@ pub struct Claim {
 impl Task {
     /// Whether the tasks that it blocks may start. One that was archived undone still blocks them.
     pub fn is_done(&self) -> bool {
-        self.status == Status::Completed || self.status == Status::Archived && self.completed_at.is_some()
+        self.status == Status::Completed
+            || self.status == Status::Archived && self.completed_at.is_some()
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -105,7 +124,10 @@ impl Task {
     /// Whether this session created it or last claimed it.
     pub fn belongs_to(&self, session: &str) -> bool {
         self.session.as_deref() == Some(session)
-            || self.claim.as_ref().is_some_and(|claim| claim.session.as_deref() == Some(session))
+            || self
+                .claim
+                .as_ref()
+                .is_some_and(|claim| claim.session.as_deref() == Some(session))
     }
 }
 
@@ -133,7 +155,13 @@ pub enum Status {
 }
 
 impl Status {
-    pub const ALL: [Self; 5] = [Self::Open, Self::Progress, Self::Completed, Self::Deferred, Self::Archived];
+    pub const ALL: [Self; 5] = [
+        Self::Open,
+        Self::Progress,
+        Self::Completed,
+        Self::Deferred,
+        Self::Archived,
+    ];
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -144,7 +172,10 @@ impl FromStr for Status {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        if let Some(status) = Self::ALL.into_iter().find(|status| status.name().eq_ignore_ascii_case(text)) {
+        if let Some(status) = Self::ALL
+            .into_iter()
+            .find(|status| status.name().eq_ignore_ascii_case(text))
+        {
             return Ok(status);
         }
         match text.replace([' ', '_', '-'], "").to_lowercase().as_str() {
@@ -152,7 +183,10 @@ impl FromStr for Status {
             "inprogress" => Ok(Self::Progress),
             "done" | "complete" => Ok(Self::Completed),
             _ if text.trim() != text => text.trim().parse(),
-            _ => bail!("\"{text}\" is not a status; use {}", Self::ALL.map(Self::name).join(", ")),
+            _ => bail!(
+                "\"{text}\" is not a status; use {}",
+                Self::ALL.map(Self::name).join(", ")
+            ),
         }
     }
 }
@@ -164,7 +198,18 @@ impl fmt::Display for Status {
 }
 
 /// The most urgent is the least.
-#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Eq,
+    Ord,
+    PartialEq,
+    PartialOrd,
+    DeserializeFromStr,
+    SerializeDisplay,
+)]
 pub enum Priority {
     Critical,
     High,

@@ -36,7 +36,12 @@ impl Project {
         // Two spellings of one path must share a lock.
         let real = dunce::canonicalize(dir).unwrap_or_else(|_| dir.into());
         let Location { root, key } = Location::of(&real);
-        Self { root, key, dirs: dirs.clone(), actor }
+        Self {
+            root,
+            key,
+            dirs: dirs.clone(),
+            actor,
+        }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -61,11 +66,19 @@ impl Project {
         let path = self.path();
         let json = storage::read_text(&path, FILE_LIMIT)?;
         // When its merge driver cannot be found, git leaves one side in place with no markers.
-        if json.is_some() && Checkout::containing(&self.root).is_some_and(|checkout| checkout.may_have_conflicts()) {
-            let unmerged =
-                Git::at(&self.root).run(["ls-files", "--unmerged", "--", STORE]).or_log().unwrap_or_default();
+        if json.is_some()
+            && Checkout::containing(&self.root)
+                .is_some_and(|checkout| checkout.may_have_conflicts())
+        {
+            let unmerged = Git::at(&self.root)
+                .run(["ls-files", "--unmerged", "--", STORE])
+                .or_log()
+                .unwrap_or_default();
             if !unmerged.is_empty() {
-                bail!("{} has a merge conflict; run: ctask task repair", path.display());
+                bail!(
+                    "{} has a merge conflict; run: ctask task repair",
+                    path.display()
+                );
             }
         }
         let mut store = Store::parse(&json.unwrap_or_default(), &path).map_err(|error| match header.stamp {
@@ -75,7 +88,10 @@ impl Project {
             _ => error,
         })?;
         if let Some(id) = store.repeated_id() {
-            bail!("{} has two tasks called {id}; run: ctask task repair", path.display());
+            bail!(
+                "{} has two tasks called {id}; run: ctask task repair",
+                path.display()
+            );
         }
         store.resolve_links();
         header.restore_claims(&mut store);
@@ -87,7 +103,8 @@ impl Project {
         if claim {
             return self.change(Board::claim_next);
         }
-        self.read().map(|board| (board.ready().first().map(|task| task.id), board))
+        self.read()
+            .map(|board| (board.ready().first().map(|task| task.id), board))
     }
 
     /// Keeps the store as it is while git reads or replaces it.
@@ -119,7 +136,9 @@ impl Project {
 
     /// Brings back what git erased, and says what that was.
     pub(super) fn restore(&self) -> Result<Vec<String>> {
-        Ok(self.rewrite(|board, erased, _| Ok(erased.restore(board)))?.0)
+        Ok(self
+            .rewrite(|board, erased, _| Ok(erased.restore(board)))?
+            .0)
     }
 
     /// Notes what is erased from the store now, so that [`Self::restore_since`] can leave that erased.
@@ -131,7 +150,13 @@ impl Project {
         } else {
             shadow.kept_erased()
         };
-        Ok(Checkpoint(erased.tasks.iter().map(|task| (task.uid, task.changed_at())).collect()))
+        Ok(Checkpoint(
+            erased
+                .tasks
+                .iter()
+                .map(|task| (task.uid, task.changed_at()))
+                .collect(),
+        ))
     }
 
     /// Brings back what has been erased since the checkpoint, and returns how many tasks that was.
@@ -141,7 +166,9 @@ impl Project {
         }
         let restore = |board: &mut Board, erased: &Erased, _| {
             let mut versions = erased.versions.clone();
-            versions.tasks.retain(|task| !checkpoint.0.contains(&(task.uid, task.changed_at())));
+            versions
+                .tasks
+                .retain(|task| !checkpoint.0.contains(&(task.uid, task.changed_at())));
             let count = versions.tasks.len();
             Erased::new(versions, &board.store).restore(board);
             Ok(count)
@@ -151,18 +178,26 @@ impl Project {
 
     /// Tells whether something other than ctask has written or removed the store.
     fn was_replaced(&self, header: &Header) -> bool {
-        header.stamp.is_some() && header.stamp != self.path().metadata().or_log().as_ref().map(Stamp::of)
+        header.stamp.is_some()
+            && header.stamp != self.path().metadata().or_log().as_ref().map(Stamp::of)
     }
 
     /// `change` is also given what has been erased, and how many of those tasks went since the last write.
-    fn rewrite<T>(&self, change: impl FnOnce(&mut Board, &Erased, usize) -> Result<T>) -> Result<(T, Board)> {
+    fn rewrite<T>(
+        &self,
+        change: impl FnOnce(&mut Board, &Erased, usize) -> Result<T>,
+    ) -> Result<(T, Board)> {
         let _lock = self.lock()?;
         let path = self.path();
         let shadow = self.shadow();
         let header = shadow.header()?;
         let mut board = self.load(&header)?;
         let was_replaced = self.was_replaced(&header);
-        let (versions, newly) = if was_replaced { shadow.erased_from(&board.store) } else { (shadow.kept_erased(), 0) };
+        let (versions, newly) = if was_replaced {
+            shadow.erased_from(&board.store)
+        } else {
+            (shadow.kept_erased(), 0)
+        };
         if was_replaced {
             shadow.keep_erased(&versions)?;
         }
@@ -173,9 +208,18 @@ impl Project {
             fs_err::create_dir_all(path.parent().context("the store has no directory")?)?;
             storage::replace(&path, Kind::Document, &json)?;
             // The change is safe by now, so it must not be reported as failed.
-            shadow.save(header, &board.store, &json, Stamp::of(&fs_err::metadata(&path)?)).unwrap_or_else(event::warn);
+            shadow
+                .save(
+                    header,
+                    &board.store,
+                    &json,
+                    Stamp::of(&fs_err::metadata(&path)?),
+                )
+                .unwrap_or_else(event::warn);
             if !erased.is_empty() {
-                shadow.keep_erased(&erased.remaining_after(&board.store)).unwrap_or_else(event::warn);
+                shadow
+                    .keep_erased(&erased.remaining_after(&board.store))
+                    .unwrap_or_else(event::warn);
             }
         }
         Ok((result, board))

@@ -15,7 +15,10 @@ use crate::logging::OrLog;
 use crate::storage::{self, Kind};
 
 fn read(path: &Path) -> Result<Store> {
-    Store::parse(&storage::read_text(path, FILE_LIMIT)?.unwrap_or_default(), path)
+    Store::parse(
+        &storage::read_text(path, FILE_LIMIT)?.unwrap_or_default(),
+        path,
+    )
 }
 
 fn write_merged(path: &Path, [base, ours, theirs]: [Store; 3]) -> Result<Vec<String>> {
@@ -36,14 +39,21 @@ pub fn repair(project: &Project, dirs: &Dirs, here: &Path, restore: bool) -> Res
     let mut messages = resolve_conflicts(here)?;
     messages.extend(resolve_conflicts(&project.root)?);
     messages.extend(resolve_markers(&project.path())?);
-    if restore && project.has_copy()? && read(&project.path()).is_err_and(|error| is_damage(&error)) {
-        let aside = project.path().with_extension(format!("damaged-{}", chrono::Utc::now().format("%Y%m%d-%H%M%S%3f")));
+    if restore && project.has_copy()? && read(&project.path()).is_err_and(|error| is_damage(&error))
+    {
+        let aside = project.path().with_extension(format!(
+            "damaged-{}",
+            chrono::Utc::now().format("%Y%m%d-%H%M%S%3f")
+        ));
         fs_err::rename(project.path(), &aside)?;
         messages.push(format!("moved the damaged file to {}", aside.display()));
     }
     let store = read(&project.path())?;
     if store.repeated_id().is_some() || !graph::break_cycles(&mut store.clone()).is_empty() {
-        messages.extend(write_merged(&project.path(), [Store::default(), store.clone(), store])?);
+        messages.extend(write_merged(
+            &project.path(),
+            [Store::default(), store.clone(), store],
+        )?);
     }
     drop(lock);
     if restore {
@@ -58,17 +68,31 @@ pub fn repair(project: &Project, dirs: &Dirs, here: &Path, restore: bool) -> Res
 }
 
 fn resolve_conflicts(dir: &Path) -> Result<Vec<String>> {
-    let Some(checkout) = Checkout::containing(dir) else { return Ok(Vec::new()) };
+    let Some(checkout) = Checkout::containing(dir) else {
+        return Ok(Vec::new());
+    };
     let git = Git::at(&checkout.root);
-    let unmerged = git.run(["ls-files", "-z", "--unmerged", "--", &format!(":(glob)**/{STORE}")])?;
-    let mut paths: Vec<_> = unmerged.split('\0').filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
+    let unmerged = git.run([
+        "ls-files",
+        "-z",
+        "--unmerged",
+        "--",
+        &format!(":(glob)**/{STORE}"),
+    ])?;
+    let mut paths: Vec<_> = unmerged
+        .split('\0')
+        .filter_map(|entry| Some(entry.split_once('\t')?.1))
+        .collect();
     paths.dedup();
     let mut messages = Vec::new();
     for relative in paths {
         let path = checkout.root.join(relative);
         // A side on which the file does not exist has no stage.
         let stage = |number: u8| {
-            let json = git.run(["cat-file", "blob", &format!(":{number}:{relative}")]).or_log().unwrap_or_default();
+            let json = git
+                .run(["cat-file", "blob", &format!(":{number}:{relative}")])
+                .or_log()
+                .unwrap_or_default();
             Store::parse(json.trim_start_matches('\u{feff}'), &path)
                 .with_context(|| format!("in stage {number} of git's index"))
         };
@@ -93,12 +117,20 @@ fn resolve_markers(path: &Path) -> Result<Vec<String>> {
             Some("|||||||") => is_in_side = [false, false],
             Some("=======") => is_in_side = [false, true],
             Some(">>>>>>>") => is_in_side = [true, true],
-            _ => sides.iter_mut().zip(is_in_side).filter(|(_, is_in)| *is_in).for_each(|(side, _)| *side += line),
+            _ => sides
+                .iter_mut()
+                .zip(is_in_side)
+                .filter(|(_, is_in)| *is_in)
+                .for_each(|(side, _)| *side += line),
         }
     }
-    let [ours, theirs] =
-        sides.map(|side| Store::parse(&side, path).context("one side of the conflict is damaged; mend it by hand"));
+    let [ours, theirs] = sides.map(|side| {
+        Store::parse(&side, path).context("one side of the conflict is damaged; mend it by hand")
+    });
     let mut messages = write_merged(path, [Store::default(), ours?, theirs?])?;
-    messages.push(format!("merged both sides of the conflict markers in {}", path.display()));
+    messages.push(format!(
+        "merged both sides of the conflict markers in {}",
+        path.display()
+    ));
     Ok(messages)
 }

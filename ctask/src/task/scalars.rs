@@ -12,17 +12,45 @@ use crate::logging::OrLog;
 use crate::{dates, storage};
 
 /// A task's label, such as `t5`. A merge can change it.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Eq,
+    Hash,
+    Ord,
+    PartialEq,
+    PartialOrd,
+    DeserializeFromStr,
+    SerializeDisplay,
+)]
 pub struct Id(pub u32);
 
 /// A task's identity, which nothing changes.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Eq,
+    Hash,
+    Ord,
+    PartialEq,
+    PartialOrd,
+    DeserializeFromStr,
+    SerializeDisplay,
+)]
 pub struct Uid(pub u64);
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
+#[derive(
+    Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay,
+)]
 pub struct Time(pub DateTime<Utc>);
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay)]
+#[derive(
+    Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, DeserializeFromStr, SerializeDisplay,
+)]
 pub struct Day(pub NaiveDate);
 
 impl Id {
@@ -38,7 +66,10 @@ impl FromStr for Id {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let digits = text.trim().strip_prefix(['t', 'T']).filter(|digits| !digits.starts_with('+'));
+        let digits = text
+            .trim()
+            .strip_prefix(['t', 'T'])
+            .filter(|digits| !digits.starts_with('+'));
         let number = digits.and_then(|digits| digits.parse().or_log());
         number
             .map(Self)
@@ -61,7 +92,10 @@ impl Uid {
 
     /// The same on every machine, for a task that comes from somewhere without one.
     pub fn derived_from(origin: &str) -> Self {
-        storage::sha256(origin)[..16].parse().or_log().unwrap_or_default()
+        storage::sha256(origin)[..16]
+            .parse()
+            .or_log()
+            .unwrap_or_default()
     }
 
     pub fn is_unset(&self) -> bool {
@@ -73,7 +107,9 @@ impl FromStr for Uid {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        u64::from_str_radix(text, 16).map(Self).with_context(|| format!("\"{text}\" is not a uid"))
+        u64::from_str_radix(text, 16)
+            .map(Self)
+            .with_context(|| format!("\"{text}\" is not a uid"))
     }
 }
 
@@ -90,7 +126,9 @@ impl Time {
 
     /// Now, or just after `earlier` if the clock has not got that far: the later of two versions must look it.
     pub fn now_after(earlier: Option<Self>) -> Self {
-        Self::now().max(Self(earlier.map(|time| time.0).unwrap_or_default() + chrono::TimeDelta::milliseconds(1)))
+        Self::now().max(Self(
+            earlier.map(|time| time.0).unwrap_or_default() + chrono::TimeDelta::milliseconds(1),
+        ))
     }
 }
 
@@ -100,7 +138,10 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Self> {
         let time = dates::parse_time(text, &jiff::tz::TimeZone::UTC)?;
         // A year of five digits could not be read back, and a later version of the task needs a later time.
-        ensure!((0..9999).contains(&time.year()), "\"{text}\" is not in the years 0 to 9998");
+        ensure!(
+            (0..9999).contains(&time.year()),
+            "\"{text}\" is not in the years 0 to 9998"
+        );
         Ok(Self(time))
     }
 }
@@ -114,7 +155,10 @@ impl fmt::Display for Time {
 impl Day {
     /// Refuses a day that could be written to the store but not read back.
     pub fn new(day: NaiveDate) -> Result<Self> {
-        ensure!((1000..=9999).contains(&day.year()), "{day} is not in the years 1000 to 9999");
+        ensure!(
+            (1000..=9999).contains(&day.year()),
+            "{day} is not in the years 1000 to 9999"
+        );
         Ok(Self(day))
     }
 }

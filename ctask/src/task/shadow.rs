@@ -34,15 +34,20 @@ pub struct Shadow {
 
 impl Shadow {
     pub fn of(dirs: &Dirs, store: &Path) -> Self {
-        Self { dir: dirs.data.join("tasks").join(storage::path_key(store)) }
+        Self {
+            dir: dirs.data.join("tasks").join(storage::path_key(store)),
+        }
     }
 
     /// It is not synced, so after a power cut it may be unreadable. The store alone is then the truth.
     pub fn header(&self) -> Result<Header> {
         let path = self.dir.join("written");
-        let line =
-            storage::open_regular(&path).or_log().and_then(|(file, _)| BufReader::new(file).lines().next()?.or_log());
-        let header: Header = line.and_then(|line| serde_json::from_str(&line).or_log()).unwrap_or_default();
+        let line = storage::open_regular(&path)
+            .or_log()
+            .and_then(|(file, _)| BufReader::new(file).lines().next()?.or_log());
+        let header: Header = line
+            .and_then(|line| serde_json::from_str(&line).or_log())
+            .unwrap_or_default();
         storage::check_version(header.version, VERSION, &path)?;
         Ok(header)
     }
@@ -50,7 +55,11 @@ impl Shadow {
     pub fn save(&self, before: Header, store: &Store, json: &[u8], stamp: Stamp) -> Result<()> {
         let mut claims = before.claims;
         // The claim on a task that has been stashed away waits for its return.
-        for task in store.tasks.iter().filter(|task| task.claim.is_some() || task.updated_at.is_some()) {
+        for task in store
+            .tasks
+            .iter()
+            .filter(|task| task.claim.is_some() || task.updated_at.is_some())
+        {
             match &task.claim {
                 Some(claim) => {
                     claims.insert(task.uid, (**claim).clone());
@@ -77,20 +86,29 @@ impl Shadow {
     /// The versions of tasks that ctask once wrote and that `present` lacks, with their links still pinned. Also returns
     /// how many of them the last write had.
     pub fn erased_from(&self, present: &Store) -> (Store, usize) {
-        let mut latest: HashMap<_, _> = present.tasks.iter().map(|task| (task.uid, task.changed_at())).collect();
+        let mut latest: HashMap<_, _> = present
+            .tasks
+            .iter()
+            .map(|task| (task.uid, task.changed_at()))
+            .collect();
         let mut erased = Store::default();
         let mut newly = 0;
         for kept in [self.kept_erased(), self.read_store("written", 1)] {
             newly = 0;
             for task in kept.tasks {
-                if latest.get(&task.uid).is_none_or(|&known| known < task.changed_at()) {
+                if latest
+                    .get(&task.uid)
+                    .is_none_or(|&known| known < task.changed_at())
+                {
                     latest.insert(task.uid, task.changed_at());
                     erased.tasks.push(task);
                     newly += 1;
                 }
             }
         }
-        erased.tasks.retain(|task| latest[&task.uid] == task.changed_at());
+        erased
+            .tasks
+            .retain(|task| latest[&task.uid] == task.changed_at());
         (erased, newly)
     }
 
@@ -100,10 +118,18 @@ impl Shadow {
 
     fn read_store(&self, name: &str, lines_to_skip: usize) -> Store {
         let path = self.dir.join(name);
-        let text = storage::read_text(&path, FILE_LIMIT).or_log().flatten().unwrap_or_default();
-        Store::parse(text.splitn(lines_to_skip + 1, '\n').last().unwrap_or_default(), &path)
+        let text = storage::read_text(&path, FILE_LIMIT)
             .or_log()
-            .unwrap_or_default()
+            .flatten()
+            .unwrap_or_default();
+        Store::parse(
+            text.splitn(lines_to_skip + 1, '\n')
+                .last()
+                .unwrap_or_default(),
+            &path,
+        )
+        .or_log()
+        .unwrap_or_default()
     }
 
     /// Keeps erased tasks beyond the next write.
@@ -125,8 +151,10 @@ impl Header {
     /// Puts back the claims that are newer than what the file says of their tasks.
     pub fn restore_claims(&self, store: &mut Store) {
         for task in store.tasks.iter_mut().filter(|_| !self.claims.is_empty()) {
-            if let Some(claim) =
-                self.claims.get(&task.uid).filter(|claim| task.is_unfinished() && task.changed_at() < Some(claim.at))
+            if let Some(claim) = self
+                .claims
+                .get(&task.uid)
+                .filter(|claim| task.is_unfinished() && task.changed_at() < Some(claim.at))
             {
                 task.status = Status::Progress;
                 task.claim = Some(claim.clone().into());

@@ -18,7 +18,9 @@ pub const DONE_FILE: &str = "DONE.md";
 pub const FILE_LIMIT: u64 = 4 << 20;
 
 pub fn list(path: &Path) -> Result<Vec<Todo>> {
-    Ok(tasks_in(&storage::read_text(path, FILE_LIMIT)?.unwrap_or_default()))
+    Ok(tasks_in(
+        &storage::read_text(path, FILE_LIMIT)?.unwrap_or_default(),
+    ))
 }
 
 pub fn tasks_in(document: &str) -> Vec<Todo> {
@@ -28,7 +30,11 @@ pub fn tasks_in(document: &str) -> Vec<Todo> {
 /// Returns the document with some of its tasks cut out.
 pub fn without(document: &str, is_unwanted: impl Fn(&Todo) -> bool) -> String {
     let mut rest = document.to_string();
-    for (_, range) in parse(document).into_iter().rev().filter(|(todo, _)| is_unwanted(todo)) {
+    for (_, range) in parse(document)
+        .into_iter()
+        .rev()
+        .filter(|(todo, _)| is_unwanted(todo))
+    {
         rest.replace_range(range, "");
     }
     rest
@@ -43,9 +49,18 @@ pub fn with_appended(document: &str, text: &str) -> String {
 pub fn add(locks: &Locks, path: &Path, todo: &Todo) -> Result<()> {
     locks.rewrite(path, Kind::Document, FILE_LIMIT, |document| {
         let added = with_task(&document.unwrap_or_default(), todo);
-        let added = added
-            .with_context(|| format!("{} ends inside a code fence or comment; close that first", path.display()))?;
-        ensure!(added.len() as u64 <= FILE_LIMIT, "{} would pass its limit of {} MB", path.display(), FILE_LIMIT >> 20);
+        let added = added.with_context(|| {
+            format!(
+                "{} ends inside a code fence or comment; close that first",
+                path.display()
+            )
+        })?;
+        ensure!(
+            added.len() as u64 <= FILE_LIMIT,
+            "{} would pass its limit of {} MB",
+            path.display(),
+            FILE_LIMIT >> 20
+        );
         Ok(added)
     })
 }

@@ -9,11 +9,15 @@ const MADE_TITLE_CHARS: usize = 60;
 
 /// Returns the mode that `text` starts with, and the rest of it.
 fn split_mode(text: &str) -> (AgentMode, &str) {
-    let prefixed = [AgentMode::Plan, AgentMode::PlanAuto].into_iter().find_map(|mode| {
-        let tag = format!("[{}]", mode.name());
-        let (start, rest) = text.split_at_checked(tag.len())?;
-        start.eq_ignore_ascii_case(&tag).then(|| (mode, rest.trim_start()))
-    });
+    let prefixed = [AgentMode::Plan, AgentMode::PlanAuto]
+        .into_iter()
+        .find_map(|mode| {
+            let tag = format!("[{}]", mode.name());
+            let (start, rest) = text.split_at_checked(tag.len())?;
+            start
+                .eq_ignore_ascii_case(&tag)
+                .then(|| (mode, rest.trim_start()))
+        });
     prefixed.unwrap_or((AgentMode::Edit, text))
 }
 
@@ -29,8 +33,17 @@ impl Todo {
     pub fn new(heading: &str, prompt: &str) -> Self {
         let heading = heading.split_whitespace().collect::<Vec<_>>().join(" ");
         let (mode, title) = split_mode(&heading);
-        let prompt = without_blank_ends(&prompt.replace("\r\n", "\n").replace('\r', "\n")).to_string();
-        Self { title: if title.is_empty() { make_title(&prompt) } else { title.into() }, prompt, mode }
+        let prompt =
+            without_blank_ends(&prompt.replace("\r\n", "\n").replace('\r', "\n")).to_string();
+        Self {
+            title: if title.is_empty() {
+                make_title(&prompt)
+            } else {
+                title.into()
+            },
+            prompt,
+            mode,
+        }
     }
 
     /// Returns the title with the mode in front, as a heading has it.
@@ -44,7 +57,10 @@ impl Todo {
     /// The prompt may start with a mode.
     pub fn untitled(prompt: &str) -> Self {
         let (mode, prompt) = split_mode(prompt);
-        Self { mode, ..Self::new("", prompt) }
+        Self {
+            mode,
+            ..Self::new("", prompt)
+        }
     }
 }
 
@@ -72,6 +88,13 @@ fn make_title(prompt: &str) -> String {
         }
         title.extend([word, " "]);
     }
-    let title = text::shorten(title.trim_end_matches([' ', '.', ',', ':']), MADE_TITLE_CHARS);
-    if title.is_empty() { "Untitled".into() } else { title.into() }
+    let title = text::shorten(
+        title.trim_end_matches([' ', '.', ',', ':']),
+        MADE_TITLE_CHARS,
+    );
+    if title.is_empty() {
+        "Untitled".into()
+    } else {
+        title.into()
+    }
 }

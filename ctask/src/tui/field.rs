@@ -17,13 +17,20 @@ impl Field {
     /// Returns whether the event was an edit.
     pub fn edit(&mut self, event: &Event) -> bool {
         match event {
-            Event::Paste(pasted) => self.text.extend(pasted.chars().map(|c| if c.is_control() { ' ' } else { c })),
+            Event::Paste(pasted) => self
+                .text
+                .extend(pasted.chars().map(|c| if c.is_control() { ' ' } else { c })),
             Event::Key(key) => match (key.code, super::control(key)) {
                 (KeyCode::Backspace, _) | (_, Some('h')) => {
                     self.text.pop();
                 }
                 (_, Some('u')) => self.text.clear(),
-                (_, Some('w')) => self.text.truncate(self.text.trim_end().rfind([' ', '/']).map_or(0, |at| at + 1)),
+                (_, Some('w')) => self.text.truncate(
+                    self.text
+                        .trim_end()
+                        .rfind([' ', '/'])
+                        .map_or(0, |at| at + 1),
+                ),
                 (KeyCode::Char(c), None) => self.text.push(c),
                 _ => return false,
             },
@@ -34,9 +41,20 @@ impl Field {
 
     /// Shows the end of the text if it is too long, with the cursor after it.
     pub fn draw(&self, frame: &mut Frame, area: Rect, label: &str) {
-        let line = Line::from_iter([label.bold(), Span::raw(crate::text::one_line(&self.text)), Span::raw(" ")]);
+        let line = Line::from_iter([
+            label.bold(),
+            Span::raw(crate::text::one_line(&self.text)),
+            Span::raw(" "),
+        ]);
         let width = u16::try_from(line.width()).or_log().unwrap_or(u16::MAX);
-        frame.render_widget(if width > area.width { line.right_aligned() } else { line }, area);
+        frame.render_widget(
+            if width > area.width {
+                line.right_aligned()
+            } else {
+                line
+            },
+            area,
+        );
         frame.set_cursor_position((area.x + width.min(area.width).saturating_sub(1), area.y));
     }
 }

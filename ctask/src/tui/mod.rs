@@ -22,9 +22,16 @@ pub const POINTER: &str = "▌";
 /// One of `ui`'s styles, as ratatui has it.
 pub fn style(style: anstyle::Style) -> Style {
     let colour = |colour: AnsiColor| Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).0);
-    let effects = [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM)];
+    let effects = [
+        (Effects::BOLD, Modifier::BOLD),
+        (Effects::DIMMED, Modifier::DIM),
+    ];
     Style {
-        fg: if let Some(anstyle::Color::Ansi(ansi)) = style.get_fg_color() { Some(colour(ansi)) } else { None },
+        fg: if let Some(anstyle::Color::Ansi(ansi)) = style.get_fg_color() {
+            Some(colour(ansi))
+        } else {
+            None
+        },
         add_modifier: effects
             .into_iter()
             .filter(|pair| style.get_effects().contains(pair.0))
@@ -45,7 +52,10 @@ pub fn fit(text: &str, columns: usize) -> String {
         used += c.width().unwrap_or(0);
         used < columns
     };
-    text.chars().take_while(has_room).chain((columns > 0).then_some('…')).collect()
+    text.chars()
+        .take_while(has_room)
+        .chain((columns > 0).then_some('…'))
+        .collect()
 }
 
 /// Breaks a line into those of at most `columns`, after a space where it can. Ratatui's own wrapping lets a wide character
@@ -57,7 +67,9 @@ pub fn wrap(line: &str, columns: usize) -> Vec<&str> {
     for (at, c) in line.char_indices() {
         let width = c.width().unwrap_or(0);
         while used + width > columns && at > start {
-            let end = line[start..at].rfind(' ').map_or(at, |space| start + space + 1);
+            let end = line[start..at]
+                .rfind(' ')
+                .map_or(at, |space| start + space + 1);
             lines.push(&line[start..end]);
             start = end;
             used = line[end..at].width();
@@ -71,7 +83,9 @@ pub fn wrap(line: &str, columns: usize) -> Vec<&str> {
 /// The letter that was pressed with Ctrl.
 pub fn control(key: &KeyEvent) -> Option<char> {
     // Windows reports AltGr, which types characters, as Ctrl and Alt.
-    key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL)
+    key.code
+        .as_char()
+        .filter(|_| key.modifiers == KeyModifiers::CONTROL)
 }
 
 /// How many rows a key moves a selection by, among those keys that cannot be text.
@@ -92,12 +106,19 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn move_by(&mut self, rows: isize, length: usize) {
-        self.at = self.at.saturating_add_signed(rows).min(length.saturating_sub(1));
+        self.at = self
+            .at
+            .saturating_add_signed(rows)
+            .min(length.saturating_sub(1));
     }
 
     /// Scrolls no further than it must to keep the selected row in view.
     pub fn window(&mut self, length: usize, height: usize) -> Range<usize> {
-        self.top = self.top.max((self.at + 1).saturating_sub(height)).min(self.at).min(length.saturating_sub(height));
+        self.top = self
+            .top
+            .max((self.at + 1).saturating_sub(height))
+            .min(self.at)
+            .min(length.saturating_sub(height));
         self.top..length.min(self.top + height)
     }
 }
@@ -108,12 +129,18 @@ mod tests {
 
     #[test]
     fn wrapping_counts_columns_and_loses_nothing() {
-        assert_eq!(wrap("to be 日本語です", 5), ["to ", "be ", "日本", "語で", "す"]);
+        assert_eq!(
+            wrap("to be 日本語です", 5),
+            ["to ", "be ", "日本", "語で", "す"]
+        );
         assert_eq!([wrap("", 5), wrap("日a", 0)], [vec![""], vec!["日", "a"]]);
     }
 
     #[test]
     fn fitting_counts_columns() {
-        assert_eq!([0, 1, 4, 5, 6].map(|columns| fit("日本語", columns)), ["", "…", "日…", "日本…", "日本語"]);
+        assert_eq!(
+            [0, 1, 4, 5, 6].map(|columns| fit("日本語", columns)),
+            ["", "…", "日…", "日本…", "日本語"]
+        );
     }
 }

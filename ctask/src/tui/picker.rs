@@ -28,14 +28,25 @@ struct Picker<'a> {
 
 /// Each choice is a name and a remark, and both are searched. Returns the index of one, or `None` if the user gives up.
 pub fn pick(noun: &str, choices: &[[String; 2]]) -> Result<Option<usize>> {
-    let searched: Vec<_> = choices.iter().map(|choice| text::fold(&choice.join(" "))).collect();
+    let searched: Vec<_> = choices
+        .iter()
+        .map(|choice| text::fold(&choice.join(" ")))
+        .collect();
     let label = format!("{noun}> ");
     let matches = (0..choices.len()).collect();
-    let mut picker = Picker { label, choices, typed: Field::default(), matches, cursor: Cursor::default() };
+    let mut picker = Picker {
+        label,
+        choices,
+        typed: Field::default(),
+        matches,
+        cursor: Cursor::default(),
+    };
     let mut screen = Screen::open()?;
     loop {
         screen.draw(|frame| picker.draw(frame))?;
-        let Some(event) = screen.next_event(Duration::from_secs(3600))? else { continue };
+        let Some(event) = screen.next_event(Duration::from_secs(3600))? else {
+            continue;
+        };
         if picker.typed.edit(&event) {
             picker.matches = rank(&picker.typed.text, &searched);
             picker.cursor = Cursor::default();
@@ -56,29 +67,60 @@ pub fn pick(noun: &str, choices: &[[String; 2]]) -> Result<Option<usize>> {
 
 /// Each word's letters must appear in order. Equal matches keep the order that they came in.
 fn rank(typed: &str, searched: &[String]) -> Vec<usize> {
-    let words: Vec<_> = text::fold(typed).split_whitespace().map(frizbee::Pattern::from).collect();
+    let words: Vec<_> = text::fold(typed)
+        .split_whitespace()
+        .map(frizbee::Pattern::from)
+        .collect();
     let mut matcher = Matcher::from_patterns(&words, &frizbee::Config::default());
-    matcher.match_list(searched).iter().map(|found| found.index as usize).collect()
+    matcher
+        .match_list(searched)
+        .iter()
+        .map(|found| found.index as usize)
+        .collect()
 }
 
 impl Picker<'_> {
     fn draw(&mut self, frame: &mut Frame) {
-        let [top, status, list] =
-            Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
+        let [top, status, list] = Layout::vertical([
+            Constraint::Length(1),
+            Constraint::Length(1),
+            Constraint::Fill(1),
+        ])
+        .areas(frame.area());
         self.typed.draw(frame, top, &self.label);
-        let counts =
-            format!("  {} of {}   ↑↓ move   enter choose   esc cancel", self.matches.len(), self.choices.len());
+        let counts = format!(
+            "  {} of {}   ↑↓ move   enter choose   esc cancel",
+            self.matches.len(),
+            self.choices.len()
+        );
         frame.render_widget(counts.dim(), status);
 
         let window = self.cursor.window(self.matches.len(), list.height.into());
-        let name_of = |row: usize| fit(&self.choices[self.matches[row]][0], usize::from(list.width) / 2);
-        let column = window.clone().map(|row| name_of(row).width()).max().unwrap_or(0) + 2;
+        let name_of = |row: usize| {
+            fit(
+                &self.choices[self.matches[row]][0],
+                usize::from(list.width) / 2,
+            )
+        };
+        let column = window
+            .clone()
+            .map(|row| name_of(row).width())
+            .max()
+            .unwrap_or(0)
+            + 2;
         let lines = window.map(|row| {
             let name = name_of(row);
             let is_selected = row == self.cursor.at;
             let gap = " ".repeat(column - name.width());
-            let remark = fit(&self.choices[self.matches[row]][1], usize::from(list.width).saturating_sub(column + 2));
-            let (mark, name) = if is_selected { (POINTER, name.bold()) } else { (" ", Span::raw(name)) };
+            let remark = fit(
+                &self.choices[self.matches[row]][1],
+                usize::from(list.width).saturating_sub(column + 2),
+            );
+            let (mark, name) = if is_selected {
+                (POINTER, name.bold())
+            } else {
+                (" ", Span::raw(name))
+            };
             Line::from_iter([mark.cyan(), " ".into(), name, gap.into(), remark.dim()])
         });
         frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), list);

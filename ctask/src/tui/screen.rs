@@ -1,6 +1,9 @@
 //! Taking over the terminal, and giving it back however ctask ends.
 
-#![expect(clippy::disallowed_methods, reason = "a full-screen interface draws on the terminal itself")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "a full-screen interface draws on the terminal itself"
+)]
 
 use std::io::{self, BufWriter, Stderr, Write};
 use std::sync::Once;
@@ -47,7 +50,10 @@ impl Screen {
             }));
         });
         let screen = Self {
-            terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stderr())))?,
+            terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+                1 << 16,
+                io::stderr(),
+            )))?,
             has_colour: ui::takes_colour(&io::stderr()),
             _trap: Trap::rescuing_terminal(LEAVE),
         };
@@ -62,7 +68,11 @@ impl Screen {
         self.terminal.draw(|frame| {
             render(frame);
             if !self.has_colour {
-                frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+                frame
+                    .buffer_mut()
+                    .content
+                    .iter_mut()
+                    .for_each(|cell| cell.fg = Color::Reset);
             }
         })?;
         Ok(())
@@ -70,7 +80,10 @@ impl Screen {
 
     /// The next key press, paste or resize, if one comes in time.
     pub fn next_event(&self, patience: Duration) -> Result<Option<Event>> {
-        Ok(event::poll(patience)?.then(event::read).transpose()?.filter(|event| !event.is_key_release()))
+        Ok(event::poll(patience)?
+            .then(event::read)
+            .transpose()?
+            .filter(|event| !event.is_key_release()))
     }
 }
 

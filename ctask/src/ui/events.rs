@@ -23,7 +23,10 @@ pub fn show_event(event: &Event) {
 
 fn show_details(end: &TaskEnd) {
     if let Some(output) = &end.check_output {
-        status(format_args!("the verification ended with:\n  {}", output.replace('\n', "\n  ")));
+        status(format_args!(
+            "the verification ended with:\n  {}",
+            output.replace('\n', "\n  ")
+        ));
     }
     for note in &end.notes {
         status(format_args!("note: {note}"));

@@ -22,8 +22,13 @@ use crate::text;
 /// Writes data as it is. The caller has escaped any outside text in it.
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(anyhow::anyhow!("cannot write output: {error}")),
+    match stdout
+        .write_all(data.as_ref())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::anyhow!("cannot write output: {error}"))
+        }
         _ => Ok(()),
     }
 }
@@ -113,6 +118,10 @@ impl Prompter for Terminal {
         write!(io::stderr(), "[ctask] {} {choices} ", text::lines(question)).or_log()?;
         let line = io::stdin().lock().lines().next()?.or_log()?;
         let answer = line.trim().to_lowercase();
-        Some(if answer.is_empty() { default } else { answer == "y" || answer == "yes" })
+        Some(if answer.is_empty() {
+            default
+        } else {
+            answer == "y" || answer == "yes"
+        })
     }
 }

@@ -38,19 +38,41 @@ pub fn details(schedule: &Schedule) -> Table {
             for agent in &work.agents {
                 table.row([
                     "Agent:",
-                    &format!("{} ({}, {how})", format!("{agent} {args}").trim_end(), work.mode.name()),
+                    &format!(
+                        "{} ({}, {how})",
+                        format!("{agent} {args}").trim_end(),
+                        work.mode.name()
+                    ),
                 ]);
             }
-            work.verify.iter().for_each(|verify| table.row(["Verify:", verify]));
-            work.allow.iter().for_each(|allowed| table.row(["Allow:", allowed]));
+            work.verify
+                .iter()
+                .for_each(|verify| table.row(["Verify:", verify]));
+            work.allow
+                .iter()
+                .for_each(|allowed| table.row(["Allow:", allowed]));
         }
     }
-    let timeout = schedule.timeout_seconds.map_or("none".into(), |seconds| text::duration(seconds.ceil() as i64));
+    let timeout = schedule.timeout_seconds.map_or("none".into(), |seconds| {
+        text::duration(seconds.ceil() as i64)
+    });
     let at_once = schedule.max_concurrency;
     let retries = schedule.retries;
-    table.row(["Limits:", &format!("{at_once} at once, retries {retries}, timeout {timeout}")]);
-    schedule.environment.variables.get("PATH").into_iter().for_each(|path| table.row(["PATH:", path]));
-    schedule.environment.env_file.iter().for_each(|path| table.row(["Env file:", &text::short_path(path)]));
+    table.row([
+        "Limits:",
+        &format!("{at_once} at once, retries {retries}, timeout {timeout}"),
+    ]);
+    schedule
+        .environment
+        .variables
+        .get("PATH")
+        .into_iter()
+        .for_each(|path| table.row(["PATH:", path]));
+    schedule
+        .environment
+        .env_file
+        .iter()
+        .for_each(|path| table.row(["Env file:", &text::short_path(path)]));
     table
 }
 
@@ -70,19 +92,40 @@ pub fn runs_table(runs: &[Run], names: &HashMap<String, String>) -> Table {
     let mut table = Table::default();
     let plain = Style::new();
     table.styled_row(
-        ["Run", "Schedule", "Trigger", "Started", "Time", "Status", ""].map(|heading| (plain.bold(), heading)),
+        [
+            "Run", "Schedule", "Trigger", "Started", "Time", "Status", "",
+        ]
+        .map(|heading| (plain.bold(), heading)),
     );
     for run in runs {
-        let said = run.reason.as_ref().or(run.report.as_ref()).and_then(|said| said.lines().next());
-        let parts = [run.agent.as_deref(), run.worktree.as_ref().map(|worktree| &*worktree.branch), said];
+        let said = run
+            .reason
+            .as_ref()
+            .or(run.report.as_ref())
+            .and_then(|said| said.lines().next());
+        let parts = [
+            run.agent.as_deref(),
+            run.worktree.as_ref().map(|worktree| &*worktree.branch),
+            said,
+        ];
         table.styled_row([
             (plain, run.id.to_string()),
             (plain, text::shorten(&names[&run.schedule_id], 30).into()),
             (plain, run.describe_trigger()),
-            (plain, text::local_time(run.started_at.unwrap_or(run.queued_at))),
+            (
+                plain,
+                text::local_time(run.started_at.unwrap_or(run.queued_at)),
+            ),
             (plain, run.seconds().map_or("—".into(), text::duration)),
             (style_of(run.status), run.status.name().into()),
-            (plain, text::shorten(&parts.into_iter().flatten().collect::<Vec<_>>().join(": "), 160).into()),
+            (
+                plain,
+                text::shorten(
+                    &parts.into_iter().flatten().collect::<Vec<_>>().join(": "),
+                    160,
+                )
+                .into(),
+            ),
         ]);
     }
     table

@@ -25,7 +25,10 @@ pub struct AgentCommand {
 
 impl AgentCommand {
     pub fn new(line: &str) -> Self {
-        Self { line: line.into(), env: BTreeMap::new() }
+        Self {
+            line: line.into(),
+            env: BTreeMap::new(),
+        }
     }
 
     pub(super) fn from_yaml(value: Value) -> Result<Self> {
@@ -41,10 +44,27 @@ impl AgentCommand {
             return Ok(Self::new(&scalar(value)?));
         }
         let detailed: Detailed = serde_yaml::from_value(value).context("bad agent")?;
-        let program = if detailed.command.is_empty() { detailed.r#type } else { detailed.command };
-        let args = detailed.args.into_iter().map(scalar).collect::<Result<Vec<_>>>()?;
-        let env = detailed.env.into_iter().map(|(name, value)| Ok((name, scalar(value)?))).collect::<Result<_>>()?;
-        Ok(Self { line: format!("{program} {}", text::command_line(&args)).trim().into(), env })
+        let program = if detailed.command.is_empty() {
+            detailed.r#type
+        } else {
+            detailed.command
+        };
+        let args = detailed
+            .args
+            .into_iter()
+            .map(scalar)
+            .collect::<Result<Vec<_>>>()?;
+        let env = detailed
+            .env
+            .into_iter()
+            .map(|(name, value)| Ok((name, scalar(value)?)))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            line: format!("{program} {}", text::command_line(&args))
+                .trim()
+                .into(),
+            env,
+        })
     }
 }
 
@@ -59,7 +79,9 @@ fn scalar(value: Value) -> Result<String> {
 
 impl fmt::Display for AgentCommand {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.env.iter().try_for_each(|(name, value)| write!(f, "{name}={} ", text::command_line(&[value])))?;
+        self.env
+            .iter()
+            .try_for_each(|(name, value)| write!(f, "{name}={} ", text::command_line(&[value])))?;
         f.write_str(&self.line)
     }
 }
@@ -67,12 +89,20 @@ impl fmt::Display for AgentCommand {
 impl Workspace {
     /// Whether the agent in `task.yaml` is the one that the user last chose or confirmed here.
     pub fn agent_is_confirmed(&self, dirs: &Dirs) -> Result<bool> {
-        Ok(storage::read_json(&record_path(dirs, &self.path), VERSION)?.as_ref() == Some(&self.metadata.agent))
+        Ok(
+            storage::read_json(&record_path(dirs, &self.path), VERSION)?.as_ref()
+                == Some(&self.metadata.agent),
+        )
     }
 
     pub fn confirm_agent(&self, dirs: &Dirs) -> Result<()> {
         storage::create_private_dir(&dirs.data.join("agents"))?;
-        storage::write_json(&record_path(dirs, &self.path), Kind::Record, VERSION, &self.metadata.agent)
+        storage::write_json(
+            &record_path(dirs, &self.path),
+            Kind::Record,
+            VERSION,
+            &self.metadata.agent,
+        )
     }
 }
 
@@ -81,5 +111,7 @@ pub(super) fn forget(dirs: &Dirs, workspace: &Path) -> Result<()> {
 }
 
 fn record_path(dirs: &Dirs, workspace: &Path) -> PathBuf {
-    dirs.data.join("agents").join(storage::path_key(workspace) + ".json")
+    dirs.data
+        .join("agents")
+        .join(storage::path_key(workspace) + ".json")
 }

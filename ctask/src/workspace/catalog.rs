@@ -51,7 +51,11 @@ impl Candidate {
         let Self { path, label } = self;
         let spare = || Metadata::read(&spare::stand_in(dirs, &path)?).transpose();
         match Metadata::read(&path).transpose().or_else(spare)? {
-            Ok(metadata) => Some(Ok(Workspace { path, label, metadata })),
+            Ok(metadata) => Some(Ok(Workspace {
+                path,
+                label,
+                metadata,
+            })),
             // Other tools have files called task.yaml too.
             Err(error) => has_dated_name(&label).then_some(Err(error)),
         }
@@ -62,10 +66,12 @@ impl Catalog {
     /// Warns of each damaged workspace, and goes on without it.
     pub fn load(config: &Config) -> Result<Self> {
         let catalog = Self::load_quietly(config)?;
-        catalog
-            .damaged
-            .iter()
-            .for_each(|why| event::warn(format_args!("skipping a workspace: {}", text::one_line(why))));
+        catalog.damaged.iter().for_each(|why| {
+            event::warn(format_args!(
+                "skipping a workspace: {}",
+                text::one_line(why)
+            ))
+        });
         Ok(catalog)
     }
 
@@ -90,9 +96,9 @@ impl Catalog {
                 Err(error) => catalog.damaged.push(format!("{error:#}")),
             }
         }
-        catalog
-            .workspaces
-            .sort_unstable_by(|a, b| (b.metadata.updated_at, &b.label).cmp(&(a.metadata.updated_at, &a.label)));
+        catalog.workspaces.sort_unstable_by(|a, b| {
+            (b.metadata.updated_at, &b.label).cmp(&(a.metadata.updated_at, &a.label))
+        });
         catalog.damaged.sort();
         Ok(catalog)
     }
@@ -119,18 +125,24 @@ impl Catalog {
     }
 
     pub fn iter(&self, scope: Scope) -> impl Iterator<Item = &Workspace> {
-        self.workspaces.iter().filter(move |workspace| scope.includes(workspace))
+        self.workspaces
+            .iter()
+            .filter(move |workspace| scope.includes(workspace))
     }
 
     /// Gives each workspace the shortest name that resolves to it alone, archived ones counted.
     pub fn namer<'a>(&'a self) -> impl Fn(&'a Workspace) -> std::borrow::Cow<'a, str> {
         let mut uses = HashMap::<_, usize>::with_capacity(self.workspaces.len());
-        self.workspaces.iter().for_each(|workspace| *uses.entry(workspace.basename()).or_default() += 1);
+        self.workspaces
+            .iter()
+            .for_each(|workspace| *uses.entry(workspace.basename()).or_default() += 1);
         move |workspace| {
             let shares_label = |other: &&Workspace| other.label == workspace.label;
             if uses[workspace.basename()] == 1 {
                 workspace.basename().into()
-            } else if workspace.label.contains('/') && self.workspaces.iter().filter(shares_label).count() == 1 {
+            } else if workspace.label.contains('/')
+                && self.workspaces.iter().filter(shares_label).count() == 1
+            {
                 workspace.label.as_str().into()
             } else {
                 workspace.path.to_string_lossy()
@@ -147,26 +159,43 @@ impl Catalog {
         let folded = text::fold(query);
         let words = slug::words(query);
         let rules: [&dyn Fn(&Workspace) -> bool; 5] = [
-            &|workspace| workspace.basename() == name || workspace.label == name || workspace.path.as_os_str() == name,
+            &|workspace| {
+                workspace.basename() == name
+                    || workspace.label == name
+                    || workspace.path.as_os_str() == name
+            },
             &|workspace| workspace.metadata.slug == query,
             &|workspace| text::fold(&workspace.metadata.slug).contains(&folded),
             &|workspace| text::fold(&workspace.metadata.title).contains(&folded),
-            &|workspace| query.contains(' ') && !words.is_empty() && workspace.metadata.slug.contains(&words),
+            &|workspace| {
+                query.contains(' ') && !words.is_empty() && workspace.metadata.slug.contains(&words)
+            },
         ];
-        let mut found =
-            rules.iter().map(|rule| self.iter(scope).filter(|workspace| rule(workspace)).collect::<Vec<_>>());
-        found.find(|matches| !matches.is_empty()).unwrap_or_default()
+        let mut found = rules.iter().map(|rule| {
+            self.iter(scope)
+                .filter(|workspace| rule(workspace))
+                .collect::<Vec<_>>()
+        });
+        found
+            .find(|matches| !matches.is_empty())
+            .unwrap_or_default()
     }
 
     pub fn resolve(&self, query: &str, scope: Scope) -> Result<&Workspace> {
         let shown = text::one_line(query);
         match self.matches(query, scope)[..] {
             [only] => Ok(only),
-            [] if self.matches(query, Scope::All).is_empty() => bail!("No workspace matches \"{shown}\"."),
-            [] => bail!("No workspace matches \"{shown}\". An archived one does: see `ctask list --all`."),
+            [] if self.matches(query, Scope::All).is_empty() => {
+                bail!("No workspace matches \"{shown}\".")
+            }
+            [] => bail!(
+                "No workspace matches \"{shown}\". An archived one does: see `ctask list --all`."
+            ),
             ref several => {
-                let lines: String =
-                    several.iter().map(|found| format!("\n  {}", text::one_line(&found.label))).collect();
+                let lines: String = several
+                    .iter()
+                    .map(|found| format!("\n  {}", text::one_line(&found.label)))
+                    .collect();
                 bail!("Multiple workspaces match \"{shown}\":{lines}\nUse one of these names.")
             }
         }
@@ -179,13 +208,19 @@ fn subdirectories(dir: &Path, prefix: &str) -> std::io::Result<Vec<Candidate>> {
         let entry = entry?;
         let name = entry.file_name();
         if !entry.file_type()?.is_file() && !name.as_encoded_bytes().starts_with(b".") {
-            found.push(Candidate { path: dir.join(&name), label: [prefix, &name.to_string_lossy()].concat() });
+            found.push(Candidate {
+                path: dir.join(&name),
+                label: [prefix, &name.to_string_lossy()].concat(),
+            });
         }
     }
     Ok(found)
 }
 
 pub(super) fn has_dated_name(label: &str) -> bool {
-    let date = label.rsplit('/').next().and_then(|name| name.split_once('_'));
+    let date = label
+        .rsplit('/')
+        .next()
+        .and_then(|name| name.split_once('_'));
     date.is_some_and(|(date, _)| date.parse::<NaiveDate>().is_ok())
 }

@@ -7,7 +7,10 @@ use anyhow::{Context, Result, ensure};
 use chrono::Local;
 
 use super::worktrees::{self, Planned};
-use super::{AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug, spare};
+use super::{
+    AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug,
+    spare,
+};
 use crate::config::Config;
 use crate::logging::OrLog;
 use crate::plugin::{Ledger, Plugins};
@@ -37,13 +40,34 @@ pub struct NewWorkspace {
 }
 
 impl Draft {
-    pub fn new(config: &Config, title: Option<&str>, kind: Kind, category: Option<&str>, agent: &str) -> Result<Self> {
+    pub fn new(
+        config: &Config,
+        title: Option<&str>,
+        kind: Kind,
+        category: Option<&str>,
+        agent: &str,
+    ) -> Result<Self> {
         let title = title.map(str::trim).filter(|title| !title.is_empty());
-        let title = title.map_or_else(|| Local::now().format("task-%H%M%S").to_string(), String::from);
-        ensure!(title.matches(['[', '{']).count() <= TITLE_LIMIT, "the title has over {TITLE_LIMIT} brackets");
-        let project_root = config.project_root.as_ref().filter(|_| kind == Kind::Project);
+        let title = title.map_or_else(
+            || Local::now().format("task-%H%M%S").to_string(),
+            String::from,
+        );
+        ensure!(
+            title.matches(['[', '{']).count() <= TITLE_LIMIT,
+            "the title has over {TITLE_LIMIT} brackets"
+        );
+        let project_root = config
+            .project_root
+            .as_ref()
+            .filter(|_| kind == Kind::Project);
         let named = category.map(check_category).transpose()?;
-        let category = named.unwrap_or(if kind == Kind::Project { "projects" } else { "general" }).to_string();
+        let category = named
+            .unwrap_or(if kind == Kind::Project {
+                "projects"
+            } else {
+                "general"
+            })
+            .to_string();
         Ok(Self {
             title,
             kind,
@@ -56,17 +80,35 @@ impl Draft {
     }
 
     /// Gives it a worktree of each repository, starting at `base` or else at HEAD.
-    pub fn with_worktrees(self, config: &Config, repositories: &[PathBuf], base: Option<&str>) -> Result<Self> {
-        Ok(Self { worktrees: worktrees::plan(config, repositories, base)?, ..self })
+    pub fn with_worktrees(
+        self,
+        config: &Config,
+        repositories: &[PathBuf],
+        base: Option<&str>,
+    ) -> Result<Self> {
+        Ok(Self {
+            worktrees: worktrees::plan(config, repositories, base)?,
+            ..self
+        })
     }
 
     /// Creates and seeds the workspace. After an error or Ctrl-C, nothing is left.
     pub fn create(&self, config: &Config, plugins: &Plugins) -> Result<NewWorkspace> {
         signals::defer();
         let parent = self.root.join(self.folder.as_deref().unwrap_or_default());
-        let new_parents: Vec<_> = parent.ancestors().take_while(|dir| !dir.exists()).map(PathBuf::from).collect();
-        let workspace = self.reserve(&parent).inspect_err(|_| remove_empty(&new_parents))?;
-        let mut new = NewWorkspace { workspace, files: Ledger::default(), new_parents };
+        let new_parents: Vec<_> = parent
+            .ancestors()
+            .take_while(|dir| !dir.exists())
+            .map(PathBuf::from)
+            .collect();
+        let workspace = self
+            .reserve(&parent)
+            .inspect_err(|_| remove_empty(&new_parents))?;
+        let mut new = NewWorkspace {
+            workspace,
+            files: Ledger::default(),
+            new_parents,
+        };
         let check_out = |workspace: &Workspace| workspace.add_worktrees(config, &self.worktrees);
         // One that was here before may have been removed by hand.
         let filled = worktrees::forget(&config.dirs, &new.workspace.path)
@@ -80,12 +122,26 @@ impl Draft {
     }
 
     /// Does the same in `scratch`, touching no repository, and also returns where the real one would go.
-    pub fn rehearse(&self, config: &Config, plugins: &Plugins, scratch: &Path) -> Result<(NewWorkspace, PathBuf)> {
+    pub fn rehearse(
+        &self,
+        config: &Config,
+        plugins: &Plugins,
+        scratch: &Path,
+    ) -> Result<(NewWorkspace, PathBuf)> {
         let mut names = (1..).map(|number| self.numbered(&self.root, number));
-        let real = names.find(|workspace| workspace.path.symlink_metadata().is_err()).context("no name is free")?;
-        let workspace = Workspace { path: scratch.join(real.basename()), ..real.clone() };
+        let real = names
+            .find(|workspace| workspace.path.symlink_metadata().is_err())
+            .context("no name is free")?;
+        let workspace = Workspace {
+            path: scratch.join(real.basename()),
+            ..real.clone()
+        };
         fs_err::create_dir(&workspace.path)?;
-        let mut new = NewWorkspace { workspace, files: Ledger::default(), new_parents: Vec::new() };
+        let mut new = NewWorkspace {
+            workspace,
+            files: Ledger::default(),
+            new_parents: Vec::new(),
+        };
         new.fill(config, plugins, &self.worktrees, |_| Ok(()))?;
         Ok((new, real.path))
     }
@@ -96,8 +152,15 @@ impl Draft {
         let root = dunce::canonicalize(&self.root)?;
         if let Some(folder) = &self.folder {
             let leaves = dunce::canonicalize(parent).is_ok_and(|real| !real.starts_with(&root));
-            ensure!(!leaves, "the category \"{folder}\" is a link that leads out of {}", root.display());
-            ensure!(!parent.join(METADATA_FILE).exists(), "the category \"{folder}\" is itself a workspace");
+            ensure!(
+                !leaves,
+                "the category \"{folder}\" is a link that leads out of {}",
+                root.display()
+            );
+            ensure!(
+                !parent.join(METADATA_FILE).exists(),
+                "the category \"{folder}\" is itself a workspace"
+            );
         }
         let mut number = 1;
         loop {
@@ -115,10 +178,20 @@ impl Draft {
     }
 
     fn numbered(&self, root: &Path, number: u32) -> Workspace {
-        let slug = slug::slug(&self.title) + &if number == 1 { String::new() } else { format!("-{number}") };
+        let slug = slug::slug(&self.title)
+            + &if number == 1 {
+                String::new()
+            } else {
+                format!("-{number}")
+            };
         let now = metadata::now();
         let basename = format!("{}_{slug}", now.with_timezone(&Local).format("%Y-%m-%d"));
-        let parts: Vec<_> = self.folder.iter().chain([&basename]).map(String::as_str).collect();
+        let parts: Vec<_> = self
+            .folder
+            .iter()
+            .chain([&basename])
+            .map(String::as_str)
+            .collect();
         let launch_dir = match self.kind {
             Kind::Task if let [only] = &self.worktrees[..] => only.name.clone(),
             Kind::Task => String::new(),
@@ -138,7 +211,11 @@ impl Draft {
             agent: self.agent.clone(),
             launch_dir,
         };
-        Workspace { path: root.join(PathBuf::from_iter(&parts)), label: parts.join("/"), metadata }
+        Workspace {
+            path: root.join(PathBuf::from_iter(&parts)),
+            label: parts.join("/"),
+            metadata,
+        }
     }
 }
 
@@ -154,9 +231,14 @@ impl NewWorkspace {
         seed::write_files(&self.workspace, config, worktrees, &mut self.files)?;
         check_out(&self.workspace)?;
         seed::call_plugins(&self.workspace, plugins, &mut self.files)?;
-        self.files.record(METADATA_FILE.into(), seed::BUILT_IN, false);
+        self.files
+            .record(METADATA_FILE.into(), seed::BUILT_IN, false);
         let yaml = self.workspace.metadata.to_yaml()?;
-        storage::replace(&self.workspace.path.join(METADATA_FILE), storage::Kind::Record, yaml)
+        storage::replace(
+            &self.workspace.path.join(METADATA_FILE),
+            storage::Kind::Record,
+            yaml,
+        )
     }
 
     /// Removes the workspace and the directories that were made for it.

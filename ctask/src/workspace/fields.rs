@@ -35,7 +35,12 @@ impl Fields {
                 .saturating_sub(usize::from(matches!(byte, b']' | b'}')));
             Some(*depth)
         };
-        ensure!(yaml.bytes().scan(0, deepen).all(|depth| depth <= NESTING_LIMIT), "nested over {NESTING_LIMIT} deep");
+        ensure!(
+            yaml.bytes()
+                .scan(0, deepen)
+                .all(|depth| depth <= NESTING_LIMIT),
+            "nested over {NESTING_LIMIT} deep"
+        );
         Ok(serde_yaml::from_str(yaml)?)
     }
 
@@ -76,22 +81,37 @@ impl Fields {
 /// The text of a scalar that has no escapes, comment or other YAML syntax in it.
 fn simple_scalar(value: &str) -> Option<&str> {
     if value.contains(|c: char| {
-        c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        c.is_control()
+            || matches!(
+                c,
+                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+            )
     }) {
         return None;
     }
-    if let Some(quoted) = value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+    if let Some(quoted) = value
+        .strip_prefix('\'')
+        .and_then(|rest| rest.strip_suffix('\''))
+    {
         return Some(quoted).filter(|text| !text.contains('\''));
     }
-    let has_syntax =
-        value.as_bytes().windows(2).any(|pair| pair == b": " || pair == b" #") || value.ends_with([':', ' ']);
-    let is_plain = value.starts_with(char::is_alphanumeric) && !has_syntax && !value.eq_ignore_ascii_case("null");
+    let has_syntax = value
+        .as_bytes()
+        .windows(2)
+        .any(|pair| pair == b": " || pair == b" #")
+        || value.ends_with([':', ' ']);
+    let is_plain = value.starts_with(char::is_alphanumeric)
+        && !has_syntax
+        && !value.eq_ignore_ascii_case("null");
     is_plain.then_some(value)
 }
 
 /// Whether YAML could not take it for a number or a boolean.
 fn is_always_text(value: &str) -> bool {
-    value.starts_with(char::is_alphabetic) && !["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value))
+    value.starts_with(char::is_alphabetic)
+        && !["true", "false"]
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(value))
 }
 
 impl<'de> Deserialize<'de> for Fields {
@@ -114,7 +134,9 @@ impl<'de> Visitor<'de> for FieldsVisitor {
         while let Some(key) = map.next_key::<String>()? {
             let key = key.to_lowercase();
             match fields.slot(&key) {
-                Some(Some(_)) => return Err(de::Error::custom(format_args!("{key} is given twice"))),
+                Some(Some(_)) => {
+                    return Err(de::Error::custom(format_args!("{key} is given twice")));
+                }
                 Some(slot) => *slot = map.next_value()?,
                 None if key == "agent" => fields.agent = map.next_value()?,
                 None => {
@@ -134,7 +156,10 @@ mod tests {
 
     #[test]
     fn an_ordinary_file_takes_the_short_way() {
-        assert!(Fields::parse_flat("title: 'a: b'\ncreated_at: 2027-01-02T10:00:00Z\nagent: claude\n").is_some());
+        assert!(
+            Fields::parse_flat("title: 'a: b'\ncreated_at: 2027-01-02T10:00:00Z\nagent: claude\n")
+                .is_some()
+        );
     }
 
     proptest! {

@@ -60,20 +60,32 @@ impl Metadata {
     /// `None` if the directory is not a workspace.
     pub fn read(workspace: &Path) -> Result<Option<Self>> {
         let path = workspace.join(METADATA_FILE);
-        storage::read_text(&path, FILE_LIMIT)?.map(|yaml| Self::parse(&yaml, &path)).transpose()
+        storage::read_text(&path, FILE_LIMIT)?
+            .map(|yaml| Self::parse(&yaml, &path))
+            .transpose()
     }
 
     fn parse(yaml: &str, path: &Path) -> Result<Self> {
         let failed = || format!("cannot parse {}", path.display());
         let fields = Fields::parse(yaml).with_context(failed)?;
         if let Some(version) = &fields.schema_version {
-            storage::check_version(version.parse().context("bad schema_version").with_context(failed)?, VERSION, path)?;
+            storage::check_version(
+                version
+                    .parse()
+                    .context("bad schema_version")
+                    .with_context(failed)?,
+                VERSION,
+                path,
+            )?;
         }
         Self::from_fields(fields).with_context(failed)
     }
 
     fn from_fields(fields: Fields) -> Result<Self> {
-        let slug = fields.slug.filter(|slug| !slug.is_empty()).context("it has no slug")?;
+        let slug = fields
+            .slug
+            .filter(|slug| !slug.is_empty())
+            .context("it has no slug")?;
         let created_at = time("created_at", fields.created_at)?;
         let updated_at = time("updated_at", fields.updated_at)?;
         let created_at = created_at.or(updated_at).context("it has no created_at")?;
@@ -83,7 +95,12 @@ impl Metadata {
             slug,
             created_at,
             updated_at: updated_at.unwrap_or(created_at),
-            status: one_of("status", fields.status, [Status::Active, Status::Archived], Status::name)?,
+            status: one_of(
+                "status",
+                fields.status,
+                [Status::Active, Status::Archived],
+                Status::name,
+            )?,
             category: fields.category.unwrap_or_default(),
             kind: one_of("type", fields.kind, [Kind::Task, Kind::Project], Kind::name)?,
             mode: fields.mode.unwrap_or_else(|| "local".into()),
@@ -122,7 +139,11 @@ pub fn update(workspace: &Path, locks: &Locks, status: Option<Status>) -> Result
     locks.rewrite(&path, storage::Kind::Record, FILE_LIMIT, |yaml| {
         let yaml = yaml.with_context(|| format!("{} is gone", path.display()))?;
         let old = Metadata::parse(&yaml, &path)?;
-        let new = updated.insert(Metadata { updated_at: now(), status: status.unwrap_or(old.status), ..old });
+        let new = updated.insert(Metadata {
+            updated_at: now(),
+            status: status.unwrap_or(old.status),
+            ..old
+        });
         rewrite(&yaml, new, &path)
     })?;
     updated.context("nothing was written")
@@ -131,22 +152,33 @@ pub fn update(workspace: &Path, locks: &Locks, status: Option<Status>) -> Result
 /// Edits two lines, which keeps comments and layout. If that does not read back right, the layout is unusual, and the
 /// file is written anew with all of its keys.
 fn rewrite(yaml: &str, new: &Metadata, path: &Path) -> Result<String> {
-    let changes = [("updated_at", timestamp(new.updated_at)), ("status", new.status.name().into())];
-    let edited = changes.iter().fold(yaml.to_string(), |yaml, (key, value)| set_line(&yaml, key, value));
+    let changes = [
+        ("updated_at", timestamp(new.updated_at)),
+        ("status", new.status.name().into()),
+    ];
+    let edited = changes.iter().fold(yaml.to_string(), |yaml, (key, value)| {
+        set_line(&yaml, key, value)
+    });
     if Metadata::parse(&edited, path).is_ok_and(|read_back| read_back == *new) {
         return Ok(edited);
     }
     let mut mapping: Mapping =
         serde_yaml::from_str(yaml).with_context(|| format!("cannot parse {}", path.display()))?;
     for (key, value) in changes {
-        mapping.retain(|old, _| old.as_str().is_none_or(|old| old == key || !old.eq_ignore_ascii_case(key)));
+        mapping.retain(|old, _| {
+            old.as_str()
+                .is_none_or(|old| old == key || !old.eq_ignore_ascii_case(key))
+        });
         mapping.insert(key.into(), Value::String(value));
     }
     Ok(serde_yaml::to_string(&mapping)?)
 }
 
 fn set_line(yaml: &str, key: &str, value: &str) -> String {
-    let is_it = |line: &&str| line.split_once(':').is_some_and(|(name, _)| name.eq_ignore_ascii_case(key));
+    let is_it = |line: &&str| {
+        line.split_once(':')
+            .is_some_and(|(name, _)| name.eq_ignore_ascii_case(key))
+    };
     let Some(old) = yaml.lines().find(is_it) else {
         return format!("{}\n{key}: {value}\n", yaml.trim_end_matches('\n'));
     };
@@ -166,15 +198,32 @@ fn timestamp(time: DateTime<Utc>) -> String {
 
 /// A time with no zone is in UTC, as in YAML.
 fn time(key: &str, text: Option<String>) -> Result<Option<DateTime<Utc>>> {
-    text.map(|text| dates::parse_time(&text, &jiff::tz::TimeZone::UTC).with_context(|| format!("bad {key}")))
-        .transpose()
+    text.map(|text| {
+        dates::parse_time(&text, &jiff::tz::TimeZone::UTC).with_context(|| format!("bad {key}"))
+    })
+    .transpose()
 }
 
 /// The first choice is the default.
-fn one_of<T: Copy>(key: &str, text: Option<String>, choices: [T; 2], name: fn(T) -> &'static str) -> Result<T> {
-    let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(choices[0]) };
-    let found = choices.into_iter().find(|&choice| name(choice).eq_ignore_ascii_case(text.trim()));
-    found.with_context(|| format!("{key} is \"{text}\", not {} or {}", name(choices[0]), name(choices[1])))
+fn one_of<T: Copy>(
+    key: &str,
+    text: Option<String>,
+    choices: [T; 2],
+    name: fn(T) -> &'static str,
+) -> Result<T> {
+    let Some(text) = text.filter(|text| !text.is_empty()) else {
+        return Ok(choices[0]);
+    };
+    let found = choices
+        .into_iter()
+        .find(|&choice| name(choice).eq_ignore_ascii_case(text.trim()));
+    found.with_context(|| {
+        format!(
+            "{key} is \"{text}\", not {} or {}",
+            name(choices[0]),
+            name(choices[1])
+        )
+    })
 }
 
 #[cfg(test)]
@@ -190,15 +239,25 @@ mod tests {
     #[test]
     fn an_update_keeps_comments_and_unknown_keys() {
         let old = "# mine\r\nslug: a\r\nStatus: active # why\r\nupdated_at: 2027-01-02\r\ncreated_at: 2027-01-02\r\nx: [1]\r\n";
-        let new = Metadata { status: Status::Archived, ..parse(old).unwrap() };
-        let expected = old.replace("Status: active", "status: archived").replacen("01-02", "01-02T00:00:00.000000Z", 1);
+        let new = Metadata {
+            status: Status::Archived,
+            ..parse(old).unwrap()
+        };
+        let expected = old.replace("Status: active", "status: archived").replacen(
+            "01-02",
+            "01-02T00:00:00.000000Z",
+            1,
+        );
         assert_eq!(rewrite(old, &new, Path::new("")).unwrap(), expected);
     }
 
     #[test]
     fn an_update_copes_with_any_layout() {
         let old = "{slug: a, created_at: 2027-01-02, x: 1}";
-        let new = Metadata { status: Status::Archived, ..parse(old).unwrap() };
+        let new = Metadata {
+            status: Status::Archived,
+            ..parse(old).unwrap()
+        };
         let yaml = rewrite(old, &new, Path::new("")).unwrap();
         assert_eq!((parse(&yaml).unwrap(), yaml.contains("x: 1")), (new, true));
     }

@@ -72,9 +72,12 @@ impl Workspace {
     /// Fails if `launch_dir`, which an agent can edit, leads outside.
     pub fn check_launch_dir(&self) -> Result<()> {
         let launch_dir = Path::new(&self.metadata.launch_dir);
-        let is_plain = launch_dir
-            .components()
-            .all(|part| matches!(part, std::path::Component::Normal(_) | std::path::Component::CurDir));
+        let is_plain = launch_dir.components().all(|part| {
+            matches!(
+                part,
+                std::path::Component::Normal(_) | std::path::Component::CurDir
+            )
+        });
         let escapes = || -> Result<bool> {
             let real = dunce::canonicalize(self.path.join(launch_dir))?;
             Ok(!real.starts_with(dunce::canonicalize(&self.path)?))
@@ -89,11 +92,21 @@ impl Workspace {
     }
 
     pub fn event_ref(&self) -> WorkspaceRef {
-        WorkspaceRef { workspace: self.label.clone(), path: self.path.to_string_lossy().into() }
+        WorkspaceRef {
+            workspace: self.label.clone(),
+            path: self.path.to_string_lossy().into(),
+        }
     }
 
     pub fn facts(&self) -> Facts {
-        let Metadata { title, slug, category, kind, launch_dir, .. } = self.metadata.clone();
+        let Metadata {
+            title,
+            slug,
+            category,
+            kind,
+            launch_dir,
+            ..
+        } = self.metadata.clone();
         Facts {
             title,
             slug,

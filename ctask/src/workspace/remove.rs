@@ -43,12 +43,21 @@ impl Workspace {
         }
         let ended = Strays::end_all_under(dirs, &self.path);
         if !ended.is_empty() {
-            notes.push(format!("ended what was left running there: {}", Stray::listing(&ended)));
+            notes.push(format!(
+                "ended what was left running there: {}",
+                Stray::listing(&ended)
+            ));
         }
-        let mut retired = worktrees.iter().map(|worktree| worktree.keep_unsaved(dirs)).collect::<Result<Vec<_>>>()?;
+        let mut retired = worktrees
+            .iter()
+            .map(|worktree| worktree.keep_unsaved(dirs))
+            .collect::<Result<Vec<_>>>()?;
         notes.extend(self.keep_own_files(dirs, &worktrees, own_files)?);
         self.remove_directory(dirs, || {
-            worktrees.iter().zip(&mut retired).for_each(|(worktree, retired)| worktree.release(dirs, retired));
+            worktrees
+                .iter()
+                .zip(&mut retired)
+                .for_each(|(worktree, retired)| worktree.release(dirs, retired));
         })?;
         for (worktree, retired) in worktrees.iter().zip(retired) {
             notes.extend(retired.describe(worktree));
@@ -68,7 +77,9 @@ impl Workspace {
 
     /// The rename comes first, so that a crash cannot leave half a workspace.
     fn remove_directory(&self, dirs: &Dirs, release_worktrees: impl FnOnce()) -> Result<()> {
-        let doomed = self.path.with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
+        let doomed = self
+            .path
+            .with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
         storage::remove_any(&doomed)?;
         if self.path.symlink_metadata().is_ok() {
             fs_err::rename(&self.path, &doomed)?;
@@ -80,7 +91,12 @@ impl Workspace {
         agent::forget(dirs, &self.path)
     }
 
-    fn keep_own_files(&self, dirs: &Dirs, worktrees: &[Worktree], own_files: OwnFiles) -> Result<Option<String>> {
+    fn keep_own_files(
+        &self,
+        dirs: &Dirs,
+        worktrees: &[Worktree],
+        own_files: OwnFiles,
+    ) -> Result<Option<String>> {
         let files = match own_files {
             OwnFiles::Delete => Vec::new(),
             OwnFiles::KeepChanged => self.changed_own_files(worktrees)?,
@@ -89,12 +105,22 @@ impl Workspace {
         if files.is_empty() {
             return Ok(None);
         }
-        let kept = Kept::named(dirs, &self.metadata.slug, format!("{} {}", self.path.display(), self.metadata.id));
-        kept.describe(&About::new(Content::Files, format!("the files of the workspace {}", self.label), &self.path))?;
+        let kept = Kept::named(
+            dirs,
+            &self.metadata.slug,
+            format!("{} {}", self.path.display(), self.metadata.id),
+        );
+        kept.describe(&About::new(
+            Content::Files,
+            format!("the files of the workspace {}", self.label),
+            &self.path,
+        ))?;
         if own_files == OwnFiles::KeepAll {
             kept.take(&self.path, Path::new(self.basename()))?;
             let place = text::short_path(&kept.dir.join(self.basename()));
-            return Ok(Some(format!("moved it to {place} for the sake of that work; run `git worktree repair` there")));
+            return Ok(Some(format!(
+                "moved it to {place} for the sake of that work; run `git worktree repair` there"
+            )));
         }
         let mut names = Vec::new();
         for file in &files {
@@ -102,20 +128,34 @@ impl Workspace {
             kept.take(file, relative)?;
             names.push(text::slash_path(relative));
         }
-        Ok(Some(format!("kept {} in {}", text::first_few(&names, 10), kept.shown_path())))
+        Ok(Some(format!(
+            "kept {} in {}",
+            text::first_few(&names, 10),
+            kept.shown_path()
+        )))
     }
 
     fn changed_own_files(&self, worktrees: &[Worktree]) -> Result<Vec<PathBuf>> {
         // The first files are written just before the worktrees are made, and git writes this file once.
         let made_at = |worktree: &Worktree| {
-            Checkout::at(&worktree.path)?.git_dir.join("commondir").metadata().or_log()?.modified().or_log()
+            Checkout::at(&worktree.path)?
+                .git_dir
+                .join("commondir")
+                .metadata()
+                .or_log()?
+                .modified()
+                .or_log()
         };
         let made_at = worktrees.iter().filter_map(made_at).min();
         let ctasks_own = [METADATA_FILE, LOG_FILE, STATE_DIR].map(|name| self.path.join(name));
-        let is_own =
-            |path: &Path| !ctasks_own.iter().any(|own| own == path) && !worktrees.iter().any(|it| it.path == path);
+        let is_own = |path: &Path| {
+            !ctasks_own.iter().any(|own| own == path) && !worktrees.iter().any(|it| it.path == path)
+        };
         let mut changed = Vec::new();
-        let mut entries = WalkDir::new(&self.path).min_depth(1).into_iter().filter_entry(|entry| is_own(entry.path()));
+        let mut entries = WalkDir::new(&self.path)
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(|entry| is_own(entry.path()));
         while let Some(entry) = entries.next().transpose()? {
             let is_new = Some(storage::changed_at(&entry.metadata()?)) > made_at;
             if !is_new || entry.file_type().is_dir() && entry.path() == self.path.join("logs") {

@@ -16,13 +16,20 @@ use crate::{event, process, storage, text};
 pub const BUILT_IN: &str = "built-in";
 const IGNORED: &str = ".ctask/\nlogs/sessions.log\n";
 
-pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned], ledger: &mut Ledger) -> Result<()> {
+pub fn write_files(
+    workspace: &Workspace,
+    config: &Config,
+    worktrees: &[Planned],
+    ledger: &mut Ledger,
+) -> Result<()> {
     let dir = &workspace.path;
     let metadata = &workspace.metadata;
     let is_project = metadata.kind == Kind::Project;
     let title = text::one_line(&metadata.title);
-    let mut files =
-        vec![(NOTES_FILE, format!("# {title}\n\n## Purpose\n\n## Constraints\n\n## Actions\n\n## Results\n"))];
+    let mut files = vec![(
+        NOTES_FILE,
+        format!("# {title}\n\n## Purpose\n\n## Constraints\n\n## Actions\n\n## Results\n"),
+    )];
     if is_project {
         files.push((
             INSTRUCTIONS_FILE,
@@ -32,14 +39,21 @@ pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned]
     } else if worktrees.is_empty() {
         files.push((INSTRUCTIONS_FILE, include_str!("templates/task.md").into()));
     } else {
-        let list: Vec<_> = worktrees.iter().map(|worktree| format!("- `{}/`", worktree.name)).collect();
+        let list: Vec<_> = worktrees
+            .iter()
+            .map(|worktree| format!("- `{}/`", worktree.name))
+            .collect();
         files.push((
             INSTRUCTIONS_FILE,
             include_str!("templates/repository.md").replace("{worktrees}", &list.join("\n")),
         ));
     }
     for Planned { name, origin } in worktrees {
-        let supplier = format!("worktree of {} at {:.7}", text::short_path(&origin.repository), origin.commit);
+        let supplier = format!(
+            "worktree of {} at {:.7}",
+            text::short_path(&origin.repository),
+            origin.commit
+        );
         ledger.record(format!("{name}/"), &supplier, false);
     }
     for (name, contents) in files {
@@ -55,9 +69,13 @@ pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned]
     ];
     for (key, source, supplier) in seeds.into_iter().take(1 + usize::from(is_project)) {
         if source.exists() {
-            overlay(source, dir, supplier, ledger).with_context(|| format!("cannot copy the {supplier}"))?;
+            overlay(source, dir, supplier, ledger)
+                .with_context(|| format!("cannot copy the {supplier}"))?;
         } else if config.source(key) != Source::Default {
-            event::warn(format_args!("the {supplier} directory {} does not exist", source.display()));
+            event::warn(format_args!(
+                "the {supplier} directory {} does not exist",
+                source.display()
+            ));
         }
     }
     if is_project {
@@ -67,22 +85,40 @@ pub fn write_files(workspace: &Workspace, config: &Config, worktrees: &[Planned]
 }
 
 pub fn call_plugins(workspace: &Workspace, plugins: &Plugins, ledger: &mut Ledger) -> Result<()> {
-    let agent = process::split_command(&workspace.metadata.agent.line).map(|words| process::program_name(&words[0]))?;
-    plugins.seed(&Facts { agent, ..workspace.facts() }, ledger);
+    let agent = process::split_command(&workspace.metadata.agent.line)
+        .map(|words| process::program_name(&words[0]))?;
+    plugins.seed(
+        &Facts {
+            agent,
+            ..workspace.facts()
+        },
+        ledger,
+    );
     Ok(())
 }
 
 /// Links are followed, because dotfile managers make seeds out of them.
 fn overlay(source: &Path, workspace: &Path, supplier: &str, ledger: &mut Ledger) -> Result<()> {
     let is_copied = |entry: &walkdir::DirEntry| {
-        let relative = entry.path().strip_prefix(source).or_log().unwrap_or(entry.path());
-        let is_reserved =
-            [METADATA_FILE, STATE_DIR, LOG_FILE, ".git"].iter().any(|reserved| relative == Path::new(reserved));
+        let relative = entry
+            .path()
+            .strip_prefix(source)
+            .or_log()
+            .unwrap_or(entry.path());
+        let is_reserved = [METADATA_FILE, STATE_DIR, LOG_FILE, ".git"]
+            .iter()
+            .any(|reserved| relative == Path::new(reserved));
         // A seed that holds the workspace root would be copied into itself without end.
-        !is_reserved && !dunce::canonicalize(entry.path()).is_ok_and(|real| workspace.starts_with(real))
+        !is_reserved
+            && !dunce::canonicalize(entry.path()).is_ok_and(|real| workspace.starts_with(real))
     };
     anyhow::ensure!(source.is_dir(), "{} is not a directory", source.display());
-    for entry in walkdir::WalkDir::new(source).min_depth(1).follow_links(true).into_iter().filter_entry(is_copied) {
+    for entry in walkdir::WalkDir::new(source)
+        .min_depth(1)
+        .follow_links(true)
+        .into_iter()
+        .filter_entry(is_copied)
+    {
         let entry = entry?;
         let relative = entry.path().strip_prefix(source)?;
         let target = workspace.join(relative);
@@ -104,6 +140,9 @@ fn init_repository(dir: &Path) -> Result<()> {
     Git::at(dir).run(["init", "--quiet"])?;
     // A seed's own .gitignore is left as it is, and may not cover ctask's files.
     fs_err::create_dir_all(dir.join(".git/info"))?;
-    let mut excludes = fs_err::OpenOptions::new().create(true).append(true).open(dir.join(".git/info/exclude"))?;
+    let mut excludes = fs_err::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(dir.join(".git/info/exclude"))?;
     Ok(write!(excludes, "\n{IGNORED}")?)
 }

@@ -13,7 +13,9 @@ pub fn words(title: &str) -> String {
     let mut slug = String::new();
     for c in text::fold(title).chars() {
         let in_word = slug.ends_with(|last| last != '-');
-        if c.is_alphanumeric() && !is_combining_mark(c) || in_word && is_combining_mark(c) && !is_emoji_mark(c) {
+        if c.is_alphanumeric() && !is_combining_mark(c)
+            || in_word && is_combining_mark(c) && !is_emoji_mark(c)
+        {
             slug.push(c);
         } else if in_word {
             slug.push('-');

@@ -21,15 +21,23 @@ pub fn save(dirs: &Dirs, workspace: &Path) -> Result<()> {
 
 /// Puts `task.yaml` back if it is gone, and returns whether it did.
 pub fn restore(dirs: &Dirs, workspace: &Path) -> Result<bool> {
-    let Some(spare) = stand_in(dirs, workspace) else { return Ok(false) };
-    storage::replace(&workspace.join(METADATA_FILE), Kind::Record, fs_err::read(spare.join(METADATA_FILE))?)?;
+    let Some(spare) = stand_in(dirs, workspace) else {
+        return Ok(false);
+    };
+    storage::replace(
+        &workspace.join(METADATA_FILE),
+        Kind::Record,
+        fs_err::read(spare.join(METADATA_FILE))?,
+    )?;
     Ok(true)
 }
 
 /// Returns the directory that has the spare copy, if the workspace needs it.
 pub(super) fn stand_in(dirs: &Dirs, workspace: &Path) -> Option<PathBuf> {
     let is_missing = !workspace.join(METADATA_FILE).exists() && workspace.join(".git").exists();
-    is_missing.then(|| dir(dirs, workspace)).filter(|spare| spare.join(METADATA_FILE).exists())
+    is_missing
+        .then(|| dir(dirs, workspace))
+        .filter(|spare| spare.join(METADATA_FILE).exists())
 }
 
 pub(super) fn forget(dirs: &Dirs, workspace: &Path) -> Result<()> {

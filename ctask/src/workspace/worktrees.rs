@@ -29,21 +29,40 @@ struct Record {
 }
 
 /// Each directory is named like its repository where it can be, since builds may look for `../NAME`.
-pub(super) fn plan(config: &Config, repositories: &[PathBuf], base: Option<&str>) -> Result<Vec<Planned>> {
+pub(super) fn plan(
+    config: &Config,
+    repositories: &[PathBuf],
+    base: Option<&str>,
+) -> Result<Vec<Planned>> {
     let mut planned = Vec::<Planned>::new();
     for dir in repositories {
         let origin = Origin::find(dir, base)?;
-        let is_repeat = planned.iter().any(|other| other.origin.repository == origin.repository);
-        ensure!(!is_repeat, "--repo names {} twice", origin.repository.display());
+        let is_repeat = planned
+            .iter()
+            .any(|other| other.origin.repository == origin.repository);
+        ensure!(
+            !is_repeat,
+            "--repo names {} twice",
+            origin.repository.display()
+        );
 
-        let own = origin.repository.file_name().unwrap_or_default().to_string_lossy();
+        let own = origin
+            .repository
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let is_plain = own.starts_with(char::is_alphanumeric)
-            && own.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
+            && own
+                .chars()
+                .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
         let stem = if is_plain { own.into() } else { slug(&own) };
         let is_taken = |name: &str| {
             let others = planned.iter().map(|other| other.name.as_str());
-            let mut taken = ["logs", METADATA_FILE, NOTES_FILE, INSTRUCTIONS_FILE].into_iter().chain(others);
-            taken.any(|taken| text::fold(taken) == text::fold(name)) || config.seed_dir.join(name).exists()
+            let mut taken = ["logs", METADATA_FILE, NOTES_FILE, INSTRUCTIONS_FILE]
+                .into_iter()
+                .chain(others);
+            taken.any(|taken| text::fold(taken) == text::fold(name))
+                || config.seed_dir.join(name).exists()
         };
         let mut name = stem.clone();
         let mut number = 1;
@@ -58,10 +77,11 @@ pub(super) fn plan(config: &Config, repositories: &[PathBuf], base: Option<&str>
 
 impl Workspace {
     pub fn worktrees(&self, dirs: &Dirs) -> Result<Vec<Worktree>> {
-        let mut worktrees = match storage::read_json::<Record>(&record_path(dirs, &self.path), VERSION)? {
-            Some(record) => record.worktrees,
-            None => self.worktrees_from_before_a_move(dirs)?,
-        };
+        let mut worktrees =
+            match storage::read_json::<Record>(&record_path(dirs, &self.path), VERSION)? {
+                Some(record) => record.worktrees,
+                None => self.worktrees_from_before_a_move(dirs)?,
+            };
         for worktree in &mut worktrees {
             worktree.follow_repository();
             worktree.follow_branch();
@@ -72,17 +92,33 @@ impl Workspace {
     /// Takes over the record of a workspace that is gone, if its worktrees are here. This one is then
     /// that workspace, moved or renamed.
     fn worktrees_from_before_a_move(&self, dirs: &Dirs) -> Result<Vec<Worktree>> {
-        if !storage::entries_of(&self.path).iter().any(|dir| dir.join(".git").is_file()) {
+        if !storage::entries_of(&self.path)
+            .iter()
+            .any(|dir| dir.join(".git").is_file())
+        {
             return Ok(Vec::new());
         }
         for file in record_files(dirs) {
-            let Some(Record { workspace, mut worktrees }) = storage::read_json(&file, VERSION).or_log().flatten()
+            let Some(Record {
+                workspace,
+                mut worktrees,
+            }) = storage::read_json(&file, VERSION).or_log().flatten()
             else {
                 continue;
             };
-            let follow = |worktree: &mut Worktree| worktree.follow_to(&self.path.join(worktree.name()));
-            if !workspace.exists() && worktrees.iter_mut().map(follow).filter(|&is_here| is_here).count() > 0 {
-                worktrees.iter_mut().for_each(|worktree| worktree.path = self.path.join(worktree.name()));
+            let follow =
+                |worktree: &mut Worktree| worktree.follow_to(&self.path.join(worktree.name()));
+            if !workspace.exists()
+                && worktrees
+                    .iter_mut()
+                    .map(follow)
+                    .filter(|&is_here| is_here)
+                    .count()
+                    > 0
+            {
+                worktrees
+                    .iter_mut()
+                    .for_each(|worktree| worktree.path = self.path.join(worktree.name()));
                 self.record_worktrees(dirs, &worktrees)?;
                 return storage::remove_file(&file).map(|()| worktrees);
             }
@@ -94,16 +130,31 @@ impl Workspace {
     pub(super) fn add_worktrees(&self, config: &Config, planned: &[Planned]) -> Result<()> {
         let mut worktrees = Vec::new();
         for Planned { name, origin } in planned {
-            worktrees.push(Worktree::create(&config.dirs, origin, &self.path.join(name), &self.metadata.slug)?);
+            worktrees.push(Worktree::create(
+                &config.dirs,
+                origin,
+                &self.path.join(name),
+                &self.metadata.slug,
+            )?);
             self.record_worktrees(&config.dirs, &worktrees)?;
         }
-        worktrees.iter().try_for_each(|worktree| worktree.set_up(config, &[], None))
+        worktrees
+            .iter()
+            .try_for_each(|worktree| worktree.set_up(config, &[], None))
     }
 
     fn record_worktrees(&self, dirs: &Dirs, worktrees: &[Worktree]) -> Result<()> {
         storage::create_private_dir(&records_dir(dirs, &self.path))?;
-        let record = Record { workspace: self.path.clone(), worktrees: worktrees.into() };
-        storage::write_json(&record_path(dirs, &self.path), Kind::Record, VERSION, &record)
+        let record = Record {
+            workspace: self.path.clone(),
+            worktrees: worktrees.into(),
+        };
+        storage::write_json(
+            &record_path(dirs, &self.path),
+            Kind::Record,
+            VERSION,
+            &record,
+        )
     }
 }
 
@@ -115,18 +166,25 @@ pub(super) fn forget(dirs: &Dirs, workspace: &Path) -> Result<()> {
 }
 
 fn record_files(dirs: &Dirs) -> impl Iterator<Item = PathBuf> {
-    storage::entries_of(&dirs.data.join("worktrees")).into_iter().flat_map(|group| storage::entries_of(&group))
+    storage::entries_of(&dirs.data.join("worktrees"))
+        .into_iter()
+        .flat_map(|group| storage::entries_of(&group))
 }
 
 /// Returns each workspace that has worktrees, with those as they were last recorded.
 pub fn recorded_worktrees(dirs: &Dirs) -> Vec<(PathBuf, Vec<Worktree>)> {
-    let records = record_files(dirs).filter_map(|file| storage::read_json::<Record>(&file, VERSION).or_log()?);
-    records.map(|record| (record.workspace, record.worktrees)).collect()
+    let records = record_files(dirs)
+        .filter_map(|file| storage::read_json::<Record>(&file, VERSION).or_log()?);
+    records
+        .map(|record| (record.workspace, record.worktrees))
+        .collect()
 }
 
 /// The records are grouped by the workspace's name.
 fn records_dir(dirs: &Dirs, workspace: &Path) -> PathBuf {
-    dirs.data.join("worktrees").join(storage::path_key(workspace.file_name().unwrap_or_default().as_ref()))
+    dirs.data.join("worktrees").join(storage::path_key(
+        workspace.file_name().unwrap_or_default().as_ref(),
+    ))
 }
 
 fn record_path(dirs: &Dirs, workspace: &Path) -> PathBuf {

@@ -42,16 +42,32 @@ impl Worktree {
         let keys = Checkout::at(&self.repository).map(|checkout| checkout.git_dir.join(KEYS_DIR));
         let keys = keys.filter(|keys| keys.is_dir());
         // It is forced for the sake of a path that git remembers and that has since been deleted.
-        let mut args =
-            ["worktree", "add", "--quiet", "--force", "--no-track", "-b", &self.branch].map(OsStr::new).to_vec();
+        let mut args = [
+            "worktree",
+            "add",
+            "--quiet",
+            "--force",
+            "--no-track",
+            "-b",
+            &self.branch,
+        ]
+        .map(OsStr::new)
+        .to_vec();
         args.extend(keys.is_some().then_some(OsStr::new("--no-checkout")));
         args.extend([self.path.as_os_str(), self.base.as_ref()]);
         self.repository_git().with_hooks().run(args)?;
-        let Some(own) = Checkout::at(&self.path) else { return Ok(()) };
+        let Some(own) = Checkout::at(&self.path) else {
+            return Ok(());
+        };
         own.remember_origin(&self.repository)?;
         if let Some(keys) = keys {
             storage::copy_tree(&keys, &own.git_dir.join(KEYS_DIR))?;
-            self.git().with_hooks().run(["checkout", "--quiet", "--force", "--no-recurse-submodules"])?;
+            self.git().with_hooks().run([
+                "checkout",
+                "--quiet",
+                "--force",
+                "--no-recurse-submodules",
+            ])?;
         }
         Ok(())
     }

@@ -23,7 +23,8 @@ impl Worktree {
         }
         // Whole directories come first, so that git need not list all of a `node_modules`.
         let (mut wanted, rest) = self.split_by_ignored(self.listed(&["--directory"], &[])?);
-        let (dirs, mut refused): (Vec<_>, Vec<_>) = rest.into_iter().partition(RepoPath::is_repository);
+        let (dirs, mut refused): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(RepoPath::is_repository);
         if !dirs.is_empty() {
             let (ignored, others) = self.split_by_ignored(self.listed(&[], &dirs)?);
             wanted.extend(ignored);
@@ -37,25 +38,41 @@ impl Worktree {
         wanted.sort();
         wanted.dedup_by(|later, earlier| later == earlier || later.inside(earlier).is_some());
         event::with_progress("copying the included files", || {
-            wanted
-                .iter()
-                .try_for_each(|path| storage::copy_tree(&path.under(&self.repository), &path.under(&self.path)))
+            wanted.iter().try_for_each(|path| {
+                storage::copy_tree(&path.under(&self.repository), &path.under(&self.path))
+            })
         })?;
         Ok(!wanted.is_empty())
     }
 
     /// Returns the checkout's untracked paths that the include file matches, within `dirs` if given.
     fn listed(&self, flags: &[&str], dirs: &[RepoPath]) -> Result<Vec<RepoPath>> {
-        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE];
-        let mut args: Vec<_> = list.iter().chain(flags).chain(&["--"]).map(OsString::from).collect();
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-from",
+            INCLUDE_FILE,
+        ];
+        let mut args: Vec<_> = list
+            .iter()
+            .chain(flags)
+            .chain(&["--"])
+            .map(OsString::from)
+            .collect();
         args.extend(dirs.iter().map(|dir| dir.as_path().as_os_str().into()));
-        self.repository_git().with_env("GIT_LITERAL_PATHSPECS", "1").paths(args)
+        self.repository_git()
+            .with_env("GIT_LITERAL_PATHSPECS", "1")
+            .paths(args)
     }
 
     /// Returns the paths that the worktree ignores, and the others.
     fn split_by_ignored(&self, paths: Vec<RepoPath>) -> (Vec<RepoPath>, Vec<RepoPath>) {
         // The command fails if none is ignored.
-        let answer = self.git().pipe(["check-ignore", "-z", "--stdin"], &RepoPath::join(&paths));
+        let answer = self
+            .git()
+            .pipe(["check-ignore", "-z", "--stdin"], &RepoPath::join(&paths));
         let ignored = BTreeSet::from_iter(RepoPath::split(&answer.or_log().unwrap_or_default()));
         paths.into_iter().partition(|path| ignored.contains(path))
     }
@@ -63,12 +80,21 @@ impl Worktree {
     /// Git looks for a relative `core.hooksPath` in each worktree, and runs no hook if it is missing,
     /// as husky's ignored directory would be. Returns whether there was anything to copy.
     pub(super) fn copy_hooks(&self) -> Result<bool> {
-        let setting = self.git().run(["config", "--type=path", "--default=", "core.hooksPath"])?;
+        let setting = self
+            .git()
+            .run(["config", "--type=path", "--default=", "core.hooksPath"])?;
         let relative = Path::new(&setting);
-        let is_inside = relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let is_inside = relative
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let source = self.repository.join(relative);
         let target = self.path.join(relative);
-        if setting.is_empty() || !is_inside || !source.is_dir() || target.exists() || relative.starts_with(".git") {
+        if setting.is_empty()
+            || !is_inside
+            || !source.is_dir()
+            || target.exists()
+            || relative.starts_with(".git")
+        {
             return Ok(false);
         }
         storage::copy_tree(&dunce::canonicalize(source)?, &target)?;

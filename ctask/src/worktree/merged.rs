@@ -29,21 +29,43 @@ impl Worktree {
         let git = self.repository_git();
         let name = format!("refs/heads/{}", self.branch);
         let refs = git
-            .lines(["for-each-ref", "--format=%(refname) %(objectname)", "refs/heads/", "refs/tags/", "refs/remotes/"])
+            .lines([
+                "for-each-ref",
+                "--format=%(refname) %(objectname)",
+                "refs/heads/",
+                "refs/tags/",
+                "refs/remotes/",
+            ])
             .or_log()?;
-        let refs: Vec<_> = refs.iter().filter_map(|line| line.split_once(' ')).collect();
-        let Some((_, tip)) = refs.iter().find(|(other, _)| *other == name) else { return Some(0) };
+        let refs: Vec<_> = refs
+            .iter()
+            .filter_map(|line| line.split_once(' '))
+            .collect();
+        let Some((_, tip)) = refs.iter().find(|(other, _)| *other == name) else {
+            return Some(0);
+        };
 
         let has_plain_ctask = refs.iter().any(|(other, _)| *other == "refs/heads/ctask");
         let is_lasting = |other: &str| match other.strip_prefix("refs/heads/") {
             Some(branch) if branch == self.branch => false,
-            Some(branch) if self.base_branch.iter().chain(also_lasting).any(|named| named == branch) => true,
+            Some(branch)
+                if self
+                    .base_branch
+                    .iter()
+                    .chain(also_lasting)
+                    .any(|named| named == branch) =>
+            {
+                true
+            }
             Some(branch) => !branch.starts_with(if has_plain_ctask { "ctask-" } else { "ctask/" }),
             // The branch's own copy on a remote goes when its pull request is closed.
             None => !other.ends_with(&format!("/{}", self.branch)),
         };
-        let mut holders: Vec<String> =
-            refs.iter().filter(|(other, _)| is_lasting(other)).map(|(_, id)| id.to_string()).collect();
+        let mut holders: Vec<String> = refs
+            .iter()
+            .filter(|(other, _)| is_lasting(other))
+            .map(|(_, id)| id.to_string())
+            .collect();
         let targets = self.targets().all();
         holders.extend(targets.iter().cloned());
         if git.commits_beyond(tip, &holders).or_log()?.is_empty() {
@@ -60,17 +82,35 @@ impl Worktree {
         let git = self.repository_git();
         let Some(branch) = &self.base_branch else {
             let is_detached = git.branch().is_none();
-            return Targets { head: is_detached.then(|| git.commit_of("HEAD")).flatten(), upstream: None };
+            return Targets {
+                head: is_detached.then(|| git.commit_of("HEAD")).flatten(),
+                upstream: None,
+            };
         };
         let name = format!("refs/heads/{branch}");
         let found = git
-            .run(["for-each-ref", "--format=%(refname) %(objectname) %(upstream)", &name])
+            .run([
+                "for-each-ref",
+                "--format=%(refname) %(objectname) %(upstream)",
+                &name,
+            ])
             .or_log()
             .unwrap_or_default();
-        match found.lines().next().unwrap_or_default().split(' ').collect::<Vec<_>>()[..] {
+        match found
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .split(' ')
+            .collect::<Vec<_>>()[..]
+        {
             [exact, head, upstream] if exact == name => {
-                let upstream = Some(upstream).filter(|name| !name.is_empty()).and_then(|name| git.commit_of(name));
-                Targets { head: Some(head.into()), upstream: upstream.filter(|upstream| upstream != head) }
+                let upstream = Some(upstream)
+                    .filter(|name| !name.is_empty())
+                    .and_then(|name| git.commit_of(name));
+                Targets {
+                    head: Some(head.into()),
+                    upstream: upstream.filter(|upstream| upstream != head),
+                }
             }
             _ => Targets::default(),
         }
@@ -83,25 +123,44 @@ impl Worktree {
             return named;
         }
         let git = self.repository_git();
-        let by_content = |target| last_merged_by_content(&git, tip, target, &self.base, named.as_ref()).or_log()?;
+        let by_content = |target| {
+            last_merged_by_content(&git, tip, target, &self.base, named.as_ref()).or_log()?
+        };
         let found: Vec<_> = targets.iter().filter_map(by_content).collect();
-        let newest = found.iter().find(|commit| found.iter().all(|other| git.is_ancestor(other, commit)));
+        let newest = found
+            .iter()
+            .find(|commit| found.iter().all(|other| git.is_ancestor(other, commit)));
         newest.cloned().or(named)
     }
 
     fn last_named_as_squashed(&self, tip: &str, targets: &[String]) -> Option<String> {
         let git = self.repository_git();
         let prefix = format!("{SQUASH_TRAILER}: ");
-        let log =
-            ["rev-list", "--fixed-strings", "--grep", &prefix, "--format=%B", "--stdin", "--not", &self.base, "--"];
-        let messages = git.pipe(log, (targets.join("\n") + "\n").as_bytes()).or_log()?;
+        let log = [
+            "rev-list",
+            "--fixed-strings",
+            "--grep",
+            &prefix,
+            "--format=%B",
+            "--stdin",
+            "--not",
+            &self.base,
+            "--",
+        ];
+        let messages = git
+            .pipe(log, (targets.join("\n") + "\n").as_bytes())
+            .or_log()?;
         let messages = String::from_utf8_lossy(&messages);
-        let named: HashSet<_> = messages.lines().filter_map(|line| line.strip_prefix(&prefix)).collect();
+        let named: HashSet<_> = messages
+            .lines()
+            .filter_map(|line| line.strip_prefix(&prefix))
+            .collect();
         if named.is_empty() {
             return None;
         }
         let own = git.commits_beyond(tip, [&self.base]).or_log()?;
-        own.into_iter().rfind(|commit| named.contains(commit.as_str()))
+        own.into_iter()
+            .rfind(|commit| named.contains(commit.as_str()))
     }
 }
 
@@ -127,7 +186,11 @@ fn last_merged_by_content(
     known: Option<&String>,
 ) -> Result<Option<String>> {
     let others = || [target, base].into_iter().chain(known);
-    let fork = git.run(["merge-base", tip].into_iter().chain(others().map(String::as_str)))?;
+    let fork = git.run(
+        ["merge-base", tip]
+            .into_iter()
+            .chain(others().map(String::as_str)),
+    )?;
     if fork == tip || fork == *target {
         return Ok(None);
     }
@@ -148,18 +211,35 @@ fn last_merged_by_content(
     if paths.is_empty() || theirs.is_empty() {
         return Ok(None);
     }
-    let their_patches: HashSet<_> = patch_ids(git, &theirs)?.into_iter().map(|(patch, _)| patch).collect();
+    let their_patches: HashSet<_> = patch_ids(git, &theirs)?
+        .into_iter()
+        .map(|(patch, _)| patch)
+        .collect();
     let matching = |comparisons: &[String]| -> Result<HashSet<String>> {
         let patches = patch_ids(git, comparisons)?.into_iter();
-        Ok(patches.filter(|(patch, _)| their_patches.contains(patch)).map(|(_, commit)| commit).collect())
+        Ok(patches
+            .filter(|(patch, _)| their_patches.contains(patch))
+            .map(|(_, commit)| commit)
+            .collect())
     };
 
-    let since_fork: Vec<_> = own.iter().rev().take(SQUASHES_TRIED).map(|commit| format!("{commit} {fork}")).collect();
+    let since_fork: Vec<_> = own
+        .iter()
+        .rev()
+        .take(SQUASHES_TRIED)
+        .map(|commit| format!("{commit} {fork}"))
+        .collect();
     let squashed = matching(&since_fork)?;
     let rebased = matching(&own)?;
-    let squashed_count = own.iter().rposition(|commit| squashed.contains(commit)).map_or(0, |index| index + 1);
-    let merged_count =
-        squashed_count + own[squashed_count..].iter().take_while(|commit| rebased.contains(*commit)).count();
+    let squashed_count = own
+        .iter()
+        .rposition(|commit| squashed.contains(commit))
+        .map_or(0, |index| index + 1);
+    let merged_count = squashed_count
+        + own[squashed_count..]
+            .iter()
+            .take_while(|commit| rebased.contains(*commit))
+            .count();
     if merged_count == own.len() || adds_nothing(git, tip, target, &fork)? {
         return Ok(Some(tip.into()));
     }
@@ -169,11 +249,22 @@ fn last_merged_by_content(
 /// Tells whether the branch changes something, and merging it would change nothing.
 fn adds_nothing(git: &Git, tip: &str, target: &str, fork: &str) -> Result<bool> {
     let merged = git.merge_trees(target, tip)?;
-    Ok(merged.conflicts.is_empty() && merged.tree == git.tree_of(target)? && git.tree_of(tip)? != git.tree_of(fork)?)
+    Ok(merged.conflicts.is_empty()
+        && merged.tree == git.tree_of(target)?
+        && git.tree_of(tip)? != git.tree_of(fork)?)
 }
 
 fn commits_touching(git: &Git, tip: &str, fork: &str, paths: &[RepoPath]) -> Result<Vec<String>> {
-    let list = ["rev-list", "--no-merges", "--full-history", "--max-count=1000", tip, "--not", fork, "--"];
+    let list = [
+        "rev-list",
+        "--no-merges",
+        "--full-history",
+        "--max-count=1000",
+        tip,
+        "--not",
+        fork,
+        "--",
+    ];
     let mut args = list.map(OsString::from).to_vec();
     if paths.len() <= PATHS_NAMED {
         args.extend(paths.iter().map(|path| path.as_path().as_os_str().into()));
@@ -184,10 +275,19 @@ fn commits_touching(git: &Git, tip: &str, fork: &str, paths: &[RepoPath]) -> Res
 /// Each comparison is a commit, and perhaps another to take for its parent. Returns the id of each
 /// patch with its commit. Two patches have the same id if they make the same changes.
 fn patch_ids(git: &Git, comparisons: &[String]) -> Result<Vec<(String, String)>> {
-    let diff = ["diff-tree", "--patch", "--full-index", "--no-renames", "--ignore-submodules=none", "--stdin"];
+    let diff = [
+        "diff-tree",
+        "--patch",
+        "--full-index",
+        "--no-renames",
+        "--ignore-submodules=none",
+        "--stdin",
+    ];
     let patches = git.pipe(diff, (comparisons.join("\n") + "\n").as_bytes())?;
     // By default a change of white space alone would not count.
     let ids = String::from_utf8(git.pipe(["patch-id", "--verbatim"], &patches)?)?;
     let pairs = ids.lines().filter_map(|line| line.split_once(' '));
-    Ok(pairs.map(|(patch, commit)| (patch.into(), commit.into())).collect())
+    Ok(pairs
+        .map(|(patch, commit)| (patch.into(), commit.into()))
+        .collect())
 }

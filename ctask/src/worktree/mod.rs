@@ -57,7 +57,10 @@ impl Worktree {
             path: path.unwrap_or_default(),
             branch: branch.into(),
             // With no common commit, none of its commits is passed over.
-            base: base.or_log().or_else(|| git.commit_of("HEAD")).unwrap_or_default(),
+            base: base
+                .or_log()
+                .or_else(|| git.commit_of("HEAD"))
+                .unwrap_or_default(),
             base_branch: git.branch().filter(|checked_out| checked_out != branch),
             began_on_base_branch: false,
             included: BTreeMap::new(),
@@ -75,11 +78,18 @@ impl Worktree {
 
     /// Returns its directory's name.
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into()
     }
 
     /// Returns its branch's name without ctask's prefix, to name other things after.
     pub fn label(&self) -> &str {
-        self.branch.strip_prefix("ctask/").or(self.branch.strip_prefix("ctask-")).unwrap_or(&self.branch)
+        self.branch
+            .strip_prefix("ctask/")
+            .or(self.branch.strip_prefix("ctask-"))
+            .unwrap_or(&self.branch)
     }
 }

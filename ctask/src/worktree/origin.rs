@@ -20,26 +20,49 @@ pub struct Origin {
 impl Origin {
     /// `base`, or else HEAD, in the repository that holds `dir`.
     pub fn find(dir: &Path, base: Option<&str>) -> Result<Self> {
-        let dir = dunce::canonicalize(dir).with_context(|| format!("cannot open {}", dir.display()))?;
-        let checkout =
-            Checkout::containing(&dir).with_context(|| format!("{} is not in a git repository", dir.display()))?;
+        let dir =
+            dunce::canonicalize(dir).with_context(|| format!("cannot open {}", dir.display()))?;
+        let checkout = Checkout::containing(&dir)
+            .with_context(|| format!("{} is not in a git repository", dir.display()))?;
         let git = Git::at(&checkout.root);
         let revision = base.unwrap_or("HEAD");
-        let unknown = || format!("{} has no commit called {revision} to start from", checkout.root.display());
-        ensure!(!revision.starts_with('-') && !revision.contains(".."), unknown());
+        let unknown = || {
+            format!(
+                "{} has no commit called {revision} to start from",
+                checkout.root.display()
+            )
+        };
+        ensure!(
+            !revision.starts_with('-') && !revision.contains(".."),
+            unknown()
+        );
         let found = git
-            .run(["rev-parse", &format!("{revision}^{{commit}}"), "--symbolic-full-name", revision, "--"])
+            .run([
+                "rev-parse",
+                &format!("{revision}^{{commit}}"),
+                "--symbolic-full-name",
+                revision,
+                "--",
+            ])
             .or_log()
             .with_context(unknown)?;
         let commit = found.lines().next().with_context(unknown)?.to_string();
         let below = |prefix| found.lines().find_map(|line| line.strip_prefix(prefix));
-        let branch = match (below("refs/heads/"), below("refs/remotes/").and_then(|name| name.split_once('/'))) {
+        let branch = match (
+            below("refs/heads/"),
+            below("refs/remotes/").and_then(|name| name.split_once('/')),
+        ) {
             (Some(local), _) => Some(local.into()),
             (_, Some((_, name))) => git.tip_of(name).map(|_| name.into()),
             // A tag or a hash.
             _ => git.branch(),
         };
         let is_on_branch = revision == "HEAD" || below("refs/heads/").is_some();
-        Ok(Self { repository: checkout.root, commit, branch, is_on_branch })
+        Ok(Self {
+            repository: checkout.root,
+            commit,
+            branch,
+            is_on_branch,
+        })
     }
 }

@@ -56,12 +56,19 @@ impl Worktree {
         // They could go on writing.
         let ended = Strays::end_all_under(dirs, &self.path);
         if !ended.is_empty() {
-            retired.notes.push(format!("ended what was left running in the worktree: {}", Stray::listing(&ended)));
+            retired.notes.push(format!(
+                "ended what was left running in the worktree: {}",
+                Stray::listing(&ended)
+            ));
         }
         let unsaved = self.unsaved();
         for commit in &unsaved.stranded_commits {
-            let branch = self.git().keep_on_branch(commit, &format!("{}-detached", self.label()))?;
-            retired.notes.push(format!("kept the commits that were on no branch as {branch}"));
+            let branch = self
+                .git()
+                .keep_on_branch(commit, &format!("{}-detached", self.label()))?;
+            retired.notes.push(format!(
+                "kept the commits that were on no branch as {branch}"
+            ));
             retired.rescue_branches.push(branch);
         }
         for submodule in &unsaved.submodule_commits {
@@ -87,8 +94,13 @@ impl Worktree {
 
     fn keep_files(&self, dirs: &Dirs, unsaved: &Unsaved) -> Result<()> {
         if unsaved.doubt.is_some() {
-            if let Some(modules) = self.own_git_dir().map(|dir| dir.join("modules")).filter(|dir| dir.exists()) {
-                self.open_kept(dirs)?.take(&modules, ".ctask-submodules".as_ref())?;
+            if let Some(modules) = self
+                .own_git_dir()
+                .map(|dir| dir.join("modules"))
+                .filter(|dir| dir.exists())
+            {
+                self.open_kept(dirs)?
+                    .take(&modules, ".ctask-submodules".as_ref())?;
             }
             if self.path.is_symlink() || !self.path.exists() {
                 return Ok(());
@@ -100,7 +112,11 @@ impl Worktree {
             everything.retain(|path| path.to_string() != ".git" || path.under(&self.path).is_dir());
             return self.move_to_kept(dirs, &everything);
         }
-        let staged = unsaved.status.dirty.iter().filter(|(_, dirty)| dirty.has_staged_version);
+        let staged = unsaved
+            .status
+            .dirty
+            .iter()
+            .filter(|(_, dirty)| dirty.has_staged_version);
         let staged: Vec<_> = staged.map(|(path, _)| path.clone()).collect();
         if !staged.is_empty() {
             let dir = self.open_kept(dirs)?.dir.join(STAGED_DIR);
@@ -128,14 +144,20 @@ impl Worktree {
 
     fn open_kept(&self, dirs: &Dirs) -> Result<Kept> {
         let kept = self.kept(dirs);
-        let description = format!("the uncommitted files of {} in {}", self.branch, text::short_path(&self.repository));
+        let description = format!(
+            "the uncommitted files of {} in {}",
+            self.branch,
+            text::short_path(&self.repository)
+        );
         kept.describe(&About::new(Content::Files, description, &self.path))?;
         Ok(kept)
     }
 
     /// The rename comes first, so that half a worktree is never taken for one full of deletions.
     fn remove_files(&self, dirs: &Dirs) -> Result<()> {
-        let doomed = self.path.with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
+        let doomed = self
+            .path
+            .with_file_name(format!(".ctask-deleted-{}", storage::path_key(&self.path)));
         storage::remove_any(&doomed)?;
         if self.path.symlink_metadata().is_ok() {
             let _turn = self.lock_registry(dirs)?;
@@ -170,7 +192,8 @@ impl Worktree {
         Strays::end_all_under(dirs, &self.path);
         self.remove_files(dirs)?;
         self.unregister(dirs);
-        let is_where_it_began = self.repository_git().tip_of(&self.branch).as_ref() == Some(&self.base);
+        let is_where_it_began =
+            self.repository_git().tip_of(&self.branch).as_ref() == Some(&self.base);
         if is_where_it_began || self.unmerged_commits(&[]) == Some(0) {
             self.delete_branch();
         }
@@ -182,11 +205,17 @@ impl Worktree {
         let _turn = self.lock_registry(dirs).or_log();
         let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
         // This fails if git has already forgotten it.
-        self.repository_git().writing().run(remove.iter().chain(&[self.path.as_os_str()])).or_log();
+        self.repository_git()
+            .writing()
+            .run(remove.iter().chain(&[self.path.as_os_str()]))
+            .or_log();
     }
 
     fn delete_branch(&self) {
         // This fails if the branch is gone, or if the user has checked it out.
-        self.repository_git().writing().run(["branch", "--quiet", "-D", &self.branch]).or_log();
+        self.repository_git()
+            .writing()
+            .run(["branch", "--quiet", "-D", &self.branch])
+            .or_log();
     }
 }

@@ -29,7 +29,12 @@ pub(super) struct SetUpRecord {
 
 impl Worktree {
     /// Does nothing if the worktree has been set up. `env` is added to `setup_command`'s variables.
-    pub fn set_up(&self, config: &Config, env: &[(&str, &str)], deadline: Option<Instant>) -> Result<()> {
+    pub fn set_up(
+        &self,
+        config: &Config,
+        env: &[(&str, &str)],
+        deadline: Option<Instant>,
+    ) -> Result<()> {
         if self.set_up_record().is_complete {
             return Ok(());
         }
@@ -39,27 +44,51 @@ impl Worktree {
         let has_hooks = self.copy_hooks()?;
         let ran = self.run_setup_command(config, env, deadline);
 
-        let mut record = SetUpRecord { is_complete: ran.is_ok(), files: HashMap::new() };
+        let mut record = SetUpRecord {
+            is_complete: ran.is_ok(),
+            files: HashMap::new(),
+        };
         if has_included || has_hooks || config.setup_command.is_some() {
             record.files = self.stamp_uncommitted_files().or_log().unwrap_or_default();
         }
-        let saved = self.record_path().map(|path| storage::write_json(&path, Kind::Transient, VERSION, &record));
+        let saved = self
+            .record_path()
+            .map(|path| storage::write_json(&path, Kind::Transient, VERSION, &record));
         ran.and(saved.transpose().map(drop))
     }
 
-    fn run_setup_command(&self, config: &Config, env: &[(&str, &str)], deadline: Option<Instant>) -> Result<()> {
-        let Some(script) = &config.setup_command else { return Ok(()) };
+    fn run_setup_command(
+        &self,
+        config: &Config,
+        env: &[(&str, &str)],
+        deadline: Option<Instant>,
+    ) -> Result<()> {
+        let Some(script) = &config.setup_command else {
+            return Ok(());
+        };
         let mut command = script::command(script, &self.path);
-        command.envs(env.iter().copied()).env("CTASK_REPOSITORY", &self.repository);
+        command
+            .envs(env.iter().copied())
+            .env("CTASK_REPOSITORY", &self.repository);
         command.stdout(process::to_standard_error());
-        let ended = event::with_progress("running setup_command", || script::run(&config.dirs, &mut command, deadline));
-        let code = ended.context("cannot run setup_command")?.context("setup_command timed out")?;
-        ensure!(code == 0, "setup_command failed with exit code {code} in {}", self.path.display());
+        let ended = event::with_progress("running setup_command", || {
+            script::run(&config.dirs, &mut command, deadline)
+        });
+        let code = ended
+            .context("cannot run setup_command")?
+            .context("setup_command timed out")?;
+        ensure!(
+            code == 0,
+            "setup_command failed with exit code {code} in {}",
+            self.path.display()
+        );
         Ok(())
     }
 
     pub(super) fn set_up_record(&self) -> SetUpRecord {
-        let record = self.record_path().and_then(|path| storage::read_json(&path, VERSION).or_log()?);
+        let record = self
+            .record_path()
+            .and_then(|path| storage::read_json(&path, VERSION).or_log()?);
         record.unwrap_or_default()
     }
 

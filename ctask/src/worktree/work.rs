@@ -30,32 +30,66 @@ pub struct FileChange {
 impl FileChange {
     /// The lines added and removed in all.
     pub fn total(files: &[Self]) -> (usize, usize) {
-        (files.iter().filter_map(|file| file.added).sum(), files.iter().filter_map(|file| file.removed).sum())
+        (
+            files.iter().filter_map(|file| file.added).sum(),
+            files.iter().filter_map(|file| file.removed).sum(),
+        )
     }
 }
 
 impl Worktree {
     pub fn work(&self) -> Result<Work> {
         self.check_link()?;
-        let status = self.path.exists().then(|| self.git().status()).transpose()?;
-        let git = if status.is_some() { self.git() } else { Git::at(&self.repository) };
-        let tip = status.as_ref().map_or_else(|| git.tip_of(&self.branch), |status| status.head.clone());
-        let tip = tip.with_context(|| format!("{} has no branch {}", self.repository.display(), self.branch))?;
+        let status = self
+            .path
+            .exists()
+            .then(|| self.git().status())
+            .transpose()?;
+        let git = if status.is_some() {
+            self.git()
+        } else {
+            Git::at(&self.repository)
+        };
+        let tip = status
+            .as_ref()
+            .map_or_else(|| git.tip_of(&self.branch), |status| status.head.clone());
+        let tip = tip.with_context(|| {
+            format!(
+                "{} has no branch {}",
+                self.repository.display(),
+                self.branch
+            )
+        })?;
         if tip == self.base {
-            return Ok(Work { git, status, fork: tip.clone(), tip });
+            return Ok(Work {
+                git,
+                status,
+                fork: tip.clone(),
+                tip,
+            });
         }
         let mut known = self.targets().all();
         known.extend(self.last_merged(&tip, &known));
-        let args = ["merge-base", &tip, &self.base].into_iter().chain(known.iter().map(String::as_str));
+        let args = ["merge-base", &tip, &self.base]
+            .into_iter()
+            .chain(known.iter().map(String::as_str));
         // With no common commit, all of it is new.
         let fork = git.run(args).or_log().unwrap_or_else(|| self.base.clone());
-        Ok(Work { git, status, tip, fork })
+        Ok(Work {
+            git,
+            status,
+            tip,
+            fork,
+        })
     }
 }
 
 impl Work {
     pub fn commits_ahead(&self) -> Result<usize> {
-        Ok(self.git.run(["rev-list", "--count", &self.tip, "--not", &self.fork, "--"])?.parse()?)
+        Ok(self
+            .git
+            .run(["rev-list", "--count", &self.tip, "--not", &self.fork, "--"])?
+            .parse()?)
     }
 
     /// Modified, staged and untracked.
@@ -79,31 +113,70 @@ impl Work {
             let mut number = || str::from_utf8(fields.next()?).or_log()?.parse().or_log();
             let added = number();
             let removed = number();
-            Some(FileChange { path: RepoPath::split(fields.next()?).pop()?, added, removed })
+            Some(FileChange {
+                path: RepoPath::split(fields.next()?).pop()?,
+                added,
+                removed,
+            })
         };
-        Ok(self.diff(&["--numstat", "-z", "--no-renames"])?.split(|&byte| byte == 0).filter_map(parse).collect())
+        Ok(self
+            .diff(&["--numstat", "-z", "--no-renames"])?
+            .split(|&byte| byte == 0)
+            .filter_map(parse)
+            .collect())
     }
 
     fn diff(&self, flags: &[&str]) -> Result<Vec<u8>> {
         let mut args = [
-            &["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--ignore-submodules=none"],
+            &[
+                "diff",
+                "--no-color",
+                "--no-ext-diff",
+                "--no-textconv",
+                "--no-relative",
+                "--ignore-submodules=none",
+            ],
             flags,
             &[&self.fork],
         ]
         .concat();
-        let Some(status) = self.status.as_ref().filter(|status| !status.dirty.is_empty()) else {
+        let Some(status) = self
+            .status
+            .as_ref()
+            .filter(|status| !status.dirty.is_empty())
+        else {
             args.extend([&self.tip, "--"]);
-            return if self.fork == self.tip { Ok(Vec::new()) } else { self.git.pipe(args, b"") };
+            return if self.fork == self.tip {
+                Ok(Vec::new())
+            } else {
+                self.git.pipe(args, b"")
+            };
         };
         // Untracked files show once the index knows of them, and the agent's own index must not change.
         let (git, _scratch) = self.git.with_scratch_index()?;
-        let is_in_submodule =
-            |path: &RepoPath| status.submodules.keys().any(|submodule| path.inside(submodule).is_some());
-        let nested = self.uncommitted().filter(|path| path.is_repository() && !is_in_submodule(path));
-        let excluded =
-            nested.map(|path| OsString::from_iter([":(exclude,literal)".as_ref(), path.as_path().as_os_str()]));
-        if status.dirty.values().any(|dirty| !dirty.is_tracked || dirty.is_staged) {
-            git.run(["add", "--sparse", "--intent-to-add", "--", "."].map(OsString::from).into_iter().chain(excluded))?;
+        let is_in_submodule = |path: &RepoPath| {
+            status
+                .submodules
+                .keys()
+                .any(|submodule| path.inside(submodule).is_some())
+        };
+        let nested = self
+            .uncommitted()
+            .filter(|path| path.is_repository() && !is_in_submodule(path));
+        let excluded = nested.map(|path| {
+            OsString::from_iter([":(exclude,literal)".as_ref(), path.as_path().as_os_str()])
+        });
+        if status
+            .dirty
+            .values()
+            .any(|dirty| !dirty.is_tracked || dirty.is_staged)
+        {
+            git.run(
+                ["add", "--sparse", "--intent-to-add", "--", "."]
+                    .map(OsString::from)
+                    .into_iter()
+                    .chain(excluded),
+            )?;
         }
         args.push("--");
         git.pipe(args, b"")

@@ -26,7 +26,11 @@ pub struct Request {
 impl Request {
     /// For tests: an interactive launch of this command, whose hook command is `ctask hook`.
     pub fn new(command: &[&str]) -> Self {
-        Self { command: command.owned(), hook_command: ["ctask", "hook"].owned(), ..Self::default() }
+        Self {
+            command: command.owned(),
+            hook_command: ["ctask", "hook"].owned(),
+            ..Self::default()
+        }
     }
 
     getters!(command: Vec<String>, prompt: Option<String>, headless: bool, mode: Option<String>);
@@ -39,7 +43,10 @@ impl Request {
     }
 
     pub fn read_argument_file(&self, path: &str) -> Result<String, String> {
-        self.argument_files.get(path).cloned().ok_or_else(|| format!("{path}: no such file"))
+        self.argument_files
+            .get(path)
+            .cloned()
+            .ok_or_else(|| format!("{path}: no such file"))
     }
 }
 
@@ -64,7 +71,11 @@ pub struct Event {
 impl Event {
     /// For tests: an event with no saved state. [`Actions::then`] makes the next one.
     pub fn new(kind: &str, data: &str) -> Self {
-        Self { kind: kind.into(), data: data.into(), state: String::new() }
+        Self {
+            kind: kind.into(),
+            data: data.into(),
+            state: String::new(),
+        }
     }
 
     getters!(kind: String, data: String, state: String);
@@ -123,7 +134,10 @@ actions! {
 
 impl Actions {
     pub(super) fn after(event: &Event) -> Self {
-        Self { state: event.state().into(), taken: RefCell::default() }
+        Self {
+            state: event.state().into(),
+            taken: RefCell::default(),
+        }
     }
 
     pub fn save_state(&self, state: &str) {
@@ -137,6 +151,9 @@ impl Actions {
 
     /// For tests: the next event, carrying the state that this step left.
     pub fn then(&self, kind: &str, data: &str) -> Event {
-        Event { state: self.state.borrow().clone(), ..Event::new(kind, data) }
+        Event {
+            state: self.state.borrow().clone(),
+            ..Event::new(kind, data)
+        }
     }
 }

@@ -33,7 +33,11 @@ impl Context {
 
     pub fn setting_list(&self, key: &str) -> Vec<String> {
         let text = self.setting(key).unwrap_or_default();
-        text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+        text.split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(String::from)
+            .collect()
     }
 
     pub fn setting_keys(&self) -> Vec<String> {
@@ -45,13 +49,25 @@ impl Context {
     }
 
     pub fn read_file(&self, path: &str) -> Result<Vec<u8>, String> {
-        self.files.get(path).cloned().ok_or_else(|| format!("{path}: no such file"))
+        self.files
+            .get(path)
+            .cloned()
+            .ok_or_else(|| format!("{path}: no such file"))
     }
 
     pub fn list_dir(&self, path: &str) -> Result<Vec<String>, String> {
-        let prefix = if matches!(path, "" | ".") { String::new() } else { format!("{}/", path.trim_end_matches('/')) };
-        let below = self.files.keys().filter_map(|file| file.strip_prefix(&prefix));
-        let names: BTreeSet<_> = below.filter_map(|rest| rest.split_inclusive('/').next()).collect();
+        let prefix = if matches!(path, "" | ".") {
+            String::new()
+        } else {
+            format!("{}/", path.trim_end_matches('/'))
+        };
+        let below = self
+            .files
+            .keys()
+            .filter_map(|file| file.strip_prefix(&prefix));
+        let names: BTreeSet<_> = below
+            .filter_map(|rest| rest.split_inclusive('/').next())
+            .collect();
         if names.is_empty() && !prefix.is_empty() {
             return Err(format!("{path}: no such directory"));
         }
@@ -67,8 +83,15 @@ impl Context {
     }
 
     pub fn run(&self, program: &str, _args: &[String]) -> Result<ProgramOutput, String> {
-        let stdout = self.programs.get(program).ok_or_else(|| format!("{program} is not installed"))?;
-        Ok(ProgramOutput { code: 0, stdout: stdout.clone(), stderr: String::new() })
+        let stdout = self
+            .programs
+            .get(program)
+            .ok_or_else(|| format!("{program} is not installed"))?;
+        Ok(ProgramOutput {
+            code: 0,
+            stdout: stdout.clone(),
+            stderr: String::new(),
+        })
     }
 }
 
@@ -88,12 +111,20 @@ impl Context {
     }
 
     pub fn with_title(self, title: &str) -> Self {
-        Self { title: title.into(), ..self }
+        Self {
+            title: title.into(),
+            ..self
+        }
     }
 
     /// Makes it a project, whose agent starts in a subdirectory named after the slug.
     pub fn into_project(self) -> Self {
-        Self { kind: "project".into(), category: "projects".into(), launch_dir: self.slug.clone(), ..self }
+        Self {
+            kind: "project".into(),
+            category: "projects".into(),
+            launch_dir: self.slug.clone(),
+            ..self
+        }
     }
 
     pub fn with_setting(mut self, key: &str, value: &str) -> Self {
@@ -119,11 +150,17 @@ impl Context {
 
 /// Running a hook, which gives its plan or its error.
 impl Context {
-    pub fn seed<O: Outcome>(&self, hook: impl Fn(&Self, &SeedPlan) -> O) -> Result<SeedPlan, String> {
+    pub fn seed<O: Outcome>(
+        &self,
+        hook: impl Fn(&Self, &SeedPlan) -> O,
+    ) -> Result<SeedPlan, String> {
         fill(SeedPlan::new(&self.launch_dir), |plan| hook(self, plan))
     }
 
-    pub fn pre_launch<O: Outcome>(&self, hook: impl Fn(&Self, &LaunchPlan) -> O) -> Result<LaunchPlan, String> {
+    pub fn pre_launch<O: Outcome>(
+        &self,
+        hook: impl Fn(&Self, &LaunchPlan) -> O,
+    ) -> Result<LaunchPlan, String> {
         fill(LaunchPlan::default(), |plan| hook(self, plan))
     }
 
@@ -145,7 +182,9 @@ impl Context {
         event: &Event,
         hook: impl Fn(&Self, &Request, &Event, &Actions) -> O,
     ) -> Result<Actions, String> {
-        fill(Actions::after(event), |actions| hook(self, request, event, actions))
+        fill(Actions::after(event), |actions| {
+            hook(self, request, event, actions)
+        })
     }
 }
 

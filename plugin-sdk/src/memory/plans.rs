@@ -8,11 +8,18 @@ struct Files(RefCell<BTreeMap<String, Vec<u8>>>);
 
 impl Files {
     fn add(&self, path: &str, bytes: &[u8]) {
-        self.0.borrow_mut().entry(path.into()).or_default().extend(bytes);
+        self.0
+            .borrow_mut()
+            .entry(path.into())
+            .or_default()
+            .extend(bytes);
     }
 
     fn text(&self, path: &str) -> Option<String> {
-        self.0.borrow().get(path).map(|bytes| String::from_utf8_lossy(bytes).into())
+        self.0
+            .borrow()
+            .get(path)
+            .map(|bytes| String::from_utf8_lossy(bytes).into())
     }
 }
 
@@ -26,7 +33,10 @@ pub struct SeedPlan {
 
 impl SeedPlan {
     pub(super) fn new(launch_dir: &str) -> Self {
-        Self { launch_dir: launch_dir.into(), ..Self::default() }
+        Self {
+            launch_dir: launch_dir.into(),
+            ..Self::default()
+        }
     }
 
     pub fn enter_launch_dir(&self) {
@@ -39,7 +49,8 @@ impl SeedPlan {
 
     pub fn add_binary(&self, path: &str, bytes: &[u8]) {
         if self.in_launch_dir.get() {
-            self.files.add(&format!("{}/{path}", self.launch_dir), bytes);
+            self.files
+                .add(&format!("{}/{path}", self.launch_dir), bytes);
         } else {
             self.files.add(path, bytes);
         }
@@ -151,7 +162,9 @@ impl Checks {
     }
 
     pub fn fail(&self, message: &str, fix: &str) {
-        self.0.borrow_mut().push(format!("[FAIL] {message} (fix: {fix})"));
+        self.0
+            .borrow_mut()
+            .push(format!("[FAIL] {message} (fix: {fix})"));
     }
 
     /// For tests: the rows, such as `[PASS] message`.

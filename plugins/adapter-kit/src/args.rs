@@ -4,12 +4,19 @@ use ctask_plugin::Result;
 
 /// Removes `--` and what follows, which would turn flags added later into a prompt.
 pub fn take_operands(command: &mut Vec<String>) -> Vec<String> {
-    command.iter().position(|arg| arg == "--").map(|at| command.split_off(at)).unwrap_or_default()
+    command
+        .iter()
+        .position(|arg| arg == "--")
+        .map(|at| command.split_off(at))
+        .unwrap_or_default()
 }
 
 /// Whether a flag is there under any of these names.
 pub fn has_flag(command: &[String], names: &[&str]) -> bool {
-    command.iter().filter_map(|arg| arg.split('=').next()).any(|name| names.contains(&name))
+    command
+        .iter()
+        .filter_map(|arg| arg.split('=').next())
+        .any(|name| names.contains(&name))
 }
 
 /// Removes every `NAME VALUE` and `NAME=VALUE`, and returns the values in order.

@@ -41,14 +41,33 @@ pub trait Client: Default + Serialize + DeserializeOwned {
 }
 
 /// The `agent` hook of the adapter for `C`.
-pub fn step<C: Client>(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
+pub fn step<C: Client>(
+    context: &Context,
+    request: &Request,
+    event: &Event,
+    actions: &Actions,
+) -> Result {
     let (mut client, run): (C, Run) = serde_json::from_str(&event.state()).unwrap_or_default();
-    let mut step = Step { context, request, actions, run };
+    let mut step = Step {
+        context,
+        request,
+        actions,
+        run,
+    };
     let data = event.data();
     match event.kind().as_str() {
         "preflight" => {
-            let silence = || Some(silence(C::NAME, C::why_silent(&step).filter(|_| !request.headless())?));
-            if let Some(obstacle) = first_launch::<C>(request).err().or_else(|| C::obstacle(&step)).or_else(silence) {
+            let silence = || {
+                Some(silence(
+                    C::NAME,
+                    C::why_silent(&step).filter(|_| !request.headless())?,
+                ))
+            };
+            if let Some(obstacle) = first_launch::<C>(request)
+                .err()
+                .or_else(|| C::obstacle(&step))
+                .or_else(silence)
+            {
                 actions.unsupported(&obstacle);
             }
         }
@@ -59,11 +78,16 @@ pub fn step<C: Client>(context: &Context, request: &Request, event: &Event, acti
         "hook" => client.hook(&mut step, &serde_json::from_str(&data)?),
         "briefing" => C::brief(&step, &data),
         "output" => {
-            for record in data.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+            for record in data
+                .lines()
+                .filter_map(|line| serde_json::from_str(line).ok())
+            {
                 client.output(&mut step, &record);
             }
         }
-        "transcript" => data.lines().for_each(|line| client.transcript(&mut step, line)),
+        "transcript" => data
+            .lines()
+            .for_each(|line| client.transcript(&mut step, line)),
         "exit" => {
             client.exit(&mut step, &data);
             if let Some(launch) = step.conclude(C::NAME, &data) {

@@ -16,10 +16,16 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// The `text` fields of a message's parts, joined.
 pub fn text_of_parts(parts: &Value) -> String {
-    items(parts).iter().map(|part| text(&part["text"])).collect()
+    items(parts)
+        .iter()
+        .map(|part| text(&part["text"]))
+        .collect()
 }
 
 /// Parses a settings file, which may have a byte-order mark, comments and trailing commas.
 pub fn parse_settings(source: &str) -> Result<Value, ParseError> {
-    jsonc_parser::parse_to_serde_value(source.trim_start_matches('\u{feff}'), &ParseOptions::default())
+    jsonc_parser::parse_to_serde_value(
+        source.trim_start_matches('\u{feff}'),
+        &ParseOptions::default(),
+    )
 }

@@ -5,7 +5,8 @@ use ctask_plugin::Request;
 /// The prompt of the second launch of a headless `plan-auto` run.
 pub const CARRY_OUT_PLAN: &str = "The plan is approved. Carry it out.";
 
-const ONLY_PLAN: &str = "Until your plan is approved, change nothing. Give the whole plan as your final answer.";
+const ONLY_PLAN: &str =
+    "Until your plan is approved, change nothing. Give the whole plan as your final answer.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -32,16 +33,32 @@ impl Launch {
             Some("plan" | "plan-auto") => Some(Mode::Plan),
             Some(other) => return Err(format!("has no {other} mode")),
         };
-        Ok(Self { mode, prompt: request.prompt(), resume: request.resume() })
+        Ok(Self {
+            mode,
+            prompt: request.prompt(),
+            resume: request.resume(),
+        })
     }
 
     pub(crate) fn carrying_out(conversation: String) -> Self {
-        Self { mode: Some(Mode::Edit), prompt: Some(CARRY_OUT_PLAN.into()), resume: Some(conversation) }
+        Self {
+            mode: Some(Mode::Edit),
+            prompt: Some(CARRY_OUT_PLAN.into()),
+            resume: Some(conversation),
+        }
     }
 }
 
 /// Everything that the model should know besides the prompt.
 pub(crate) fn background(instructions: &str, briefing: &str, planning: bool) -> String {
-    let parts = [instructions.trim(), briefing.trim(), if planning { ONLY_PLAN } else { "" }];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    let parts = [
+        instructions.trim(),
+        briefing.trim(),
+        if planning { ONLY_PLAN } else { "" },
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }

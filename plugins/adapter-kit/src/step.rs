@@ -8,8 +8,14 @@ use crate::json::{items, text};
 use crate::launch::{self, CARRY_OUT_PLAN, Launch, Mode};
 
 /// The agents pass on their providers' messages and have no field for this.
-const SIGNS_OF_A_LIMIT: [&str; 6] =
-    ["rate limit", "rate_limit", "usage limit", "too many requests", "quota", "resource_exhausted"];
+const SIGNS_OF_A_LIMIT: [&str; 6] = [
+    "rate limit",
+    "rate_limit",
+    "usage limit",
+    "too many requests",
+    "quota",
+    "resource_exhausted",
+];
 
 pub struct Step<'a> {
     pub context: &'a Context,
@@ -47,7 +53,8 @@ impl Step<'_> {
     pub fn reply_with_context(&self, event: &str, context: &str) {
         if !context.is_empty() {
             let output = json!({"hookEventName": event, "additionalContext": context});
-            self.actions.reply(&json!({"hookSpecificOutput": output}).to_string());
+            self.actions
+                .reply(&json!({"hookSpecificOutput": output}).to_string());
         }
     }
 
@@ -77,7 +84,11 @@ impl Step<'_> {
 
     pub fn fail(&mut self, reason: &str) {
         let lowercase = reason.to_ascii_lowercase();
-        let has_status = || reason.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == "429");
+        let has_status = || {
+            reason
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .any(|word| word == "429")
+        };
         if SIGNS_OF_A_LIMIT.iter().any(|sign| lowercase.contains(sign)) || has_status() {
             self.actions.limited(reason, None);
         } else {
@@ -100,13 +111,15 @@ impl Step<'_> {
         self.actions.clear_todos();
         for (index, todo) in items(todos).iter().enumerate() {
             let done = matches!(text(&todo["status"]), "completed" | "cancelled");
-            self.actions.set_todo(&index.to_string(), text(&todo[wording_key]), done);
+            self.actions
+                .set_todo(&index.to_string(), text(&todo[wording_key]), done);
         }
     }
 
     /// Takes the arguments of a call to ctask's `task_add` tool.
     pub fn task_added(&self, arguments: &Value) {
-        self.actions.task_added(text(&arguments["text"]).lines().next().unwrap_or_default());
+        self.actions
+            .task_added(text(&arguments["text"]).lines().next().unwrap_or_default());
     }
 
     fn end_turn(&mut self, succeeded: bool, activity: Activity) {
@@ -127,11 +140,18 @@ impl Step<'_> {
             return None;
         }
         match self.run.succeeded {
-            None => self.actions.fail(&format!("{agent} ended without a result (exit code {code})")),
-            Some(true) if code != "0" => self.actions.fail(&format!("{agent} ended with exit code {code}")),
-            Some(true) if self.run.planning && self.request.mode().as_deref() == Some("plan-auto") => {
+            None => self.actions.fail(&format!(
+                "{agent} ended without a result (exit code {code})"
+            )),
+            Some(true) if code != "0" => self
+                .actions
+                .fail(&format!("{agent} ended with exit code {code}")),
+            Some(true)
+                if self.run.planning && self.request.mode().as_deref() == Some("plan-auto") =>
+            {
                 // If the second launch is killed, the plan's verdict must not stand for it.
-                self.actions.fail(&format!("{agent} made a plan but did not carry it out"));
+                self.actions
+                    .fail(&format!("{agent} made a plan but did not carry it out"));
                 return self.run.conversation.clone().map(Launch::carrying_out);
             }
             Some(_) => {}

@@ -17,26 +17,44 @@ pub struct Session<C> {
 
 impl<C: Client> Session<C> {
     pub fn interactive(command: &[&str]) -> Self {
-        Self { context: Context::new(), request: Request::new(command), state: String::new(), client: PhantomData }
+        Self {
+            context: Context::new(),
+            request: Request::new(command),
+            state: String::new(),
+            client: PhantomData,
+        }
     }
 
     pub fn headless(command: &[&str], mode: &str) -> Self {
         let mut session = Self::interactive(command);
-        session.request =
-            Request { headless: true, mode: Some(mode.into()), prompt: Some("work".into()), ..session.request };
+        session.request = Request {
+            headless: true,
+            mode: Some(mode.into()),
+            prompt: Some("work".into()),
+            ..session.request
+        };
         session
     }
 
     pub fn send(&mut self, kind: &str, data: &str) -> Vec<Action> {
-        let event = Event { state: self.state.clone(), ..Event::new(kind, data) };
-        let actions = self.context.step(&self.request, &event, step::<C>).expect("the step failed");
+        let event = Event {
+            state: self.state.clone(),
+            ..Event::new(kind, data)
+        };
+        let actions = self
+            .context
+            .step(&self.request, &event, step::<C>)
+            .expect("the step failed");
         self.state = actions.then("", "").state;
         actions.taken()
     }
 
     /// Sends each record as an event of its own.
     pub fn play(&mut self, kind: &str, records: &[Value]) -> Vec<Action> {
-        records.iter().flat_map(|record| self.send(kind, &record.to_string())).collect()
+        records
+            .iter()
+            .flat_map(|record| self.send(kind, &record.to_string()))
+            .collect()
     }
 
     pub fn launch(&mut self) -> Launched {
@@ -44,7 +62,9 @@ impl<C: Client> Session<C> {
         for action in self.send("launch", "") {
             match action {
                 Action::Launch(command) => launched.command = command,
-                Action::SetEnv(name, text) | Action::WritePrivate(name, text) => launched.texts.push((name, text)),
+                Action::SetEnv(name, text) | Action::WritePrivate(name, text) => {
+                    launched.texts.push((name, text))
+                }
                 Action::Warn(warning) => launched.warnings.push(warning),
                 _ => {}
             }
@@ -63,7 +83,10 @@ pub struct Launched {
 impl Launched {
     /// The variable or private file of this name.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.texts.iter().find(|(known, _)| known == name).map(|(_, text)| text.as_str())
+        self.texts
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, text)| text.as_str())
     }
 
     pub fn has_arg(&self, wanted: &str) -> bool {

@@ -41,31 +41,58 @@ fn run(mode: &str, output: &[Value]) -> (Session<Echo>, Vec<Action>) {
 fn plan_auto_resumes_once_in_edit_mode() {
     let (mut session, actions) = run("plan-auto", &[json!({"report": "The plan"})]);
     assert!(actions.contains(&Action::Planned("The plan".into())));
-    assert_eq!(session.send("exit", "0").last(), Some(&Action::Launch(vec![r#"Some(Edit) Some("c1")"#.into()])));
-    assert!(!session.play("output", &[json!({"report": "Done"})]).contains(&Action::Planned("Done".into())));
+    assert_eq!(
+        session.send("exit", "0").last(),
+        Some(&Action::Launch(vec![r#"Some(Edit) Some("c1")"#.into()]))
+    );
+    assert!(
+        !session
+            .play("output", &[json!({"report": "Done"})])
+            .contains(&Action::Planned("Done".into()))
+    );
     assert_eq!(session.send("exit", "0"), []);
 }
 
 #[test]
 fn a_failed_plan_is_not_carried_out() {
-    assert_eq!(run("plan-auto", &[json!({"error": "no"})]).0.send("exit", "1"), []);
-    let killed = run("plan-auto", &[json!({"report": "The plan"})]).0.send("exit", "143");
-    assert_eq!(killed, [Action::Fail("Echo ended with exit code 143".into())]);
+    assert_eq!(
+        run("plan-auto", &[json!({"error": "no"})])
+            .0
+            .send("exit", "1"),
+        []
+    );
+    let killed = run("plan-auto", &[json!({"report": "The plan"})])
+        .0
+        .send("exit", "143");
+    assert_eq!(
+        killed,
+        [Action::Fail("Echo ended with exit code 143".into())]
+    );
 }
 
 #[test]
 fn an_exit_code_of_zero_is_no_verdict() {
     assert_eq!(
         run("edit", &[]).0.send("exit", "0"),
-        [Action::Fail("Echo ended without a result (exit code 0)".into())]
+        [Action::Fail(
+            "Echo ended without a result (exit code 0)".into()
+        )]
     );
 }
 
 #[test]
 fn limits_are_told_from_other_errors() {
-    for (error, is_limit) in [("last status: 429", true), ("You've hit your Usage Limit", true), ("req_a429b", false)] {
+    for (error, is_limit) in [
+        ("last status: 429", true),
+        ("You've hit your Usage Limit", true),
+        ("req_a429b", false),
+    ] {
         let (_, actions) = run("edit", &[json!({"error": error})]);
-        assert_eq!(actions.contains(&Action::Limited(error.into(), None)), is_limit, "{error}");
+        assert_eq!(
+            actions.contains(&Action::Limited(error.into(), None)),
+            is_limit,
+            "{error}"
+        );
     }
 }
 
@@ -75,21 +102,33 @@ fn impossible_modes_are_refused_before_and_at_the_launch() {
         let mut session = Session::<Echo>::interactive(&["echo"]);
         session.request.mode = Some(mode.into());
         for event in ["preflight", "launch"] {
-            assert!(matches!(session.send(event, "")[..], [Action::Unsupported(_)]), "{mode} {event}");
+            assert!(
+                matches!(session.send(event, "")[..], [Action::Unsupported(_)]),
+                "{mode} {event}"
+            );
         }
     }
 }
 
 #[test]
 fn a_flag_is_taken_in_every_spelling() {
-    let mut command = ["x", "-s", "a=b", "--keep=-s", "--sandbox=c"].map(String::from).to_vec();
-    assert_eq!(args::take_flag(&mut command, &["-s", "--sandbox"]), ["a=b", "c"]);
+    let mut command = ["x", "-s", "a=b", "--keep=-s", "--sandbox=c"]
+        .map(String::from)
+        .to_vec();
+    assert_eq!(
+        args::take_flag(&mut command, &["-s", "--sandbox"]),
+        ["a=b", "c"]
+    );
     assert_eq!(command, ["x", "--keep=-s"]);
 }
 
 #[test]
 fn comments_are_skipped_except_in_strings() {
-    let source = "\u{feff}{ // é\n \"url\": \"a://b/*\\\",]\\\\\", /* \" */ \"list\": [1, /**/ ], }";
-    assert_eq!(parse_settings(source).unwrap(), json!({"url": "a://b/*\",]\\", "list": [1]}));
+    let source =
+        "\u{feff}{ // é\n \"url\": \"a://b/*\\\",]\\\\\", /* \" */ \"list\": [1, /**/ ], }";
+    assert_eq!(
+        parse_settings(source).unwrap(),
+        json!({"url": "a://b/*\",]\\", "list": [1]})
+    );
     assert!(parse_settings("{\"open").is_err());
 }

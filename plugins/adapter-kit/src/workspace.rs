@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use ctask_plugin::Context;
 
 pub fn launch_path(context: &Context) -> PathBuf {
-    Path::new(&context.path()).join(context.launch_dir()).components().collect()
+    Path::new(&context.path())
+        .join(context.launch_dir())
+        .components()
+        .collect()
 }
 
 /// The workspace, if the agent starts below it and so needs leave to edit `notes.md`.
@@ -21,10 +24,17 @@ pub fn has_entry(context: &Context, dir: &Path, name: &str) -> bool {
 
 /// The value of a variable that is set and not empty.
 pub fn variable(context: &Context, name: &str) -> Option<String> {
-    context.variable(name).ok().flatten().filter(|value| !value.is_empty())
+    context
+        .variable(name)
+        .ok()
+        .flatten()
+        .filter(|value| !value.is_empty())
 }
 
 /// `None` if the file is missing or out of reach.
 pub fn read_text(context: &Context, path: &str) -> Option<String> {
-    context.read_file(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into())
+    context
+        .read_file(path)
+        .ok()
+        .map(|bytes| String::from_utf8_lossy(&bytes).into())
 }

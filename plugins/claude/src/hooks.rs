@@ -61,7 +61,9 @@ pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actio
         }
         "PermissionRequest" if !request.headless() => actions.set_activity(Activity::Waiting),
         "Notification" => match hook.notification_type.as_deref() {
-            Some("permission_prompt" | "elicitation_dialog") => actions.set_activity(Activity::Waiting),
+            Some("permission_prompt" | "elicitation_dialog") => {
+                actions.set_activity(Activity::Waiting)
+            }
             // The only sign of a turn that the user cancelled.
             Some("idle_prompt") => actions.set_activity(Activity::Idle),
             _ => {}
@@ -72,7 +74,10 @@ pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actio
             actions.set_activity(Activity::Idle);
         }
         "StopFailure" => {
-            let reason = hook.last_assistant_message.as_deref().unwrap_or("the turn ended with an error");
+            let reason = hook
+                .last_assistant_message
+                .as_deref()
+                .unwrap_or("the turn ended with an error");
             if hook.error.as_deref() == Some("rate_limit") {
                 actions.limited(reason, None)
             } else {
@@ -92,8 +97,10 @@ fn take_plan(input: &Value, request: &Request, actions: &Actions) {
     }
     // Without the input the reply is ignored, and without the mode each edit would need permission.
     let mode = json!({"type": "setMode", "mode": "acceptEdits", "destination": "session"});
-    let decision = json!({"behavior": "allow", "updatedInput": input, "updatedPermissions": [mode]});
-    let output = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}});
+    let decision =
+        json!({"behavior": "allow", "updatedInput": input, "updatedPermissions": [mode]});
+    let output =
+        json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}});
     actions.reply_after(GRACE_MILLISECONDS, &output.to_string());
 }
 

@@ -12,7 +12,10 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
     let mut command = request.command();
     let users_prompt = take_operands(&mut command);
     let users_settings = take_flag(&mut command, &["--settings"]).pop();
-    let mut flags = vec![format!("--settings={}", request.private_path(SETTINGS_FILE))];
+    let mut flags = vec![format!(
+        "--settings={}",
+        request.private_path(SETTINGS_FILE)
+    )];
 
     let settings = settings::generate(context, request, users_settings.as_deref())?;
     actions.write_private(SETTINGS_FILE, &settings.to_string());
@@ -20,7 +23,10 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
         actions.warn("Claude Code's hooks are turned off, so there is no live state, and no handoff after /clear");
         if !request.briefing().is_empty() && !has_flag(&command, &["--append-system-prompt"]) {
             actions.write_private("briefing.md", &request.briefing());
-            flags.push(format!("--append-system-prompt-file={}", request.private_path("briefing.md")));
+            flags.push(format!(
+                "--append-system-prompt-file={}",
+                request.private_path("briefing.md")
+            ));
         }
     } else {
         actions.expect_hooks();
@@ -32,12 +38,20 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
     }
     match request.mode().as_deref() {
         None => {}
-        Some("plan-auto") if state.implementing => flags.push("--permission-mode=acceptEdits".into()),
+        Some("plan-auto") if state.implementing => {
+            flags.push("--permission-mode=acceptEdits".into())
+        }
         Some("plan" | "plan-auto") => flags.push("--permission-mode=plan".into()),
         Some("edit") => flags.push("--permission-mode=acceptEdits".into()),
         Some(other) => actions.unsupported(&format!("Claude Code has no {other} mode")),
     }
-    flags.extend(state.planned_in.clone().or(request.resume()).map(|id| format!("--resume={id}")));
+    flags.extend(
+        state
+            .planned_in
+            .clone()
+            .or(request.resume())
+            .map(|id| format!("--resume={id}")),
+    );
     if let Some(server) = request.mcp_command() {
         let servers = serde_json::json!({"mcpServers": {"ctask": {"command": server[0], "args": server[1..]}}});
         flags.push(format!("--mcp-config={servers}"));
@@ -54,7 +68,9 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
         _ if state.implementing => actions.set_input(CARRY_OUT_PLAN),
         Some(prompt) if request.headless() => actions.set_input(&prompt),
         // A lone word such as `doctor` would run that subcommand, even after `--`.
-        Some(prompt) if !prompt.contains(char::is_whitespace) => command.extend(["--".into(), prompt + " "]),
+        Some(prompt) if !prompt.contains(char::is_whitespace) => {
+            command.extend(["--".into(), prompt + " "])
+        }
         Some(prompt) => command.extend(["--".into(), prompt]),
         None => {}
     }

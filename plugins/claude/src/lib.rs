@@ -65,6 +65,8 @@ fn check(context: &Context, checks: &Checks) {
     }
     match settings::own_status_line(context) {
         Some(file) => checks.info(&format!("Claude Code status line: your own, from {file}")),
-        None => checks.ok("Claude Code status line: none of your own, so sessions can show `ctask statusline`"),
+        None => checks.ok(
+            "Claude Code status line: none of your own, so sessions can show `ctask statusline`",
+        ),
     }
 }

@@ -40,19 +40,30 @@ fn trust_dialog(context: &Context) -> Option<String> {
     } else {
         "~/.claude.json"
     };
-    let state: GlobalState =
-        context.read_file(file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let state: GlobalState = context
+        .read_file(file)
+        .ok()
+        .and_then(|json| serde_json::from_slice(&json).ok())
+        .unwrap_or_default();
     let root = context.path();
     let dir = Path::new(&context.path()).join(context.launch_dir());
     let has_repository = |dir: &Path| {
-        let below = dir.strip_prefix(&root).map(|below| format!("./{}/.git", below.display()));
+        let below = dir
+            .strip_prefix(&root)
+            .map(|below| format!("./{}/.git", below.display()));
         below.is_ok_and(|path| context.exists(&path) == Ok(true))
     };
     let is_trusted = |dir: &Path| {
-        state.projects.iter().any(|(path, project)| project.has_trust_dialog_accepted && dir == Path::new(path))
+        state
+            .projects
+            .iter()
+            .any(|(path, project)| project.has_trust_dialog_accepted && dir == Path::new(path))
     };
     // A parent's trust covers plain directories, and stops at a repository.
-    let would_ask = !dir.ancestors().find(|dir| is_trusted(dir) || has_repository(dir)).is_some_and(is_trusted);
+    let would_ask = !dir
+        .ancestors()
+        .find(|dir| is_trusted(dir) || has_repository(dir))
+        .is_some_and(is_trusted);
     let dir = dir.components().as_path().display();
     would_ask
         .then(|| format!("Claude Code would stop to ask whether you trust {dir}; start claude there once and say yes"))

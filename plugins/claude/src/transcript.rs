@@ -11,8 +11,14 @@ use crate::State;
 const REMEMBERED_CALLS: usize = 100;
 
 /// Text in the user's role that Claude Code wrote itself.
-const NOT_TYPED: [&str; 6] =
-    ["<command-", "<local-command-", "<bash-", "<system-reminder>", "<task-notification>", "[Request interrupted"];
+const NOT_TYPED: [&str; 6] = [
+    "<command-",
+    "<local-command-",
+    "<bash-",
+    "<system-reminder>",
+    "<task-notification>",
+    "[Request interrupted",
+];
 
 // Raw values are skipped without being copied, and most of a transcript's bytes are tool results.
 #[derive(Default, Deserialize)]
@@ -45,16 +51,27 @@ struct Block<'a> {
 }
 
 pub fn read(lines: &str, state: &mut State, actions: &Actions) {
-    for record in lines.lines().filter_map(|line| serde_json::from_str::<Record>(line).ok()) {
-        if record.is_sidechain || record.is_meta || record.is_compact_summary || record.is_api_error_message {
+    for record in lines
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Record>(line).ok())
+    {
+        if record.is_sidechain
+            || record.is_meta
+            || record.is_compact_summary
+            || record.is_api_error_message
+        {
             continue;
         }
         for block in record.message.iter().flat_map(Message::blocks) {
             match (record.r#type, block.r#type) {
-                ("user", "text") if !NOT_TYPED.iter().any(|start| block.text.starts_with(start)) => {
+                ("user", "text")
+                    if !NOT_TYPED.iter().any(|start| block.text.starts_with(start)) =>
+                {
                     actions.asked(&block.text);
                 }
-                ("user", "tool_result") => read_result(&block, record.tool_use_result, state, actions),
+                ("user", "tool_result") => {
+                    read_result(&block, record.tool_use_result, state, actions)
+                }
                 ("assistant", "text") => actions.reported(&block.text),
                 ("assistant", "tool_use") => read_call(&block, state, actions),
                 _ => {}
@@ -66,7 +83,11 @@ pub fn read(lines: &str, state: &mut State, actions: &Actions) {
 impl<'a> Message<'a> {
     fn blocks(&self) -> Vec<Block<'a>> {
         match serde_json::from_str(self.content.get()) {
-            Ok(text) => vec![Block { r#type: "text", text, ..Block::default() }],
+            Ok(text) => vec![Block {
+                r#type: "text",
+                text,
+                ..Block::default()
+            }],
             Err(_) => serde_json::from_str(self.content.get()).unwrap_or_default(),
         }
     }
@@ -76,12 +97,23 @@ fn read_call(call: &Block, state: &mut State, actions: &Actions) {
     match call.name {
         "TodoWrite" => {
             actions.clear_todos();
-            for (index, todo) in parse(call.input)["todos"].as_array().into_iter().flatten().enumerate() {
-                actions.set_todo(&index.to_string(), text(&todo["content"]), todo["status"] == "completed");
+            for (index, todo) in parse(call.input)["todos"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .enumerate()
+            {
+                actions.set_todo(
+                    &index.to_string(),
+                    text(&todo["content"]),
+                    todo["status"] == "completed",
+                );
             }
         }
         "TaskCreate" if state.created_todos.len() < REMEMBERED_CALLS => {
-            state.created_todos.push((call.id.into(), text(&parse(call.input)["subject"]).into()));
+            state
+                .created_todos
+                .push((call.id.into(), text(&parse(call.input)["subject"]).into()));
         }
         "TaskUpdate" => {
             let input = parse(call.input);
@@ -89,14 +121,23 @@ fn read_call(call: &Block, state: &mut State, actions: &Actions) {
             actions.set_todo(text(&input["taskId"]), text(&input["subject"]), done);
         }
         name if name.ends_with("__task_add") => {
-            actions.task_added(text(&parse(call.input)["text"]).lines().next().unwrap_or_default());
+            actions.task_added(
+                text(&parse(call.input)["text"])
+                    .lines()
+                    .next()
+                    .unwrap_or_default(),
+            );
         }
         _ => {}
     }
 }
 
 fn read_result(result: &Block, details: Option<&RawValue>, state: &mut State, actions: &Actions) {
-    if let Some(at) = state.created_todos.iter().position(|(call, _)| call == result.tool_use_id) {
+    if let Some(at) = state
+        .created_todos
+        .iter()
+        .position(|(call, _)| call == result.tool_use_id)
+    {
         let (_, subject) = state.created_todos.remove(at);
         if let Some(id) = parse(details)["task"]["id"].as_str() {
             actions.set_todo(id, &subject, false);
@@ -105,7 +146,8 @@ fn read_result(result: &Block, details: Option<&RawValue>, state: &mut State, ac
 }
 
 fn parse(raw: Option<&RawValue>) -> Value {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok())
+        .unwrap_or_default()
 }
 
 fn text(value: &Value) -> &str {

@@ -21,16 +21,27 @@ impl Config {
         let mut command = step.request.command();
         let disabled = args::take_flag(&mut command, &["--disable"]);
         let flags = args::take_flag(&mut command, &["-c", "--config"]);
-        let sources = (disabled.iter().map(|feature| format!("features.{feature}=false")))
-            .chain(flags.into_iter().rev())
-            .chain(workspace::read_text(step.context, file));
+        let sources = (disabled
+            .iter()
+            .map(|feature| format!("features.{feature}=false")))
+        .chain(flags.into_iter().rev())
+        .chain(workspace::read_text(step.context, file));
         // Codex reports a broken file better than we could.
-        Self { layers: sources.filter_map(|source| toml::from_str(&source).ok()).collect() }
+        Self {
+            layers: sources
+                .filter_map(|source| toml::from_str(&source).ok())
+                .collect(),
+        }
     }
 
     fn get(&self, keys: &[&str]) -> &Value {
-        let mut values = self.layers.iter().map(|layer| keys.iter().fold(layer, |table, key| &table[key]));
-        values.find(|value| !value.is_null()).unwrap_or(&Value::Null)
+        let mut values = self
+            .layers
+            .iter()
+            .map(|layer| keys.iter().fold(layer, |table, key| &table[key]));
+        values
+            .find(|value| !value.is_null())
+            .unwrap_or(&Value::Null)
     }
 
     pub fn has_hooks(&self) -> bool {
@@ -42,15 +53,25 @@ impl Config {
     }
 
     pub fn writable_roots(&self) -> Vec<&str> {
-        items(self.get(&["sandbox_workspace_write", "writable_roots"])).iter().map(text).collect()
+        items(self.get(&["sandbox_workspace_write", "writable_roots"]))
+            .iter()
+            .map(text)
+            .collect()
     }
 
     /// Codex asks once about each repository, and about a plain directory only if it has settings for Codex.
     pub fn trust_dialog(&self, context: &Context) -> Option<String> {
         let dir = workspace::launch_path(context);
-        let repository = dir.ancestors().find(|dir| workspace::has_entry(context, dir, ".git"));
-        let project = repository.or_else(|| workspace::has_entry(context, &dir, ".codex").then_some(&dir))?;
-        let is_decided = |dir: &Path| !self.get(&["projects", &dir.to_string_lossy(), "trust_level"]).is_null();
+        let repository = dir
+            .ancestors()
+            .find(|dir| workspace::has_entry(context, dir, ".git"));
+        let project =
+            repository.or_else(|| workspace::has_entry(context, &dir, ".codex").then_some(&dir))?;
+        let is_decided = |dir: &Path| {
+            !self
+                .get(&["projects", &dir.to_string_lossy(), "trust_level"])
+                .is_null()
+        };
         (!is_decided(&dir) && !is_decided(project)).then(|| {
             format!(
                 "Codex would stop to ask whether you trust {}; start codex there once and answer",

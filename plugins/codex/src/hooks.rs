@@ -25,17 +25,24 @@ pub fn flags(request: &Request) -> Result<Vec<String>> {
     let mut flags = Vec::new();
     let mut trust = Map::new();
     for (event, label, timeout) in EVENTS {
-        let mut hook = json!({"type": "command", "command": command, "timeout": timeout, "async": false});
+        let mut hook =
+            json!({"type": "command", "command": command, "timeout": timeout, "async": false});
         if event == "SessionStart" {
             // No limit: by default, long context is replaced with a preview.
             hook["additionalContextLimit"] = 0.into();
         }
-        flags.push(config::flag(&format!("hooks.{event}"), &json!([{"hooks": [hook]}])));
+        flags.push(config::flag(
+            &format!("hooks.{event}"),
+            &json!([{"hooks": [hook]}]),
+        ));
 
         let mut identity = json!({"event_name": label, "hooks": [hook]});
         identity.sort_all_objects();
         let digest = format!("sha256:{:x}", Sha256::digest(identity.to_string()));
-        trust.insert(format!("/<session-flags>/config.toml:{label}:0:0"), json!({"trusted_hash": digest}));
+        trust.insert(
+            format!("/<session-flags>/config.toml:{label}:0:0"),
+            json!({"trusted_hash": digest}),
+        );
     }
     flags.push(config::flag("hooks.state", &trust.into()));
     Ok(flags)
@@ -44,7 +51,12 @@ pub fn flags(request: &Request) -> Result<Vec<String>> {
 pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
     let headless = step.request.headless();
     let is_subagent = hook["agent_id"].is_string();
-    let call = || (text(&hook["tool_name"]).to_owned(), hook["tool_input"]["command"].clone());
+    let call = || {
+        (
+            text(&hook["tool_name"]).to_owned(),
+            hook["tool_input"]["command"].clone(),
+        )
+    };
     match text(&hook["hook_event_name"]) {
         // Nobody is there to ask, but a hook or a reviewing model may still allow it.
         "PermissionRequest" if headless => codex.unanswered.push(call()),
@@ -52,9 +64,13 @@ pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
         "PermissionRequest" => step.actions.set_activity(Activity::Waiting),
         "PostToolUse" if !step.turn_has_ended() => step.actions.set_activity(Activity::Working),
         _ if is_subagent => {}
-        "SessionStart" if matches!(text(&hook["source"]), "clear" | "compact") => step.actions.want_briefing(),
+        "SessionStart" if matches!(text(&hook["source"]), "clear" | "compact") => {
+            step.actions.want_briefing()
+        }
         // `/new` also counts as a start-up.
-        "SessionStart" if !headless && step.conversation().is_some() => step.actions.want_briefing(),
+        "SessionStart" if !headless && step.conversation().is_some() => {
+            step.actions.want_briefing()
+        }
         "SessionStart" => Codex::brief(step, &step.request.briefing()),
         "UserPromptSubmit" => {
             step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());

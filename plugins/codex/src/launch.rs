@@ -8,7 +8,11 @@ use crate::config::{self, Config};
 use crate::hooks;
 
 const SANDBOX_FLAG: [&str; 2] = ["-s", "--sandbox"];
-const SANDBOX_SWITCHES: [&str; 3] = ["--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo"];
+const SANDBOX_SWITCHES: [&str; 3] = [
+    "--approve-for-me",
+    "--dangerously-bypass-approvals-and-sandbox",
+    "--yolo",
+];
 
 /// Codex gives an MCP server `HOME`, `PATH` and little else unless variables are named.
 const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_RUN CTASK_TASK CTASK_MODE CTASK_WORKSPACE CTASK_CATEGORY CTASK_TYPE \
@@ -18,14 +22,23 @@ pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<Stri
     let mut command = step.request.command();
     let users_operands = args::take_operands(&mut command);
     let mut users_flags = command.split_off(1);
-    let users_exec = users_flags.first().is_some_and(|word| matches!(word.as_str(), "exec" | "e"));
+    let users_exec = users_flags
+        .first()
+        .is_some_and(|word| matches!(word.as_str(), "exec" | "e"));
     if users_exec {
         users_flags.remove(0);
     }
     let headless = step.request.headless();
 
     // The shared daemon would keep the environment of the first session that used it.
-    command.push(if headless || users_exec { "exec" } else { "--no-daemon" }.into());
+    command.push(
+        if headless || users_exec {
+            "exec"
+        } else {
+            "--no-daemon"
+        }
+        .into(),
+    );
     command.extend(context_flags(step, config)?);
     command.extend(access_flags(step, config));
     command.extend(sandbox_flag(launch.mode, &mut users_flags));
@@ -35,7 +48,12 @@ pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<Stri
         args::drop_switch(&mut command, &switches);
         command.extend(switches.map(String::from));
     }
-    command.extend(launch.resume.iter().flat_map(|id| ["resume".into(), id.clone()]));
+    command.extend(
+        launch
+            .resume
+            .iter()
+            .flat_map(|id| ["resume".into(), id.clone()]),
+    );
     match &launch.prompt {
         _ if headless => command.push("-".into()),
         Some(prompt) => command.extend(["--".into(), prompt.clone()]),
@@ -52,7 +70,10 @@ fn context_flags(step: &Step, config: &Config) -> Result<Vec<String>> {
         .warn("Codex's hooks are turned off, so there is no live state, and no handoff in a resumed conversation");
     let background = step.background(&step.request.instructions(), &step.request.briefing());
     let instructions = format!("{}\n\n{background}", config.developer_instructions());
-    Ok(vec![config::flag("developer_instructions", &instructions.trim().into())])
+    Ok(vec![config::flag(
+        "developer_instructions",
+        &instructions.trim().into(),
+    )])
 }
 
 fn access_flags(step: &Step, config: &Config) -> Vec<String> {
@@ -60,7 +81,10 @@ fn access_flags(step: &Step, config: &Config) -> Vec<String> {
     // Not `--add-dir`, with which Codex refuses to start if its sandbox turns out to be read-only.
     if let Some(workspace) = workspace::above_launch_dir(step.context) {
         let roots = [config.writable_roots(), vec![&workspace]].concat();
-        flags.push(config::flag("sandbox_workspace_write.writable_roots", &roots.into()));
+        flags.push(config::flag(
+            "sandbox_workspace_write.writable_roots",
+            &roots.into(),
+        ));
     }
     if let Some(server) = step.request.mcp_command() {
         let server = json!({
@@ -85,7 +109,10 @@ fn sandbox_flag(mode: Option<Mode>, users_flags: &mut Vec<String>) -> Option<Str
             args::drop_switch(users_flags, &SANDBOX_SWITCHES);
             Some("--sandbox=read-only".into())
         }
-        Mode::Edit if args::has_flag(users_flags, &SANDBOX_FLAG) || args::has_flag(users_flags, &SANDBOX_SWITCHES) => {
+        Mode::Edit
+            if args::has_flag(users_flags, &SANDBOX_FLAG)
+                || args::has_flag(users_flags, &SANDBOX_SWITCHES) =>
+        {
             None
         }
         Mode::Edit => Some("--sandbox=workspace-write".into()),

@@ -38,7 +38,11 @@ impl Client for Codex {
     const NAME: &str = "Codex";
 
     fn obstacle(step: &Step) -> Option<String> {
-        if step.request.headless() { None } else { config::Config::read(step).trust_dialog(step.context) }
+        if step.request.headless() {
+            None
+        } else {
+            config::Config::read(step).trust_dialog(step.context)
+        }
     }
 
     fn why_silent(step: &Step) -> Option<&'static str> {
@@ -47,7 +51,10 @@ impl Client for Codex {
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
         let config = config::Config::read(step);
-        *self = Self { awaits_hooks: config.has_hooks(), ..Self::default() };
+        *self = Self {
+            awaits_hooks: config.has_hooks(),
+            ..Self::default()
+        };
         launch::command(step, launch, &config)
     }
 
@@ -57,7 +64,10 @@ impl Client for Codex {
     }
 
     fn brief(step: &Step, briefing: &str) {
-        step.reply_with_context("SessionStart", &step.background(&step.request.instructions(), briefing));
+        step.reply_with_context(
+            "SessionStart",
+            &step.background(&step.request.instructions(), briefing),
+        );
     }
 
     fn output(&mut self, step: &mut Step, record: &Value) {
@@ -70,7 +80,9 @@ impl Client for Codex {
 
     // No hook fires before the first message, so silence never proves that there was no conversation.
     fn exit(&mut self, step: &mut Step, _code: &str) {
-        self.unanswered.iter().for_each(|(tool, _)| step.actions.denied(tool));
+        self.unanswered
+            .iter()
+            .for_each(|(tool, _)| step.actions.denied(tool));
         if self.awaits_hooks && step.turn_has_ended() {
             step.actions.warn("Codex did not run ctask's hooks, so it had neither the instructions nor the handoff");
         }

@@ -7,7 +7,12 @@ use serde_json::Value;
 use crate::Codex;
 
 /// A transcript line with none of these is skipped without being parsed.
-const MARKS: [&str; 4] = [r#""UserMessage""#, r#""AgentMessage""#, r#""task_add""#, r#""update_plan""#];
+const MARKS: [&str; 4] = [
+    r#""UserMessage""#,
+    r#""AgentMessage""#,
+    r#""task_add""#,
+    r#""update_plan""#,
+];
 
 pub fn read_output(codex: &mut Codex, step: &mut Step, record: &Value) {
     match text(&record["type"]) {
@@ -31,7 +36,8 @@ pub fn read_transcript(step: &Step, line: &str) {
         // Unlike the raw messages, these items leave out the context that Codex adds in the user's name.
         "item_completed" => read_item(step, &payload["item"]),
         "function_call" if payload["name"] == "update_plan" => {
-            let arguments: Value = serde_json::from_str(text(&payload["arguments"])).unwrap_or_default();
+            let arguments: Value =
+                serde_json::from_str(text(&payload["arguments"])).unwrap_or_default();
             step.set_todos(&arguments["plan"], "step");
         }
         _ => {}

@@ -10,8 +10,13 @@ const CONFIG: &str = "~/.codex/config.toml";
 #[test]
 fn a_plan_overrides_the_users_sandbox_and_an_edit_does_not() {
     let sandboxes = |mode| {
-        let command = Session::headless(&["codex", "exec", "--sandbox=danger-full-access"], mode).launch().command;
-        command.into_iter().filter(|arg| arg.starts_with("--sandbox") || arg == "exec").collect::<Vec<_>>()
+        let command = Session::headless(&["codex", "exec", "--sandbox=danger-full-access"], mode)
+            .launch()
+            .command;
+        command
+            .into_iter()
+            .filter(|arg| arg.starts_with("--sandbox") || arg == "exec")
+            .collect::<Vec<_>>()
     };
     assert_eq!(sandboxes("plan"), ["exec", "--sandbox=read-only"]);
     assert_eq!(sandboxes("edit"), ["exec", "--sandbox=danger-full-access"]);
@@ -20,11 +25,12 @@ fn a_plan_overrides_the_users_sandbox_and_an_edit_does_not() {
 #[test]
 fn the_workspace_joins_the_users_writable_roots() {
     let mut session = Session::interactive(&["codex"]);
-    session.context =
-        Context::new().into_project().with_file(CONFIG, "[sandbox_workspace_write]\nwritable_roots = ['/a']");
-    assert!(
-        session.launch().has_arg(r#"--config=sandbox_workspace_write.writable_roots=["/a", "/workspaces/example"]"#)
-    );
+    session.context = Context::new()
+        .into_project()
+        .with_file(CONFIG, "[sandbox_workspace_write]\nwritable_roots = ['/a']");
+    assert!(session.launch().has_arg(
+        r#"--config=sandbox_workspace_write.writable_roots=["/a", "/workspaces/example"]"#
+    ));
 }
 
 #[test]
@@ -50,10 +56,16 @@ fn the_mcp_server_is_registered_and_allowed() {
     let mut session = Session::interactive(&["codex"]);
     session.request.mcp_command = Some(vec!["/my \"bin\"/ctask".into(), "mcp".into()]);
     let command = session.launch().command;
-    let flag = command.iter().find_map(|arg| arg.strip_prefix("--config=mcp_servers.")).unwrap();
+    let flag = command
+        .iter()
+        .find_map(|arg| arg.strip_prefix("--config=mcp_servers."))
+        .unwrap();
     let server = toml_span::parse(flag).unwrap();
     let get = |pointer| server.pointer(pointer).unwrap().as_str().unwrap();
-    assert_eq!([get("/ctask/command"), get("/ctask/args/0")], ["/my \"bin\"/ctask", "mcp"]);
+    assert_eq!(
+        [get("/ctask/command"), get("/ctask/args/0")],
+        ["/my \"bin\"/ctask", "mcp"]
+    );
     assert_eq!(get("/ctask/default_tools_approval_mode"), "approve");
 }
 
@@ -62,8 +74,14 @@ fn only_an_undecided_repository_would_stall() {
     let mut session = Session::interactive(&["codex"]);
     assert_eq!(session.send("preflight", ""), []);
     session.context = Context::new().into_project().with_file(".git/HEAD", "");
-    assert!(matches!(session.send("preflight", "")[..], [Action::Unsupported(_)]));
-    session.context = session.context.with_file(CONFIG, "[projects.'/workspaces/example']\ntrust_level = 'trusted'");
+    assert!(matches!(
+        session.send("preflight", "")[..],
+        [Action::Unsupported(_)]
+    ));
+    session.context = session.context.with_file(
+        CONFIG,
+        "[projects.'/workspaces/example']\ntrust_level = 'trusted'",
+    );
     assert_eq!(session.send("preflight", ""), []);
 }
 
@@ -72,14 +90,27 @@ fn a_request_is_denied_unless_the_tool_then_runs() {
     let hook = |event, tool| json!({"hook_event_name": event, "tool_name": tool, "tool_input": {"command": "x"}});
     let mut session = Session::headless(&["codex"], "edit");
     let asked = "PermissionRequest";
-    session.play("hook", &[hook(asked, "Bash"), hook(asked, "apply_patch"), hook("PostToolUse", "Bash")]);
-    assert!(matches!(&session.send("exit", "0")[..], [Action::Denied(tool), Action::Fail(_)] if tool == "apply_patch"));
+    session.play(
+        "hook",
+        &[
+            hook(asked, "Bash"),
+            hook(asked, "apply_patch"),
+            hook("PostToolUse", "Bash"),
+        ],
+    );
+    assert!(
+        matches!(&session.send("exit", "0")[..], [Action::Denied(tool), Action::Fail(_)] if tool == "apply_patch")
+    );
 }
 
 #[test]
 fn a_subagent_can_wait_but_cannot_ask() {
-    let hooks = ["UserPromptSubmit", "PermissionRequest"].map(|name| json!({"hook_event_name": name, "agent_id": "a"}));
-    assert_eq!(Session::interactive(&["codex"]).play("hook", &hooks), [Action::SetActivity(Activity::Waiting)]);
+    let hooks = ["UserPromptSubmit", "PermissionRequest"]
+        .map(|name| json!({"hook_event_name": name, "agent_id": "a"}));
+    assert_eq!(
+        Session::interactive(&["codex"]).play("hook", &hooks),
+        [Action::SetActivity(Activity::Waiting)]
+    );
 }
 
 #[test]
@@ -88,13 +119,18 @@ fn only_tasks_that_were_added_count() {
         let item = json!({"type": "McpToolCall", "tool": "task_add", "status": status, "arguments": {"text": "A\nB"}});
         json!({"payload": {"type": "item_completed", "item": item}})
     });
-    assert_eq!(Session::interactive(&["codex"]).play("transcript", &calls), [Action::TaskAdded("A".into())]);
+    assert_eq!(
+        Session::interactive(&["codex"]).play("transcript", &calls),
+        [Action::TaskAdded("A".into())]
+    );
 }
 
 #[test]
 fn a_terminal_without_hooks_would_stall() {
-    for (mut session, obstacles) in [(Session::interactive(&["codex"]), 1), (Session::headless(&["codex"], "edit"), 0)]
-    {
+    for (mut session, obstacles) in [
+        (Session::interactive(&["codex"]), 1),
+        (Session::headless(&["codex"], "edit"), 0),
+    ] {
         session.context = Context::new().with_file(CONFIG, "features.hooks = false");
         assert_eq!(session.send("preflight", "").len(), obstacles);
     }

@@ -19,7 +19,8 @@ fn pre_launch(context: &Context, plan: &LaunchPlan) -> Result<(), String> {
             if let Key::Variable { category, name } = Key::parse(key)
                 && category.map(str::to_lowercase) == scope
             {
-                let value = value(context, key, name).map_err(|fault| format!("{fault}; {MEND}"))?;
+                let value =
+                    value(context, key, name).map_err(|fault| format!("{fault}; {MEND}"))?;
                 plan.set_env(name, &value);
             }
         }
@@ -48,7 +49,10 @@ fn check(context: &Context, checks: &Checks) {
 fn value(context: &Context, key: &str, name: &str) -> Result<String, String> {
     let value = context.setting(key).unwrap_or_default();
     if name.is_empty() || name.contains(['=', '\0']) {
-        Err(format!("the name of {} is empty, or has `=` or a NUL character in it", key::shown(key)))
+        Err(format!(
+            "the name of {} is empty, or has `=` or a NUL character in it",
+            key::shown(key)
+        ))
     } else if value.contains('\0') {
         Err(format!("the value of {key} has a NUL character in it"))
     } else {

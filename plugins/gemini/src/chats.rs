@@ -21,12 +21,18 @@ pub struct Chats {
 impl Chats {
     pub fn find(home: &Home) -> Self {
         let registry = read_json(home.context, &format!("{}/projects.json", home.dir));
-        let project = registry["projects"][&*workspace::launch_path(home.context).to_string_lossy()].as_str();
-        let Some(project) = project else { return Self::default() };
+        let project =
+            registry["projects"][&*workspace::launch_path(home.context).to_string_lossy()].as_str();
+        let Some(project) = project else {
+            return Self::default();
+        };
         let dir = format!("{}/tmp/{project}/chats", home.dir);
         let mut names = home.context.list_dir(&dir).unwrap_or_default();
         names.retain(|name| name.ends_with(".jsonl"));
-        Self { dir: Some(dir), names }
+        Self {
+            dir: Some(dir),
+            names,
+        }
     }
 
     /// Names the conversations that have been held since the directory had only the `earlier` transcripts.
@@ -43,12 +49,19 @@ impl Chats {
         }
         // An earlier conversation could have been reopened from inside Gemini CLI.
         let mut is_silent = earlier.is_empty();
-        for path in self.names.iter().filter(|name| !earlier.contains(name)).map(|name| format!("{dir}/{name}")) {
+        for path in self
+            .names
+            .iter()
+            .filter(|name| !earlier.contains(name))
+            .map(|name| format!("{dir}/{name}"))
+        {
             let Some(lines) = workspace::read_text(step.context, &path) else {
                 is_silent = false;
                 continue;
             };
-            let mut records = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap_or_default());
+            let mut records = lines
+                .lines()
+                .map(|line| serde_json::from_str::<Value>(line).unwrap_or_default());
             let header = records.next().unwrap_or_default();
             if records.any(|record| transcript::typed_text(&record).is_some()) {
                 step.enter(text(&header["sessionId"]), Some(&path));

@@ -23,9 +23,13 @@ pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
             step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());
             step.start_turn(text(&hook["prompt"]));
         }
-        "Notification" if hook["notification_type"] == "ToolPermission" => step.actions.set_activity(Activity::Waiting),
+        "Notification" if hook["notification_type"] == "ToolPermission" => {
+            step.actions.set_activity(Activity::Waiting)
+        }
         "AfterTool" => step.actions.set_activity(Activity::Working),
-        "AfterAgent" if hook["prompt_response"] == NO_RESPONSE => step.fail("the turn ended without an answer"),
+        "AfterAgent" if hook["prompt_response"] == NO_RESPONSE => {
+            step.fail("the turn ended without an answer")
+        }
         "AfterAgent" => step.succeed(text(&hook["prompt_response"])),
         _ => {}
     }
@@ -37,10 +41,16 @@ pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
         "message" if record["role"] == "assistant" => gemini.report += text(&record["content"]),
         "tool_use" => {
             gemini.report.clear();
-            gemini.open_calls.push((text(&record["tool_id"]).into(), text(&record["tool_name"]).into()));
+            gemini.open_calls.push((
+                text(&record["tool_id"]).into(),
+                text(&record["tool_name"]).into(),
+            ));
         }
         "tool_result" => {
-            for (_, tool) in gemini.open_calls.extract_if(.., |(id, _)| record["tool_id"] == *id) {
+            for (_, tool) in gemini
+                .open_calls
+                .extract_if(.., |(id, _)| record["tool_id"] == *id)
+            {
                 if is_denial(&tool, text(&record["error"]["type"])) {
                     step.actions.denied(&tool);
                 }
@@ -49,7 +59,9 @@ pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
         // The result that follows these, such as a turn limit, can still claim success.
         "error" if record["severity"] == "error" => step.fail(text(&record["message"])),
         "result" if record["error"].is_object() => step.fail(text(&record["error"]["message"])),
-        "result" if record["status"] == "success" && !step.turn_has_ended() => step.succeed(&gemini.report),
+        "result" if record["status"] == "success" && !step.turn_has_ended() => {
+            step.succeed(&gemini.report)
+        }
         _ => {}
     }
 }
@@ -59,7 +71,10 @@ fn is_denial(tool: &str, error: &str) -> bool {
         // Being kept in its mode costs the model nothing.
         "policy_violation" => !tool.ends_with("_plan_mode"),
         // A tool that always needs permission is not even offered to a headless model. Other names are its own mistakes.
-        "tool_not_registered" => matches!(tool, "run_shell_command" | "write_file" | "replace" | "web_fetch"),
+        "tool_not_registered" => matches!(
+            tool,
+            "run_shell_command" | "write_file" | "replace" | "web_fetch"
+        ),
         _ => false,
     }
 }

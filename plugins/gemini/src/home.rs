@@ -17,9 +17,16 @@ pub struct Home<'a> {
 impl<'a> Home<'a> {
     pub fn new(context: &'a Context) -> Self {
         let names = ["GEMINI_CLI_HOME", "HOME", "USERPROFILE"];
-        let parent = names.into_iter().find_map(|name| workspace::variable(context, name)).unwrap_or("~".into());
+        let parent = names
+            .into_iter()
+            .find_map(|name| workspace::variable(context, name))
+            .unwrap_or("~".into());
         let dir = format!("{parent}/.gemini");
-        Self { context, settings: read_json(context, &format!("{dir}/settings.json")), dir }
+        Self {
+            context,
+            settings: read_json(context, &format!("{dir}/settings.json")),
+            dir,
+        }
     }
 
     pub fn has_hooks(&self) -> bool {
@@ -27,7 +34,9 @@ impl<'a> Home<'a> {
     }
 
     pub fn has_hook(&self, event: &str) -> bool {
-        let mut hooks = items(&self.settings["hooks"][event]).iter().flat_map(|group| items(&group["hooks"]));
+        let mut hooks = items(&self.settings["hooks"][event])
+            .iter()
+            .flat_map(|group| items(&group["hooks"]));
         self.settings["hooksConfig"]["enabled"] != false
             && hooks.any(|hook| text(&hook["command"]).contains(HOOK_VARIABLE))
     }
@@ -35,12 +44,18 @@ impl<'a> Home<'a> {
     /// The name of the files from which Gemini CLI takes instructions.
     pub fn context_file_name(&self) -> &str {
         let setting = &self.settings["context"]["fileName"];
-        let mut names = std::iter::once(setting).chain(items(setting)).filter_map(Value::as_str);
-        names.find(|name| !name.is_empty() && !name.contains(['/', '\\'])).unwrap_or("GEMINI.md")
+        let mut names = std::iter::once(setting)
+            .chain(items(setting))
+            .filter_map(Value::as_str);
+        names
+            .find(|name| !name.is_empty() && !name.contains(['/', '\\']))
+            .unwrap_or("GEMINI.md")
     }
 }
 
 /// Null if the file is missing or broken, which Gemini CLI reports better than we could.
 pub fn read_json(context: &Context, path: &str) -> Value {
-    workspace::read_text(context, path).and_then(|source| json::parse_settings(&source).ok()).unwrap_or_default()
+    workspace::read_text(context, path)
+        .and_then(|source| json::parse_settings(&source).ok())
+        .unwrap_or_default()
 }

@@ -8,9 +8,9 @@ use ctask_plugin::Result;
 use crate::home::{HOOK_VARIABLE, Home};
 use crate::{NO_HOOKS, policy, trust};
 
-const NO_SERVER: &str = "Gemini CLI has ctask's tools only after `gemini mcp add --scope user ctask ctask mcp`";
-const PROMPT_ON_RESUME: &str =
-    "Gemini CLI would send the prompt before it has reopened the conversation; drop --prompt, or add --headless";
+const NO_SERVER: &str =
+    "Gemini CLI has ctask's tools only after `gemini mcp add --scope user ctask ctask mcp`";
+const PROMPT_ON_RESUME: &str = "Gemini CLI would send the prompt before it has reopened the conversation; drop --prompt, or add --headless";
 const YOLO: [&str; 2] = ["-y", "--yolo"];
 
 pub fn command(step: &Step, launch: &Launch, home: &Home) -> Result<Vec<String>> {
@@ -18,10 +18,16 @@ pub fn command(step: &Step, launch: &Launch, home: &Home) -> Result<Vec<String>>
     let users_operands = args::take_operands(&mut command);
     connect(step, home)?;
 
-    let included: Vec<_> =
-        write_context(step, home).into_iter().chain(workspace::above_launch_dir(step.context)).collect();
+    let included: Vec<_> = write_context(step, home)
+        .into_iter()
+        .chain(workspace::above_launch_dir(step.context))
+        .collect();
     trust::cover_included(step, home, &included);
-    command.extend(included.iter().map(|dir| format!("--include-directories={dir}")));
+    command.extend(
+        included
+            .iter()
+            .map(|dir| format!("--include-directories={dir}")),
+    );
     command.extend(policy::flags(step, home, &command));
     set_mode(&mut command, launch.mode);
     if let Some(id) = &launch.resume {
@@ -51,7 +57,10 @@ fn connect(step: &Step, home: &Home) -> Result {
         step.actions.set_env(HOOK_VARIABLE, "true");
         return Ok(());
     }
-    step.actions.set_env(HOOK_VARIABLE, &args::shell_command(&step.request.hook_command())?);
+    step.actions.set_env(
+        HOOK_VARIABLE,
+        &args::shell_command(&step.request.hook_command())?,
+    );
     if home.has_hooks() {
         step.actions.expect_hooks();
     } else {
@@ -63,8 +72,19 @@ fn connect(step: &Step, home: &Home) -> Result {
 /// Returns the directory to include so that Gemini CLI reads the instructions and the briefing.
 fn write_context(step: &Step, home: &Home) -> Option<String> {
     let name = home.context_file_name();
-    step.actions.write_private(name, &step.background(&step.request.instructions(), &fenced(&step.request.briefing())));
-    Some(Path::new(&step.request.private_path(name)).parent()?.to_string_lossy().into())
+    step.actions.write_private(
+        name,
+        &step.background(
+            &step.request.instructions(),
+            &fenced(&step.request.briefing()),
+        ),
+    );
+    Some(
+        Path::new(&step.request.private_path(name))
+            .parent()?
+            .to_string_lossy()
+            .into(),
+    )
 }
 
 /// Outside code, Gemini CLI takes `@word` in a context file for an import and replaces it.
@@ -72,7 +92,11 @@ fn fenced(briefing: &str) -> String {
     if !briefing.contains('@') {
         return briefing.into();
     }
-    let longest_run = briefing.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest_run = briefing
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}\n{briefing}\n{fence}")
 }
@@ -85,7 +109,10 @@ fn set_mode(command: &mut Vec<String>, mode: Option<Mode>) {
             args::drop_switch(command, &YOLO);
             command.push("--approval-mode=plan".into());
         }
-        Some(Mode::Edit) if !args::has_flag(command, &["--approval-mode"]) && !args::has_flag(command, &YOLO) => {
+        Some(Mode::Edit)
+            if !args::has_flag(command, &["--approval-mode"])
+                && !args::has_flag(command, &YOLO) =>
+        {
             command.push("--approval-mode=auto_edit".into());
         }
         _ => {}

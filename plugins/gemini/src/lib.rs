@@ -38,7 +38,8 @@ ctask_plugin::plugin!(agent, check;
     read_path("$GEMINI_CLI_HOME/.gemini/trustedFolders.json"),
 );
 
-const NO_HOOKS: &str = "Gemini CLI shows no live state until its settings have ctask's hooks; see docs/agents.md";
+const NO_HOOKS: &str =
+    "Gemini CLI shows no live state until its settings have ctask's hooks; see docs/agents.md";
 const UNTRUSTED_EXIT_CODE: &str = "55";
 
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
@@ -84,7 +85,10 @@ impl Client for Gemini {
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
         let home = Home::new(step.context);
-        *self = Self { earlier_chats: chats::Chats::find(&home).names, ..Self::default() };
+        *self = Self {
+            earlier_chats: chats::Chats::find(&home).names,
+            ..Self::default()
+        };
         launch::command(step, launch, &home)
     }
 

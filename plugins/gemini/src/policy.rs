@@ -23,7 +23,13 @@ pub fn flags(step: &Step, home: &Home, users_command: &[String]) -> Vec<String> 
     if rules.is_empty() {
         return Vec::new();
     }
-    step.actions.write_private(FILE, &rules.iter().map(|rule| format!("[[rule]]\n{rule}\n")).collect::<String>());
+    step.actions.write_private(
+        FILE,
+        &rules
+            .iter()
+            .map(|rule| format!("[[rule]]\n{rule}\n"))
+            .collect::<String>(),
+    );
 
     // The flag replaces the places from which the user's own policies would be read.
     let mut paths = match items(&home.settings["policyPaths"]) {
@@ -32,7 +38,10 @@ pub fn flags(step: &Step, home: &Home, users_command: &[String]) -> Vec<String> 
         configured => configured.iter().map(|path| text(path).into()).collect(),
     };
     paths.push(step.request.private_path(FILE));
-    paths.iter().map(|path| format!("--policy={path}")).collect()
+    paths
+        .iter()
+        .map(|path| format!("--policy={path}"))
+        .collect()
 }
 
 fn rules(step: &Step) -> Vec<String> {
@@ -44,7 +53,9 @@ fn rules(step: &Step) -> Vec<String> {
     if !commands.is_empty() {
         let modes = json!(["default", "autoEdit"]);
         let prefixes = json!(commands);
-        rules.push(format!("toolName = \"run_shell_command\"\ncommandPrefix = {prefixes}\nmodes = {modes}\n{ALLOW}"));
+        rules.push(format!(
+            "toolName = \"run_shell_command\"\ncommandPrefix = {prefixes}\nmodes = {modes}\n{ALLOW}"
+        ));
     }
     if step.request.mcp_command().is_some() {
         rules.push(format!("toolName = \"*\"\nmcpName = \"ctask\"\n{ALLOW}"));

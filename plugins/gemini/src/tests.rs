@@ -8,7 +8,9 @@ type Session = adapter_kit::testing::Session<Gemini>;
 const RULES_VARIABLE: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
 
 fn with_file(mut session: Session, name: &str, contents: &Value) -> Session {
-    session.context = session.context.with_file(&format!("~/.gemini/{name}"), contents.to_string());
+    session.context = session
+        .context
+        .with_file(&format!("~/.gemini/{name}"), contents.to_string());
     session
 }
 
@@ -18,10 +20,21 @@ fn the_longest_trust_rule_decides() {
         (json!({}), false),
         (json!({"/workspaces/ex": "TRUST_FOLDER"}), false),
         (json!({"/workspaces/other": "TRUST_PARENT"}), true),
-        (json!({"/workspaces/example": "DO_NOT_TRUST", "/workspaces": "TRUST_FOLDER"}), false),
+        (
+            json!({"/workspaces/example": "DO_NOT_TRUST", "/workspaces": "TRUST_FOLDER"}),
+            false,
+        ),
     ] {
-        let mut session = with_file(Session::headless(&["gemini"], "edit"), "trustedFolders.json", &rules);
-        assert_eq!(session.send("preflight", "").is_empty(), is_trusted, "{rules}");
+        let mut session = with_file(
+            Session::headless(&["gemini"], "edit"),
+            "trustedFolders.json",
+            &rules,
+        );
+        assert_eq!(
+            session.send("preflight", "").is_empty(),
+            is_trusted,
+            "{rules}"
+        );
     }
 }
 
@@ -42,20 +55,46 @@ fn only_the_user_trusts_the_launch_directory() {
 #[test]
 fn the_users_policies_are_still_loaded() {
     let policies = |command: &[&str], settings| {
-        let launched = with_file(Session::headless(command, "edit"), "settings.json", &settings).launch();
-        launched.command.iter().filter_map(|arg| arg.strip_prefix("--policy=")).collect::<Vec<_>>().join(" ")
+        let launched = with_file(
+            Session::headless(command, "edit"),
+            "settings.json",
+            &settings,
+        )
+        .launch();
+        launched
+            .command
+            .iter()
+            .filter_map(|arg| arg.strip_prefix("--policy="))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    assert_eq!(policies(&["gemini"], json!({})), "~/.gemini/policies /private/policy.toml");
-    assert_eq!(policies(&["gemini"], json!({"policyPaths": ["/a"]})), "/a /private/policy.toml");
-    assert_eq!(policies(&["gemini", "--policy=/b"], json!({"policyPaths": ["/a"]})), "/b /private/policy.toml");
+    assert_eq!(
+        policies(&["gemini"], json!({})),
+        "~/.gemini/policies /private/policy.toml"
+    );
+    assert_eq!(
+        policies(&["gemini"], json!({"policyPaths": ["/a"]})),
+        "/a /private/policy.toml"
+    );
+    assert_eq!(
+        policies(&["gemini", "--policy=/b"], json!({"policyPaths": ["/a"]})),
+        "/b /private/policy.toml"
+    );
 }
 
 #[test]
 fn the_context_file_has_the_users_name_for_it_and_no_stray_imports() {
     let settings = json!({"context": {"fileName": ["AGENTS.md", "X.md"]}});
-    let mut session = with_file(Session::interactive(&["gemini"]), "settings.json", &settings);
+    let mut session = with_file(
+        Session::interactive(&["gemini"]),
+        "settings.json",
+        &settings,
+    );
     session.request.briefing = "Ask @sam about ```".into();
-    assert_eq!(session.launch().text("AGENTS.md"), Some("````\nAsk @sam about ```\n````"));
+    assert_eq!(
+        session.launch().text("AGENTS.md"),
+        Some("````\nAsk @sam about ```\n````")
+    );
 }
 
 #[test]
@@ -63,9 +102,19 @@ fn the_mcp_server_is_allowed_and_its_absence_reported() {
     let mut session = Session::headless(&["gemini"], "edit");
     session.request.mcp_command = Some(vec!["ctask".into(), "mcp".into()]);
     let launched = session.launch();
-    assert!(launched.text("policy.toml").unwrap().contains("mcpName = \"ctask\"\ndecision = \"allow\""));
+    assert!(
+        launched
+            .text("policy.toml")
+            .unwrap()
+            .contains("mcpName = \"ctask\"\ndecision = \"allow\"")
+    );
     assert_eq!(launched.warnings.len(), 1);
-    let launched = with_file(session, "settings.json", &json!({"mcpServers": {"ctask": {}}})).launch();
+    let launched = with_file(
+        session,
+        "settings.json",
+        &json!({"mcpServers": {"ctask": {}}}),
+    )
+    .launch();
     assert!(launched.warnings.is_empty());
 }
 
@@ -74,14 +123,29 @@ fn without_hooks_a_conversation_is_found_by_its_transcript() {
     let exit_after = |typed: &str| {
         let mut session = Session::interactive(&["gemini"]);
         session.launch();
-        let mut session = with_file(session, "projects.json", &json!({"projects": {"/workspaces/example": "p"}}));
-        let lines =
-            format!("{}\n{}", json!({"sessionId": "id"}), json!({"type": "user", "content": [{"text": typed}]}));
-        session.context = session.context.with_file("~/.gemini/tmp/p/chats/1.jsonl", lines);
+        let mut session = with_file(
+            session,
+            "projects.json",
+            &json!({"projects": {"/workspaces/example": "p"}}),
+        );
+        let lines = format!(
+            "{}\n{}",
+            json!({"sessionId": "id"}),
+            json!({"type": "user", "content": [{"text": typed}]})
+        );
+        session.context = session
+            .context
+            .with_file("~/.gemini/tmp/p/chats/1.jsonl", lines);
         session.send("exit", "0")
     };
     assert_eq!(exit_after("<session_context>"), [Action::NoConversation]);
-    assert_eq!(exit_after("hi"), [Action::Conversation("id".into(), Some("~/.gemini/tmp/p/chats/1.jsonl".into()))]);
+    assert_eq!(
+        exit_after("hi"),
+        [Action::Conversation(
+            "id".into(),
+            Some("~/.gemini/tmp/p/chats/1.jsonl".into())
+        )]
+    );
 }
 
 #[test]
@@ -89,14 +153,30 @@ fn a_repeated_message_adds_its_task_once() {
     let call = json!({"id": "1", "name": "mcp_ctask_task_add", "status": "success", "args": {"text": "A"}});
     let message = json!({"type": "gemini", "toolCalls": [call]});
     let actions = Session::interactive(&["gemini"]).play("transcript", &[message.clone(), message]);
-    assert_eq!(actions.iter().filter(|action| **action == Action::TaskAdded("A".into())).count(), 1);
+    assert_eq!(
+        actions
+            .iter()
+            .filter(|action| **action == Action::TaskAdded("A".into()))
+            .count(),
+        1
+    );
 }
 
 #[test]
 fn an_unwatched_terminal_needs_the_hook_that_ends_a_turn() {
     let rules = json!({"/workspaces": "TRUST_FOLDER"});
-    let mut session = with_file(Session::interactive(&["gemini"]), "trustedFolders.json", &rules);
-    assert!(matches!(&session.send("preflight", "")[..], [Action::Unsupported(why)] if why.contains("--headless")));
-    let settings = json!({"hooks": {"AfterAgent": [{"hooks": [{"command": "${CTASK_HOOK:-true}"}]}]}});
-    assert_eq!(with_file(session, "settings.json", &settings).send("preflight", ""), []);
+    let mut session = with_file(
+        Session::interactive(&["gemini"]),
+        "trustedFolders.json",
+        &rules,
+    );
+    assert!(
+        matches!(&session.send("preflight", "")[..], [Action::Unsupported(why)] if why.contains("--headless"))
+    );
+    let settings =
+        json!({"hooks": {"AfterAgent": [{"hooks": [{"command": "${CTASK_HOOK:-true}"}]}]}});
+    assert_eq!(
+        with_file(session, "settings.json", &settings).send("preflight", ""),
+        []
+    );
 }

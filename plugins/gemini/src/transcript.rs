@@ -21,7 +21,10 @@ pub fn read(gemini: &mut Gemini, step: &Step, line: &str) {
         step.asked(&request);
     } else if record["type"] == "gemini" {
         step.actions.reported(&content(&record));
-        for call in items(&record["toolCalls"]).iter().filter(|call| call["status"] == "success") {
+        for call in items(&record["toolCalls"])
+            .iter()
+            .filter(|call| call["status"] == "success")
+        {
             read_call(gemini, step, call);
         }
     }
@@ -30,14 +33,18 @@ pub fn read(gemini: &mut Gemini, step: &Step, line: &str) {
 pub fn typed_text(record: &Value) -> Option<String> {
     let mut typed = content(record);
     typed.truncate(typed.find(HOOK_CONTEXT).unwrap_or(typed.len()));
-    let is_typed = record["type"] == "user" && !typed.is_empty() && !NOT_TYPED.iter().any(|tag| typed.starts_with(tag));
+    let is_typed = record["type"] == "user"
+        && !typed.is_empty()
+        && !NOT_TYPED.iter().any(|tag| typed.starts_with(tag));
     is_typed.then_some(typed)
 }
 
 fn content(message: &Value) -> String {
     // If files were added to a message, this is what the user saw of it.
     let content = message.get("displayContent").unwrap_or(&message["content"]);
-    content.as_str().map_or_else(|| text_of_parts(content), String::from)
+    content
+        .as_str()
+        .map_or_else(|| text_of_parts(content), String::from)
 }
 
 fn read_call(gemini: &mut Gemini, step: &Step, call: &Value) {

@@ -21,7 +21,10 @@ pub fn obstacle(step: &Step) -> Option<String> {
 
 pub fn advice(context: &Context) -> String {
     let dir = workspace::launch_path(context);
-    format!("Gemini CLI does not trust {}; start gemini there, or in a parent, once and trust it", dir.display())
+    format!(
+        "Gemini CLI does not trust {}; start gemini there, or in a parent, once and trust it",
+        dir.display()
+    )
 }
 
 /// Gemini CLI would ask at every start about the directories that ctask includes, so it gets a copy of the user's
@@ -36,28 +39,45 @@ pub fn cover_included(step: &Step, home: &Home, included: &[String]) {
             rules.insert(dir.clone(), "TRUST_FOLDER".into());
         }
     }
-    step.actions.write_private(RULES_FILE, &Value::Object(rules).to_string());
-    step.actions.set_env(RULES_VARIABLE, &step.request.private_path(RULES_FILE));
+    step.actions
+        .write_private(RULES_FILE, &Value::Object(rules).to_string());
+    step.actions
+        .set_env(RULES_VARIABLE, &step.request.private_path(RULES_FILE));
 }
 
 /// `None` if the user has not decided.
 fn launch_dir_trust(step: &Step, home: &Home) -> Option<bool> {
-    let forced = workspace::variable(step.context, "GEMINI_CLI_TRUST_WORKSPACE").and_then(|value| value.parse().ok());
+    let forced = workspace::variable(step.context, "GEMINI_CLI_TRUST_WORKSPACE")
+        .and_then(|value| value.parse().ok());
     let is_waived = args::has_flag(&step.request.command(), &["--skip-trust"])
         || home.settings["security"]["folderTrust"]["enabled"] == false;
-    forced.or(is_waived.then_some(true)).or_else(|| decide(&read_rules(home), &workspace::launch_path(step.context)))
+    forced
+        .or(is_waived.then_some(true))
+        .or_else(|| decide(&read_rules(home), &workspace::launch_path(step.context)))
 }
 
 fn read_rules(home: &Home) -> Map<String, Value> {
-    let file = workspace::variable(home.context, RULES_VARIABLE).unwrap_or(format!("{}/{RULES_FILE}", home.dir));
-    read_json(home.context, &file).as_object().cloned().unwrap_or_default()
+    let file = workspace::variable(home.context, RULES_VARIABLE)
+        .unwrap_or(format!("{}/{RULES_FILE}", home.dir));
+    read_json(home.context, &file)
+        .as_object()
+        .cloned()
+        .unwrap_or_default()
 }
 
 /// The longest rule that covers the directory wins.
 fn decide(rules: &Map<String, Value>, dir: &Path) -> Option<bool> {
     let covers = |(path, level): &(&String, &Value)| {
-        let root = if *level == "TRUST_PARENT" { Path::new(path).parent() } else { Some(Path::new(path)) };
+        let root = if *level == "TRUST_PARENT" {
+            Path::new(path).parent()
+        } else {
+            Some(Path::new(path))
+        };
         root.is_some_and(|root| dir.starts_with(root))
     };
-    rules.iter().filter(covers).max_by_key(|(path, _)| path.len()).map(|(_, level)| level != "DO_NOT_TRUST")
+    rules
+        .iter()
+        .filter(covers)
+        .max_by_key(|(path, _)| path.len())
+        .map(|(_, level)| level != "DO_NOT_TRUST")
 }

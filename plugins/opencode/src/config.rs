@@ -11,7 +11,8 @@ pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 /// The user's own value of the variable, with ours added.
 pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
     let users = workspace::variable(step.context, VARIABLE).unwrap_or("{}".into());
-    let mut config = json::parse_settings(&users).map_err(|error| format!("{VARIABLE}: {error}"))?;
+    let mut config =
+        json::parse_settings(&users).map_err(|error| format!("{VARIABLE}: {error}"))?;
     if !config.is_object() {
         return Err(format!("{VARIABLE} must be a JSON object").into());
     }
@@ -20,8 +21,12 @@ pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
     }
 
     // By its path, so that it is read once if opencode finds it too, which it does unless there is an AGENTS.md.
-    let instructions = (!step.request.instructions().is_empty()).then(|| format!("{}/CLAUDE.md", step.context.path()));
-    let instructions: Vec<_> = instructions.into_iter().chain([step.request.private_path(BRIEFING_FILE)]).collect();
+    let instructions = (!step.request.instructions().is_empty())
+        .then(|| format!("{}/CLAUDE.md", step.context.path()));
+    let instructions: Vec<_> = instructions
+        .into_iter()
+        .chain([step.request.private_path(BRIEFING_FILE)])
+        .collect();
     let mut ours = json!({"instructions": instructions, "permission": permissions(step)});
     if let Some(reporter) = reporter {
         ours["plugin"] = json!([reporter]);
@@ -43,10 +48,19 @@ fn permissions(step: &Step) -> Map<String, Value> {
     let mut rules = Map::new();
     let commands = step.request.allowed_commands();
     if !commands.is_empty() {
-        rules.insert("bash*".into(), commands.iter().map(|command| (format!("{command} *"), "allow")).collect());
+        rules.insert(
+            "bash*".into(),
+            commands
+                .iter()
+                .map(|command| (format!("{command} *"), "allow"))
+                .collect(),
+        );
     }
     if let Some(workspace) = workspace::above_launch_dir(step.context) {
-        rules.insert("external_directory*".into(), json!({format!("{workspace}/*"): "allow"}));
+        rules.insert(
+            "external_directory*".into(),
+            json!({format!("{workspace}/*"): "allow"}),
+        );
     }
     if step.request.mcp_command().is_some() {
         rules.insert("ctask_*".into(), "allow".into());

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// How a tool's error starts when a person, or a rule, refused it.
-const REFUSALS: [&str; 2] = ["The user rejected permission", "The user has specified a rule"];
+const REFUSALS: [&str; 2] = [
+    "The user rejected permission",
+    "The user has specified a rule",
+];
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Turn {
@@ -88,7 +91,11 @@ fn read_call(step: &Step, tool: &str, call: &Value) {
     match (text(&call["status"]), tool) {
         ("completed", "todowrite") => step.set_todos(&call["input"]["todos"], "content"),
         ("completed", "ctask_task_add") => step.task_added(&call["input"]),
-        ("error", _) if REFUSALS.iter().any(|start| text(&call["error"]).starts_with(start)) => {
+        ("error", _)
+            if REFUSALS
+                .iter()
+                .any(|start| text(&call["error"]).starts_with(start)) =>
+        {
             step.actions.denied(tool)
         }
         _ => {}
@@ -96,7 +103,9 @@ fn read_call(step: &Step, tool: &str, call: &Value) {
 }
 
 fn describe(error: &Value) -> String {
-    let message = error["data"]["message"].as_str().unwrap_or(text(&error["name"]));
+    let message = error["data"]["message"]
+        .as_str()
+        .unwrap_or(text(&error["name"]));
     match error["data"]["statusCode"].as_u64() {
         Some(status) => format!("{message} (status {status})"),
         None => message.into(),

@@ -18,7 +18,9 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
             args::take_flag(&mut command, &["--agent"]);
             command.push("--agent=plan".into());
         }
-        Some(Mode::Edit) if !args::has_flag(&command, &["--agent"]) => command.push("--agent=build".into()),
+        Some(Mode::Edit) if !args::has_flag(&command, &["--agent"]) => {
+            command.push("--agent=build".into())
+        }
         _ => {}
     }
     if let Some(id) = &launch.resume {
@@ -27,15 +29,23 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     }
     let users_run = command.get(1).is_some_and(|word| word == "run");
     // opencode ignores `--prompt` when it reopens a conversation, so the reporter sends it.
-    let opening = launch.resume.as_ref().zip(launch.prompt.as_ref()).filter(|_| !users_run).map(|(id, prompt)| {
-        let mut body = json!({"parts": [{"type": "text", "text": prompt}]});
-        if let Some(agent) = args::take_flag(&mut command.clone(), &["--agent"]).pop() {
-            body["agent"] = agent.into();
-        }
-        json!({"path": {"id": id}, "body": body})
-    });
+    let opening = launch
+        .resume
+        .as_ref()
+        .zip(launch.prompt.as_ref())
+        .filter(|_| !users_run)
+        .map(|(id, prompt)| {
+            let mut body = json!({"parts": [{"type": "text", "text": prompt}]});
+            if let Some(agent) = args::take_flag(&mut command.clone(), &["--agent"]).pop() {
+                body["agent"] = agent.into();
+            }
+            json!({"path": {"id": id}, "body": body})
+        });
     let reporter = write_reporter(step, opening.as_ref());
-    step.actions.set_env(config::VARIABLE, &config::generate(step, reporter)?.to_string());
+    step.actions.set_env(
+        config::VARIABLE,
+        &config::generate(step, reporter)?.to_string(),
+    );
 
     if step.request.headless() {
         if !users_run {
@@ -71,12 +81,17 @@ fn write_reporter(step: &Step, opening: Option<&Value>) -> Option<String> {
     if is_pure(step) {
         step.actions.warn("opencode's plugins are turned off, so there is no live state and no record of what is said");
         if opening.is_some() {
-            step.actions.unsupported("without plugins, opencode takes no prompt when it reopens a conversation");
+            step.actions.unsupported(
+                "without plugins, opencode takes no prompt when it reopens a conversation",
+            );
         }
         return None;
     }
     let session = json!({"hookCommand": step.request.hook_command(), "opening": opening});
-    let source = format!("const SESSION = {session};\n{}", include_str!("reporter.js"));
+    let source = format!(
+        "const SESSION = {session};\n{}",
+        include_str!("reporter.js")
+    );
     step.actions.write_private(REPORTER_FILE, &source);
     step.actions.expect_hooks();
     Some(step.request.private_path(REPORTER_FILE))

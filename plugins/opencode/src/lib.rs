@@ -46,7 +46,8 @@ impl Client for Opencode {
     }
 
     fn brief(step: &Step, briefing: &str) {
-        step.actions.write_private(BRIEFING_FILE, &step.background("", briefing));
+        step.actions
+            .write_private(BRIEFING_FILE, &step.background("", briefing));
     }
 
     fn output(&mut self, step: &mut Step, record: &Value) {

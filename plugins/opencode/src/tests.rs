@@ -22,7 +22,10 @@ fn the_users_configuration_is_kept_in_its_order() {
     session.request.allowed_commands = vec!["make".into()];
     let config = config(&mut session);
     assert_eq!(config["plugin"], json!(["mine", "/private/reporter.js"]));
-    assert_eq!(config["permission"].to_string(), r#"{"bash":{"git *":"allow","*":"ask"},"bash*":{"make *":"allow"}}"#);
+    assert_eq!(
+        config["permission"].to_string(),
+        r#"{"bash":{"git *":"allow","*":"ask"},"bash*":{"make *":"allow"}}"#
+    );
 }
 
 #[test]
@@ -32,7 +35,10 @@ fn the_mcp_server_is_allowed_although_all_else_asks() {
     session.request.mcp_command = Some(vec!["ctask".into(), "mcp".into()]);
     let config = config(&mut session);
     assert_eq!(config["mcp"]["ctask"]["command"], json!(["ctask", "mcp"]));
-    assert_eq!(config["permission"].to_string(), r#"{"*":"ask","ctask_*":"allow"}"#);
+    assert_eq!(
+        config["permission"].to_string(),
+        r#"{"*":"ask","ctask_*":"allow"}"#
+    );
 }
 
 #[test]
@@ -48,9 +54,20 @@ fn silence_means_no_conversation_only_if_the_reporter_loaded() {
 #[test]
 fn a_second_conversation_renews_the_briefing() {
     let mut session = Session::interactive(&["opencode"]);
-    assert!(!session.play("hook", &[asked("one"), asked("one")]).contains(&Action::WantBriefing));
-    assert!(session.play("hook", &[asked("two")]).contains(&Action::WantBriefing));
-    assert_eq!(session.send("briefing", "News"), [Action::WritePrivate("briefing.md".into(), "News".into())]);
+    assert!(
+        !session
+            .play("hook", &[asked("one"), asked("one")])
+            .contains(&Action::WantBriefing)
+    );
+    assert!(
+        session
+            .play("hook", &[asked("two")])
+            .contains(&Action::WantBriefing)
+    );
+    assert_eq!(
+        session.send("briefing", "News"),
+        [Action::WritePrivate("briefing.md".into(), "News".into())]
+    );
 }
 
 #[test]
@@ -58,17 +75,35 @@ fn a_turn_that_is_cut_off_fails_once() {
     let mut session = Session::interactive(&["opencode"]);
     session.play(
         "hook",
-        &[asked("one"), json!({"type": "part", "part": {"type": "step-finish", "reason": "tool-calls"}})],
+        &[
+            asked("one"),
+            json!({"type": "part", "part": {"type": "step-finish", "reason": "tool-calls"}}),
+        ],
     );
-    let actions = session.play("hook", &[json!({"type": "session.idle"}), json!({"type": "session.idle"})]);
-    assert!(matches!(actions[..], [Action::Fail(_), Action::SetActivity(Activity::Idle)]));
+    let actions = session.play(
+        "hook",
+        &[
+            json!({"type": "session.idle"}),
+            json!({"type": "session.idle"}),
+        ],
+    );
+    assert!(matches!(
+        actions[..],
+        [Action::Fail(_), Action::SetActivity(Activity::Idle)]
+    ));
 }
 
 #[test]
 fn a_status_of_429_is_a_limit() {
     let mut session = Session::headless(&["opencode"], "edit");
-    session.play("output", &[json!({"type": "error", "error": {"data": {"message": "Slow down", "statusCode": 429}}})]);
-    assert_eq!(session.send("exit", "1"), [Action::Limited("Slow down (status 429)".into(), None)]);
+    session.play(
+        "output",
+        &[json!({"type": "error", "error": {"data": {"message": "Slow down", "statusCode": 429}}})],
+    );
+    assert_eq!(
+        session.send("exit", "1"),
+        [Action::Limited("Slow down (status 429)".into(), None)]
+    );
 }
 
 #[test]
@@ -76,12 +111,18 @@ fn only_tasks_that_were_added_count() {
     let calls = ["error", "completed"].map(|status| {
         json!({"part": {"type": "tool", "tool": "ctask_task_add", "state": {"status": status, "input": {"text": "A"}}}})
     });
-    assert_eq!(Session::headless(&["opencode"], "edit").play("output", &calls), [Action::TaskAdded("A".into())]);
+    assert_eq!(
+        Session::headless(&["opencode"], "edit").play("output", &calls),
+        [Action::TaskAdded("A".into())]
+    );
 }
 
 #[test]
 fn a_terminal_without_plugins_would_stall() {
-    assert_eq!(Session::interactive(&["opencode"]).send("preflight", ""), []);
+    assert_eq!(
+        Session::interactive(&["opencode"]).send("preflight", ""),
+        []
+    );
     assert!(matches!(
         Session::interactive(&["opencode", "--pure"]).send("preflight", "")[..],
         [Action::Unsupported(_)]

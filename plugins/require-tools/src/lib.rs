@@ -14,9 +14,14 @@ fn check(context: &Context, checks: &Checks) {
         if context.has_program(&program) {
             checks.ok(&format!("{program} is installed"));
         } else if program.contains(['/', '\\']) {
-            checks.fail(&format!("{program} is a path"), "list the program's name, and put its directory on PATH");
+            checks.fail(
+                &format!("{program} is a path"),
+                "list the program's name, and put its directory on PATH",
+            );
         } else {
-            let fix = format!("install {program}, or remove it from `programs` in [plugins.require-tools]");
+            let fix = format!(
+                "install {program}, or remove it from `programs` in [plugins.require-tools]"
+            );
             checks.fail(&format!("{program} is not on PATH"), &fix);
         }
     }

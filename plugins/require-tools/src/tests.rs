@@ -3,7 +3,12 @@ use ctask_plugin::Context;
 use crate::check;
 
 fn rows(programs: &str) -> Vec<String> {
-    Context::new().with_program("git", "").with_setting("programs", programs).check(check).unwrap().rows()
+    Context::new()
+        .with_program("git", "")
+        .with_setting("programs", programs)
+        .check(check)
+        .unwrap()
+        .rows()
 }
 
 #[test]

@@ -32,7 +32,9 @@ pub fn inspect(context: &Context, mut paths: Vec<String>) -> Report {
     // If time runs out, let it be deep in vendored code.
     paths.sort_by_cached_key(|path| path.matches('/').count());
 
-    let timeout = context.setting("timeout_seconds").and_then(|seconds| seconds.parse().ok());
+    let timeout = context
+        .setting("timeout_seconds")
+        .and_then(|seconds| seconds.parse().ok());
     let mut ration = timeout.unwrap_or(DEFAULT_TIMEOUT) * BYTES_PER_SECOND;
     let mut report = Report::default();
     for path in paths {
@@ -61,13 +63,28 @@ pub fn inspect(context: &Context, mut paths: Vec<String>) -> Report {
 fn read(context: &Context, path: &str) -> Result<Vec<u8>, String> {
     // ctask would expand a leading `~` or `$`.
     let literal = format!("./{path}");
-    context.read_file(&literal).or_else(|reason| match context.exists(&literal) {
-        Ok(false) if path.contains(char::REPLACEMENT_CHARACTER) => Err("its name is not UTF-8".into()),
-        Ok(false) => Ok(Vec::new()),
-        Ok(true) if context.list_dir(&literal).is_ok() => Ok(Vec::new()),
-        // The API has no other sign of a link.
-        Err(refusal) if refusal.strip_prefix(&literal).is_some_and(|why| why.contains(" link")) => Ok(Vec::new()),
-        // The note names the file already.
-        _ => Err(reason.rsplit(&format!("/{path}")).next().unwrap_or(&reason).trim_start_matches([':', ' ']).into()),
-    })
+    context
+        .read_file(&literal)
+        .or_else(|reason| match context.exists(&literal) {
+            Ok(false) if path.contains(char::REPLACEMENT_CHARACTER) => {
+                Err("its name is not UTF-8".into())
+            }
+            Ok(false) => Ok(Vec::new()),
+            Ok(true) if context.list_dir(&literal).is_ok() => Ok(Vec::new()),
+            // The API has no other sign of a link.
+            Err(refusal)
+                if refusal
+                    .strip_prefix(&literal)
+                    .is_some_and(|why| why.contains(" link")) =>
+            {
+                Ok(Vec::new())
+            }
+            // The note names the file already.
+            _ => Err(reason
+                .rsplit(&format!("/{path}"))
+                .next()
+                .unwrap_or(&reason)
+                .trim_start_matches([':', ' '])
+                .into()),
+        })
 }

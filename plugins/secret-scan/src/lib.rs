@@ -15,7 +15,10 @@ fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) {
     let report = files::inspect(context, [session.added(), session.modified()].concat());
     notes::of(&report).iter().for_each(|note| plan.note(note));
     if let Some((path, finding)) = report.findings.first() {
-        plan.hold(&format!("there may be a credential at {path}:{}", finding.line));
+        plan.hold(&format!(
+            "there may be a credential at {path}:{}",
+            finding.line
+        ));
     } else if !report.unreached.is_empty() {
         plan.hold("there was not time to scan every file; raise its timeout_seconds");
     }

@@ -8,13 +8,27 @@ const SHOWN_UNREAD: usize = 20;
 pub fn of(report: &Report) -> Vec<String> {
     let mut notes = Vec::new();
     let findings = report.findings.iter().take(SHOWN_FINDINGS);
-    notes.extend(findings.map(|(path, finding)| format!("{path}:{}: {}", finding.line, finding.kind)));
+    notes.extend(
+        findings.map(|(path, finding)| format!("{path}:{}: {}", finding.line, finding.kind)),
+    );
     if report.finding_count > SHOWN_FINDINGS {
-        notes.push(format!("further findings: {}", report.finding_count - SHOWN_FINDINGS));
+        notes.push(format!(
+            "further findings: {}",
+            report.finding_count - SHOWN_FINDINGS
+        ));
     }
-    notes.extend(report.unread.iter().take(SHOWN_UNREAD).map(|(path, why)| format!("{path}: not scanned: {why}")));
+    notes.extend(
+        report
+            .unread
+            .iter()
+            .take(SHOWN_UNREAD)
+            .map(|(path, why)| format!("{path}: not scanned: {why}")),
+    );
     if report.unread.len() > SHOWN_UNREAD {
-        notes.push(format!("further files that could not be read: {}", report.unread.len() - SHOWN_UNREAD));
+        notes.push(format!(
+            "further files that could not be read: {}",
+            report.unread.len() - SHOWN_UNREAD
+        ));
     }
     if let Some(first) = report.unreached.first() {
         notes.push(format!(

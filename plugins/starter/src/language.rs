@@ -26,11 +26,23 @@ pub static LANGUAGES: [Language; 3] = [
     Language {
         name: "python",
         files: &[
-            ("pyproject.toml", include_str!("templates/python/pyproject.toml.in")),
-            ("{package}/__init__.py", include_str!("templates/python/init.py.in")),
-            ("{package}/__main__.py", include_str!("templates/python/main.py.in")),
+            (
+                "pyproject.toml",
+                include_str!("templates/python/pyproject.toml.in"),
+            ),
+            (
+                "{package}/__init__.py",
+                include_str!("templates/python/init.py.in"),
+            ),
+            (
+                "{package}/__main__.py",
+                include_str!("templates/python/main.py.in"),
+            ),
             ("tests/__init__.py", ""),
-            ("tests/test_greeting.py", include_str!("templates/python/test.py.in")),
+            (
+                "tests/test_greeting.py",
+                include_str!("templates/python/test.py.in"),
+            ),
         ],
         ignored: "__pycache__/\n*.egg-info/\n/.venv/\n/build/\n/dist/\n",
         separator: "_",
@@ -39,9 +51,15 @@ pub static LANGUAGES: [Language; 3] = [
     Language {
         name: "node",
         files: &[
-            ("package.json", include_str!("templates/node/package.json.in")),
+            (
+                "package.json",
+                include_str!("templates/node/package.json.in"),
+            ),
             ("src/index.js", include_str!("templates/node/index.js.in")),
-            ("test/index.test.js", include_str!("templates/node/test.js.in")),
+            (
+                "test/index.test.js",
+                include_str!("templates/node/test.js.in"),
+            ),
         ],
         ignored: "node_modules/\n",
         separator: "-",
@@ -51,9 +69,15 @@ pub static LANGUAGES: [Language; 3] = [
 
 impl Language {
     pub fn named(name: &str) -> Result<&'static Self, String> {
-        LANGUAGES.iter().find(|language| language.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let known = LANGUAGES.each_ref().map(|language| language.name).join(", ");
-            format!("there is no starter for \"{name}\"; set starter.lang to one of {known}")
-        })
+        LANGUAGES
+            .iter()
+            .find(|language| language.name.eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let known = LANGUAGES
+                    .each_ref()
+                    .map(|language| language.name)
+                    .join(", ");
+                format!("there is no starter for \"{name}\"; set starter.lang to one of {known}")
+            })
     }
 }

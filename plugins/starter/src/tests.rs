@@ -19,14 +19,23 @@ fn any_slug_gives_a_valid_name() {
         ("http", "node", "app-http"),
         ("com1", "python", "app_com1"),
     ] {
-        assert_eq!(name::package(slug, Language::named(language).unwrap()), expected);
+        assert_eq!(
+            name::package(slug, Language::named(language).unwrap()),
+            expected
+        );
     }
 }
 
 #[test]
 fn a_project_gets_what_it_lacks_in_its_launch_directory() {
-    let context = Context::new().into_project().with_setting("lang", "RUST").with_file("example/src/main.rs", "");
-    assert_eq!(context.seed(seed).unwrap().paths(), ["example/.gitignore", "example/Cargo.toml"]);
+    let context = Context::new()
+        .into_project()
+        .with_setting("lang", "RUST")
+        .with_file("example/src/main.rs", "");
+    assert_eq!(
+        context.seed(seed).unwrap().paths(),
+        ["example/.gitignore", "example/Cargo.toml"]
+    );
 }
 
 #[test]
@@ -38,6 +47,12 @@ fn no_language_means_no_files() {
 
 #[test]
 fn an_unknown_language_lists_the_known() {
-    let error = Context::new().with_setting("lang", "go").seed(seed).unwrap_err();
-    assert_eq!(error, "there is no starter for \"go\"; set starter.lang to one of rust, python, node");
+    let error = Context::new()
+        .with_setting("lang", "go")
+        .seed(seed)
+        .unwrap_err();
+    assert_eq!(
+        error,
+        "there is no starter for \"go\"; set starter.lang to one of rust, python, node"
+    );
 }

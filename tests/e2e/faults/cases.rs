@@ -16,8 +16,7 @@ const WORKTREE: &str = r#"ctask new one --repo . --no-launch; cd "$(ctask path o
     git add .; git commit -qm Work"#;
 const TASKS: &str = "ctask task add first; ctask task add second";
 const GRANTED: &str = r#"ctask plugin install "$PLUGIN" --yes"#;
-const SCHEDULE: &str =
-    "ctask schedule create --name job --command true --hour 3 --trigger push; ctask schedule pause job";
+const SCHEDULE: &str = "ctask schedule create --name job --command true --hour 3 --trigger push; ctask schedule pause job";
 
 /// Each workspace's status, and whether its files are whole.
 const WORKSPACES: &str = r#"ctask list --all | cut -c1-8; for name in $(ctask list --all --names); do

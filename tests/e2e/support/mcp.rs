@@ -14,9 +14,16 @@ pub struct McpClient {
 
 impl McpClient {
     pub fn connect(sandbox: &Sandbox) -> Self {
-        let mut server =
-            sandbox.command("ctask", &["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()), server };
+        let mut server = sandbox
+            .command("ctask", &["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut client = Self {
+            replies: BufReader::new(server.stdout.take().unwrap()),
+            server,
+        };
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
         client.request("initialize", &hello);
         client.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
@@ -37,8 +44,15 @@ impl McpClient {
     /// The reply's text, as an error if the tool failed.
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
         let reply = self.request("tools/call", &json!({"name": tool, "arguments": arguments}));
-        let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}")).into();
-        if reply["result"]["isError"] == true { Err(text) } else { Ok(text) }
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{reply}"))
+            .into();
+        if reply["result"]["isError"] == true {
+            Err(text)
+        } else {
+            Ok(text)
+        }
     }
 }
 

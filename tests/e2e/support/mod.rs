@@ -44,16 +44,26 @@ pub fn assert_has(text: &str, expected: &str) {
 
 #[track_caller]
 pub fn assert_lacks(text: &str, unexpected: &str) {
-    assert!(!text.contains(unexpected), "did not expect {unexpected:?} in:\n{text}");
+    assert!(
+        !text.contains(unexpected),
+        "did not expect {unexpected:?} in:\n{text}"
+    );
 }
 
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
-    rustix::process::kill_process(rustix::process::Pid::from_raw(pid.cast_signed()).unwrap(), signal).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_raw(pid.cast_signed()).unwrap(),
+        signal,
+    )
+    .unwrap();
 }
 
 /// A zombie does not count.
 pub fn is_running(pid: u32) -> bool {
-    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+    let state = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid.to_string()])
+        .output()
+        .unwrap();
     state.status.success() && !state.stdout.trim_ascii().starts_with(b"Z")
 }
 

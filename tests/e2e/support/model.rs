@@ -18,12 +18,20 @@ impl Model {
         let server = Background::start(&mut sandbox.command("sh", &["-c", serve, script]));
         let url = format!("http://127.0.0.1:{}", sandbox.await_line("port"));
         std::fs::create_dir_all(sandbox.home.join("scripts")).unwrap();
-        Self { home: sandbox.home.clone(), url, _server: server }
+        Self {
+            home: sandbox.home.clone(),
+            url,
+            _server: server,
+        }
     }
 
     /// A prompt that holds `SCRIPT:name` plays these turns.
     pub fn script(&self, name: &str, turns: &Value) {
-        std::fs::write(self.home.join(format!("scripts/{name}.json")), turns.to_string()).unwrap();
+        std::fs::write(
+            self.home.join(format!("scripts/{name}.json")),
+            turns.to_string(),
+        )
+        .unwrap();
     }
 
     /// The body of every request so far that holds `marker`.
@@ -38,16 +46,23 @@ impl Model {
     /// The longest request that holds `marker`: clients also send short ones, to make a title.
     #[track_caller]
     pub fn request_with(&self, marker: &str) -> String {
-        let main_request =
-            || self.requests_with(marker).into_iter().filter(|body| body.len() > 10_000).max_by_key(String::len);
-        wait_until(&format!("the model is sent {marker}"), || main_request().is_some());
+        let main_request = || {
+            self.requests_with(marker)
+                .into_iter()
+                .filter(|body| body.len() > 10_000)
+                .max_by_key(String::len)
+        };
+        wait_until(&format!("the model is sent {marker}"), || {
+            main_request().is_some()
+        });
         main_request().unwrap()
     }
 
     /// Installs a client in the sandbox, with a dummy key and its first-run dialogs answered.
     pub fn connect(&self, sandbox: &mut Sandbox, agent: &str) {
         std::fs::create_dir_all(sandbox.home.join("bin")).unwrap();
-        std::os::unix::fs::symlink(agent_client(agent), sandbox.home.join("bin").join(agent)).unwrap();
+        std::os::unix::fs::symlink(agent_client(agent), sandbox.home.join("bin").join(agent))
+            .unwrap();
         // Whatever else a client tries to reach ends at the mock too.
         for proxy in ["HTTP_PROXY", "HTTPS_PROXY"] {
             sandbox.set(proxy, &self.url);
@@ -93,7 +108,10 @@ impl Model {
         });
         sandbox.write(".gemini/settings.json", settings.to_string());
         let workspaces = sandbox.home.join("ai-workspaces").display().to_string();
-        sandbox.write(".gemini/trustedFolders.json", json!({workspaces: "TRUST_FOLDER"}).to_string());
+        sandbox.write(
+            ".gemini/trustedFolders.json",
+            json!({workspaces: "TRUST_FOLDER"}).to_string(),
+        );
     }
 
     fn connect_opencode(&self, sandbox: &mut Sandbox) {
@@ -106,13 +124,19 @@ impl Model {
         let config = json!({"model": "anthropic/claude-sonnet-4-5", "provider": provider});
         sandbox.set("OPENCODE_CONFIG_CONTENT", config.to_string());
         // With no schema, opencode would add one to the file.
-        let settings = json!({"$schema": "https://opencode.ai/config.json", "permission": {"bash": "ask"}});
+        let settings =
+            json!({"$schema": "https://opencode.ai/config.json", "permission": {"bash": "ask"}});
         sandbox.write(".config/opencode/opencode.json", settings.to_string());
     }
 
     /// Answers Claude Code's folder-trust dialog for exactly these directories.
     pub fn trust(&self, dirs: &[&std::path::Path]) {
-        let trusted = |dir: &&std::path::Path| (dir.display().to_string(), json!({"hasTrustDialogAccepted": true}));
+        let trusted = |dir: &&std::path::Path| {
+            (
+                dir.display().to_string(),
+                json!({"hasTrustDialogAccepted": true}),
+            )
+        };
         let projects: serde_json::Map<_, _> = dirs.iter().map(trusted).collect();
         let state = json!({"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy-key"]}, "projects": projects});
         std::fs::write(self.home.join(".claude.json"), state.to_string()).unwrap();

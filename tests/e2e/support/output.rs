@@ -14,7 +14,13 @@ pub struct Output {
 impl Output {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -36,7 +42,10 @@ impl Output {
     }
 
     pub fn warnings(&self) -> Vec<&str> {
-        self.stderr.lines().filter(|line| line.contains("warning:")).collect()
+        self.stderr
+            .lines()
+            .filter(|line| line.contains("warning:"))
+            .collect()
     }
 }
 
@@ -50,19 +59,32 @@ pub struct Background {
 impl Background {
     pub fn start(command: &mut Command) -> Self {
         let streams = [(); 2].map(|()| tempfile::tempfile().unwrap());
-        command.stdout(streams[0].try_clone().unwrap()).stderr(streams[1].try_clone().unwrap());
-        Self { child: command.spawn().unwrap(), streams }
+        command
+            .stdout(streams[0].try_clone().unwrap())
+            .stderr(streams[1].try_clone().unwrap());
+        Self {
+            child: command.spawn().unwrap(),
+            streams,
+        }
     }
 
     #[track_caller]
     pub fn finish(mut self) -> Output {
-        wait_until("the command ends", || self.child.try_wait().unwrap().is_some());
+        wait_until("the command ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         let [stdout, stderr] = self.streams.each_mut().map(|file| {
             let mut bytes = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+            file.rewind()
+                .and_then(|()| file.read_to_end(&mut bytes))
+                .unwrap();
             String::from_utf8_lossy(&bytes).into()
         });
-        Output { code: self.child.wait().unwrap().code(), stdout, stderr }
+        Output {
+            code: self.child.wait().unwrap().code(),
+            stdout,
+            stderr,
+        }
     }
 }
 

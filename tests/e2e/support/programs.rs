@@ -19,14 +19,20 @@ pub fn search_path() -> &'static str {
     static PATH: LazyLock<String> = LazyLock::new(|| {
         let links = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bin");
         std::fs::create_dir_all(&links).unwrap();
-        let found = SYSTEM_PROGRAMS.split_whitespace().filter_map(|name| Some((name, which::which(name).ok()?)));
+        let found = SYSTEM_PROGRAMS
+            .split_whitespace()
+            .filter_map(|name| Some((name, which::which(name).ok()?)));
         for (name, program) in found.chain([("ctask", env!("CARGO_BIN_EXE_ctask").into())]) {
             if links.join(name).read_link().ok().as_ref() != Some(&program) {
                 let _ = std::fs::remove_file(links.join(name));
                 std::os::unix::fs::symlink(program, links.join(name)).unwrap();
             }
         }
-        format!("{}:{}", links.display(), target_dir().join("tools/bin").display())
+        format!(
+            "{}:{}",
+            links.display(),
+            target_dir().join("tools/bin").display()
+        )
     });
     &PATH
 }
@@ -37,7 +43,8 @@ pub fn agent_client(name: &str) -> PathBuf {
 
 /// Whether a program is there. If not, the test is named as skipped, or fails in CI.
 pub fn has(program: &str) -> bool {
-    if agent_client(program).exists() || which::which_in(program, Some(search_path()), "/").is_ok() {
+    if agent_client(program).exists() || which::which_in(program, Some(search_path()), "/").is_ok()
+    {
         return true;
     }
     skip(&format!("{program} is not installed"));
@@ -47,12 +54,21 @@ pub fn has(program: &str) -> bool {
 pub fn skip(why: &str) {
     assert!(std::env::var_os("CI").is_none(), "{why}");
     // Not `eprintln`, which the test runner would hide.
-    writeln!(std::io::stderr().lock(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default()).unwrap();
+    writeln!(
+        std::io::stderr().lock(),
+        "SKIPPED {}: {why}",
+        std::thread::current().name().unwrap_or_default()
+    )
+    .unwrap();
 }
 
 /// A compiled plugin from `tests/plugins`.
 pub fn fixture(name: &str) -> PathBuf {
     let path = target_dir().join(format!("wasm/wasm32-unknown-unknown/release/{name}.wasm"));
-    assert!(path.exists(), "{} is not built; run the tests with tests/run", path.display());
+    assert!(
+        path.exists(),
+        "{} is not built; run the tests with tests/run",
+        path.display()
+    );
     path
 }

@@ -24,7 +24,10 @@ impl Sandbox {
     /// One that shares compiled plugins with the other tests.
     pub fn new() -> Self {
         fn share_cache(sandbox: &mut Sandbox) {
-            sandbox.set("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+            sandbox.set(
+                "XDG_CACHE_HOME",
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+            );
         }
         static WARM_INDEX: LazyLock<String> = LazyLock::new(|| {
             let mut sandbox = Sandbox::cold();
@@ -44,19 +47,38 @@ impl Sandbox {
     /// One in which ctask has never run.
     pub fn cold() -> Self {
         // Directly under /tmp, to leave room in the names of sockets.
-        let dir = tempfile::Builder::new().prefix("ct").tempdir_in("/tmp").unwrap();
+        let dir = tempfile::Builder::new()
+            .prefix("ct")
+            .tempdir_in("/tmp")
+            .unwrap();
         let home = dir.path().canonicalize().unwrap();
-        let mut sandbox = Self { home: home.clone(), cwd: PathBuf::new(), env: BTreeMap::new(), _dir: dir };
-        sandbox.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n");
+        let mut sandbox = Self {
+            home: home.clone(),
+            cwd: PathBuf::new(),
+            env: BTreeMap::new(),
+            _dir: dir,
+        };
+        sandbox.write(
+            ".gitconfig",
+            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
+        );
         std::fs::create_dir(home.join("tmp")).unwrap();
         sandbox.set("PATH", format!("{}/bin:{}", home.display(), search_path()));
         sandbox.set("HOME", &home);
         for name in ["TMPDIR", "TMUX_TMPDIR", "XDG_RUNTIME_DIR"] {
             sandbox.set(name, home.join("tmp"));
         }
-        let fixed =
-            [("SHELL", "/bin/sh"), ("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("TZ", "UTC"), ("USER", "tester")];
-        fixed.into_iter().chain([("GIT_CONFIG_NOSYSTEM", "1")]).for_each(|(name, value)| sandbox.set(name, value));
+        let fixed = [
+            ("SHELL", "/bin/sh"),
+            ("TERM", "xterm-256color"),
+            ("LANG", "C.UTF-8"),
+            ("TZ", "UTC"),
+            ("USER", "tester"),
+        ];
+        fixed
+            .into_iter()
+            .chain([("GIT_CONFIG_NOSYSTEM", "1")])
+            .for_each(|(name, value)| sandbox.set(name, value));
         sandbox
     }
 
@@ -78,7 +100,12 @@ impl Sandbox {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(args).env_clear().envs(&self.env).current_dir(self.home.join(&self.cwd)).stdin(Stdio::null());
+        command
+            .args(args)
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.home.join(&self.cwd))
+            .stdin(Stdio::null());
         command
     }
 
@@ -160,9 +187,13 @@ impl Sandbox {
     /// Puts a shell script on the PATH.
     pub fn program(&self, name: &str, script: &str) {
         // Written by another process: a descriptor of ours, inherited by a parallel test's fork, would make it "busy".
-        let source = self.write(format!("bin/{name}.source"), format!("#!/bin/sh\n{script}\n"));
+        let source = self.write(
+            format!("bin/{name}.source"),
+            format!("#!/bin/sh\n{script}\n"),
+        );
         std::fs::set_permissions(&source, PermissionsExt::from_mode(0o755)).unwrap();
-        self.sh(&format!("cp ~/bin/{name}.source ~/bin/{name}")).exits(0);
+        self.sh(&format!("cp ~/bin/{name}.source ~/bin/{name}"))
+            .exits(0);
     }
 
     /// Installs `waiter`, an agent that writes its process id to `~/NAME.pid` and runs until `~/NAME.stop` exists or the
@@ -179,36 +210,57 @@ impl Sandbox {
     pub fn start_waiter(&self, name: &str, args: &[&str]) -> (Background, u32) {
         self.install_waiter();
         let session = self.start(&[args, &["--agent", "waiter", "--", name]].concat());
-        (session, self.await_line(format!("{name}.pid")).parse().unwrap())
+        (
+            session,
+            self.await_line(format!("{name}.pid")).parse().unwrap(),
+        )
     }
 
     pub fn drop_in(&self, plugin: &str, name: &str) {
-        self.write(format!(".config/ctask/plugins/{name}.wasm"), std::fs::read(fixture(plugin)).unwrap());
+        self.write(
+            format!(".config/ctask/plugins/{name}.wasm"),
+            std::fs::read(fixture(plugin)).unwrap(),
+        );
     }
 
     /// Creates a workspace without a session, and returns its path.
     #[track_caller]
     pub fn workspace(&self, args: &[&str]) -> PathBuf {
-        self.json(&[&["new", "--no-launch"], args].concat())["path"].as_str().unwrap().into()
+        self.json(&[&["new", "--no-launch"], args].concat())["path"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
     pub fn names(&self, flags: &[&str]) -> Vec<String> {
-        self.ok(&[&["list", "--names"], flags].concat()).stdout.lines().map(String::from).collect()
+        self.ok(&[&["list", "--names"], flags].concat())
+            .stdout
+            .lines()
+            .map(String::from)
+            .collect()
     }
 
     #[track_caller]
     pub fn summary(&self, workspace: &Path) -> Value {
-        serde_json::from_str(&self.read(workspace.join(".ctask/last-session-summary.json"))).unwrap()
+        serde_json::from_str(&self.read(workspace.join(".ctask/last-session-summary.json")))
+            .unwrap()
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
         // Every tmux server with a socket here was started by this test.
-        let sockets = self.home.join(format!("tmp/tmux-{}", rustix::process::getuid().as_raw()));
+        let sockets = self
+            .home
+            .join(format!("tmp/tmux-{}", rustix::process::getuid().as_raw()));
         for socket in sockets.read_dir().into_iter().flatten().flatten() {
-            let _ = self.command("tmux", &["-S"]).arg(socket.path()).arg("kill-server").current_dir("/").output();
+            let _ = self
+                .command("tmux", &["-S"])
+                .arg(socket.path())
+                .arg("kill-server")
+                .current_dir("/")
+                .output();
         }
     }
 }

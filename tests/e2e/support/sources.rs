@@ -9,7 +9,10 @@ pub fn project_file(path: &str) -> PathBuf {
 /// Every function that a plugin can import, and the resource whose method it is.
 pub fn api_functions() -> Vec<(Option<String>, String)> {
     let (mut functions, mut resource) = (Vec::new(), None);
-    let files = project_file("wit").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files = project_file("wit")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     // That one has the functions that a plugin exports.
     for file in files.filter(|file| !file.ends_with("plugin.wit")) {
         for line in std::fs::read_to_string(file).unwrap().lines() {

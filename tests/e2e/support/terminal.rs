@@ -12,7 +12,10 @@ pub struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     pub fn open(sandbox: &'a Sandbox) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let terminal = Self { sandbox, socket: format!("terminal{}", NEXT.fetch_add(1, Ordering::Relaxed)) };
+        let terminal = Self {
+            sandbox,
+            socket: format!("terminal{}", NEXT.fetch_add(1, Ordering::Relaxed)),
+        };
         let shell = "exec env -u TMUX -u TMUX_PANE PS1='ready$ ' bash --norc --noprofile";
         terminal.tmux(&["new-session", "-d", "-x", "200", "-y", "50", shell]);
         terminal.sees("ready$");
@@ -20,9 +23,17 @@ impl<'a> Terminal<'a> {
     }
 
     pub fn tmux(&self, args: &[&str]) -> String {
-        let output =
-            self.sandbox.command("tmux", &["-u", "-L", &self.socket, "-f", "/dev/null"]).args(args).output().unwrap();
-        assert!(output.status.success(), "tmux {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        let output = self
+            .sandbox
+            .command("tmux", &["-u", "-L", &self.socket, "-f", "/dev/null"])
+            .args(args)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "tmux {args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8_lossy(&output.stdout).into()
     }
 
@@ -45,7 +56,10 @@ impl<'a> Terminal<'a> {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         let started = self.sandbox.home.join(format!("tmp/started{number}"));
-        self.enter(&format!(r#"printf '\033[H\033[2J'; : >{}; {command}; echo "exit=$?.""#, started.display()));
+        self.enter(&format!(
+            r#"printf '\033[H\033[2J'; : >{}; {command}; echo "exit=$?.""#,
+            started.display()
+        ));
         assert!(
             eventually(|| started.exists() && !self.screen().contains(&format!("started{number};"))),
             "{}",
@@ -60,7 +74,11 @@ impl<'a> Terminal<'a> {
 
     #[track_caller]
     pub fn sees(&self, text: &str) -> &Self {
-        assert!(eventually(|| self.screen().contains(text)), "expected {text:?} on the screen:\n{}", self.screen());
+        assert!(
+            eventually(|| self.screen().contains(text)),
+            "expected {text:?} on the screen:\n{}",
+            self.screen()
+        );
         self
     }
 

@@ -40,20 +40,34 @@ pub fn print_script(args: &Args) -> Result<()> {
 
 /// Errors are swallowed: they would only garble the line that the user is typing.
 pub fn answer(args: &[OsString]) -> i32 {
-    let Some((current, before)) = args.split_first() else { return exit::SUCCESS };
+    let Some((current, before)) = args.split_first() else {
+        return exit::SUCCESS;
+    };
     let current = current.to_string_lossy();
     let current = current.strip_prefix('=').unwrap_or_default();
     let words = [&["ctask".into()], before, &[current.into()]].concat();
     let directory = std::env::current_dir().or_log();
-    let candidates =
-        clap_complete::engine::complete(&mut Cli::command(), words, before.len() + 1, directory.as_deref());
+    let candidates = clap_complete::engine::complete(
+        &mut Cli::command(),
+        words,
+        before.len() + 1,
+        directory.as_deref(),
+    );
 
     let mut lines = String::new();
     for candidate in candidates.or_log().unwrap_or_default() {
         let value = candidate.get_value().to_string_lossy();
         if current.starts_with('-') || !value.starts_with('-') {
-            let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
-            lines.extend([&text::one_line(&value), "\t", &text::one_line(&text::shorten(&help, 80)), "\n"]);
+            let help = candidate
+                .get_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            lines.extend([
+                &text::one_line(&value),
+                "\t",
+                &text::one_line(&text::shorten(&help, 80)),
+                "\n",
+            ]);
         }
     }
     ui::print(lines).or_log();
@@ -61,11 +75,20 @@ pub fn answer(args: &[OsString]) -> i32 {
 }
 
 /// Completes with what `list` finds for the text typed so far.
-pub fn with(list: impl Fn(&Config, &str) -> Result<Vec<String>> + Send + Sync + 'static) -> ArgValueCompleter {
+pub fn with(
+    list: impl Fn(&Config, &str) -> Result<Vec<String>> + Send + Sync + 'static,
+) -> ArgValueCompleter {
     ArgValueCompleter::new(move |typed: &OsStr| {
         let typed = typed.to_string_lossy();
-        let values = Config::load().and_then(|config| list(&config, &typed)).or_log().unwrap_or_default();
-        values.into_iter().filter(|value| value.starts_with(&*typed)).map(CompletionCandidate::new).collect()
+        let values = Config::load()
+            .and_then(|config| list(&config, &typed))
+            .or_log()
+            .unwrap_or_default();
+        values
+            .into_iter()
+            .filter(|value| value.starts_with(&*typed))
+            .map(CompletionCandidate::new)
+            .collect()
     })
 }
 
@@ -73,12 +96,18 @@ pub fn workspaces(scope: Scope) -> ArgValueCompleter {
     with(move |config, typed| {
         let catalog = Catalog::load_quietly(config)?;
         let name = catalog.namer();
-        let names: Vec<String> = catalog.iter(scope).map(|workspace| name(workspace).into()).collect();
+        let names: Vec<String> = catalog
+            .iter(scope)
+            .map(|workspace| name(workspace).into())
+            .collect();
         if names.iter().any(|name| name.starts_with(typed)) {
             return Ok(names);
         }
         // Names start with a date, but people start with the slug.
-        let mut slugs: Vec<_> = catalog.iter(scope).map(|workspace| workspace.metadata.slug.clone()).collect();
+        let mut slugs: Vec<_> = catalog
+            .iter(scope)
+            .map(|workspace| workspace.metadata.slug.clone())
+            .collect();
         slugs.sort_unstable();
         slugs.dedup();
         Ok(slugs)

@@ -22,6 +22,8 @@ pub struct PathJson {
 
 impl PathJson {
     pub fn new(path: &Path) -> Self {
-        Self { path: path_text(path) }
+        Self {
+            path: path_text(path),
+        }
     }
 }

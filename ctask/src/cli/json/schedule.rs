@@ -62,7 +62,10 @@ pub struct ScheduledRunJson {
 
 impl ScheduleJson {
     pub fn new(store: &Store, schedule: &Schedule) -> Result<Self> {
-        let last_run = store.history(Some(&schedule.id), 1)?.first().map(ScheduledRunJson::new);
+        let last_run = store
+            .history(Some(&schedule.id), 1)?
+            .first()
+            .map(ScheduledRunJson::new);
         let is_running_by_clock = !schedule.paused && schedule.deleted_at.is_none();
         let when = schedule.describe_timing();
         let schedule = schedule.clone();
@@ -112,7 +115,10 @@ impl ScheduledRunJson {
             commits: run.commits,
             sessions: run.sessions,
             cost_usd: run.cost_usd,
-            worktree: run.worktree.as_ref().map(|worktree| path_text(&worktree.path)),
+            worktree: run
+                .worktree
+                .as_ref()
+                .map(|worktree| path_text(&worktree.path)),
             unseen: run.unseen,
             branch: run.worktree.map(|worktree| worktree.branch),
             pid: run.supervisor.map(|supervisor| supervisor.pid),

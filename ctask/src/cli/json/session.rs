@@ -83,7 +83,11 @@ impl<'a> EssenceJson<'a> {
             asked: &essence.asked,
             asked_omitted: essence.asked_omitted,
             report: essence.report.as_deref(),
-            todos: essence.todos.iter().map(|todo| todo.text.as_str()).collect(),
+            todos: essence
+                .todos
+                .iter()
+                .map(|todo| todo.text.as_str())
+                .collect(),
             tasks_added: &essence.tasks_added,
             work: WorkJson::new(record),
         }

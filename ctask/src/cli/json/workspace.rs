@@ -65,7 +65,9 @@ impl<'a> WorkspaceJson<'a> {
             launch_dir: &metadata.launch_dir,
             session: match presence {
                 Presence::None => PresenceJson::None,
-                Presence::Active(holder) => PresenceJson::Active(HolderJson::new(holder, holder.activity())),
+                Presence::Active(holder) => {
+                    PresenceJson::Active(HolderJson::new(holder, holder.activity()))
+                }
                 Presence::Stale(holder) => PresenceJson::Stale(HolderJson::new(holder, None)),
             },
         }

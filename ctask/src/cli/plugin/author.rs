@@ -47,20 +47,43 @@ pub fn new(args: &NewArgs) -> Result<()> {
     authoring::scaffold(&args.name, args.lang)?;
     let dir = text::command_line(&[args.name.to_string_lossy()]);
     ui::done(format_args!("created plugin {dir}"));
-    ui::status(format_args!("next: ctask plugin build {dir} && ctask plugin install {dir}"));
+    ui::status(format_args!(
+        "next: ctask plugin build {dir} && ctask plugin install {dir}"
+    ));
     Ok(())
 }
 
 pub fn build(args: &BuildArgs) -> Result<()> {
-    ui::done(format_args!("built {}", text::short_path(&authoring::build(&args.dir)?)));
+    ui::done(format_args!(
+        "built {}",
+        text::short_path(&authoring::build(&args.dir)?)
+    ));
     Ok(())
 }
 
 pub fn test(app: &App, args: &TestArgs) -> Result<i32> {
-    let kind = if args.project { Kind::Project } else { Kind::Task };
-    let trials = try_plugin(&app.config, &args.path, kind, &args.overrides, args.consent.prompter())?;
-    if app.json { ui::print_json(&trials) } else { ui::print(trials.iter().map(render).collect::<String>()) }?;
-    Ok(if trials.iter().any(|trial| trial.error.is_some()) { exit::FAILURE } else { exit::SUCCESS })
+    let kind = if args.project {
+        Kind::Project
+    } else {
+        Kind::Task
+    };
+    let trials = try_plugin(
+        &app.config,
+        &args.path,
+        kind,
+        &args.overrides,
+        args.consent.prompter(),
+    )?;
+    if app.json {
+        ui::print_json(&trials)
+    } else {
+        ui::print(trials.iter().map(render).collect::<String>())
+    }?;
+    Ok(if trials.iter().any(|trial| trial.error.is_some()) {
+        exit::FAILURE
+    } else {
+        exit::SUCCESS
+    })
 }
 
 fn render(trial: &HookTrial) -> String {
@@ -70,6 +93,8 @@ fn render(trial: &HookTrial) -> String {
         Some(error) => format!("{}: {error}", ui::paint(ui::BAD, "failed")),
     };
     let logs = trial.logs.iter().map(|line| format!("  log: {line}\n"));
-    let lines: String = logs.chain(trial.plan.iter().map(|line| format!("  {line}\n"))).collect();
+    let lines: String = logs
+        .chain(trial.plan.iter().map(|line| format!("  {line}\n")))
+        .collect();
     format!("{}: {result}\n{lines}", trial.hook.name())
 }

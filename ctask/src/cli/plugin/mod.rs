@@ -80,14 +80,25 @@ pub fn run(app: &App, command: Command) -> Result<i32> {
         Command::List => show::list(app, &plugins()?),
         Command::Info(Name { name }) => show::info(app, &plugins()?.overview(&name)?),
         Command::Install { path, consent } => plugins()?
-            .install(&app.config, &authoring::built_file(&path)?, consent.prompter())
+            .install(
+                &app.config,
+                &authoring::built_file(&path)?,
+                consent.prompter(),
+            )
             .map(|name| done("installed", &name)),
         Command::Remove(Name { name }) => plugins()?.remove(&name).map(|()| done("removed", &name)),
-        Command::Enable(Name { name }) => plugins()?.set_enabled(&name, true).map(|()| done("enabled", &name)),
-        Command::Disable(Name { name }) => plugins()?.set_enabled(&name, false).map(|()| done("disabled", &name)),
-        Command::Grant { plugin: Name { name }, consent } => {
-            plugins()?.grant(&name, consent.prompter()).map(|()| done("granted", &name))
-        }
+        Command::Enable(Name { name }) => plugins()?
+            .set_enabled(&name, true)
+            .map(|()| done("enabled", &name)),
+        Command::Disable(Name { name }) => plugins()?
+            .set_enabled(&name, false)
+            .map(|()| done("disabled", &name)),
+        Command::Grant {
+            plugin: Name { name },
+            consent,
+        } => plugins()?
+            .grant(&name, consent.prompter())
+            .map(|()| done("granted", &name)),
         Command::Revoke(Name { name }) => plugins()?.revoke(&name).map(|()| done("revoked", &name)),
         Command::New(args) => author::new(&args),
         Command::Build(args) => author::build(&args),

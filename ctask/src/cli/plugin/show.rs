@@ -8,7 +8,10 @@ use crate::plugin::{Overview, Plugins};
 use crate::ui::{self, Table};
 
 pub fn list(app: &App, plugins: &Plugins) -> Result<()> {
-    let overviews = plugins.names().map(|name| plugins.overview(name)).collect::<Result<Vec<_>>>()?;
+    let overviews = plugins
+        .names()
+        .map(|name| plugins.overview(name))
+        .collect::<Result<Vec<_>>>()?;
     if app.json {
         return ui::print_json(&overviews);
     }
@@ -23,10 +26,20 @@ pub fn list(app: &App, plugins: &Plugins) -> Result<()> {
         table.styled_row([
             (plain.bold(), &*plugin.name),
             (plain, &plugin.version),
-            (plain, if plugin.file.is_some() { "yours" } else { "bundled" }),
+            (
+                plain,
+                if plugin.file.is_some() {
+                    "yours"
+                } else {
+                    "bundled"
+                },
+            ),
             (state, plugin.state),
             (plain, &hooks(plugin)),
-            (plain, plugin.problem.as_ref().unwrap_or(&plugin.description)),
+            (
+                plain,
+                plugin.problem.as_ref().unwrap_or(&plugin.description),
+            ),
         ]);
     }
     ui::print(table.render())
@@ -36,16 +49,33 @@ pub fn info(app: &App, plugin: &Overview) -> Result<()> {
     if app.json {
         return ui::print_json(plugin);
     }
-    let or_none = |items: &[String]| if items.is_empty() { "none".into() } else { items.join(", ") };
+    let or_none = |items: &[String]| {
+        if items.is_empty() {
+            "none".into()
+        } else {
+            items.join(", ")
+        }
+    };
     let limits = plugin.limits;
     let mut table = Table::default();
     table.row(["Plugin:", &format!("{} {}", plugin.name, plugin.version)]);
     table.row(["About:", &plugin.description]);
     table.row([
         "State:",
-        &plugin.problem.as_ref().map_or(plugin.state.into(), |problem| format!("{}: {problem}", plugin.state)),
+        &plugin
+            .problem
+            .as_ref()
+            .map_or(plugin.state.into(), |problem| {
+                format!("{}: {problem}", plugin.state)
+            }),
     ]);
-    table.row(["File:", &plugin.file.as_ref().map_or("bundled".into(), |file| file.to_string_lossy())]);
+    table.row([
+        "File:",
+        &plugin
+            .file
+            .as_ref()
+            .map_or("bundled".into(), |file| file.to_string_lossy()),
+    ]);
     table.row(["SHA-256:", &plugin.sha256]);
     table.row(["Hooks:", &hooks(plugin)]);
     table.row(["Permissions:", &or_none(&plugin.permissions)]);
@@ -53,11 +83,19 @@ pub fn info(app: &App, plugin: &Overview) -> Result<()> {
     table.row(["Settings:", &or_none(&plugin.settings)]);
     table.row([
         "Limits:",
-        &format!("{} s, {} MB of memory, {} MB of output", limits.timeout_seconds, limits.memory_mb, limits.output_mb),
+        &format!(
+            "{} s, {} MB of memory, {} MB of output",
+            limits.timeout_seconds, limits.memory_mb, limits.output_mb
+        ),
     ]);
     ui::print(table.render())
 }
 
 fn hooks(plugin: &Overview) -> String {
-    plugin.hooks.iter().map(|hook| hook.name()).collect::<Vec<_>>().join(",")
+    plugin
+        .hooks
+        .iter()
+        .map(|hook| hook.name())
+        .collect::<Vec<_>>()
+        .join(",")
 }

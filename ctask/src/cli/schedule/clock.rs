@@ -28,24 +28,36 @@ pub struct InstallArgs {
 pub fn tick(app: &App, args: &TickArgs) -> Result<()> {
     keeper::note_tick(&app.config.dirs);
     let store = Store::open(&app.config.dirs)?;
-    let mut runs: Vec<_> = tick::tick(&store)?.into_iter().map(|started| started.run).collect();
+    let mut runs: Vec<_> = tick::tick(&store)?
+        .into_iter()
+        .map(|started| started.run)
+        .collect();
     for run in runs.iter_mut().filter(|_| args.wait) {
         *run = tick::wait(&store, run.id, |_| Ok(()))?;
     }
-    if app.json || !runs.is_empty() { show::print_runs(app, &store, &runs) } else { Ok(()) }
+    if app.json || !runs.is_empty() {
+        show::print_runs(app, &store, &runs)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn install(app: &App, args: &InstallArgs) -> Result<()> {
     if let Some(system) = args.with.filter(|_| args.print) {
         return ui::print(install::render(&app.config, system)?);
     }
-    ui::done(format_args!("{} now keeps time for ctask", install::install(&app.config, args.with)?));
+    ui::done(format_args!(
+        "{} now keeps time for ctask",
+        install::install(&app.config, args.with)?
+    ));
     Ok(())
 }
 
 pub fn uninstall(app: &App) -> Result<()> {
     let removed = install::uninstall(&app.config.dirs)?;
-    removed.iter().for_each(|system| ui::done(format_args!("{system} no longer keeps time for ctask")));
+    removed
+        .iter()
+        .for_each(|system| ui::done(format_args!("{system} no longer keeps time for ctask")));
     if removed.is_empty() {
         ui::status("it was not installed");
     }

@@ -92,7 +92,11 @@ impl Flags {
         schedule.environment.capture(&app.config)?;
         self.place.apply(app, schedule)?;
         self.work.apply(schedule)?;
-        let zone = self.timing.timezone.clone().unwrap_or(schedule.timezone.clone());
+        let zone = self
+            .timing
+            .timezone
+            .clone()
+            .unwrap_or(schedule.timezone.clone());
         let now = Utc::now();
         let timing = self.timing.apply(&schedule.timing, &zone, now)?;
         // Otherwise a run that is due stays due, and a schedule that has had its one run can still be changed.
@@ -114,7 +118,14 @@ pub fn create(app: &App, CreateArgs { name, flags }: CreateArgs) -> Result<()> {
         return Err(missing("say when it runs, as in --schedule daily --hour 9"));
     }
     let zone = flags.timing.timezone.clone().map_or_else(Zone::local, Ok)?;
-    let mut schedule = Schedule::new(name, Work::Command { command: String::new() }, dunce::canonicalize(".")?, zone);
+    let mut schedule = Schedule::new(
+        name,
+        Work::Command {
+            command: String::new(),
+        },
+        dunce::canonicalize(".")?,
+        zone,
+    );
     flags.apply(app, &mut schedule)?;
     let store = Store::open(&app.config.dirs)?;
     store.create(&schedule)?;
@@ -123,11 +134,16 @@ pub fn create(app: &App, CreateArgs { name, flags }: CreateArgs) -> Result<()> {
 }
 
 pub fn update(app: &App, store: &Store, args: UpdateArgs) -> Result<()> {
-    let schedule = store.update(&args.target.or(args.task_id).unwrap_or_default(), |schedule| {
-        schedule.name = args.name.unwrap_or(schedule.name.clone());
-        args.unset.into_iter().for_each(|flag| unset(schedule, flag));
-        args.flags.apply(app, schedule)
-    })?;
+    let schedule = store.update(
+        &args.target.or(args.task_id).unwrap_or_default(),
+        |schedule| {
+            schedule.name = args.name.unwrap_or(schedule.name.clone());
+            args.unset
+                .into_iter()
+                .for_each(|flag| unset(schedule, flag));
+            args.flags.apply(app, schedule)
+        },
+    )?;
     // It may have more slots now.
     tick::start_queued(store)?;
     ops::schedule::warn_of_obstacles(&app.config, &schedule, &ui::Terminal);
@@ -156,9 +172,18 @@ pub fn set_paused(app: &App, store: &Store, name: &str, paused: bool) -> Result<
         Ok(())
     })?;
     let about = schedule.event_ref();
-    event::emit(if paused { Event::SchedulePaused(about) } else { Event::ScheduleResumed(about) });
+    event::emit(if paused {
+        Event::SchedulePaused(about)
+    } else {
+        Event::ScheduleResumed(about)
+    });
     tick::start_queued(store)?;
-    report(app, store, if paused { "paused" } else { "resumed" }, &schedule)
+    report(
+        app,
+        store,
+        if paused { "paused" } else { "resumed" },
+        &schedule,
+    )
 }
 
 #[derive(Serialize)]
@@ -172,18 +197,44 @@ fn report(app: &App, store: &Store, verb: &str, schedule: &Schedule) -> Result<(
     let timing = &schedule.timing;
     let zone = &schedule.timezone;
     let next = schedule.next_run_at.filter(|_| !schedule.paused);
-    let later = next.and_then(|next| timing.upcoming(next.max(Utc::now()), zone, TIMES_SHOWN - 1).or_log());
-    let times = render_times(&next.into_iter().chain(later.into_iter().flatten()).collect::<Vec<_>>(), zone)?;
+    let later = next.and_then(|next| {
+        timing
+            .upcoming(next.max(Utc::now()), zone, TIMES_SHOWN - 1)
+            .or_log()
+    });
+    let times = render_times(
+        &next
+            .into_iter()
+            .chain(later.into_iter().flatten())
+            .collect::<Vec<_>>(),
+        zone,
+    )?;
     if app.json {
         let schedule = ScheduleJson::new(store, schedule)?;
-        ui::print_json(&DefinedJson { schedule, next_times: &times })?;
+        ui::print_json(&DefinedJson {
+            schedule,
+            next_times: &times,
+        })?;
     } else {
-        ui::done(format_args!("{verb} schedule {} ({}): {}", schedule.name, schedule.id, schedule.describe_timing()));
-        ui::print(times.iter().map(|time| format!("  next: {time}\n")).collect::<String>())?;
+        ui::done(format_args!(
+            "{verb} schedule {} ({}): {}",
+            schedule.name,
+            schedule.id,
+            schedule.describe_timing()
+        ));
+        ui::print(
+            times
+                .iter()
+                .map(|time| format!("  next: {time}\n"))
+                .collect::<String>(),
+        )?;
     }
     if times.is_empty() && !schedule.paused && *timing != Timing::Event {
         ui::status("its time has passed, so the clock will not start it again");
-    } else if let Some(problem) = keeper::status(&app.config.dirs).err().filter(|_| !times.is_empty()) {
+    } else if let Some(problem) = keeper::status(&app.config.dirs)
+        .err()
+        .filter(|_| !times.is_empty())
+    {
         ui::warn(format_args!("{problem}; {}", keeper::REMEDY));
     }
     Ok(())
@@ -194,17 +245,32 @@ pub fn delete(app: &App, store: &Store, name: &str) -> Result<()> {
     if app.json {
         ui::print_json(&ScheduleJson::new(store, &schedule)?)?;
     } else {
-        ui::done(format_args!("deleted schedule {} ({})", schedule.name, schedule.id));
+        ui::done(format_args!(
+            "deleted schedule {} ({})",
+            schedule.name, schedule.id
+        ));
     }
-    if !Memory::of(&app.config.dirs).list(Some(&Owner::schedule(&schedule.id)))?.is_empty() {
-        ui::status(format_args!("its memory is kept; see it with: ctask memory list --schedule {}", schedule.id));
+    if !Memory::of(&app.config.dirs)
+        .list(Some(&Owner::schedule(&schedule.id)))?
+        .is_empty()
+    {
+        ui::status(format_args!(
+            "its memory is kept; see it with: ctask memory list --schedule {}",
+            schedule.id
+        ));
     }
     let runs = store.history(Some(&schedule.id), usize::MAX)?;
     let (finished, going): (Vec<_>, Vec<_>) = runs.iter().partition(|run| run.status.is_finished());
-    going
+    going.iter().for_each(|run| {
+        ui::status(format_args!(
+            "{0} goes on; to end it, run: ctask schedule stop {0}",
+            run.id
+        ))
+    });
+    let kept: Vec<_> = finished
         .iter()
-        .for_each(|run| ui::status(format_args!("{0} goes on; to end it, run: ctask schedule stop {0}", run.id)));
-    let kept: Vec<_> = finished.iter().filter_map(|run| Some(&run.worktree.as_ref()?.branch)).collect();
+        .filter_map(|run| Some(&run.worktree.as_ref()?.branch))
+        .collect();
     if !kept.is_empty() {
         ui::status(format_args!(
             "unmerged work is kept on {}; `ctask schedule open RUN` goes there",

@@ -80,8 +80,14 @@ struct RunName {
 
 pub fn names() -> ArgValueCompleter {
     completion::with(|config, _| {
-        let schedules = Store::existing(&config.dirs)?.map(|store| store.schedules()).transpose()?;
-        Ok(schedules.into_iter().flatten().map(|schedule| schedule.name).collect())
+        let schedules = Store::existing(&config.dirs)?
+            .map(|store| store.schedules())
+            .transpose()?;
+        Ok(schedules
+            .into_iter()
+            .flatten()
+            .map(|schedule| schedule.name)
+            .collect())
     })
 }
 

@@ -21,7 +21,11 @@ pub struct PlaceFlags {
     #[arg(long = "repo-url", visible_alias = "repo", value_name = "PLACE")]
     repository: Option<String>,
     /// A git worktree's path or file URL
-    #[arg(long = "worktree-url", visible_alias = "worktree", value_name = "PLACE")]
+    #[arg(
+        long = "worktree-url",
+        visible_alias = "worktree",
+        value_name = "PLACE"
+    )]
     worktree: Option<String>,
     /// A directory inside that, as a relative path
     #[arg(long, value_name = "PATH")]
@@ -39,16 +43,25 @@ impl PlaceFlags {
         };
         for place in self.repository.iter().chain(&self.worktree) {
             let dir = root.insert(directory(place)?);
-            ensure!(Checkout::containing(dir).is_some(), "{} is not in a git repository", dir.display());
+            ensure!(
+                Checkout::containing(dir).is_some(),
+                "{} is not in a git repository",
+                dir.display()
+            );
         }
         Ok(root)
     }
 
     pub fn apply(&self, app: &App, schedule: &mut Schedule) -> Result<()> {
         schedule.root = self.root(app)?.unwrap_or(schedule.root.clone());
-        let Some(below) = &self.working_directory else { return Ok(()) };
-        let is_plain = below.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        let leaves = dunce::canonicalize(schedule.root.join(below)).is_ok_and(|real| !real.starts_with(&schedule.root));
+        let Some(below) = &self.working_directory else {
+            return Ok(());
+        };
+        let is_plain = below
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let leaves = dunce::canonicalize(schedule.root.join(below))
+            .is_ok_and(|real| !real.starts_with(&schedule.root));
         ensure!(
             is_plain && !leaves,
             "--working-directory must be a relative path inside {}; name another place with --repo-url or --workspace-url",

@@ -61,17 +61,35 @@ struct LogsJson {
 }
 
 pub fn run(app: &App, store: &Store, args: &RunArgs) -> Result<i32> {
-    start(app, store, store.queue_by_hand(&args.schedule.name, session::current_id())?, args.wait)
+    start(
+        app,
+        store,
+        store.queue_by_hand(&args.schedule.name, session::current_id())?,
+        args.wait,
+    )
 }
 
 pub fn trigger(app: &App, store: &Store, args: TriggerArgs) -> Result<i32> {
-    let payload = args.payload.map(|payload| text_or_stdin(&payload, PAYLOAD_LIMIT)).transpose()?;
-    let runs =
-        store.queue_event(&args.run.schedule.name, Event { trigger: args.trigger, id: args.event_id, payload })?;
+    let payload = args
+        .payload
+        .map(|payload| text_or_stdin(&payload, PAYLOAD_LIMIT))
+        .transpose()?;
+    let runs = store.queue_event(
+        &args.run.schedule.name,
+        Event {
+            trigger: args.trigger,
+            id: args.event_id,
+            payload,
+        },
+    )?;
     if !runs.is_empty() {
         return start(app, store, runs, args.run.wait);
     } else if app.json {
-        ui::print_json(&StartedJson { run: None, duplicate: true, runs: Vec::new() })?;
+        ui::print_json(&StartedJson {
+            run: None,
+            duplicate: true,
+            runs: Vec::new(),
+        })?;
     } else {
         ui::done("this event has come before, so nothing was started");
     }
@@ -89,15 +107,33 @@ fn start(app: &App, store: &Store, mut runs: Vec<Run>, wait: bool) -> Result<i32
             _ => "has started",
         };
         let news = format!("run {} of {} {news}", run.id, schedule.name);
-        if app.json || wait { ui::status(news) } else { ui::done(news) }
+        if app.json || wait {
+            ui::status(news)
+        } else {
+            ui::done(news)
+        }
     }
     for run in runs.iter_mut().filter(|_| wait) {
         *run = follow(app, store, run, !app.json)?;
-        let reason = run.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let branch = run.worktree.as_ref().map(|worktree| format!(" on {}", worktree.branch)).unwrap_or_default();
-        ui::status(format_args!("run {} {}{branch}{reason}", run.id, run.status.name()));
+        let reason = run
+            .reason
+            .as_ref()
+            .map(|reason| format!(": {reason}"))
+            .unwrap_or_default();
+        let branch = run
+            .worktree
+            .as_ref()
+            .map(|worktree| format!(" on {}", worktree.branch))
+            .unwrap_or_default();
+        ui::status(format_args!(
+            "run {} {}{branch}{reason}",
+            run.id,
+            run.status.name()
+        ));
     }
-    let failed = runs.iter().find(|run| wait && run.status != Status::Succeeded);
+    let failed = runs
+        .iter()
+        .find(|run| wait && run.status != Status::Succeeded);
     if app.json {
         ui::print_json(&StartedJson {
             run: failed.or(runs.first()).map(ScheduledRunJson::new),
@@ -105,8 +141,14 @@ fn start(app: &App, store: &Store, mut runs: Vec<Run>, wait: bool) -> Result<i32
             runs: runs.iter().map(ScheduledRunJson::new).collect(),
         })?;
     }
-    let code = failed.map(|run| run.exit_code.filter(|&code| code != exit::SUCCESS).unwrap_or(exit::FAILURE));
-    store.mark_seen(if wait { &runs } else { &[] }).map(|()| code.unwrap_or(exit::SUCCESS))
+    let code = failed.map(|run| {
+        run.exit_code
+            .filter(|&code| code != exit::SUCCESS)
+            .unwrap_or(exit::FAILURE)
+    });
+    store
+        .mark_seen(if wait { &runs } else { &[] })
+        .map(|()| code.unwrap_or(exit::SUCCESS))
 }
 
 fn follow(app: &App, store: &Store, run: &Run, prints_output: bool) -> Result<Run> {
@@ -114,10 +156,18 @@ fn follow(app: &App, store: &Store, run: &Run, prints_output: bool) -> Result<Ru
     let mut position = Default::default();
     let mut status = Status::Queued;
     tick::wait(store, run.id, |run| {
-        if std::mem::replace(&mut status, run.status) != run.status && run.status == Status::Waiting {
-            ui::status(format_args!("waiting: {}", run.reason.as_deref().unwrap_or_default()));
+        if std::mem::replace(&mut status, run.status) != run.status && run.status == Status::Waiting
+        {
+            ui::status(format_args!(
+                "waiting: {}",
+                run.reason.as_deref().unwrap_or_default()
+            ));
         }
-        if prints_output { ui::print_document(schedule::read_output(&dir, &mut position)?) } else { Ok(()) }
+        if prints_output {
+            ui::print_document(schedule::read_output(&dir, &mut position)?)
+        } else {
+            Ok(())
+        }
     })
 }
 
@@ -129,11 +179,20 @@ pub fn logs(app: &App, store: &Store, args: &LogsArgs) -> Result<()> {
     let output = || schedule::read_output(&run.dir(&app.config.dirs), &mut Default::default());
     if app.json {
         let output = String::from_utf8_lossy(&output()?).into();
-        ui::print_json(&LogsJson { run: ScheduledRunJson::new(&run), output })?;
+        ui::print_json(&LogsJson {
+            run: ScheduledRunJson::new(&run),
+            output,
+        })?;
     } else if !args.follow {
         ui::print_document(output()?)?;
     }
-    run.reason.iter().for_each(|reason| ui::status(format_args!("run {} {}: {reason}", run.id, run.status.name())));
+    run.reason.iter().for_each(|reason| {
+        ui::status(format_args!(
+            "run {} {}: {reason}",
+            run.id,
+            run.status.name()
+        ))
+    });
     store.mark_seen(&[run]).unwrap_or_else(ui::warn);
     Ok(())
 }

@@ -50,7 +50,9 @@ struct HistoryJson<'a> {
 
 /// Looking must work where writing does not.
 fn settle(store: &Store) {
-    tick::settle_orphans(store).map(drop).unwrap_or_else(ui::warn);
+    tick::settle_orphans(store)
+        .map(drop)
+        .unwrap_or_else(ui::warn);
 }
 
 /// The part of a view that the list shows. Another host's come as JSON, so this host's go the same way.
@@ -94,7 +96,11 @@ pub fn list(app: &App, args: &ListArgs) -> Result<()> {
     }
     let mut table = Table::default();
     let plain = Style::new();
-    let headings = args.all_hosts.then_some("Host").into_iter().chain(["Id", "Name", "When", "Next", "Latest"]);
+    let headings = args
+        .all_hosts
+        .then_some("Host")
+        .into_iter()
+        .chain(["Id", "Name", "When", "Next", "Latest"]);
     table.styled_row(headings.map(|heading| (plain.bold(), heading)));
     let (troubled, lines): (Vec<_>, Vec<_>) = views
         .iter()
@@ -103,9 +109,22 @@ pub fn list(app: &App, args: &ListArgs) -> Result<()> {
         .into_iter()
         .partition(|line| line.error.is_some());
     for line in lines {
-        let next = if line.paused { "paused".into() } else { line.next_run_at.map_or("—".into(), text::local_time) };
-        let latest = line.last_run.map(|run| (style_of(run.status), format!("{} {}", run.id, run.status.name())));
-        let cells = line.host.into_iter().chain([line.id, line.name, line.when, next]).map(|cell| (plain, cell));
+        let next = if line.paused {
+            "paused".into()
+        } else {
+            line.next_run_at.map_or("—".into(), text::local_time)
+        };
+        let latest = line.last_run.map(|run| {
+            (
+                style_of(run.status),
+                format!("{} {}", run.id, run.status.name()),
+            )
+        });
+        let cells = line
+            .host
+            .into_iter()
+            .chain([line.id, line.name, line.when, next])
+            .map(|cell| (plain, cell));
         table.styled_row(cells.chain([latest.unwrap_or((ui::FAINT, "—".into()))]));
     }
     let troubles = troubled
@@ -117,7 +136,9 @@ pub fn list(app: &App, args: &ListArgs) -> Result<()> {
 
 /// A host that cannot say gets one entry, with an error.
 fn remote_views(hosts: &[Host]) -> Result<Vec<Value>> {
-    let surveys = event::with_progress("asking the hosts", || Host::survey(hosts, &["schedule", "list", "--json"]));
+    let surveys = event::with_progress("asking the hosts", || {
+        Host::survey(hosts, &["schedule", "list", "--json"])
+    });
     let mut views = Vec::new();
     for mut survey in surveys {
         match serde_json::from_str::<Vec<serde_json::Map<String, Value>>>(&survey.output) {
@@ -128,7 +149,9 @@ fn remote_views(hosts: &[Host]) -> Result<Vec<Value>> {
                 }
             }
             Err(error) => {
-                survey.error.get_or_insert_with(|| format!("cannot read the answer of {}: {error}", survey.host));
+                survey.error.get_or_insert_with(|| {
+                    format!("cannot read the answer of {}: {error}", survey.host)
+                });
                 views.push(serde_json::to_value(survey)?);
             }
         }
@@ -147,11 +170,25 @@ pub fn one(app: &App, store: &Store, name: &str) -> Result<()> {
 
 pub fn history(app: &App, store: &Store, args: &HistoryArgs) -> Result<()> {
     settle(store);
-    let id = args.name.as_ref().map(|name| store.find_even_if_deleted(name)).transpose()?.map(|schedule| schedule.id);
-    let mut runs = store.history(id.as_deref(), if args.limit == 0 { usize::MAX } else { args.limit })?;
+    let id = args
+        .name
+        .as_ref()
+        .map(|name| store.find_even_if_deleted(name))
+        .transpose()?
+        .map(|schedule| schedule.id);
+    let mut runs = store.history(
+        id.as_deref(),
+        if args.limit == 0 {
+            usize::MAX
+        } else {
+            args.limit
+        },
+    )?;
     // A failure is not lost behind a busy schedule's successes.
     let oldest = runs.last().map(|run| run.queued_at);
-    let is_missed = |run: &Run| id.as_ref().is_none_or(|id| *id == run.schedule_id) && Some(run.queued_at) < oldest;
+    let is_missed = |run: &Run| {
+        id.as_ref().is_none_or(|id| *id == run.schedule_id) && Some(run.queued_at) < oldest
+    };
     if !app.json {
         runs.extend(store.unseen_failures()?.into_iter().filter(is_missed));
     }
@@ -163,7 +200,10 @@ pub fn history(app: &App, store: &Store, args: &HistoryArgs) -> Result<()> {
 pub fn print_runs(app: &App, store: &Store, runs: &[Run]) -> Result<()> {
     let names = schedule_names(store, runs)?;
     if app.json {
-        let named = |run: &Run| HistoryJson { run: ScheduledRunJson::new(run), schedule: &names[&run.schedule_id] };
+        let named = |run: &Run| HistoryJson {
+            run: ScheduledRunJson::new(run),
+            schedule: &names[&run.schedule_id],
+        };
         return ui::print_json(&runs.iter().map(named).collect::<Vec<_>>());
     } else if runs.is_empty() {
         ui::status("No runs found.");

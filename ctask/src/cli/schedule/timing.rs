@@ -58,7 +58,11 @@ impl TimingFlags {
         let on_the_clock = &[Kind::Daily, Kind::Weekly, Kind::Monthly];
         [
             ("--run-at", self.run_at.is_some(), &[Kind::Once]),
-            ("--interval-seconds", self.interval_seconds.is_some(), &[Kind::Interval]),
+            (
+                "--interval-seconds",
+                self.interval_seconds.is_some(),
+                &[Kind::Interval],
+            ),
             ("--cron", self.cron.is_some(), &[Kind::Cron]),
             ("--weekday", !self.weekday.is_empty(), &[Kind::Weekly]),
             ("--day", self.day.is_some(), &[Kind::Monthly]),
@@ -82,10 +86,23 @@ impl TimingFlags {
             Timing::Cron { .. } => (Kind::Cron, None),
             Timing::Event => (Kind::Event, None),
         };
-        let given: Vec<_> = self.uses().into_iter().filter(|(_, is_given, _)| *is_given).collect();
-        let implied = given.first().map(|(_, _, kinds)| *kinds).filter(|kinds| !kinds.contains(&old_kind));
-        let kind = self.kind.or(implied.map(|kinds| kinds[0])).unwrap_or(old_kind);
-        let name = kind.to_possible_value().map(|value| value.get_name().to_string()).unwrap_or_default();
+        let given: Vec<_> = self
+            .uses()
+            .into_iter()
+            .filter(|(_, is_given, _)| *is_given)
+            .collect();
+        let implied = given
+            .first()
+            .map(|(_, _, kinds)| *kinds)
+            .filter(|kinds| !kinds.contains(&old_kind));
+        let kind = self
+            .kind
+            .or(implied.map(|kinds| kinds[0]))
+            .unwrap_or(old_kind);
+        let name = kind
+            .to_possible_value()
+            .map(|value| value.get_name().to_string())
+            .unwrap_or_default();
         if let Some((flag, ..)) = given.iter().find(|(_, _, kinds)| !kinds.contains(&kind)) {
             bail!("{flag} means nothing to --schedule {name}");
         } else if kind == old_kind && given.is_empty() {
@@ -93,30 +110,54 @@ impl TimingFlags {
         }
         let needs = |flag: &str| missing(&format!("--schedule {name} needs {flag}"));
         let clock = || {
-            let hour = self.hour.or(old_clock.map(|clock| clock.hour)).ok_or_else(|| needs("--hour"))?;
-            anyhow::Ok(Clock { hour, minute: self.minute.or(old_clock.map(|clock| clock.minute)).unwrap_or(0) })
+            let hour = self
+                .hour
+                .or(old_clock.map(|clock| clock.hour))
+                .ok_or_else(|| needs("--hour"))?;
+            anyhow::Ok(Clock {
+                hour,
+                minute: self
+                    .minute
+                    .or(old_clock.map(|clock| clock.minute))
+                    .unwrap_or(0),
+            })
         };
         Ok(match (kind, old) {
-            (Kind::Once, _) => {
-                Timing::Once { run_at: parse_time(self.run_at.as_ref().ok_or_else(|| needs("--run-at"))?, zone)? }
-            }
+            (Kind::Once, _) => Timing::Once {
+                run_at: parse_time(self.run_at.as_ref().ok_or_else(|| needs("--run-at"))?, zone)?,
+            },
             (Kind::Interval, _) => Timing::Interval {
-                interval_seconds: self.interval_seconds.ok_or_else(|| needs("--interval-seconds"))?,
+                interval_seconds: self
+                    .interval_seconds
+                    .ok_or_else(|| needs("--interval-seconds"))?,
                 since: now.trunc_subsecs(0),
             },
             (Kind::Daily, _) => Timing::Daily(clock()?),
-            (Kind::Weekly, _) if !self.weekday.is_empty() => {
-                Timing::Weekly { weekdays: self.weekday.clone(), clock: clock()? }
-            }
-            (Kind::Weekly, Timing::Weekly { weekdays, .. }) => {
-                Timing::Weekly { weekdays: weekdays.clone(), clock: clock()? }
-            }
+            (Kind::Weekly, _) if !self.weekday.is_empty() => Timing::Weekly {
+                weekdays: self.weekday.clone(),
+                clock: clock()?,
+            },
+            (Kind::Weekly, Timing::Weekly { weekdays, .. }) => Timing::Weekly {
+                weekdays: weekdays.clone(),
+                clock: clock()?,
+            },
             (Kind::Weekly, _) => return Err(needs("--weekday")),
-            (Kind::Monthly, Timing::Monthly { day, .. }) => {
-                Timing::Monthly { day: self.day.unwrap_or(*day), clock: clock()? }
-            }
-            (Kind::Monthly, _) => Timing::Monthly { day: self.day.ok_or_else(|| needs("--day"))?, clock: clock()? },
-            (Kind::Cron, _) => Timing::Cron { cron: self.cron.as_ref().ok_or_else(|| needs("--cron"))?.trim().into() },
+            (Kind::Monthly, Timing::Monthly { day, .. }) => Timing::Monthly {
+                day: self.day.unwrap_or(*day),
+                clock: clock()?,
+            },
+            (Kind::Monthly, _) => Timing::Monthly {
+                day: self.day.ok_or_else(|| needs("--day"))?,
+                clock: clock()?,
+            },
+            (Kind::Cron, _) => Timing::Cron {
+                cron: self
+                    .cron
+                    .as_ref()
+                    .ok_or_else(|| needs("--cron"))?
+                    .trim()
+                    .into(),
+            },
             (Kind::Event, _) => Timing::Event,
         })
     }
@@ -128,7 +169,14 @@ fn parse_time(text: &str, zone: &Zone) -> Result<DateTime<Utc>> {
 
 /// In RFC 3339, with the zone's offsets.
 pub fn render_times(times: &[DateTime<Utc>], zone: &Zone) -> Result<Vec<String>> {
-    times.iter().map(|time| Ok(zone.localize(*time)?.to_rfc3339_opts(SecondsFormat::AutoSi, true))).collect()
+    times
+        .iter()
+        .map(|time| {
+            Ok(zone
+                .localize(*time)?
+                .to_rfc3339_opts(SecondsFormat::AutoSi, true))
+        })
+        .collect()
 }
 
 #[derive(clap::Args)]
@@ -143,7 +191,14 @@ pub struct PreviewArgs {
     timing: TimingFlags,
 }
 
-pub fn preview(app: &App, PreviewArgs { from, count, timing: flags }: PreviewArgs) -> Result<()> {
+pub fn preview(
+    app: &App,
+    PreviewArgs {
+        from,
+        count,
+        timing: flags,
+    }: PreviewArgs,
+) -> Result<()> {
     if !flags.is_given() {
         return Err(missing("say when, as in --schedule daily --hour 9"));
     }
@@ -152,5 +207,9 @@ pub fn preview(app: &App, PreviewArgs { from, count, timing: flags }: PreviewArg
     let timing = flags.apply(&Timing::Event, &zone, from)?;
     ensure!(timing != Timing::Event, "an event schedule has no times");
     let times = render_times(&timing.upcoming(from, &zone, count as usize)?, &zone)?;
-    if app.json { ui::print_json(&times) } else { ui::print(times.join("\n") + "\n") }
+    if app.json {
+        ui::print_json(&times)
+    } else {
+        ui::print(times.join("\n") + "\n")
+    }
 }

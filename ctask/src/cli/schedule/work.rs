@@ -14,7 +14,12 @@ pub struct WorkFlags {
     #[arg(long)]
     command: Option<String>,
     /// Ask an agent this, in a fresh worktree
-    #[arg(long, value_name = "TEXT", conflicts_with = "command", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        conflicts_with = "command",
+        allow_hyphen_values = true
+    )]
     prompt: Option<String>,
     /// The agent's command line; each that is given gets a worktree of its own
     #[arg(long = "agent", short, value_name = "COMMAND")]
@@ -42,27 +47,56 @@ impl WorkFlags {
 
     /// A list that is given replaces the old one. With no agent named, the schedule is left with none.
     pub fn apply(self, schedule: &mut Schedule) -> Result<()> {
-        let TaskFlags { verify, allow, timeout, no_commit, plugins, args } = self.task;
+        let TaskFlags {
+            verify,
+            allow,
+            timeout,
+            no_commit,
+            plugins,
+            args,
+        } = self.task;
         let plugins = plugins.into_selection();
         schedule.retries = self.retries.unwrap_or(schedule.retries);
-        schedule.timeout_seconds = timeout.map(|timeout| timeout.as_secs_f64()).or(schedule.timeout_seconds);
+        schedule.timeout_seconds = timeout
+            .map(|timeout| timeout.as_secs_f64())
+            .or(schedule.timeout_seconds);
         match (self.command, self.prompt, &mut schedule.work) {
             (Some(command), _, work) => *work = Work::Command { command },
             (_, Some(prompt), Work::Agent(work)) => work.prompt = prompt,
-            (_, Some(prompt), work) => *work = Work::Agent(AgentWork { prompt, ..AgentWork::default() }),
+            (_, Some(prompt), work) => {
+                *work = Work::Agent(AgentWork {
+                    prompt,
+                    ..AgentWork::default()
+                })
+            }
             (None, None, _) => {}
         }
         let has_plugin_flags = plugins.bundled_only || !plugins.overrides.is_empty();
         let Work::Agent(work) = &mut schedule.work else {
-            let has_lists = [&self.agents, &allow, &args].iter().any(|list| !list.is_empty());
+            let has_lists = [&self.agents, &allow, &args]
+                .iter()
+                .any(|list| !list.is_empty());
             ensure!(
-                !(has_lists || has_plugin_flags || self.mode.is_some() || self.tmux || verify.is_some() || no_commit),
+                !(has_lists
+                    || has_plugin_flags
+                    || self.mode.is_some()
+                    || self.tmux
+                    || verify.is_some()
+                    || no_commit),
                 "the agent's and the runner's options go with --prompt; with --command, put them in the command"
             );
             return Ok(());
         };
-        let agents = self.agents.iter().map(|agent| anchor(agent)).collect::<Result<_>>()?;
-        for (old, new) in [(&mut work.agents, agents), (&mut work.allow, allow), (&mut work.agent_args, args)] {
+        let agents = self
+            .agents
+            .iter()
+            .map(|agent| anchor(agent))
+            .collect::<Result<_>>()?;
+        for (old, new) in [
+            (&mut work.agents, agents),
+            (&mut work.allow, allow),
+            (&mut work.agent_args, args),
+        ] {
             if !new.is_empty() {
                 *old = new;
             }

@@ -17,14 +17,31 @@ struct Fields {
     #[arg(long)]
     priority: Option<Priority>,
     /// Add tags
-    #[arg(long = "tag", short, alias = "tags", value_name = "TAG", value_delimiter = ',')]
+    #[arg(
+        long = "tag",
+        short,
+        alias = "tags",
+        value_name = "TAG",
+        value_delimiter = ','
+    )]
     tags: Vec<String>,
 }
 
 impl Fields {
     fn into_edit(self) -> Edit {
-        let Self { description, plan_file, priority, tags } = self;
-        Edit { description, plan_file, priority, add_tags: tags, ..Edit::default() }
+        let Self {
+            description,
+            plan_file,
+            priority,
+            tags,
+        } = self;
+        Edit {
+            description,
+            plan_file,
+            priority,
+            add_tags: tags,
+            ..Edit::default()
+        }
     }
 }
 
@@ -72,7 +89,11 @@ pub struct EditArgs {
 }
 
 pub fn edit(tasks: &Tasks, args: EditArgs) -> Result<()> {
-    let edit = Edit { text: args.text.or(args.title), remove_tags: args.untag, ..args.fields.into_edit() };
+    let edit = Edit {
+        text: args.text.or(args.title),
+        remove_tags: args.untag,
+        ..args.fields.into_edit()
+    };
     tasks.update(args.task.id, "updated", |board, id| board.edit(id, edit))
 }
 
@@ -110,7 +131,9 @@ pub struct CompleteArgs {
 }
 
 pub fn complete(tasks: &Tasks, CompleteArgs { target, overview }: CompleteArgs) -> Result<()> {
-    tasks.update(target.task.id, "completed", |board, id| board.complete(id, overview, target.force))
+    tasks.update(target.task.id, "completed", |board, id| {
+        board.complete(id, overview, target.force)
+    })
 }
 
 #[derive(clap::Args)]
@@ -133,7 +156,14 @@ pub struct DeferArgs {
 }
 
 pub fn defer(tasks: &Tasks, DeferArgs { target, revival }: DeferArgs) -> Result<()> {
-    status(tasks, StatusArgs { target, status: Status::Deferred, revival })
+    status(
+        tasks,
+        StatusArgs {
+            target,
+            status: Status::Deferred,
+            revival,
+        },
+    )
 }
 
 #[derive(clap::Args)]
@@ -146,7 +176,14 @@ pub struct StatusArgs {
     revival: RevivalFlags,
 }
 
-pub fn status(tasks: &Tasks, StatusArgs { target, status, revival }: StatusArgs) -> Result<()> {
+pub fn status(
+    tasks: &Tasks,
+    StatusArgs {
+        target,
+        status,
+        revival,
+    }: StatusArgs,
+) -> Result<()> {
     let revival = Revival::new(revival.trigger, revival.until.as_deref())?;
     tasks.update(target.task.id, &format!("now {status}:"), |board, id| {
         board.set_status(id, status, revival, target.force)
@@ -164,7 +201,13 @@ pub struct OverviewArgs {
 
 pub fn overview(tasks: &Tasks, args: OverviewArgs) -> Result<()> {
     tasks.update(args.task.id, "updated", |board, id| {
-        board.edit(id, Edit { overview: Some(args.text), ..Edit::default() })
+        board.edit(
+            id,
+            Edit {
+                overview: Some(args.text),
+                ..Edit::default()
+            },
+        )
     })
 }
 
@@ -179,7 +222,13 @@ pub struct PlanArgs {
 
 pub fn plan(tasks: &Tasks, args: PlanArgs) -> Result<()> {
     tasks.update(args.task.id, "updated", |board, id| {
-        board.edit(id, Edit { plan_file: Some(args.path), ..Edit::default() })
+        board.edit(
+            id,
+            Edit {
+                plan_file: Some(args.path),
+                ..Edit::default()
+            },
+        )
     })
 }
 

@@ -21,14 +21,24 @@ pub fn run(tasks: &Tasks, args: &Args) -> Result<()> {
     if tasks.output == Output::Json {
         return ui::print_json(&report);
     }
-    let from = report.format.map(|format| format!(" from {format}")).unwrap_or_default();
+    let from = report
+        .format
+        .map(|format| format!(" from {format}"))
+        .unwrap_or_default();
     let present = match report.already_present {
         0 => String::new(),
         count => format!("; {count} already here"),
     };
-    ui::done(format_args!("imported {}{from}{present}", text::count(report.added.len(), "task")));
+    ui::done(format_args!(
+        "imported {}{from}{present}",
+        text::count(report.added.len(), "task")
+    ));
     for (what, keys) in &report.unmapped {
-        ui::status(format_args!("{}: {}", text::one_line(what), text::first_few(keys, 3)));
+        ui::status(format_args!(
+            "{}: {}",
+            text::one_line(what),
+            text::first_few(keys, 3)
+        ));
     }
     report.broken_cycles.iter().for_each(ui::status);
     Ok(())

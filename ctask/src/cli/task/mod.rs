@@ -66,7 +66,11 @@ pub enum Command {
     /// Merge a conflicted store from git's index, or bring back what git erased
     Repair(upkeep::RepairArgs),
     #[command(hide = true)]
-    MergeDriver { base: PathBuf, ours: PathBuf, theirs: PathBuf },
+    MergeDriver {
+        base: PathBuf,
+        ours: PathBuf,
+        theirs: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
@@ -78,13 +82,18 @@ pub struct Target {
 
 /// On the command line, `5` will do for `t5`.
 pub fn id(text: &str) -> Result<Id> {
-    text.parse().or_else(|error| format!("t{text}").parse().map_err(|_| error))
+    text.parse()
+        .or_else(|error| format!("t{text}").parse().map_err(|_| error))
 }
 
 pub fn ids() -> ArgValueCompleter {
     completion::with(|config, _| {
         let board = session::project_here(&config.dirs)?.read()?;
-        Ok(board.tasks().iter().map(|task| task.id.to_string()).collect())
+        Ok(board
+            .tasks()
+            .iter()
+            .map(|task| task.id.to_string())
+            .collect())
     })
 }
 
@@ -96,8 +105,11 @@ struct Tasks<'a> {
 }
 
 pub fn run(app: &App, compact: bool, command: Command) -> Result<()> {
-    let tasks =
-        Tasks { app, project: session::project_here(&app.config.dirs)?, output: Output::new(app.json, compact) };
+    let tasks = Tasks {
+        app,
+        project: session::project_here(&app.config.dirs)?,
+        output: Output::new(app.json, compact),
+    };
     match command {
         Command::Init => upkeep::init(&tasks),
         Command::Add(args) => change::add(&tasks, args),
@@ -114,18 +126,18 @@ pub fn run(app: &App, compact: bool, command: Command) -> Result<()> {
         Command::Edit(args) => change::edit(&tasks, args),
         Command::Overview(args) => change::overview(&tasks, args),
         Command::Plan(args) => change::plan(&tasks, args),
-        Command::Block(args) => {
-            tasks.update(args.task.id, "blocked", |board, id| board.link(id, Link::BlockedBy, &args.by))
-        }
-        Command::Unblock(args) => {
-            tasks.update(args.task.id, "unblocked", |board, id| board.unlink(id, Link::BlockedBy, &args.by))
-        }
-        Command::Ref(args) => {
-            tasks.update(args.task.id, "updated", |board, id| board.link(id, Link::References, &args.to))
-        }
-        Command::Unref(args) => {
-            tasks.update(args.task.id, "updated", |board, id| board.unlink(id, Link::References, &args.to))
-        }
+        Command::Block(args) => tasks.update(args.task.id, "blocked", |board, id| {
+            board.link(id, Link::BlockedBy, &args.by)
+        }),
+        Command::Unblock(args) => tasks.update(args.task.id, "unblocked", |board, id| {
+            board.unlink(id, Link::BlockedBy, &args.by)
+        }),
+        Command::Ref(args) => tasks.update(args.task.id, "updated", |board, id| {
+            board.link(id, Link::References, &args.to)
+        }),
+        Command::Unref(args) => tasks.update(args.task.id, "updated", |board, id| {
+            board.unlink(id, Link::References, &args.to)
+        }),
         Command::Delete(target) => upkeep::delete(&tasks, target.task.id, target.force),
         Command::Cleanup(args) => upkeep::cleanup(&tasks, &args),
         Command::Import(args) => import::run(&tasks, &args),

@@ -32,22 +32,41 @@ impl Output {
     }
 
     pub fn confirm(self, board: &Board, task: &Task, verb: &str) -> Result<()> {
-        self.one(board, task, || ui::print(format!("[ctask] {verb} {}\n", format::summary(board, task))))
+        self.one(board, task, || {
+            ui::print(format!("[ctask] {verb} {}\n", format::summary(board, task)))
+        })
     }
 
     pub fn many<'a>(self, board: &Board, tasks: impl IntoIterator<Item = &'a Task>) -> Result<()> {
         let tasks = tasks.into_iter();
         match self {
-            Self::Plain => ui::print(tasks.map(|task| format::line(board, task)).collect::<String>()),
-            Self::Compact => ui::print(tasks.map(|task| format::compact(board, task)).collect::<String>()),
-            Self::Json => ui::print_json(&tasks.map(|task| format::json(board, task)).collect::<Vec<_>>()),
+            Self::Plain => ui::print(
+                tasks
+                    .map(|task| format::line(board, task))
+                    .collect::<String>(),
+            ),
+            Self::Compact => ui::print(
+                tasks
+                    .map(|task| format::compact(board, task))
+                    .collect::<String>(),
+            ),
+            Self::Json => ui::print_json(
+                &tasks
+                    .map(|task| format::json(board, task))
+                    .collect::<Vec<_>>(),
+            ),
         }
     }
 }
 
 impl Tasks<'_> {
     /// Changes one task, and shows it.
-    pub fn update(&self, id: Id, verb: &str, change: impl FnOnce(&mut Board, Id) -> Result<()>) -> Result<()> {
+    pub fn update(
+        &self,
+        id: Id,
+        verb: &str,
+        change: impl FnOnce(&mut Board, Id) -> Result<()>,
+    ) -> Result<()> {
         let ((), board) = self.project.change(|board| change(board, id))?;
         self.output.confirm(&board, board.get(id)?, verb)
     }

@@ -16,14 +16,19 @@ pub fn init(tasks: &Tasks) -> Result<()> {
     if tasks.output == Output::Json {
         return ui::print_json(&PathJson::new(&path));
     }
-    ui::done(format_args!("tasks are kept in {}", text::short_path(&path)));
+    ui::done(format_args!(
+        "tasks are kept in {}",
+        text::short_path(&path)
+    ));
     Ok(())
 }
 
 pub fn delete(tasks: &Tasks, id: Id, force: bool) -> Result<()> {
     let ((deleted, edges), board) = tasks.project.change(|board| board.delete(id, force))?;
     tasks.output.confirm(&board, &deleted, "deleted")?;
-    edges.iter().for_each(|edge| ui::status(format_args!("removed edge: {edge}")));
+    edges
+        .iter()
+        .for_each(|edge| ui::status(format_args!("removed edge: {edge}")));
     Ok(())
 }
 
@@ -38,7 +43,13 @@ pub struct CleanupArgs {
 }
 
 pub fn cleanup(tasks: &Tasks, args: &CleanupArgs) -> Result<()> {
-    let stale = |board: &Board| board.stale(args.days).into_iter().cloned().collect::<Vec<_>>();
+    let stale = |board: &Board| {
+        board
+            .stale(args.days)
+            .into_iter()
+            .cloned()
+            .collect::<Vec<_>>()
+    };
     let (removed, board) = if args.dry_run {
         tasks.project.read().map(|board| (stale(&board), board))?
     } else {
@@ -51,7 +62,11 @@ pub fn cleanup(tasks: &Tasks, args: &CleanupArgs) -> Result<()> {
     tasks.output.many(&board, &removed)?;
     ui::status(format_args!(
         "{} {}",
-        if args.dry_run { "would remove" } else { "removed" },
+        if args.dry_run {
+            "would remove"
+        } else {
+            "removed"
+        },
         text::count(removed.len(), "task")
     ));
     Ok(())
@@ -65,7 +80,12 @@ pub struct RepairArgs {
 }
 
 pub fn repair(tasks: &Tasks, args: &RepairArgs) -> Result<()> {
-    let messages = task::repair(&tasks.project, &tasks.app.config.dirs, &std::env::current_dir()?, args.restore)?;
+    let messages = task::repair(
+        &tasks.project,
+        &tasks.app.config.dirs,
+        &std::env::current_dir()?,
+        args.restore,
+    )?;
     if tasks.output == Output::Json {
         return ui::print_json(&messages);
     }
@@ -77,6 +97,8 @@ pub fn repair(tasks: &Tasks, args: &RepairArgs) -> Result<()> {
 }
 
 pub fn merge_driver(base: &Path, ours: &Path, theirs: &Path) -> Result<()> {
-    task::merge_files(base, ours, theirs)?.iter().for_each(ui::status);
+    task::merge_files(base, ours, theirs)?
+        .iter()
+        .for_each(ui::status);
     Ok(())
 }

@@ -18,25 +18,41 @@ use crate::tui::{self, POINTER, fit};
 const STATE_WIDTH: usize = 10;
 
 pub fn draw(frame: &mut Frame, area: Rect, model: &mut Model) {
-    let filter =
-        if model.filter.text.is_empty() { String::new() } else { format!(" / {} ", fit(&model.filter.text, 20)) };
+    let filter = if model.filter.text.is_empty() {
+        String::new()
+    } else {
+        format!(" / {} ", fit(&model.filter.text, 20))
+    };
     let place = if model.shown.is_empty() {
         String::new()
     } else {
         format!(" {} of {} ", model.cursor.at + 1, model.shown.len())
     };
-    let block = super::frame_block().title(filter.not_dim().bold()).title_bottom(Line::from(place).right_aligned());
+    let block = super::frame_block()
+        .title(filter.not_dim().bold())
+        .title_bottom(Line::from(place).right_aligned());
     let inner = block.inner(area);
     frame.render_widget(block, area);
 
-    model.in_view = model.cursor.window(model.shown.len(), usize::from(inner.height / 2));
+    model.in_view = model
+        .cursor
+        .window(model.shown.len(), usize::from(inner.height / 2));
     if model.shown.is_empty() {
-        return frame.render_widget(Paragraph::new(why_empty(model)).dim().wrap(Wrap { trim: true }), inner);
+        return frame.render_widget(
+            Paragraph::new(why_empty(model))
+                .dim()
+                .wrap(Wrap { trim: true }),
+            inner,
+        );
     }
-    let lines = model.in_view.clone().zip(model.rows_in_view()).flat_map(|(index, row)| {
-        let measure = model.measures.get(&row.key).copied().unwrap_or_default();
-        row_lines(row, measure, index == model.cursor.at, inner.width.into())
-    });
+    let lines = model
+        .in_view
+        .clone()
+        .zip(model.rows_in_view())
+        .flat_map(|(index, row)| {
+            let measure = model.measures.get(&row.key).copied().unwrap_or_default();
+            row_lines(row, measure, index == model.cursor.at, inner.width.into())
+        });
     frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), inner);
 }
 
@@ -51,23 +67,52 @@ fn why_empty(model: &Model) -> &'static str {
 }
 
 fn row_lines(row: &Row, measure: Measure, is_selected: bool, width: usize) -> [Line<'static>; 2] {
-    let mark = || if is_selected { POINTER.cyan() } else { " ".into() };
+    let mark = || {
+        if is_selected {
+            POINTER.cyan()
+        } else {
+            " ".into()
+        }
+    };
     let age = row.at.map(age).unwrap_or_default();
     let title = fit(&row.title, width.saturating_sub(age.len() + 3));
     let gap = " ".repeat(width.saturating_sub(title.width() + age.len() + 2));
-    let title = if is_selected { title.bold() } else { title.into() };
+    let title = if is_selected {
+        title.bold()
+    } else {
+        title.into()
+    };
 
     let (style, state) = row.state.label();
-    let mut details = vec![mark(), Span::styled(format!(" {state:STATE_WIDTH$}"), tui::style(style))];
-    details.extend(measure.tasks.map(|(done, all)| format!(" ✓{done}/{all}").into()));
+    let mut details = vec![
+        mark(),
+        Span::styled(format!(" {state:STATE_WIDTH$}"), tui::style(style)),
+    ];
+    details.extend(
+        measure
+            .tasks
+            .map(|(done, all)| format!(" ✓{done}/{all}").into()),
+    );
     match measure.change {
-        Some(Change::Lines(added, removed)) => {
-            details.extend([format!(" +{}", brief(added)).green(), format!(" -{}", brief(removed)).red()])
+        Some(Change::Lines(added, removed)) => details.extend([
+            format!(" +{}", brief(added)).green(),
+            format!(" -{}", brief(removed)).red(),
+        ]),
+        Some(Change::Files(files)) => {
+            details.push(format!(" {}", text::count(files, "file")).dim())
         }
-        Some(Change::Files(files)) => details.push(format!(" {}", text::count(files, "file")).dim()),
-        None => details.push(format!(" {}", fit(&row.remark, width.saturating_sub(STATE_WIDTH + 4))).dim()),
+        None => details.push(
+            format!(
+                " {}",
+                fit(&row.remark, width.saturating_sub(STATE_WIDTH + 4))
+            )
+            .dim(),
+        ),
     }
-    [Line::from(vec![mark(), title, gap.into(), age.dim()]), Line::from(details)]
+    [
+        Line::from(vec![mark(), title, gap.into(), age.dim()]),
+        Line::from(details),
+    ]
 }
 
 fn age(time: DateTime<Utc>) -> String {
@@ -80,5 +125,9 @@ fn age(time: DateTime<Utc>) -> String {
 }
 
 fn brief(number: usize) -> String {
-    if number < 10_000 { number.to_string() } else { format!("{}k", number / 1000) }
+    if number < 10_000 {
+        number.to_string()
+    } else {
+        format!("{}k", number / 1000)
+    }
 }

@@ -15,15 +15,20 @@ use super::row::{State, View};
 use crate::{text, tui, ui};
 
 pub fn draw(frame: &mut Frame, model: &mut Model) {
-    let [top, body, bottom] =
-        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+    let [top, body, bottom] = Layout::vertical([
+        Constraint::Length(1),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+    ])
+    .areas(frame.area());
     let list_width = match body.width {
         _ if model.is_zoomed => 0,
         // Too narrow for both.
         width @ ..60 => width,
         width => (width / 3).clamp(36, 52),
     };
-    let [left, right] = Layout::horizontal([Constraint::Length(list_width), Constraint::Fill(1)]).areas(body);
+    let [left, right] =
+        Layout::horizontal([Constraint::Length(list_width), Constraint::Fill(1)]).areas(body);
     header(frame, top, model);
     list::draw(frame, left, model);
     pane::draw(frame, right, model);
@@ -34,55 +39,85 @@ pub fn draw(frame: &mut Frame, model: &mut Model) {
 }
 
 fn frame_block<'a>() -> Block<'a> {
-    Block::bordered().border_type(BorderType::Rounded).border_style(Style::new().dim())
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(Style::new().dim())
 }
 
 /// The chosen one is bracketed as well as bright, for terminals that show neither colour nor weight.
 fn tab(name: &str, is_chosen: bool) -> Span<'static> {
-    if is_chosen { format!("[{name}]").not_dim().bold().cyan() } else { format!(" {name} ").not_dim() }
+    if is_chosen {
+        format!("[{name}]").not_dim().bold().cyan()
+    } else {
+        format!(" {name} ").not_dim()
+    }
 }
 
 fn header(frame: &mut Frame, area: Rect, model: &Model) {
-    let views = (1..).zip(View::ALL).map(|(key, view)| tab(&format!("{key} {}", view.name()), view == model.view));
+    let views = (1..)
+        .zip(View::ALL)
+        .map(|(key, view)| tab(&format!("{key} {}", view.name()), view == model.view));
     let views = Line::from_iter([" ctask  ".bold()].into_iter().chain(views));
     let tally = |counts: fn(State) -> bool, words: [&str; 2], like: State| {
         let number = model.rows().filter(|row| counts(row.state)).count();
         let words = words[usize::from(number > 1)];
-        (number > 0).then(|| Span::styled(format!(" {number} {words} "), tui::style(like.label().0)))
+        (number > 0)
+            .then(|| Span::styled(format!(" {number} {words} "), tui::style(like.label().0)))
     };
     let tallies = [
         tally(State::needs_you, ["needs you", "need you"], State::Waiting),
         tally(State::is_busy, ["busy"; 2], State::Working),
     ];
-    frame.render_widget(Line::from_iter(tallies.into_iter().flatten()).right_aligned(), area);
+    frame.render_widget(
+        Line::from_iter(tallies.into_iter().flatten()).right_aligned(),
+        area,
+    );
     frame.render_widget(views, area);
 }
 
 fn footer(frame: &mut Frame, area: Rect, model: &Model) {
-    let news = model.message.clone().or_else(|| Some((ui::NOTICE, model.trouble.clone()?)));
+    let news = model
+        .message
+        .clone()
+        .or_else(|| Some((ui::NOTICE, model.trouble.clone()?)));
     let line = match (&model.mode, news) {
         (Mode::Filtering, _) => return model.filter.draw(frame, area, " / "),
         (Mode::Naming(title), _) => return title.draw(frame, area, " Title: "),
-        (Mode::Placing(_, repository), _) => return repository.draw(frame, area, " Repository (empty for none): "),
+        (Mode::Placing(_, repository), _) => {
+            return repository.draw(frame, area, " Repository (empty for none): ");
+        }
         (Mode::Confirming(question, _), _) => Line::from(format!(" {question}").bold()),
-        (_, Some((style, news))) => Line::styled(format!(" {}", text::one_line(&news)), tui::style(style)),
+        (_, Some((style, news))) => {
+            Line::styled(format!(" {}", text::one_line(&news)), tui::style(style))
+        }
         (_, None) => {
             let own: &[_] = match model.view {
                 View::Workspaces => &[("n", "new"), ("s", "stop"), ("a", "archive")],
                 View::Runs => &[("s", "stop")],
                 View::Schedules => &[("s", "stop"), ("a", "pause")],
             };
-            let hints =
-                [&[("?", "keys"), ("enter", "open")], own, &[("/", "filter"), ("tab", "pane"), ("q", "quit")]].concat();
-            Line::from_iter(hints.iter().flat_map(|(key, does)| [format!(" {key}").bold(), format!(" {does} ").dim()]))
+            let hints = [
+                &[("?", "keys"), ("enter", "open")],
+                own,
+                &[("/", "filter"), ("tab", "pane"), ("q", "quit")],
+            ]
+            .concat();
+            Line::from_iter(
+                hints
+                    .iter()
+                    .flat_map(|(key, does)| [format!(" {key}").bold(), format!(" {does} ").dim()]),
+            )
         }
     };
     frame.render_widget(line, area);
 }
 
 fn help(frame: &mut Frame, area: Rect) {
-    let lines = HELP.map(|(keys, does)| Line::from_iter([format!("{keys:16}").bold(), does.into()]));
+    let lines =
+        HELP.map(|(keys, does)| Line::from_iter([format!("{keys:16}").bold(), does.into()]));
     frame.render_widget(Clear, area);
-    let block = frame_block().title(" Keys ".not_dim().bold()).padding(Padding::horizontal(1));
+    let block = frame_block()
+        .title(" Keys ".not_dim().bold())
+        .padding(Padding::horizontal(1));
     frame.render_widget(Paragraph::new(Vec::from(lines)).block(block), area);
 }

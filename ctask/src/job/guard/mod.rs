@@ -51,13 +51,24 @@ impl Guard {
         files.extend(plans);
         // A store that cannot be read is reported by whatever uses it next.
         let store = project.checkpoint().or_log().unwrap_or_default();
-        let guard = Self { dir: guard_dir(dirs, place), todo: place.todo_path(), files, head, store };
+        let guard = Self {
+            dir: guard_dir(dirs, place),
+            todo: place.todo_path(),
+            files,
+            head,
+            store,
+        };
         guard.end()?;
         storage::create_private_dir(&guard.dir)?;
         for file in &guard.files {
             guard.keep(file)?;
         }
-        storage::write_json(&guard.dir.join("guard.json"), Kind::Private, VERSION, &guard)?;
+        storage::write_json(
+            &guard.dir.join("guard.json"),
+            Kind::Private,
+            VERSION,
+            &guard,
+        )?;
         Ok(guard)
     }
 
@@ -90,7 +101,11 @@ impl Guard {
 
     fn follow(&self, dirs: &Dirs, file: &Path) -> Result<()> {
         let _lock = dirs.locks().acquire(&self.copy_of(file))?;
-        if self.erasure_of(file)?.is_none() { self.keep(file) } else { Ok(()) }
+        if self.erasure_of(file)?.is_none() {
+            self.keep(file)
+        } else {
+            Ok(())
+        }
     }
 
     /// Puts back what git has erased or rewound, and returns a note if there was anything.
@@ -98,21 +113,29 @@ impl Guard {
         let mut restored = Vec::new();
         for file in &self.files {
             if self.restore_file(dirs, file)? {
-                restored.push(file.file_name().unwrap_or_default().to_string_lossy().into_owned());
+                restored.push(
+                    file.file_name()
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned(),
+                );
             }
         }
         if let Some(count @ 1..) = project.restore_since(&self.store).or_log() {
             restored.push(format!("{} of the graph", text::count(count, "task")));
         }
         let listing = text::first_few(&restored, 10);
-        Ok((!restored.is_empty()).then(|| format!("the task erased or rewound the queue, so ctask put back {listing}")))
+        Ok((!restored.is_empty())
+            .then(|| format!("the task erased or rewound the queue, so ctask put back {listing}")))
     }
 
     /// Returns whether the file had been erased.
     fn restore_file(&self, dirs: &Dirs, file: &Path) -> Result<bool> {
         let copy = self.copy_of(file);
         let _lock = dirs.locks().acquire(&copy)?;
-        let Some(erasure) = self.erasure_of(file)? else { return self.keep(file).map(|()| false) };
+        let Some(erasure) = self.erasure_of(file)? else {
+            return self.keep(file).map(|()| false);
+        };
         if let Erasure::WithAdded(added) = erasure {
             let document = storage::read_text(&copy, todo::FILE_LIMIT)?.unwrap_or_default();
             storage::replace(&copy, Kind::Record, todo::with_appended(&document, &added))?;
@@ -147,7 +170,9 @@ impl Guard {
 
     pub fn end(&self) -> Result<()> {
         storage::remove_file(&self.dir.join("guard.json"))?;
-        storage::entries_of(&self.dir).iter().try_for_each(|copy| storage::remove_file(copy))
+        storage::entries_of(&self.dir)
+            .iter()
+            .try_for_each(|copy| storage::remove_file(copy))
     }
 }
 
@@ -171,5 +196,9 @@ fn guard_dir(dirs: &Dirs, place: &Place) -> PathBuf {
 }
 
 fn stamp(file: &Path) -> Option<Stamp> {
-    file.exists().then(|| file.metadata().or_log()).flatten().as_ref().map(Stamp::of)
+    file.exists()
+        .then(|| file.metadata().or_log())
+        .flatten()
+        .as_ref()
+        .map(Stamp::of)
 }

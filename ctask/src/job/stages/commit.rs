@@ -20,7 +20,9 @@ impl Worker<'_> {
             return Ok(self.leave_commit(conclusion));
         };
         let git = self.run.git(&baseline.root);
-        let Some(changes) = self.reviewed.take() else { return self.carry_on_commit(&git, &baseline, conclusion) };
+        let Some(changes) = self.reviewed.take() else {
+            return self.carry_on_commit(&git, &baseline, conclusion);
+        };
         if self.job.is_in_checkout() {
             self.job.tell_graph(self.run.project, &conclusion)?;
         }
@@ -34,11 +36,22 @@ impl Worker<'_> {
     }
 
     /// An earlier run got this far. It may have made the commit; if not, the files may have changed.
-    fn carry_on_commit(&mut self, git: &Git, baseline: &Baseline, conclusion: Conclusion) -> Result<Stage> {
-        let Some(commit) = self.job.find_commit(git, baseline.first_head.as_deref(), "HEAD")? else {
+    fn carry_on_commit(
+        &mut self,
+        git: &Git,
+        baseline: &Baseline,
+        conclusion: Conclusion,
+    ) -> Result<Stage> {
+        let Some(commit) = self
+            .job
+            .find_commit(git, baseline.first_head.as_deref(), "HEAD")?
+        else {
             return Ok(Stage::review(conclusion));
         };
-        if git.commit_of("HEAD").is_some_and(|head| head.starts_with(&commit)) {
+        if git
+            .commit_of("HEAD")
+            .is_some_and(|head| head.starts_with(&commit))
+        {
             git.agree_with_last_commit()?;
         }
         if self.job.is_in_checkout() {
@@ -59,42 +72,76 @@ impl Worker<'_> {
         let mut paths = changes.uncommitted.clone();
         if conclusion.failure().is_none() || !paths.is_empty() {
             // A worktree's copy of the store is not the live one. Land brings that in.
-            let is_live = |path: &&RepoPath| job.is_in_checkout() || **path != baseline.store_file();
+            let is_live =
+                |path: &&RepoPath| job.is_in_checkout() || **path != baseline.store_file();
             paths.extend(changes.store.iter().filter(is_live).cloned());
         }
         if !paths.is_empty() {
-            let branch_name =
-                job.worktree().map_or_else(|| workspace::slug(job.title()), |worktree| worktree.label().into());
-            let commit = git.commit_paths(&changes.status, &paths, &job.commit_message(conclusion), &branch_name)?;
+            let branch_name = job.worktree().map_or_else(
+                || workspace::slug(job.title()),
+                |worktree| worktree.label().into(),
+            );
+            let commit = git.commit_paths(
+                &changes.status,
+                &paths,
+                &job.commit_message(conclusion),
+                &branch_name,
+            )?;
             job.tally.add_commits(commit);
         }
-        let submodules =
-            changes.status.submodules.keys().filter(|dir| paths.iter().any(|path| path.inside(dir).is_some()));
-        job.tally.add_notes(
-            submodules.map(|dir| format!("the work in the submodule {dir} is committed there too; push that first")),
-        );
-        let nested = changes.status.dirty.keys().filter(|path| path.is_repository());
-        job.tally.add_notes(nested.map(|path| format!("{path} is a repository of its own, and is not in the commit")));
+        let submodules = changes
+            .status
+            .submodules
+            .keys()
+            .filter(|dir| paths.iter().any(|path| path.inside(dir).is_some()));
+        job.tally.add_notes(submodules.map(|dir| {
+            format!("the work in the submodule {dir} is committed there too; push that first")
+        }));
+        let nested = changes
+            .status
+            .dirty
+            .keys()
+            .filter(|path| path.is_repository());
+        job.tally
+            .add_notes(nested.map(|path| {
+                format!("{path} is a repository of its own, and is not in the commit")
+            }));
         Ok(())
     }
 
     /// Sends a hook's objection to the agent, like a failed check.
     fn hand_back_refusal(&self, error: anyhow::Error, conclusion: &Conclusion) -> Result<Stage> {
-        let can_try_again = *conclusion == Conclusion::Completed && self.tries < TRIES && !self.has_timed_out();
+        let can_try_again =
+            *conclusion == Conclusion::Completed && self.tries < TRIES && !self.has_timed_out();
         match error.downcast_ref() {
             Some(HookRefusal(output)) if can_try_again => {
-                event::note(format_args!("a git hook refused the commit; try {} of {TRIES}", self.tries + 1));
+                event::note(format_args!(
+                    "a git hook refused the commit; try {} of {TRIES}",
+                    self.tries + 1
+                ));
                 let mut output = output.clone();
                 Secrets::of_this_run().mask_text(&mut output);
-                let start = output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES as usize));
-                Ok(Stage::Work { feedback: Some(Feedback::Hook { output: output[start..].into() }) })
+                let start =
+                    output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES as usize));
+                Ok(Stage::Work {
+                    feedback: Some(Feedback::Hook {
+                        output: output[start..].into(),
+                    }),
+                })
             }
-            _ => Err(error).context("the task's work is in place but not committed; put this right and run again"),
+            _ => Err(error).context(
+                "the task's work is in place but not committed; put this right and run again",
+            ),
         }
     }
 
     fn leave_commit(&mut self, conclusion: Conclusion) -> Stage {
-        self.job.tally.add_notes(self.job.baseline.as_ref().and_then(Baseline::describe_shared));
+        self.job.tally.add_notes(
+            self.job
+                .baseline
+                .as_ref()
+                .and_then(Baseline::describe_shared),
+        );
         self.after_commit(conclusion)
     }
 }
@@ -104,7 +151,11 @@ impl Job {
         let title = text::lines(self.title());
         match conclusion.failure() {
             Some(reason) => {
-                format!("{title} (failed, partial work)\n\n{}\n\n{}\n", text::lines(reason), self.trailer())
+                format!(
+                    "{title} (failed, partial work)\n\n{}\n\n{}\n",
+                    text::lines(reason),
+                    self.trailer()
+                )
             }
             None => format!("{title}\n\n{}\n", self.trailer()),
         }
@@ -115,7 +166,12 @@ impl Job {
     }
 
     /// Returns the short hash of the job's commit, if that is between `since` and `tip`.
-    pub(super) fn find_commit(&self, git: &Git, since: Option<&str>, tip: &str) -> Result<Option<String>> {
+    pub(super) fn find_commit(
+        &self,
+        git: &Git,
+        since: Option<&str>,
+        tip: &str,
+    ) -> Result<Option<String>> {
         let search = [
             "rev-list",
             "-1",
@@ -127,6 +183,8 @@ impl Job {
             tip,
             "--not",
         ];
-        Ok(git.lines(search.into_iter().chain(since).chain(["--"]))?.pop())
+        Ok(git
+            .lines(search.into_iter().chain(since).chain(["--"]))?
+            .pop())
     }
 }

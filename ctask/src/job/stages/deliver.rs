@@ -15,15 +15,40 @@ use crate::{text, todo};
 
 pub fn deliver_queue_files(run: Context, job: &mut Job) -> Result<()> {
     let is_due = matches!(job.stage, Stage::Land { .. } | Stage::Retire { .. });
-    let Some(worktree) = job.worktree().filter(|worktree| is_due && worktree.is_linked()) else { return Ok(()) };
+    let Some(worktree) = job
+        .worktree()
+        .filter(|worktree| is_due && worktree.is_linked())
+    else {
+        return Ok(());
+    };
     let live_todo = run.home.todo_path();
-    let todo = RepoPath::new(live_todo.strip_prefix(&worktree.repository).or_log().unwrap_or(todo::FILE.as_ref()));
+    let todo = RepoPath::new(
+        live_todo
+            .strip_prefix(&worktree.repository)
+            .or_log()
+            .unwrap_or(todo::FILE.as_ref()),
+    );
     let store = run.store_in_checkout();
-    let list = ["ls-files", "-z", "--others", "--modified", "--deduplicate", "--"].map(OsStr::new);
+    let list = [
+        "ls-files",
+        "-z",
+        "--others",
+        "--modified",
+        "--deduplicate",
+        "--",
+    ]
+    .map(OsStr::new);
     let places = [todo.as_path(), store.as_path()];
     let git = worktree.git().with_env("GIT_LITERAL_PATHSPECS", "1");
-    let mut edited = git.paths(list.into_iter().chain(places.iter().map(|place| place.as_os_str())))?;
-    edited.retain(|path| path.under(&worktree.path).symlink_metadata().is_ok_and(|found| found.is_file()));
+    let mut edited = git.paths(
+        list.into_iter()
+            .chain(places.iter().map(|place| place.as_os_str())),
+    )?;
+    edited.retain(|path| {
+        path.under(&worktree.path)
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_file())
+    });
 
     let mut delivered = Vec::new();
     for path in edited {
@@ -38,7 +63,9 @@ pub fn deliver_queue_files(run: Context, job: &mut Job) -> Result<()> {
     }
     if !delivered.is_empty() {
         let listing = text::first_few(&delivered, 10);
-        job.tally.add_notes([format!("the task's changes to {listing} are in your checkout, uncommitted")]);
+        job.tally.add_notes([format!(
+            "the task's changes to {listing} are in your checkout, uncommitted"
+        )]);
     }
     Ok(())
 }
@@ -53,12 +80,15 @@ fn deliver(run: Context, worktree: &Worktree, path: &RepoPath, target: &Path) ->
     let can_append = *target == run.home.todo_path();
     let mut is_delivered = false;
     fs_err::create_dir_all(target.parent().unwrap_or(target))?;
-    run.config.dirs.locks().rewrite(target, Kind::Document, todo::FILE_LIMIT, |live| {
-        let live = live.unwrap_or_default();
-        let merged = merge(&git, &base, &live, &edited, can_append)?;
-        is_delivered = merged.is_some();
-        Ok(merged.unwrap_or(live))
-    })?;
+    run.config
+        .dirs
+        .locks()
+        .rewrite(target, Kind::Document, todo::FILE_LIMIT, |live| {
+            let live = live.unwrap_or_default();
+            let merged = merge(&git, &base, &live, &edited, can_append)?;
+            is_delivered = merged.is_some();
+            Ok(merged.unwrap_or(live))
+        })?;
     if is_delivered {
         match committed {
             Some(contents) => storage::replace(&file, Kind::Document, contents)?,
@@ -69,14 +99,25 @@ fn deliver(run: Context, worktree: &Worktree, path: &RepoPath, target: &Path) ->
 }
 
 /// Makes the change from `base` to `edited` in `live`. Returns `None` if it conflicts.
-fn merge(git: &Git, base: &str, live: &str, edited: &str, can_append: bool) -> Result<Option<String>> {
+fn merge(
+    git: &Git,
+    base: &str,
+    live: &str,
+    edited: &str,
+    can_append: bool,
+) -> Result<Option<String>> {
     if live == base || live == edited {
         return Ok(Some(edited.into()));
     }
     // Parallel tasks all add their follow-ups at the end, which git would call a conflict.
     if let Some(added) = edited.strip_prefix(base).filter(|_| can_append) {
-        let is_there = format!("\n{live}").contains(&format!("\n{}", added.trim_start_matches(['\r', '\n'])));
-        return Ok(Some(if is_there { live.into() } else { todo::with_appended(live, added) }));
+        let is_there =
+            format!("\n{live}").contains(&format!("\n{}", added.trim_start_matches(['\r', '\n'])));
+        return Ok(Some(if is_there {
+            live.into()
+        } else {
+            todo::with_appended(live, added)
+        }));
     }
     let scratch = tempfile::tempdir()?;
     let mut args = vec!["merge-file".into(), "--stdout".into()];
@@ -84,5 +125,9 @@ fn merge(git: &Git, base: &str, live: &str, edited: &str, can_append: bool) -> R
         fs_err::write(scratch.path().join(name), contents)?;
         args.push(scratch.path().join(name).into_os_string());
     }
-    Ok(git.pipe(args, b"").or_log().map(String::from_utf8).transpose()?)
+    Ok(git
+        .pipe(args, b"")
+        .or_log()
+        .map(String::from_utf8)
+        .transpose()?)
 }

@@ -19,15 +19,28 @@ pub fn land(
     verified: Option<String>,
     proposed: Option<BranchMove>,
 ) -> Result<Stage> {
-    let worktree = job.worktree().context("only a job in a worktree can land")?.clone();
+    let worktree = job
+        .worktree()
+        .context("only a job in a worktree can land")?
+        .clone();
     let checkout = run.git(&worktree.repository);
-    let base_branch = worktree.base_branch.as_deref().unwrap_or("the detached HEAD");
+    let base_branch = worktree
+        .base_branch
+        .as_deref()
+        .unwrap_or("the detached HEAD");
     ensure!(
         checkout.branch() == worktree.base_branch,
         "the branch was switched; go back to {base_branch} and run again"
     );
     let landing = Landing::begin(&run.config.dirs, std::slice::from_ref(&worktree))?;
-    let mut lander = Lander { run, job, worktree: &worktree, checkout, conclusion, verified };
+    let mut lander = Lander {
+        run,
+        job,
+        worktree: &worktree,
+        checkout,
+        conclusion,
+        verified,
+    };
 
     let landed = match lander.earlier_landing(proposed)? {
         Some(landed) => Ok(landed),
@@ -36,11 +49,15 @@ pub fn land(
     match landed {
         Ok(BranchMove { from, to }) => {
             lander.note_commits(&from, &to)?;
-            Ok(Stage::Retire { conclusion: lander.conclusion, landed_as: Some(to) })
+            Ok(Stage::Retire {
+                conclusion: lander.conclusion,
+                landed_as: Some(to),
+            })
         }
-        Err(error) if error.is::<Conflict>() || error.is::<Obstacle>() => {
-            Ok(Stage::Retire { conclusion: Conclusion::failed(error), landed_as: None })
-        }
+        Err(error) if error.is::<Conflict>() || error.is::<Obstacle>() => Ok(Stage::Retire {
+            conclusion: Conclusion::failed(error),
+            landed_as: None,
+        }),
         Err(error) => {
             lander.job.take_back_completion(run.project).or_log();
             signals::check()?;
@@ -67,20 +84,31 @@ impl Lander<'_> {
     fn earlier_landing(&self, proposed: Option<BranchMove>) -> Result<Option<BranchMove>> {
         let git = &self.checkout;
         let was_reached = |commit: &String| {
-            git.is_ancestor(commit, "HEAD") || git.reflog("HEAD").iter().any(|(past, _)| past == commit)
+            git.is_ancestor(commit, "HEAD")
+                || git.reflog("HEAD").iter().any(|(past, _)| past == commit)
         };
         if let Some(proposed) = proposed.filter(|proposed| was_reached(&proposed.to)) {
             return Ok(Some(proposed));
         }
-        let found = self.job.find_commit(git, Some(&self.worktree.base), "HEAD")?;
-        Ok(found.and_then(|commit| git.commit_of(&commit)).map(|to| BranchMove { from: format!("{to}^"), to }))
+        let found = self
+            .job
+            .find_commit(git, Some(&self.worktree.base), "HEAD")?;
+        Ok(found
+            .and_then(|commit| git.commit_of(&commit))
+            .map(|to| BranchMove {
+                from: format!("{to}^"),
+                to,
+            }))
     }
 
     fn land(&mut self, landing: &Landing) -> Result<BranchMove> {
         let worktree = self.worktree;
         ensure!(
             worktree.is_linked(),
-            Obstacle(format!("{} is no longer a worktree of the repository", worktree.path.display()))
+            Obstacle(format!(
+                "{} is no longer a worktree of the repository",
+                worktree.path.display()
+            ))
         );
         // Ctask 0.1.0 rebased in the worktree, and may have been killed while it did.
         if Checkout::at(&worktree.path).is_some_and(|own| own.is_mid_operation()) {
@@ -93,7 +121,10 @@ impl Lander<'_> {
         let plan = Plan::make(worktree, &tip, Method::Rebase, &self.checkout)?;
         let landed = landing.land(plan, |proposal| self.approve(proposal))?;
         self.job.tally.add_notes(landed.notes);
-        Ok(BranchMove { from: landed.before, to: landed.after })
+        Ok(BranchMove {
+            from: landed.before,
+            to: landed.after,
+        })
     }
 
     /// Checks the work as it would land, and returns the commit that has the task store too.
@@ -101,7 +132,8 @@ impl Lander<'_> {
         let has_work = proposal.commit != proposal.head;
         if has_work && self.verified.as_ref() != Some(&proposal.commit) {
             self.job.take_back_completion(self.run.project)?;
-            self.worktree.move_to(&self.run.config.dirs, &proposal.commit)?;
+            self.worktree
+                .move_to(&self.run.config.dirs, &proposal.commit)?;
             if let Location::OwnWorktree(worktree) = &mut self.job.location {
                 worktree.base.clone_from(&proposal.head);
             }
@@ -114,7 +146,10 @@ impl Lander<'_> {
         self.job.stage = Stage::Land {
             conclusion: self.conclusion.clone(),
             verified: self.verified.clone(),
-            proposed: Some(BranchMove { from: proposal.head.clone(), to: commit.clone() }),
+            proposed: Some(BranchMove {
+                from: proposal.head.clone(),
+                to: commit.clone(),
+            }),
         };
         self.job.save(self.run.state_dir)?;
         Ok(commit)
@@ -122,11 +157,23 @@ impl Lander<'_> {
 
     fn verify(&mut self) -> Result<()> {
         let run = self.run;
-        let Some(script) = &run.settings.verify else { return Ok(()) };
-        let output = verify::check(run, script, &run.home.in_worktree(self.worktree)?, run.settings.deadline())?;
+        let Some(script) = &run.settings.verify else {
+            return Ok(());
+        };
+        let output = verify::check(
+            run,
+            script,
+            &run.home.in_worktree(self.worktree)?,
+            run.settings.deadline(),
+        )?;
         self.job.tally.verify_output = output;
         let has_passed = self.job.tally.verify_output.is_none();
-        ensure!(has_passed, Obstacle(format!("`{script}` fails once it is combined with other work")));
+        ensure!(
+            has_passed,
+            Obstacle(format!(
+                "`{script}` fails once it is combined with other work"
+            ))
+        );
         Ok(())
     }
 
@@ -136,9 +183,13 @@ impl Lander<'_> {
         let git = &self.checkout;
         let commit = &proposal.commit;
         let store = self.run.project.path();
-        let Ok(relative) = store.strip_prefix(&self.worktree.repository) else { return Ok(commit.clone()) };
+        let Ok(relative) = store.strip_prefix(&self.worktree.repository) else {
+            return Ok(commit.clone());
+        };
         let path = RepoPath::new(relative);
-        let Some(committed) = git.file_at(commit, &path).filter(|_| store.exists()) else { return Ok(commit.clone()) };
+        let Some(committed) = git.file_at(commit, &path).filter(|_| store.exists()) else {
+            return Ok(commit.clone());
+        };
         let live = fs_err::read(&store)?;
         if live == committed {
             return Ok(commit.clone());
@@ -147,19 +198,33 @@ impl Lander<'_> {
         let text = git.text_of(commit)?;
         if *commit != proposal.head && text.message.contains(&self.job.trailer()) {
             let parents = git.parents_of(commit)?;
-            return git.commit_tree(&tree, &parents.iter().map(String::as_str).collect::<Vec<_>>(), &text);
+            return git.commit_tree(
+                &tree,
+                &parents.iter().map(String::as_str).collect::<Vec<_>>(),
+                &text,
+            );
         }
         git.commit_tree(
             &tree,
             &[commit],
-            &CommitText { message: self.job.commit_message(&self.conclusion), author: None },
+            &CommitText {
+                message: self.job.commit_message(&self.conclusion),
+                author: None,
+            },
         )
     }
 
     /// Landing gives the commits new hashes.
     fn note_commits(&mut self, from: &str, to: &str) -> Result<()> {
-        self.job.tally.commits =
-            self.checkout.lines(["rev-list", "--reverse", "--abbrev-commit", to, "--not", from, "--"])?;
+        self.job.tally.commits = self.checkout.lines([
+            "rev-list",
+            "--reverse",
+            "--abbrev-commit",
+            to,
+            "--not",
+            from,
+            "--",
+        ])?;
         Ok(())
     }
 }

@@ -44,16 +44,37 @@ impl<'a> Worker<'a> {
             Some(worktree) => run.home.in_worktree(worktree)?,
             None => run.home.clone(),
         };
-        let plugins = Plugins::discover(run.config, &run.settings.plugins, Some(&place.site.facts.category))?;
-        Ok(Self { run, job, place, plugins, guard: None, deadline: run.settings.deadline(), tries: 0, reviewed: None })
+        let plugins = Plugins::discover(
+            run.config,
+            &run.settings.plugins,
+            Some(&place.site.facts.category),
+        )?;
+        Ok(Self {
+            run,
+            job,
+            place,
+            plugins,
+            guard: None,
+            deadline: run.settings.deadline(),
+            tries: 0,
+            reviewed: None,
+        })
     }
 
     /// An agent can break its worktree's link, and git would then work on some other repository.
     pub fn fail_if_worktree_is_lost(&self) -> Option<Stage> {
-        let worktree = self.job.worktree().filter(|worktree| !worktree.is_linked())?;
-        let conclusion =
-            Conclusion::failed(format_args!("{} is no longer a worktree of the repository", worktree.path.display()));
-        Some(Stage::Retire { conclusion, landed_as: None })
+        let worktree = self
+            .job
+            .worktree()
+            .filter(|worktree| !worktree.is_linked())?;
+        let conclusion = Conclusion::failed(format_args!(
+            "{} is no longer a worktree of the repository",
+            worktree.path.display()
+        ));
+        Some(Stage::Retire {
+            conclusion,
+            landed_as: None,
+        })
     }
 
     /// Runs the agent or the check, and then puts back whatever that erased of the queue.
@@ -69,7 +90,9 @@ impl<'a> Worker<'a> {
     pub fn restore_queue(&mut self) -> Result<()> {
         if let Some(guard) = &self.guard {
             self.place.site.restore_metadata(&self.run.config.dirs)?;
-            self.job.tally.add_notes(guard.restore(&self.run.config.dirs, self.run.project)?);
+            self.job
+                .tally
+                .add_notes(guard.restore(&self.run.config.dirs, self.run.project)?);
         }
         Ok(())
     }
@@ -79,17 +102,23 @@ impl<'a> Worker<'a> {
     }
 
     fn has_timed_out(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Returns the stage for a job whose commit has been made, or that is to have none.
     fn after_commit(&self, conclusion: Conclusion) -> Stage {
         match &self.job.location {
-            Location::OwnWorktree(worktree) if conclusion.failure().is_none() => {
-                Stage::Land { conclusion, verified: worktree.git().commit_of("HEAD"), proposed: None }
-            }
+            Location::OwnWorktree(worktree) if conclusion.failure().is_none() => Stage::Land {
+                conclusion,
+                verified: worktree.git().commit_of("HEAD"),
+                proposed: None,
+            },
             Location::Checkout => Stage::Done { conclusion },
-            _ => Stage::Retire { conclusion, landed_as: None },
+            _ => Stage::Retire {
+                conclusion,
+                landed_as: None,
+            },
         }
     }
 }

@@ -5,7 +5,12 @@ use anyhow::Result;
 use crate::job::{Conclusion, Context, Job, Location, Stage};
 use crate::logging::OrLog;
 
-pub fn retire(run: Context, job: &mut Job, conclusion: Conclusion, landed_as: Option<String>) -> Result<Stage> {
+pub fn retire(
+    run: Context,
+    job: &mut Job,
+    conclusion: Conclusion,
+    landed_as: Option<String>,
+) -> Result<Stage> {
     job.tell_graph(run.project, &conclusion)?;
     if let Location::OwnWorktree(worktree) = &job.location {
         let dirs = &run.config.dirs;

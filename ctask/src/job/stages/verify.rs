@@ -16,9 +16,12 @@ pub const OUTPUT_BYTES: u64 = 8000;
 
 impl Worker<'_> {
     pub fn verify(&mut self) -> Result<Stage> {
-        let Some(script) = &self.run.settings.verify else { return Ok(Stage::review(Conclusion::Completed)) };
+        let Some(script) = &self.run.settings.verify else {
+            return Ok(Stage::review(Conclusion::Completed));
+        };
         let began = Instant::now();
-        let output = self.guarded(|worker| check(worker.run, script, &worker.place, worker.deadline))?;
+        let output =
+            self.guarded(|worker| check(worker.run, script, &worker.place, worker.deadline))?;
         self.job.tally.seconds += began.elapsed().as_secs().cast_signed();
         self.job.tally.verify_output.clone_from(&output);
         let conclusion = match output {
@@ -28,8 +31,16 @@ impl Worker<'_> {
                 Conclusion::failed(format_args!("`{script}` still fails after {TRIES} tries"))
             }
             Some(output) => {
-                event::note(format_args!("verification failed; try {} of {TRIES}", self.tries + 1));
-                return Ok(Stage::Work { feedback: Some(Feedback::Check { script: script.clone(), output }) });
+                event::note(format_args!(
+                    "verification failed; try {} of {TRIES}",
+                    self.tries + 1
+                ));
+                return Ok(Stage::Work {
+                    feedback: Some(Feedback::Check {
+                        script: script.clone(),
+                        output,
+                    }),
+                });
             }
         };
         Ok(Stage::review(conclusion))
@@ -37,13 +48,23 @@ impl Worker<'_> {
 }
 
 /// Runs the check in a place, and returns what it printed if it fails.
-pub fn check(run: Context, script: &str, place: &Place, deadline: Option<Instant>) -> Result<Option<String>> {
+pub fn check(
+    run: Context,
+    script: &str,
+    place: &Place,
+    deadline: Option<Instant>,
+) -> Result<Option<String>> {
     event::note(format_args!("verifying: {script}"));
     let output = tempfile::NamedTempFile::new()?;
     let mut command = script::command(script, &place.site.launch_path());
-    command.envs(&place.site.facts.env).env(RUN_VARIABLE, run.run_id);
-    command.stdout(output.as_file().try_clone()?).stderr(output.as_file().try_clone()?);
-    let code = script::run(&run.config.dirs, &mut command, deadline).context("cannot run the verify command")?;
+    command
+        .envs(&place.site.facts.env)
+        .env(RUN_VARIABLE, run.run_id);
+    command
+        .stdout(output.as_file().try_clone()?)
+        .stderr(output.as_file().try_clone()?);
+    let code = script::run(&run.config.dirs, &mut command, deadline)
+        .context("cannot run the verify command")?;
     signals::check()?;
     let ending = match code {
         Some(0) => return Ok(None),
@@ -52,5 +73,9 @@ pub fn check(run: Context, script: &str, place: &Place, deadline: Option<Instant
     };
     let mut tail = storage::read_tail(output.path(), OUTPUT_BYTES)?;
     Secrets::of_this_run().mask_text(&mut tail);
-    Ok(Some(format!("{}\n({ending})", tail.trim_end()).trim_start().into()))
+    Ok(Some(
+        format!("{}\n({ending})", tail.trim_end())
+            .trim_start()
+            .into(),
+    ))
 }

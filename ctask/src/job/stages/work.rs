@@ -12,7 +12,8 @@ use crate::job::{Conclusion, Feedback, Stage, prompt};
 use crate::logging::OrLog;
 use crate::process::{Alarm, signals};
 use crate::session::{
-    self, AgentMode, AgentSpec, Ending, Handoff, Options, RUN_VARIABLE, Record, Spec, Unattended, Verdict,
+    self, AgentMode, AgentSpec, Ending, Handoff, Options, RUN_VARIABLE, Record, Spec, Unattended,
+    Verdict,
 };
 use crate::storage::{self, Kind};
 use crate::text;
@@ -30,7 +31,9 @@ impl Worker<'_> {
             self.job.previous_session = Some(record.id.clone());
             self.job.tally.add_session(&record);
             signals::check()?;
-            let Some(Verdict::Limited { reason, until }) = &record.account.verdict else { break record };
+            let Some(Verdict::Limited { reason, until }) = &record.account.verdict else {
+                break record;
+            };
             self.job.save(self.run.state_dir)?;
             let waited = self.wait_out_limit(reason, *until, waits)?;
             self.deadline = self.deadline.map(|deadline| deadline + waited);
@@ -57,9 +60,17 @@ impl Worker<'_> {
         let settings = run.settings;
         let task_mode = self.job.item.todo.mode;
         let mut agent = AgentSpec {
-            prompt: Some(prompt::of_job(self.job, feedback, self.missing_instructions().as_deref())),
+            prompt: Some(prompt::of_job(
+                self.job,
+                feedback,
+                self.missing_instructions().as_deref(),
+            )),
             mode: Some(task_mode),
-            handoff: Handoff { session: self.job.previous_session.clone(), memory: true, ..Handoff::default() },
+            handoff: Handoff {
+                session: self.job.previous_session.clone(),
+                memory: true,
+                ..Handoff::default()
+            },
             ..settings.agent.clone()
         };
         agent.env.insert(RUN_VARIABLE.into(), run.run_id.into());
@@ -78,13 +89,20 @@ impl Worker<'_> {
             force: settings.within.is_some(),
         };
         let has_worked = || {
-            let changes = self.job.baseline.as_ref()?.changes(&self.place, Cutoff::NONE);
+            let changes = self
+                .job
+                .baseline
+                .as_ref()?
+                .changes(&self.place, Cutoff::NONE);
             Some(changes.or_log().is_some_and(|changes| !changes.is_empty()))
         };
         let options = Options {
             tmux: run.tmux.filter(|_| !settings.headless).cloned(),
             deadline: self.deadline,
-            unattended: Some(Unattended { wants_plan: task_mode == AgentMode::Plan, has_worked: &has_worked }),
+            unattended: Some(Unattended {
+                wants_plan: task_mode == AgentMode::Plan,
+                has_worked: &has_worked,
+            }),
             ..Options::default()
         };
         match session::run(run.config, &self.plugins, &spec, options)? {
@@ -96,19 +114,31 @@ impl Worker<'_> {
     /// An agent in a worktree cannot find a workspace's instructions unless they are committed.
     fn missing_instructions(&self) -> Option<String> {
         let site = &self.place.site;
-        let workspace = site.workspace_dir().filter(|_| !site.dir().join(INSTRUCTIONS_FILE).exists())?;
+        let workspace = site
+            .workspace_dir()
+            .filter(|_| !site.dir().join(INSTRUCTIONS_FILE).exists())?;
         storage::read_text(&workspace.join(INSTRUCTIONS_FILE), 1 << 20).or_log()?
     }
 
     /// Returns how long it waited.
-    fn wait_out_limit(&self, reason: &str, until: Option<u64>, earlier_waits: u32) -> Result<Duration> {
+    fn wait_out_limit(
+        &self,
+        reason: &str,
+        until: Option<u64>,
+        earlier_waits: u32,
+    ) -> Result<Duration> {
         let began = Instant::now();
         let now = Utc::now();
         let stated = until.and_then(|time| DateTime::from_timestamp(time.try_into().or_log()?, 0));
-        let guessed = LONGEST_WAIT.min(FIRST_WAIT.saturating_mul(2u32.saturating_pow(earlier_waits)));
+        let guessed =
+            LONGEST_WAIT.min(FIRST_WAIT.saturating_mul(2u32.saturating_pow(earlier_waits)));
         let lifts = stated.filter(|&time| time > now).unwrap_or(now + guessed);
         let message = format!("{reason}; trying again at {}", text::local_time(lifts));
-        event::emit(Event::TaskWaiting { task: self.run.task_ref(self.job), message, earlier_waits });
+        event::emit(Event::TaskWaiting {
+            task: self.run.task_ref(self.job),
+            message,
+            earlier_waits,
+        });
         let alarm = Alarm::new()?;
         // This goes by the wall clock, which goes on while a laptop sleeps.
         while let Ok(left) = (lifts - Utc::now()).to_std() {
@@ -132,8 +162,11 @@ impl Worker<'_> {
             path = dir.join(format!("{slug}-{}.md", &key[key.len() - 6..]));
         }
         storage::replace(&path, Kind::Record, format!("{}\n", plan.trim_end()))?;
-        self.job.tally.plan =
-            Some(text::slash_path(path.strip_prefix(self.place.site.launch_path()).or_log().unwrap_or(&path)));
+        self.job.tally.plan = Some(text::slash_path(
+            path.strip_prefix(self.place.site.launch_path())
+                .or_log()
+                .unwrap_or(&path),
+        ));
         Ok(Conclusion::Planned)
     }
 }

@@ -65,32 +65,55 @@ enum Thing {
 pub fn select(leftovers: Vec<Leftover>, names: &[String]) -> Result<Vec<Leftover>> {
     let is_called = |leftover: &Leftover, name: &String| {
         let has_own_directory = !matches!(leftover.thing, Thing::Ref { .. } | Thing::Process(_));
-        leftover.name == *name || has_own_directory && dunce::canonicalize(name).is_ok_and(|path| path == leftover.path)
+        leftover.name == *name
+            || has_own_directory
+                && dunce::canonicalize(name).is_ok_and(|path| path == leftover.path)
     };
-    if let Some(unknown) = names.iter().find(|name| !leftovers.iter().any(|leftover| is_called(leftover, name))) {
-        let hint = text::did_you_mean(unknown, leftovers.iter().map(|leftover| leftover.name.as_str()));
+    if let Some(unknown) = names
+        .iter()
+        .find(|name| !leftovers.iter().any(|leftover| is_called(leftover, name)))
+    {
+        let hint = text::did_you_mean(
+            unknown,
+            leftovers.iter().map(|leftover| leftover.name.as_str()),
+        );
         bail!(
             "nothing was removed: no leftover is called \"{unknown}\"{}",
-            if hint.is_empty() { "; see `ctask clean`" } else { &hint }
+            if hint.is_empty() {
+                "; see `ctask clean`"
+            } else {
+                &hint
+            }
         );
     }
-    Ok(leftovers.into_iter().filter(|leftover| names.iter().any(|name| is_called(leftover, name))).collect())
+    Ok(leftovers
+        .into_iter()
+        .filter(|leftover| names.iter().any(|name| is_called(leftover, name)))
+        .collect())
 }
 
 impl Leftover {
     /// A workspace or a worktree is retired like any other, so what only it holds is kept.
     pub fn remove(&self, config: &Config) -> Result<()> {
         let dirs = &config.dirs;
-        let tell = |retired: Retired, worktree: &Worktree| retired.describe(worktree).iter().for_each(event::note);
+        let tell = |retired: Retired, worktree: &Worktree| {
+            retired.describe(worktree).iter().for_each(event::note)
+        };
         let ensure_unused = || {
             let holder = Presence::at(dirs, &self.path).active();
-            holder.map_or(Ok(()), |holder| Err(anyhow::anyhow!("it has an active session ({holder})")))
+            holder.map_or(Ok(()), |holder| {
+                Err(anyhow::anyhow!("it has an active session ({holder})"))
+            })
         };
         match &self.thing {
-            Thing::Workspace(workspace) => delete::remove(config, workspace, OwnFiles::KeepChanged)?,
+            Thing::Workspace(workspace) => {
+                delete::remove(config, workspace, OwnFiles::KeepChanged)?
+            }
             Thing::Ref { name, commit } => {
                 // Naming the commit makes this fail if the ref has moved since it was listed.
-                Git::at(&self.path).writing().run(["update-ref", "-d", name, commit])?;
+                Git::at(&self.path)
+                    .writing()
+                    .run(["update-ref", "-d", name, commit])?;
                 if !self.is_merged {
                     event::note(format_args!("{} was at {commit}", self.name));
                 }
@@ -104,10 +127,17 @@ impl Leftover {
             }
             Thing::JobWorktree { control, worktree } => {
                 ensure_unused()?;
-                ensure!(control.running().is_none(), "a run is going in {}", control.place.site.name);
+                ensure!(
+                    control.running().is_none(),
+                    "a run is going in {}",
+                    control.place.site.name
+                );
                 let jobs = Job::unfinished(&control.dir)?;
-                let is_its = |job: &&Job| job.worktree().is_some_and(|own| own.path == worktree.path);
-                jobs.iter().filter(is_its).try_for_each(|job| job.forget(&control.dir))?;
+                let is_its =
+                    |job: &&Job| job.worktree().is_some_and(|own| own.path == worktree.path);
+                jobs.iter()
+                    .filter(is_its)
+                    .try_for_each(|job| job.forget(&control.dir))?;
                 tell(worktree.retire(dirs)?, worktree);
             }
             Thing::Kept(kept) => kept.remove()?,

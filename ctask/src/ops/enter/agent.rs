@@ -13,7 +13,11 @@ use crate::{event, process, session, text};
 impl EnterOptions {
     pub fn agent_spec(&self, agent: &AgentCommand) -> Result<AgentSpec> {
         Ok(AgentSpec {
-            command: [process::split_command(&anchor(&agent.line)?)?, self.args.clone()].concat(),
+            command: [
+                process::split_command(&anchor(&agent.line)?)?,
+                self.args.clone(),
+            ]
+            .concat(),
             env: agent.env.clone(),
             prompt: self.prompt.clone(),
             mode: self.agent_mode,
@@ -43,14 +47,22 @@ pub fn choose(
     user: &dyn Prompter,
 ) -> Result<AgentCommand> {
     let stored = &workspace.metadata.agent;
-    if let Some(line) = entering.agent.as_ref().or(stored.line.is_empty().then_some(&config.agent)) {
+    if let Some(line) = entering
+        .agent
+        .as_ref()
+        .or(stored.line.is_empty().then_some(&config.agent))
+    {
         return Ok(AgentCommand::new(line));
     }
-    let is_known = stored.env.is_empty() && (stored.line == config.agent || plugins.is_agent(&stored.line));
+    let is_known =
+        stored.env.is_empty() && (stored.line == config.agent || plugins.is_agent(&stored.line));
     if !is_known && !workspace.agent_is_confirmed(&config.dirs)? {
         let file = workspace.path.join(METADATA_FILE);
         let command = text::one_line(&stored.to_string()).into_owned();
-        event::warn(format_args!("{} names an agent that you did not choose here: {command}", file.display()));
+        event::warn(format_args!(
+            "{} names an agent that you did not choose here: {command}",
+            file.display()
+        ));
         if !user.confirm("Run it?") {
             bail!("not running it; name the command that you want with --agent");
         }
@@ -64,12 +76,20 @@ pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec
     let history = History::of(&config.dirs, &site.history);
     let name = agent.name();
     let mut own = history.records().filter(|record| record.agent == name);
-    let found = own.find_map(|mut record| Some((record.account.conversations.pop()?.id, record.id)));
-    let (conversation, session) = found
-        .with_context(|| format!("{} has no conversation of {name} to continue; leave out --continue", site.name))?;
+    let found =
+        own.find_map(|mut record| Some((record.account.conversations.pop()?.id, record.id)));
+    let (conversation, session) = found.with_context(|| {
+        format!(
+            "{} has no conversation of {name} to continue; leave out --continue",
+            site.name
+        )
+    })?;
     agent.resume = Some(conversation);
     // It would be told what it already knows.
-    if history.latest_conversation()?.is_some_and(|latest| latest.id == session) {
+    if history
+        .latest_conversation()?
+        .is_some_and(|latest| latest.id == session)
+    {
         agent.handoff.last_session = false;
     }
     Ok(())
@@ -77,14 +97,27 @@ pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec
 
 /// Settles `--tasks-from`: finds the session, and copies its unfinished tasks here if they are another project's.
 pub fn carry_tasks(config: &Config, spec: &mut Spec) -> Result<()> {
-    let Some(wanted) = spec.agent.as_mut().and_then(|agent| agent.handoff.tasks_from.as_mut()) else { return Ok(()) };
+    let Some(wanted) = spec
+        .agent
+        .as_mut()
+        .and_then(|agent| agent.handoff.tasks_from.as_mut())
+    else {
+        return Ok(());
+    };
     let record = lookup::find(&config.dirs, wanted)?.record();
-    let [theirs, ours] = [record.path.join(&record.launch_dir), spec.site.launch_path()]
-        .map(|dir| session::project_at(&config.dirs, &dir, None));
+    let [theirs, ours] = [
+        record.path.join(&record.launch_dir),
+        spec.site.launch_path(),
+    ]
+    .map(|dir| session::project_at(&config.dirs, &dir, None));
     if theirs.root != ours.root {
         let source = theirs.read()?;
         let (copied, _) = ours.change(|board| Ok(board.copy_from(&source, &record.id)))?;
-        event::note(format_args!("copied {} from {}", text::count(copied.len(), "task"), record.workspace));
+        event::note(format_args!(
+            "copied {} from {}",
+            text::count(copied.len(), "task"),
+            record.workspace
+        ));
     }
     *wanted = record.id;
     Ok(())

@@ -12,7 +12,9 @@ pub use persistent::start_in_tmux;
 use crate::config::Config;
 use crate::plugin::{Plugins, Selection};
 use crate::prompter::Prompter;
-use crate::session::{self, AgentMode, AgentSpec, Ending, Handoff, Holder, Mode, Options, Site, Snapshot, Spec};
+use crate::session::{
+    self, AgentMode, AgentSpec, Ending, Handoff, Holder, Mode, Options, Site, Snapshot, Spec,
+};
 use crate::text;
 use crate::workspace::Workspace;
 use crate::{event, tmux};
@@ -41,7 +43,11 @@ pub struct EnterOptions {
 
 impl EnterOptions {
     pub fn mode(&self, config: &Config) -> Mode {
-        self.mode.unwrap_or(if config.persistent { Mode::Persistent } else { Mode::Direct })
+        self.mode.unwrap_or(if config.persistent {
+            Mode::Persistent
+        } else {
+            Mode::Direct
+        })
     }
 
     pub fn check_mode(&self, config: &Config, user: &dyn Prompter) -> Result<()> {
@@ -55,7 +61,12 @@ impl EnterOptions {
         Ok(())
     }
 
-    pub fn spec(&self, config: &Config, workspace: &Workspace, agent: Option<AgentSpec>) -> Result<Spec> {
+    pub fn spec(
+        &self,
+        config: &Config,
+        workspace: &Workspace,
+        agent: Option<AgentSpec>,
+    ) -> Result<Spec> {
         workspace.check_launch_dir()?;
         let mut site = Site::of_workspace(config, workspace);
         if !site.launch_path().is_dir() {
@@ -65,7 +76,13 @@ impl EnterOptions {
             ));
             site.facts.launch_dir.clear();
         }
-        Ok(Spec { site, agent, mode: self.mode(config), plugins: self.plugins.clone(), force: self.force })
+        Ok(Spec {
+            site,
+            agent,
+            mode: self.mode(config),
+            plugins: self.plugins.clone(),
+            force: self.force,
+        })
     }
 }
 
@@ -79,11 +96,27 @@ pub enum Visit {
     },
 }
 
-pub fn enter(config: &Config, workspace: Workspace, entering: &EnterOptions, user: &dyn Prompter) -> Result<Visit> {
+pub fn enter(
+    config: &Config,
+    workspace: Workspace,
+    entering: &EnterOptions,
+    user: &dyn Prompter,
+) -> Result<Visit> {
     entering.check_mode(config, user)?;
     let spec = entering.spec(config, &workspace, None)?;
-    let plugins = Plugins::discover(config, &entering.plugins, Some(&workspace.metadata.category))?;
-    let mut session_start = SessionStart { config, entering, user, workspace, spec, plugins };
+    let plugins = Plugins::discover(
+        config,
+        &entering.plugins,
+        Some(&workspace.metadata.category),
+    )?;
+    let mut session_start = SessionStart {
+        config,
+        entering,
+        user,
+        workspace,
+        spec,
+        plugins,
+    };
     if session_start.spec.mode == Mode::Persistent {
         return persistent::enter(session_start);
     }
@@ -96,7 +129,10 @@ pub fn enter(config: &Config, workspace: Workspace, entering: &EnterOptions, use
         config,
         &session_start.plugins,
         &session_start.spec,
-        Options { start, ..Options::default() },
+        Options {
+            start,
+            ..Options::default()
+        },
     )?))
 }
 
@@ -112,10 +148,18 @@ struct SessionStart<'a> {
 impl SessionStart<'_> {
     /// Settles everything about a new session. Returns a snapshot, if one was taken on the way and is still good.
     fn prepare(&mut self, occupant: Option<&Holder>) -> Result<Option<Snapshot>> {
-        let Self { config, entering, user, workspace, spec, plugins } = self;
+        let Self {
+            config,
+            entering,
+            user,
+            workspace,
+            spec,
+            plugins,
+        } = self;
         let user = *user;
         if !entering.shell {
-            let mut agent = entering.agent_spec(&agent::choose(config, plugins, workspace, entering, user)?)?;
+            let mut agent =
+                entering.agent_spec(&agent::choose(config, plugins, workspace, entering, user)?)?;
             session::require_agent(config, plugins, &agent.command[0])?;
             if entering.continued {
                 agent::continue_conversation(config, &spec.site, &mut agent)?;
@@ -137,6 +181,9 @@ impl SessionStart<'_> {
 }
 
 pub fn announce(workspace: &Workspace) {
-    event::note(text::one_line(&format!("{} :: {}", workspace.metadata.mode, workspace.metadata.slug)));
+    event::note(text::one_line(&format!(
+        "{} :: {}",
+        workspace.metadata.mode, workspace.metadata.slug
+    )));
     event::note(text::one_line(&text::short_path(&workspace.path)));
 }

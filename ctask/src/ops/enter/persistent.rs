@@ -17,12 +17,17 @@ pub(super) fn enter(mut start: SessionStart) -> Result<Visit> {
     let occupant = session::enter_gate(config, &site)?.occupant();
     let running = occupant.as_ref().and_then(|holder| holder.live.as_deref());
     let known = running.and_then(Persistent::of);
-    let tmux = known.as_ref().map_or_else(|| Persistent::tmux_of(&site), |session| session.tmux.clone());
+    let tmux = known.as_ref().map_or_else(
+        || Persistent::tmux_of(&site),
+        |session| session.tmux.clone(),
+    );
 
     let session = match known.filter(|_| running.is_some_and(|live| live.has_owner())) {
         Some(session) => join(&mut start).map(|()| session)?,
         // Asking tmux first would slow a detached start, and creating finds out anyway.
-        None if (occupant.is_some() || !entering.detach) && tmux.panes().is_some_and(|panes| !panes.is_empty()) => {
+        None if (occupant.is_some() || !entering.detach)
+            && tmux.panes().is_some_and(|panes| !panes.is_empty()) =>
+        {
             join(&mut start)?;
             adopt(config, &start.spec, tmux)?
         }
@@ -48,11 +53,17 @@ fn create(config: &Config, spec: &Spec) -> Result<Persistent> {
     // The last session's pane may be just closing.
     let has_panes = || tmux.panes().is_some_and(|panes| !panes.is_empty());
     if !crate::process::poll(std::time::Duration::from_millis(300), || !has_panes()) {
-        ensure_nothing_is_lost(spec.agent.as_ref().is_some_and(|agent| agent.prompt.is_some()), spec)?;
+        ensure_nothing_is_lost(
+            spec.agent
+                .as_ref()
+                .is_some_and(|agent| agent.prompt.is_some()),
+            spec,
+        )?;
         return adopt(config, spec, tmux);
     }
     tmux.kill();
-    Persistent::create(config, spec)?.with_context(|| format!("tmux already has a session named {}", tmux.name))
+    Persistent::create(config, spec)?
+        .with_context(|| format!("tmux already has a session named {}", tmux.name))
 }
 
 fn adopt(config: &Config, spec: &Spec, tmux: crate::tmux::Session) -> Result<Persistent> {
@@ -63,10 +74,20 @@ fn adopt(config: &Config, spec: &Spec, tmux: crate::tmux::Session) -> Result<Per
     Persistent::adopt(config, spec, tmux)
 }
 
-fn join(SessionStart { config, entering, workspace, spec, .. }: &mut SessionStart) -> Result<()> {
+fn join(
+    SessionStart {
+        config,
+        entering,
+        workspace,
+        spec,
+        ..
+    }: &mut SessionStart,
+) -> Result<()> {
     ensure_nothing_is_lost(entering.prompt.is_some(), spec)?;
     if entering.agent.is_some() || !entering.args.is_empty() {
-        event::warn("the session is already running, so the agent and its arguments stay as they are");
+        event::warn(
+            "the session is already running, so the agent and its arguments stay as they are",
+        );
     }
     announce(workspace);
     workspace.update(&config.dirs, None)
@@ -81,12 +102,23 @@ fn ensure_nothing_is_lost(has_prompt: bool, spec: &Spec) -> Result<()> {
     Ok(())
 }
 
-fn visit(config: &Config, entering: &EnterOptions, spec: &Spec, session: &Persistent) -> Result<Visit> {
+fn visit(
+    config: &Config,
+    entering: &EnterOptions,
+    spec: &Spec,
+    session: &Persistent,
+) -> Result<Visit> {
     if !entering.detach && session.ended(config)?.is_none() {
         session.tmux.show()?;
     }
     if let Some(record) = session.ended(config)? {
-        return Ok(Visit::Ended(Ending::Recorded { changes: record.changes(), record: record.into() }));
+        return Ok(Visit::Ended(Ending::Recorded {
+            changes: record.changes(),
+            record: record.into(),
+        }));
     }
-    Ok(Visit::Left { session: session.id.clone(), slug: spec.site.facts.slug.clone() })
+    Ok(Visit::Left {
+        session: session.id.clone(),
+        slug: spec.site.facts.slug.clone(),
+    })
 }

@@ -10,10 +10,20 @@ use crate::{event, text};
 
 const FILES_SHOWN: usize = 10;
 
-pub fn of_active_session(workspace: &Workspace, holder: &Holder, user: &dyn Prompter) -> Result<()> {
-    event::warn(format_args!("{} has an active session ({holder})", workspace.label));
+pub fn of_active_session(
+    workspace: &Workspace,
+    holder: &Holder,
+    user: &dyn Prompter,
+) -> Result<()> {
+    event::warn(format_args!(
+        "{} has an active session ({holder})",
+        workspace.label
+    ));
     if holder.is_persistent() {
-        event::note(format_args!("to join it, run: ctask attach {}", text::command_line(&[&workspace.metadata.slug])));
+        event::note(format_args!(
+            "to join it, run: ctask attach {}",
+            text::command_line(&[&workspace.metadata.slug])
+        ));
     }
     confirm_second_session(user)
 }
@@ -23,7 +33,10 @@ pub fn of_tmux_session(site: &Site, user: &dyn Prompter) -> Result<()> {
     if tmux.panes().is_none() {
         return Ok(());
     }
-    event::warn(format_args!("{} has a tmux session, {}", site.name, tmux.name));
+    event::warn(format_args!(
+        "{} has a tmux session, {}",
+        site.name, tmux.name
+    ));
     confirm_second_session(user)
 }
 
@@ -36,7 +49,10 @@ fn confirm_second_session(user: &dyn Prompter) -> Result<()> {
 
 /// Also shows the last-session line. Returns the snapshot that it took, unless a question let that go out of date.
 pub fn of_changes(site: &Site, force: bool, user: &dyn Prompter) -> Result<Option<Snapshot>> {
-    let Ok(Some(last)) = LastSession::read(site.dir()).inspect_err(|error| event::warn(error)) else { return Ok(None) };
+    let Ok(Some(last)) = LastSession::read(site.dir()).inspect_err(|error| event::warn(error))
+    else {
+        return Ok(None);
+    };
     event::note(format_args!("Last session: {}", last.describe()));
     if force {
         return Ok(None);

@@ -16,16 +16,36 @@ use crate::{event, process};
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 
 pub fn build(dir: &Path) -> Result<PathBuf> {
-    let dir = &dunce::canonicalize(dir).with_context(|| format!("cannot open {}", dir.display()))?;
-    let language = Language::ALL.into_iter().find(|language| dir.join(language.marker()).is_file());
+    let dir =
+        &dunce::canonicalize(dir).with_context(|| format!("cannot open {}", dir.display()))?;
+    let language = Language::ALL
+        .into_iter()
+        .find(|language| dir.join(language.marker()).is_file());
     let markers = Language::ALL.map(Language::marker).join(", ");
-    let language = language.with_context(|| format!("{} is not a plugin: it has none of {markers}", dir.display()))?;
-    let output = dir.join(format!("{}.wasm", dir.file_name().unwrap_or_default().display()));
+    let language = language.with_context(|| {
+        format!(
+            "{} is not a plugin: it has none of {markers}",
+            dir.display()
+        )
+    })?;
+    let output = dir.join(format!(
+        "{}.wasm",
+        dir.file_name().unwrap_or_default().display()
+    ));
     let mut command = match language {
         Language::Rust => return build_rust(dir),
         Language::Python => {
             let mut command = tool("componentize-py", "pip install componentize-py", dir)?;
-            command.args(["--quiet", "--wit-path", "wit", "--world", "plugin", "componentize", "app", "--output"]);
+            command.args([
+                "--quiet",
+                "--wit-path",
+                "wit",
+                "--world",
+                "plugin",
+                "componentize",
+                "app",
+                "--output",
+            ]);
             command
         }
         Language::Javascript => {
@@ -54,47 +74,76 @@ fn build_rust(dir: &Path) -> Result<PathBuf> {
         filenames: Vec<PathBuf>,
     }
     let install = "curl --proto '=https' -sSf https://sh.rustup.rs | sh";
-    let libraries = run(tool("rustc", install, dir)?.args(["--print", "target-libdir", "--target", RUST_TARGET]))?;
+    let libraries = run(tool("rustc", install, dir)?.args([
+        "--print",
+        "target-libdir",
+        "--target",
+        RUST_TARGET,
+    ]))?;
     ensure!(
         Path::new(libraries.trim()).is_dir(),
         "Rust cannot build WebAssembly yet; run: rustup target add {RUST_TARGET}"
     );
 
-    let arguments = ["build", "--release", "--target", RUST_TARGET, "--message-format=json-render-diagnostics"];
+    let arguments = [
+        "build",
+        "--release",
+        "--target",
+        RUST_TARGET,
+        "--message-format=json-render-diagnostics",
+    ];
     let messages = run(tool("cargo", install, dir)?.args(arguments))?;
-    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).or_log());
+    let artifacts = messages
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Artifact>(line).or_log());
     let built = artifacts
         .flat_map(|artifact| artifact.filenames)
         .rfind(|file| file.extension().is_some_and(|kind| kind == "wasm"));
-    let built = built.context("cargo made no .wasm file; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]")?;
+    let built = built.context(
+        "cargo made no .wasm file; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]",
+    )?;
     let output = dir.join(name_of(&built) + ".wasm");
     fs_err::copy(built, &output)?;
     Ok(output)
 }
 
 fn tool(name: &str, install: &str, dir: &Path) -> Result<Command> {
-    let mut command =
-        Command::new(process::find_program(name).with_context(|| format!("{name} is not installed; run: {install}"))?);
+    let mut command = Command::new(
+        process::find_program(name)
+            .with_context(|| format!("{name} is not installed; run: {install}"))?,
+    );
     command.current_dir(dir).stderr(Stdio::inherit());
     Ok(command)
 }
 
 fn run(command: &mut Command) -> Result<String> {
     let name = process::program_name(&command.get_program().to_string_lossy());
-    let output = command.logged_output().with_context(|| format!("cannot run {name}"))?;
-    ensure!(output.status.success(), "the build failed; {name} says why above");
+    let output = command
+        .logged_output()
+        .with_context(|| format!("cannot run {name}"))?;
+    ensure!(
+        output.status.success(),
+        "the build failed; {name} says why above"
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 /// A `.wasm` file itself, or the one that `build` left in a directory.
 pub fn built_file(path: &Path) -> Result<PathBuf> {
-    let real = dunce::canonicalize(path).with_context(|| format!("cannot open {}", path.display()))?;
+    let real =
+        dunce::canonicalize(path).with_context(|| format!("cannot open {}", path.display()))?;
     if !real.is_dir() {
         return Ok(std::path::absolute(path)?);
     }
     match &wasm_files(&real)?[..] {
         [only] => Ok(only.clone()),
-        [] => bail!("{0} has no built plugin; run: ctask plugin build {0}", path.display()),
-        _ => bail!("{} has several .wasm files; name one of them", path.display()),
+        [] => bail!(
+            "{0} has no built plugin; run: ctask plugin build {0}",
+            path.display()
+        ),
+        _ => bail!(
+            "{} has several .wasm files; name one of them",
+            path.display()
+        ),
     }
 }

@@ -23,7 +23,10 @@ const SDK: Files = embed!("plugin-sdk":
     "src/memory/context.rs",
     "src/memory/plans.rs",
 );
-const SDK_MANIFEST: Files = &[("Cargo.toml", include_str!(shared!("plugin-sdk/", env!("CTASK_SDK_MANIFEST"))))];
+const SDK_MANIFEST: Files = &[(
+    "Cargo.toml",
+    include_str!(shared!("plugin-sdk/", env!("CTASK_SDK_MANIFEST"))),
+)];
 const RUST_MANIFEST: Files = embed!("plugins/templates/rust": "Cargo.toml.in");
 const RUST: Files = embed!("plugins/templates/rust": "lib.rs");
 const PYTHON: Files = embed!("plugins/templates/python": "app.py");
@@ -69,7 +72,10 @@ impl Language {
 /// The plugin is named after `dir`, which must be new or empty.
 pub fn scaffold(dir: &Path, language: Language) -> Result<()> {
     let absolute = std::path::absolute(dir)?;
-    let name = absolute.file_name().context("give the plugin a name")?.to_string_lossy();
+    let name = absolute
+        .file_name()
+        .context("give the plugin a name")?
+        .to_string_lossy();
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
     ensure!(
         name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_allowed),

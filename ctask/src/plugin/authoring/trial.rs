@@ -36,20 +36,37 @@ impl Trial {
     pub fn load(config: &Config, file: &Path, overrides: &[Override]) -> Result<Self> {
         let (plugins, name, described) = Plugins::candidate(config, file, overrides)?;
         let is_granted = plugins.standing(&plugins.all[0], &described) == Standing::Granted;
-        Ok(Self { plugins, name, described, is_granted })
+        Ok(Self {
+            plugins,
+            name,
+            described,
+            is_granted,
+        })
     }
 
     /// The ungranted permissions that reach beyond a throwaway workspace.
     pub fn outside_permissions(&self) -> Vec<Permission> {
         let reaches_out = |permission: &&Permission| {
             !self.is_granted
-                && matches!(permission, Permission::ReadPath(_) | Permission::ReadVariable(_) | Permission::Run(_))
+                && matches!(
+                    permission,
+                    Permission::ReadPath(_) | Permission::ReadVariable(_) | Permission::Run(_)
+                )
         };
-        self.described.manifest.permissions.iter().filter(reaches_out).cloned().collect()
+        self.described
+            .manifest
+            .permissions
+            .iter()
+            .filter(reaches_out)
+            .cloned()
+            .collect()
     }
 
     pub fn withhold(&mut self, permissions: &[Permission]) {
-        self.described.manifest.permissions.retain(|permission| !permissions.contains(permission));
+        self.described
+            .manifest
+            .permissions
+            .retain(|permission| !permissions.contains(permission));
     }
 
     /// `facts` describes a throwaway workspace, to which the plans are applied.
@@ -57,14 +74,28 @@ impl Trial {
         let Described { manifest, .. } = &self.described;
         let mut trials = Vec::new();
         for &hook in &manifest.hooks {
-            let outcome =
-                self.plugins.invoke(&self.plugins.all[0], &self.described, hook, self.input(hook, facts, ledger));
-            let plan = outcome.plan.as_ref().map(describe).or_log().unwrap_or_default();
+            let outcome = self.plugins.invoke(
+                &self.plugins.all[0],
+                &self.described,
+                hook,
+                self.input(hook, facts, ledger),
+            );
+            let plan = outcome
+                .plan
+                .as_ref()
+                .map(describe)
+                .or_log()
+                .unwrap_or_default();
             let may_write = manifest.permissions.contains(&Permission::Write);
             let mut after_seeding = Ledger::default();
-            let ledger = if hook == Hook::Seed { &mut *ledger } else { &mut after_seeding };
-            let applied =
-                outcome.plan.and_then(|plan| files::apply(&facts.path, &self.name, may_write, &plan.files, ledger));
+            let ledger = if hook == Hook::Seed {
+                &mut *ledger
+            } else {
+                &mut after_seeding
+            };
+            let applied = outcome.plan.and_then(|plan| {
+                files::apply(&facts.path, &self.name, may_write, &plan.files, ledger)
+            });
             let logs = outcome.logs.iter().map(|line| message(line)).collect();
             trials.push(HookTrial {
                 hook,
@@ -83,7 +114,12 @@ impl Trial {
         let added = ledger.entries().map(|(path, _)| path.into()).collect();
         Input {
             facts: facts.clone(),
-            ended: Ended { id: "test".into(), exit_code: Some(0), added, ..Ended::default() },
+            ended: Ended {
+                id: "test".into(),
+                exit_code: Some(0),
+                added,
+                ..Ended::default()
+            },
             request: Request {
                 command: vec![self.name.clone()],
                 prompt: Some("Say hello".into()),
@@ -91,7 +127,10 @@ impl Trial {
                 private_dir: "RUNTIME/private".into(),
                 ..Request::default()
             },
-            event: Event { kind: "launch".into(), ..Event::default() },
+            event: Event {
+                kind: "launch".into(),
+                ..Event::default()
+            },
         }
     }
 }
@@ -115,11 +154,27 @@ fn describe(plan: &Plan) -> Vec<String> {
     let lines = files
         .chain(launch.env.keys().map(|name| format!("set {name}")))
         .chain(launch.args.iter().map(|arg| format!("add argument {arg}")))
-        .chain(launch.context.iter().map(|context| format!("add context: {context}")))
-        .chain((!launch.wrapper.is_empty()).then(|| format!("wrap in {}", text::command_line(&launch.wrapper))))
-        .chain(plan.refusal.iter().map(|reason| format!("refuse: {reason}")))
+        .chain(
+            launch
+                .context
+                .iter()
+                .map(|context| format!("add context: {context}")),
+        )
+        .chain(
+            (!launch.wrapper.is_empty())
+                .then(|| format!("wrap in {}", text::command_line(&launch.wrapper))),
+        )
+        .chain(
+            plan.refusal
+                .iter()
+                .map(|reason| format!("refuse: {reason}")),
+        )
         .chain(plan.notes.iter().map(|note| format!("note: {note}")))
-        .chain(plan.checks.iter().map(|check| format!("[{}] {}", check.level.label(), check.message)))
+        .chain(
+            plan.checks
+                .iter()
+                .map(|check| format!("[{}] {}", check.level.label(), check.message)),
+        )
         .chain(plan.actions.iter().map(|action| format!("{action:?}")));
     lines.map(|line| message(&line)).collect()
 }

@@ -63,26 +63,45 @@ impl Activity {
 pub enum Action {
     SaveState(String),
     Launch(Vec<String>),
-    SetEnv { name: String, value: String },
+    SetEnv {
+        name: String,
+        value: String,
+    },
     SetInput(String),
-    WritePrivate { name: String, text: String },
+    WritePrivate {
+        name: String,
+        text: String,
+    },
     Unsupported(String),
     Warn(String),
     ExpectHooks,
-    Reply { after: Duration, text: String },
+    Reply {
+        after: Duration,
+        text: String,
+    },
     WantBriefing,
     SetActivity(Activity),
-    Conversation { id: String, transcript: Option<String> },
+    Conversation {
+        id: String,
+        transcript: Option<String>,
+    },
     NoConversation,
     Asked(String),
     Reported(String),
-    SetTodo { id: String, text: String, done: bool },
+    SetTodo {
+        id: String,
+        text: String,
+        done: bool,
+    },
     ClearTodos,
     TaskAdded(String),
     Planned(String),
     Succeed,
     Fail(String),
-    Limited { reason: String, until: Option<u64> },
+    Limited {
+        reason: String,
+        until: Option<u64>,
+    },
     Denied(String),
     AddCost(f64),
 }
@@ -98,16 +117,34 @@ impl HostRequest for Call {
     nothing_to_drop!(api::Request);
 
     fn private_path(&mut self, _: Resource<api::Request>, name: String) -> Result<String> {
-        Ok(self.input.request.private_dir.join(name).to_string_lossy().into())
+        Ok(self
+            .input
+            .request
+            .private_dir
+            .join(name)
+            .to_string_lossy()
+            .into())
     }
 
-    fn read_argument_file(&mut self, _: Resource<api::Request>, path: String) -> Result<Result<String, String>> {
-        let names_it = |arg: &String| *arg == path || arg.split_once('=').is_some_and(|(_, value)| value == path);
+    fn read_argument_file(
+        &mut self,
+        _: Resource<api::Request>,
+        path: String,
+    ) -> Result<Result<String, String>> {
+        let names_it = |arg: &String| {
+            *arg == path || arg.split_once('=').is_some_and(|(_, value)| value == path)
+        };
         if !self.input.request.command.iter().any(names_it) {
             return Ok(Err(format!("{path} is not on the agent's command line")));
         }
-        let file = self.input.facts.path.join(&self.input.facts.launch_dir).join(&path);
-        let text = storage::read_text(&file, self.limits.output_mb << 20).map_err(|error| format!("{error:#}"));
+        let file = self
+            .input
+            .facts
+            .path
+            .join(&self.input.facts.launch_dir)
+            .join(&path);
+        let text = storage::read_text(&file, self.limits.output_mb << 20)
+            .map_err(|error| format!("{error:#}"));
         Ok(text.and_then(|text| text.ok_or(format!("{} does not exist", file.display()))))
     }
 }
@@ -148,7 +185,12 @@ impl HostActions for Call {
     }
 
     fn write_private(&mut self, _: Resource<Actions>, name: String, text: String) -> Result<()> {
-        ensure!(Path::new(&name).file_name().is_some_and(|file| *file == *name), "\"{name}\" is not a plain file name");
+        ensure!(
+            Path::new(&name)
+                .file_name()
+                .is_some_and(|file| *file == *name),
+            "\"{name}\" is not a plain file name"
+        );
         self.act(name.len() + text.len(), Action::WritePrivate { name, text })
     }
 
@@ -169,7 +211,13 @@ impl HostActions for Call {
     }
 
     fn reply_after(&mut self, _: Resource<Actions>, milliseconds: u32, text: String) -> Result<()> {
-        self.act(text.len(), Action::Reply { after: Duration::from_millis(milliseconds.into()), text })
+        self.act(
+            text.len(),
+            Action::Reply {
+                after: Duration::from_millis(milliseconds.into()),
+                text,
+            },
+        )
     }
 
     fn want_briefing(&mut self, _: Resource<Actions>) -> Result<()> {
@@ -185,8 +233,16 @@ impl HostActions for Call {
         self.act(0, Action::SetActivity(activity))
     }
 
-    fn conversation(&mut self, _: Resource<Actions>, id: String, transcript: Option<String>) -> Result<()> {
-        self.act(id.len() + transcript.as_ref().map_or(0, String::len), Action::Conversation { id, transcript })
+    fn conversation(
+        &mut self,
+        _: Resource<Actions>,
+        id: String,
+        transcript: Option<String>,
+    ) -> Result<()> {
+        self.act(
+            id.len() + transcript.as_ref().map_or(0, String::len),
+            Action::Conversation { id, transcript },
+        )
     }
 
     fn no_conversation(&mut self, _: Resource<Actions>) -> Result<()> {
@@ -201,7 +257,13 @@ impl HostActions for Call {
         self.act(text.len(), Action::Reported(text))
     }
 
-    fn set_todo(&mut self, _: Resource<Actions>, id: String, text: String, done: bool) -> Result<()> {
+    fn set_todo(
+        &mut self,
+        _: Resource<Actions>,
+        id: String,
+        text: String,
+        done: bool,
+    ) -> Result<()> {
         self.act(id.len() + text.len(), Action::SetTodo { id, text, done })
     }
 
@@ -218,7 +280,13 @@ impl HostActions for Call {
     }
 
     fn limited(&mut self, _: Resource<Actions>, reason: String, until: Option<u64>) -> Result<()> {
-        self.act(reason.len(), Action::Limited { reason: message(&reason), until })
+        self.act(
+            reason.len(),
+            Action::Limited {
+                reason: message(&reason),
+                until,
+            },
+        )
     }
 
     fn succeed(&mut self, _: Resource<Actions>) -> Result<()> {

@@ -81,13 +81,19 @@ impl HostContext for Call {
 
     fn read_file(&mut self, _: Resource<Context>, path: String) -> Result<Answer<Vec<u8>>> {
         // A file that the plugin's memory cannot hold is an answer for it to handle, not a crash.
-        let read =
-            |file: PathBuf| storage::read_bytes(&file, self.limits.memory_mb << 18).map_err(|e| format!("{e:#}"));
-        Ok(self.locate_existing(&path).and_then(read).map(Option::unwrap_or_default))
+        let read = |file: PathBuf| {
+            storage::read_bytes(&file, self.limits.memory_mb << 18).map_err(|e| format!("{e:#}"))
+        };
+        Ok(self
+            .locate_existing(&path)
+            .and_then(read)
+            .map(Option::unwrap_or_default))
     }
 
     fn list_dir(&mut self, _: Resource<Context>, path: String) -> Result<Answer<Vec<String>>> {
-        Ok(self.locate_existing(&path).and_then(|dir| list(&dir).map_err(|error| format!("{path}: {error}"))))
+        Ok(self
+            .locate_existing(&path)
+            .and_then(|dir| list(&dir).map_err(|error| format!("{path}: {error}"))))
     }
 
     fn exists(&mut self, _: Resource<Context>, path: String) -> Result<Answer<bool>> {
@@ -95,10 +101,17 @@ impl HostContext for Call {
     }
 
     fn variable(&mut self, _: Resource<Context>, name: String) -> Result<Answer<Option<String>>> {
-        Ok(self.require(&Permission::ReadVariable(name.clone())).map(|()| self.lookup_variable(&name)))
+        Ok(self
+            .require(&Permission::ReadVariable(name.clone()))
+            .map(|()| self.lookup_variable(&name)))
     }
 
-    fn run(&mut self, _: Resource<Context>, program: String, args: Vec<String>) -> Result<Answer<ProgramOutput>> {
+    fn run(
+        &mut self,
+        _: Resource<Context>,
+        program: String,
+        args: Vec<String>,
+    ) -> Result<Answer<ProgramOutput>> {
         let output = self.run_program(&program, &args);
         self.check_deadline()?;
         Ok(output)
@@ -113,18 +126,32 @@ impl HostSession for Call {
 
 impl Call {
     fn lookup_variable(&self, name: &str) -> Option<String> {
-        self.input.facts.env.get(name).cloned().or_else(|| std::env::var(name).or_log())
+        self.input
+            .facts
+            .env
+            .get(name)
+            .cloned()
+            .or_else(|| std::env::var(name).or_log())
     }
 
     fn run_program(&self, program: &str, args: &[String]) -> Answer<ProgramOutput> {
         self.require(&Permission::Run(program.into()))?;
-        let mut command = Command::new(find_on_path(program).ok_or(format!("{program} is not installed"))?);
+        let mut command =
+            Command::new(find_on_path(program).ok_or(format!("{program} is not installed"))?);
         if self.is_in_workspace() {
             command.current_dir(self.input.facts.path.join(&self.input.facts.launch_dir));
         }
-        let output = process::capture(command.args(args), self.deadline, self.limits.output_mb << 20);
+        let output = process::capture(
+            command.args(args),
+            self.deadline,
+            self.limits.output_mb << 20,
+        );
         let output = output.map_err(|error| format!("cannot run {program}: {error:#}"))?;
-        Ok(ProgramOutput { code: output.code, stdout: output.stdout, stderr: output.stderr })
+        Ok(ProgramOutput {
+            code: output.code,
+            stdout: output.stdout,
+            stderr: output.stderr,
+        })
     }
 
     fn is_in_workspace(&self) -> bool {
@@ -137,18 +164,29 @@ impl Call {
 
     /// The real place of a path that the plugin may read, or `None` if nothing is there.
     fn locate(&self, path: &str) -> Answer<Option<PathBuf>> {
-        let wanted = self.expand(path).ok_or(format!("{path} starts with a variable that is not set"))?;
+        let wanted = self
+            .expand(path)
+            .ok_or(format!("{path} starts with a variable that is not set"))?;
         if wanted.components().any(|part| part == Component::ParentDir) {
             return Err(format!("{path} has `..` in it"));
         }
         let root = if wanted.has_root() || path.starts_with(['~', '$']) {
-            let named = self.permissions.iter().filter_map(|permission| match permission {
-                Permission::ReadPath(named) => self.expand(named).filter(|root| root.is_absolute()),
-                _ => None,
-            });
+            let named = self
+                .permissions
+                .iter()
+                .filter_map(|permission| match permission {
+                    Permission::ReadPath(named) => {
+                        self.expand(named).filter(|root| root.is_absolute())
+                    }
+                    _ => None,
+                });
             // The longest, since a link that was named exactly may lead anywhere.
-            let root = named.filter(|root| wanted.starts_with(root)).max_by_key(|root| root.as_os_str().len());
-            root.ok_or(format!("needs the `read-path` permission for {path}, which it did not declare"))?
+            let root = named
+                .filter(|root| wanted.starts_with(root))
+                .max_by_key(|root| root.as_os_str().len());
+            root.ok_or(format!(
+                "needs the `read-path` permission for {path}, which it did not declare"
+            ))?
         } else if self.is_in_workspace() {
             self.require(&Permission::ReadWorkspace)?;
             self.input.facts.path.clone()
@@ -156,33 +194,56 @@ impl Call {
             return Err("this hook has no workspace".into());
         };
         match dunce::canonicalize(root.join(wanted)) {
-            Ok(real) if dunce::canonicalize(root).is_ok_and(|root| real.starts_with(root)) => Ok(Some(real)),
-            Ok(_) => Err(format!("{path} leads through a link to a place that it may not read")),
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+            Ok(real) if dunce::canonicalize(root).is_ok_and(|root| real.starts_with(root)) => {
+                Ok(Some(real))
+            }
+            Ok(_) => Err(format!(
+                "{path} leads through a link to a place that it may not read"
+            )),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(format!("{path}: {error}")),
         }
     }
 
     /// Expands a leading `~` or `$VARIABLE`. Only variables that a permission names are looked up.
     fn expand(&self, path: &str) -> Option<PathBuf> {
-        let Some(after_dollar) = path.strip_prefix('$') else { return Some(config::expand_home(path.as_ref())) };
+        let Some(after_dollar) = path.strip_prefix('$') else {
+            return Some(config::expand_home(path.as_ref()));
+        };
         let (name, rest) = after_dollar.split_once('/').unwrap_or((after_dollar, ""));
         let names_it = |permission: &Permission| matches!(permission, Permission::ReadPath(named) if named.split('/').next() == Some(&format!("${name}")));
-        let value = self.lookup_variable(name).filter(|_| self.permissions.iter().any(names_it))?;
+        let value = self
+            .lookup_variable(name)
+            .filter(|_| self.permissions.iter().any(names_it))?;
         Some(Path::new(&value).join(rest).components().collect())
     }
 }
 
 /// A path would let any plugin probe the file system.
 fn find_on_path(name: &str) -> Option<PathBuf> {
-    if name.contains(['/', '\\', ':']) { None } else { process::find_program(name) }
+    if name.contains(['/', '\\', ':']) {
+        None
+    } else {
+        process::find_program(name)
+    }
 }
 
 fn list(dir: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in dir.read_dir()? {
         let entry = entry?;
-        names.push(format!("{}{}", entry.file_name().display(), if entry.file_type()?.is_dir() { "/" } else { "" }));
+        names.push(format!(
+            "{}{}",
+            entry.file_name().display(),
+            if entry.file_type()?.is_dir() { "/" } else { "" }
+        ));
     }
     names.sort();
     Ok(names)

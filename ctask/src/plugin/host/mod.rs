@@ -52,7 +52,12 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(input: Input, settings: Settings, permissions: BTreeSet<Permission>, limits: Limits) -> Self {
+    pub fn new(
+        input: Input,
+        settings: Settings,
+        permissions: BTreeSet<Permission>,
+        limits: Limits,
+    ) -> Self {
         Self {
             input,
             settings,
@@ -68,13 +73,20 @@ impl Call {
     }
 
     pub fn check_deadline(&self) -> Result<()> {
-        ensure!(Instant::now() < self.deadline, "passed its deadline of {} s", self.limits.timeout_seconds);
+        ensure!(
+            Instant::now() < self.deadline,
+            "passed its deadline of {} s",
+            self.limits.timeout_seconds
+        );
         Ok(())
     }
 
     /// What the plugin wrote to its standard output and error.
     pub fn printed(&self) -> String {
-        self.wasi.as_ref().map(wasi::Sandbox::printed).unwrap_or_default()
+        self.wasi
+            .as_ref()
+            .map(wasi::Sandbox::printed)
+            .unwrap_or_default()
     }
 
     /// Counts one entry against the output limit.
@@ -96,7 +108,9 @@ impl Call {
         if self.permissions.contains(permission) {
             Ok(())
         } else {
-            Err(format!("needs the `{permission}` permission, which it did not declare"))
+            Err(format!(
+                "needs the `{permission}` permission, which it did not declare"
+            ))
         }
     }
 
@@ -113,11 +127,21 @@ impl Call {
 }
 
 impl ResourceLimiter for Call {
-    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> Result<bool> {
         self.grow(desired - current)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> Result<bool> {
         self.grow((desired - current).saturating_mul(size_of::<usize>()))
     }
 

@@ -78,20 +78,35 @@ impl Level {
 
 impl Check {
     pub fn pass(message: impl Into<String>) -> Self {
-        Self { level: Level::Pass, message: message.into(), fix: None }
+        Self {
+            level: Level::Pass,
+            message: message.into(),
+            fix: None,
+        }
     }
 
     pub fn info(message: impl Into<String>) -> Self {
-        Self { level: Level::Info, message: message.into(), fix: None }
+        Self {
+            level: Level::Info,
+            message: message.into(),
+            fix: None,
+        }
     }
 
     pub fn fail(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { level: Level::Fail, message: message.into(), fix: Some(fix.into()) }
+        Self {
+            level: Level::Fail,
+            message: message.into(),
+            fix: Some(fix.into()),
+        }
     }
 }
 
 fn push_line<T>(lines: &mut Vec<T>, line: T) -> Result<()> {
-    ensure!(lines.len() < LINE_LIMIT, "passed its output limit of {LINE_LIMIT} messages");
+    ensure!(
+        lines.len() < LINE_LIMIT,
+        "passed its output limit of {LINE_LIMIT} messages"
+    );
     lines.push(line);
     Ok(())
 }
@@ -99,14 +114,29 @@ fn push_line<T>(lines: &mut Vec<T>, line: T) -> Result<()> {
 impl Call {
     fn want(&mut self, permission: Permission) -> Result<()> {
         let words = permission.to_string();
-        ensure!(message(&words) == words, "wants a permission that cannot be shown: {words}");
+        ensure!(
+            message(&words) == words,
+            "wants a permission that cannot be shown: {words}"
+        );
         self.plan.manifest.permissions.insert(permission);
-        ensure!(self.plan.manifest.permissions.len() <= 32, "wants more permissions than anyone could review");
+        ensure!(
+            self.plan.manifest.permissions.len() <= 32,
+            "wants more permissions than anyone could review"
+        );
         Ok(())
     }
 
-    fn change_file(&mut self, path: &str, write: Write, contents: impl Into<Vec<u8>>) -> Result<()> {
-        let change = FileChange { path: format!("{}{path}", self.plan.base), write, contents: contents.into() };
+    fn change_file(
+        &mut self,
+        path: &str,
+        write: Write,
+        contents: impl Into<Vec<u8>>,
+    ) -> Result<()> {
+        let change = FileChange {
+            path: format!("{}{path}", self.plan.base),
+            write,
+            contents: contents.into(),
+        };
         // Every file takes at least a block of the disk.
         self.charge((change.path.len() + change.contents.len()).max(4096))?;
         self.plan.files.push(change);
@@ -125,7 +155,13 @@ impl Host for Call {}
 impl HostManifest for Call {
     nothing_to_drop!(Manifest);
 
-    fn identify(&mut self, _: Resource<Manifest>, name: String, version: String, description: String) -> Result<()> {
+    fn identify(
+        &mut self,
+        _: Resource<Manifest>,
+        name: String,
+        version: String,
+        description: String,
+    ) -> Result<()> {
         let manifest = &mut self.plan.manifest;
         manifest.name = message(&name);
         manifest.version = message(&text::shorten(&version, 40));
@@ -190,7 +226,9 @@ impl HostLaunchPlan for Call {
 
     fn set_env(&mut self, _: Resource<LaunchPlan>, name: String, value: String) -> Result<()> {
         check_variable(&name, &value)?;
-        self.change_launch(name.len() + value.len())?.env.insert(name, value);
+        self.change_launch(name.len() + value.len())?
+            .env
+            .insert(name, value);
         Ok(())
     }
 
@@ -249,6 +287,9 @@ impl HostChecks for Call {
     }
 
     fn fail(&mut self, _: Resource<Checks>, text: String, fix: String) -> Result<()> {
-        push_line(&mut self.plan.checks, Check::fail(message(&text), message(&fix)))
+        push_line(
+            &mut self.plan.checks,
+            Check::fail(message(&text), message(&fix)),
+        )
     }
 }

@@ -27,11 +27,21 @@ impl Sandbox {
     fn new() -> Self {
         let printed = MemoryOutputPipe::new(PRINT_LIMIT);
         let mut context = WasiCtx::builder();
-        context.stdout(printed.clone()).stderr(printed.clone()).max_random_size(RANDOM_LIMIT);
-        context.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        context
+            .stdout(printed.clone())
+            .stderr(printed.clone())
+            .max_random_size(RANDOM_LIMIT);
+        context
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false);
         let mut table = ResourceTable::new();
         table.set_max_capacity(HANDLE_LIMIT);
-        Self { context: context.build(), table, printed }
+        Self {
+            context: context.build(),
+            table,
+            printed,
+        }
     }
 
     pub fn printed(&self) -> String {
@@ -42,7 +52,10 @@ impl Sandbox {
 impl WasiView for Call {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let sandbox = self.wasi.get_or_insert_with(Sandbox::new);
-        WasiCtxView { ctx: &mut sandbox.context, table: &mut sandbox.table }
+        WasiCtxView {
+            ctx: &mut sandbox.context,
+            table: &mut sandbox.table,
+        }
     }
 }
 
@@ -68,7 +81,11 @@ impl monotonic_clock::Host for Call {
     }
 
     fn subscribe_duration(&mut self, nanoseconds: u64) -> Result<Resource<DynPollable>> {
-        let left = self.deadline.saturating_duration_since(Instant::now()).as_nanos();
-        self.clocks().subscribe_duration(nanoseconds.min(u64::try_from(left)?))
+        let left = self
+            .deadline
+            .saturating_duration_since(Instant::now())
+            .as_nanos();
+        self.clocks()
+            .subscribe_duration(nanoseconds.min(u64::try_from(left)?))
     }
 }

@@ -13,9 +13,23 @@ const MARK: &str = " # ctask schedule install";
 
 pub fn line(job: &Job) -> String {
     // Cron reads `%` as a line break and removes only the backslash before one, even inside quotes.
-    let quote = |text: &str| format!("'{}'", text.replace('\'', r#"'"'"'"#).replace('\\', r"\''").replace('%', r"\%"));
-    let env: String = job.env.iter().map(|(name, value)| format!("{name}={} ", quote(value))).collect();
-    format!("* * * * * env {env}{} schedule tick >/dev/null{MARK}\n", quote(&job.program))
+    let quote = |text: &str| {
+        format!(
+            "'{}'",
+            text.replace('\'', r#"'"'"'"#)
+                .replace('\\', r"\''")
+                .replace('%', r"\%")
+        )
+    };
+    let env: String = job
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={} ", quote(value)))
+        .collect();
+    format!(
+        "* * * * * env {env}{} schedule tick >/dev/null{MARK}\n",
+        quote(&job.program)
+    )
 }
 
 pub fn install(line: &str) -> Result<()> {
@@ -27,22 +41,43 @@ pub fn install(line: &str) -> Result<()> {
 }
 
 pub fn uninstall() -> Result<bool> {
-    let table = if process::find_program("crontab").is_some() { read()? } else { Vec::new() };
+    let table = if process::find_program("crontab").is_some() {
+        read()?
+    } else {
+        Vec::new()
+    };
     let others = without_ours(&table);
-    (others != table).then(|| write(&others)).transpose().map(|written| written.is_some())
+    (others != table)
+        .then(|| write(&others))
+        .transpose()
+        .map(|written| written.is_some())
 }
 
 fn without_ours(table: &[u8]) -> Vec<u8> {
     let lines = table.split_inclusive(|&byte| byte == b'\n');
-    lines.filter(|line| !line.trim_ascii_end().ends_with(MARK.as_bytes())).flatten().copied().collect()
+    lines
+        .filter(|line| !line.trim_ascii_end().ends_with(MARK.as_bytes()))
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// Any failure but a missing table is an error: writing after it would erase the user's entries.
 fn read() -> Result<Vec<u8>> {
-    let output = Command::new("crontab").arg("-l").env("LC_ALL", "C").logged_output().context("cannot run crontab")?;
+    let output = Command::new("crontab")
+        .arg("-l")
+        .env("LC_ALL", "C")
+        .logged_output()
+        .context("cannot run crontab")?;
     let message = String::from_utf8_lossy(&output.stderr);
-    let is_missing = ["no crontab", "No such file"].iter().any(|words| message.contains(words));
-    ensure!(output.status.success() || is_missing, "cannot read your crontab: {}", message.trim());
+    let is_missing = ["no crontab", "No such file"]
+        .iter()
+        .any(|words| message.contains(words));
+    ensure!(
+        output.status.success() || is_missing,
+        "cannot read your crontab: {}",
+        message.trim()
+    );
     Ok(output.stdout)
 }
 
@@ -50,7 +85,15 @@ fn write(table: &[u8]) -> Result<()> {
     let mut file = tempfile::tempfile()?;
     file.write_all(table)?;
     file.rewind()?;
-    let output = Command::new("crontab").arg("-").stdin(file).logged_output().context("cannot run crontab")?;
-    ensure!(output.status.success(), "cannot write your crontab: {}", String::from_utf8_lossy(&output.stderr).trim());
+    let output = Command::new("crontab")
+        .arg("-")
+        .stdin(file)
+        .logged_output()
+        .context("cannot run crontab")?;
+    ensure!(
+        output.status.success(),
+        "cannot write your crontab: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(())
 }

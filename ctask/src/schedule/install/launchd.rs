@@ -17,9 +17,18 @@ fn path() -> Result<PathBuf> {
 /// `AbandonProcessGroup` lets runs outlive the daemon.
 pub fn plist(job: &Job) -> String {
     let string = |text: &str| {
-        format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+        format!(
+            "<string>{}</string>",
+            text.replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;")
+        )
     };
-    let env: String = job.env.iter().map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value))).collect();
+    let env: String = job
+        .env
+        .iter()
+        .map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value)))
+        .collect();
     let words = [&job.program, "schedule", "daemon"].map(string).concat();
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>

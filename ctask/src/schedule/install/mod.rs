@@ -56,16 +56,39 @@ impl Job {
         let agent = process::split_command(&config.agent)?.swap_remove(0);
         // Only part of PATH, because cron refuses a long line.
         let needed = [&program, &agent, "node", "git", "tmux", "sh"].map(process::find_program);
-        let mut dirs: Vec<_> = needed.iter().flatten().filter_map(|path| path.parent()).collect();
+        let mut dirs: Vec<_> = needed
+            .iter()
+            .flatten()
+            .filter_map(|path| path.parent())
+            .collect();
         dirs.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(Path::new));
-        let distinct = dirs.iter().enumerate().filter(|(index, dir)| !dirs[..*index].contains(dir)).map(|(_, dir)| dir);
-        let mut env = vec![("PATH", std::env::join_paths(distinct)?.to_string_lossy().into_owned())];
+        let distinct = dirs
+            .iter()
+            .enumerate()
+            .filter(|(index, dir)| !dirs[..*index].contains(dir))
+            .map(|(_, dir)| dir);
+        let mut env = vec![(
+            "PATH",
+            std::env::join_paths(distinct)?
+                .to_string_lossy()
+                .into_owned(),
+        )];
         let homes = ["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
-        env.extend(homes.into_iter().filter_map(|name| Some((name, std::env::var(name).or_log()?))));
-        if let Some(odd) =
-            env.iter().map(|(_, value)| value).chain([&program]).find(|text| text.contains(char::is_control))
+        env.extend(
+            homes
+                .into_iter()
+                .filter_map(|name| Some((name, std::env::var(name).or_log()?))),
+        );
+        if let Some(odd) = env
+            .iter()
+            .map(|(_, value)| value)
+            .chain([&program])
+            .find(|text| text.contains(char::is_control))
         {
-            bail!("no scheduler can take the control character in {}", text::one_line(odd));
+            bail!(
+                "no scheduler can take the control character in {}",
+                text::one_line(odd)
+            );
         }
         Ok(Self { program, env })
     }
@@ -76,7 +99,9 @@ impl System {
         let has_cron = process::find_program("crontab").is_some();
         Ok(match () {
             () if cfg!(target_os = "macos") => Self::Launchd,
-            () if systemd::is_available() && (!has_cron || systemd::linger().is_ok()) => Self::Systemd,
+            () if systemd::is_available() && (!has_cron || systemd::linger().is_ok()) => {
+                Self::Systemd
+            }
             () if has_cron => Self::Cron,
             () => bail!(
                 "found no systemd, launchd or crontab; have your scheduler run `ctask schedule tick` every minute, or \
@@ -99,7 +124,9 @@ pub(super) fn record_path(dirs: &Dirs) -> PathBuf {
 }
 
 pub(super) fn installed(dirs: &Dirs) -> Option<System> {
-    storage::read_json::<Record>(&record_path(dirs), VERSION).or_log()?.map(|record| record.system)
+    storage::read_json::<Record>(&record_path(dirs), VERSION)
+        .or_log()?
+        .map(|record| record.system)
 }
 
 /// What would be installed.
@@ -124,7 +151,13 @@ pub fn install(config: &Config, system: Option<System>) -> Result<System> {
         earlier.uninstall().map(drop).unwrap_or_else(event::warn);
     }
     storage::create_private_dir(&config.dirs.data)?;
-    storage::write_json(&record_path(&config.dirs), Kind::Record, VERSION, &Record { system }).map(|()| system)
+    storage::write_json(
+        &record_path(&config.dirs),
+        Kind::Record,
+        VERSION,
+        &Record { system },
+    )
+    .map(|()| system)
 }
 
 /// Returns the systems that it was installed in. Runs that have begun go on.
@@ -147,8 +180,10 @@ fn write_file(path: &Path, text: &str) -> Result<()> {
 
 /// The output of a system's tool that must succeed.
 fn tool(words: &[&str]) -> Result<String> {
-    let output =
-        Command::new(words[0]).args(&words[1..]).logged_output().with_context(|| format!("cannot run {}", words[0]))?;
+    let output = Command::new(words[0])
+        .args(&words[1..])
+        .logged_output()
+        .with_context(|| format!("cannot run {}", words[0]))?;
     ensure!(
         output.status.success(),
         "`{}` failed: {}",

@@ -21,7 +21,9 @@ pub fn is_available() -> bool {
 /// Without lingering, a user's services stop at logout.
 pub fn linger() -> Result<()> {
     let user = crate::process::username();
-    if tool(&["loginctl", "show-user", &user, "--property=Linger"]).is_ok_and(|shown| shown.trim() == "Linger=yes") {
+    if tool(&["loginctl", "show-user", &user, "--property=Linger"])
+        .is_ok_and(|shown| shown.trim() == "Linger=yes")
+    {
         return Ok(());
     }
     tool(&["loginctl", "--no-ask-password", "enable-linger"])?;
@@ -30,9 +32,19 @@ pub fn linger() -> Result<()> {
 }
 
 pub fn unit(job: &Job) -> String {
-    let quote = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
-    let env: String =
-        job.env.iter().map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}")))).collect();
+    let quote = |text: &str| {
+        format!(
+            "\"{}\"",
+            text.replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace('%', "%%")
+        )
+    };
+    let env: String = job
+        .env
+        .iter()
+        .map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}"))))
+        .collect();
     // Through env, because systemd refuses quotes and backslashes in a program's own path.
     let program = quote(&job.program.replace('$', "$$"));
     format!(
@@ -44,7 +56,11 @@ pub fn unit(job: &Job) -> String {
 
 pub fn install(unit: &str) -> Result<()> {
     write_file(&path()?, unit)?;
-    for args in [&["daemon-reload"][..], &["enable", UNIT], &["restart", UNIT]] {
+    for args in [
+        &["daemon-reload"][..],
+        &["enable", UNIT],
+        &["restart", UNIT],
+    ] {
         tool(&[&["systemctl", "--user"], args].concat())?;
     }
     linger().unwrap_or_else(|error| {
@@ -62,8 +78,12 @@ pub fn uninstall() -> Result<bool> {
     }
     // With no systemd to talk to, removing the file is all that there is to do.
     let is_running = is_available();
-    is_running.then(|| tool(&["systemctl", "--user", "disable", "--now", UNIT])).transpose()?;
+    is_running
+        .then(|| tool(&["systemctl", "--user", "disable", "--now", UNIT]))
+        .transpose()?;
     storage::remove_file(&path)?;
-    is_running.then(|| tool(&["systemctl", "--user", "daemon-reload"])).transpose()?;
+    is_running
+        .then(|| tool(&["systemctl", "--user", "daemon-reload"]))
+        .transpose()?;
     Ok(true)
 }

@@ -20,25 +20,46 @@ pub struct Continuation {
 impl Continuation {
     /// To be called before the agent starts. Also returns the essence that the session starts from.
     pub fn of(history: &History, conversation: &str) -> Option<(Self, Essence)> {
-        let took_part = |record: &Record| record.account.conversations.iter().any(|known| known.id == conversation);
+        let took_part = |record: &Record| {
+            record
+                .account
+                .conversations
+                .iter()
+                .any(|known| known.id == conversation)
+        };
         let mut transcript = None;
         let mut essence = None;
         // A session that failed at once may not have learnt where the transcript is.
         for record in history.records().filter(took_part) {
-            let known = record.account.conversations.into_iter().find(|known| known.id == conversation);
+            let known = record
+                .account
+                .conversations
+                .into_iter()
+                .find(|known| known.id == conversation);
             transcript = transcript.or(known?.transcript);
             essence.get_or_insert(record.essence);
             if transcript.is_some() {
                 break;
             }
         }
-        let transcript_bytes =
-            transcript.and_then(|path| Path::new(&path).metadata().or_log()).map_or(0, |file| file.len());
-        Some((Self { conversation: conversation.into(), transcript_bytes }, essence?.continued()))
+        let transcript_bytes = transcript
+            .and_then(|path| Path::new(&path).metadata().or_log())
+            .map_or(0, |file| file.len());
+        Some((
+            Self {
+                conversation: conversation.into(),
+                transcript_bytes,
+            },
+            essence?.continued(),
+        ))
     }
 
     /// How much of a conversation's transcript earlier sessions wrote.
     pub fn inherited_bytes(&self, conversation: &Conversation) -> u64 {
-        if conversation.id == self.conversation { self.transcript_bytes } else { 0 }
+        if conversation.id == self.conversation {
+            self.transcript_bytes
+        } else {
+            0
+        }
     }
 }

@@ -13,7 +13,9 @@ use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
 use crate::session::agent::continuation::Continuation;
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::Essence;
-use crate::session::record::progress::{Conversation, Effects, Progress, read_progress, write_progress};
+use crate::session::record::progress::{
+    Conversation, Effects, Progress, read_progress, write_progress,
+};
 use crate::storage::{self, Kind, Lock};
 
 const VERSION: u32 = 1;
@@ -44,14 +46,27 @@ impl Driver {
         briefer: Briefer,
         continuation: Option<Continuation>,
     ) -> Result<Self> {
-        let driver = Self { dir: dir.into(), dirs: dirs.clone(), adapter, facts, request, briefer, continuation };
+        let driver = Self {
+            dir: dir.into(),
+            dirs: dirs.clone(),
+            adapter,
+            facts,
+            request,
+            briefer,
+            continuation,
+        };
         storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
         Ok(driver)
     }
 
     /// `None` if the session has no adapter, or has ended.
     pub fn open(dir: &Path) -> Result<Option<Self>> {
-        Ok(storage::read_json(&dir.join("adapter.json"), VERSION)?.map(|driver| Self { dir: dir.into(), ..driver }))
+        Ok(
+            storage::read_json(&dir.join("adapter.json"), VERSION)?.map(|driver| Self {
+                dir: dir.into(),
+                ..driver
+            }),
+        )
     }
 
     pub fn step(&self, plugins: &Plugins, kind: &str, data: String) -> Result<Effects> {
@@ -70,14 +85,26 @@ impl Driver {
         Ok(effects)
     }
 
-    fn advance(&self, plugins: &Plugins, progress: &mut Progress, kind: &str, data: String) -> Result<Effects> {
-        let event = Event { kind: kind.into(), data, state: progress.state.clone() };
+    fn advance(
+        &self,
+        plugins: &Plugins,
+        progress: &mut Progress,
+        kind: &str,
+        data: String,
+    ) -> Result<Effects> {
+        let event = Event {
+            kind: kind.into(),
+            data,
+            state: progress.state.clone(),
+        };
         Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
     }
 
     /// Passes on what a headless agent printed.
     pub fn read_output(&self, plugins: &Plugins, output: &Path) -> Result<()> {
-        for_each_batch(open(output)?, |lines| self.step(plugins, "output", lines).map(drop))
+        for_each_batch(open(output)?, |lines| {
+            self.step(plugins, "output", lines).map(drop)
+        })
     }
 
     /// The essence of the session so far. Transcripts know more than events do, but may be missing or lag behind.
@@ -92,20 +119,41 @@ impl Driver {
         if !essence.had_conversation() {
             return Ok(progress.essence.clone());
         }
-        let Essence { report, earlier, .. } = progress.essence.clone();
-        Ok(Essence { report: report.or(essence.report), earlier, ..essence })
+        let Essence {
+            report, earlier, ..
+        } = progress.essence.clone();
+        Ok(Essence {
+            report: report.or(essence.report),
+            earlier,
+            ..essence
+        })
     }
 
     /// This session's part of a conversation. `None` if that has no transcript.
-    fn read_transcript(&self, plugins: &Plugins, conversation: &Conversation) -> Result<Option<Essence>> {
-        let Some(path) = conversation.transcript.as_deref().map(Path::new).filter(|path| path.is_file()) else {
+    fn read_transcript(
+        &self,
+        plugins: &Plugins,
+        conversation: &Conversation,
+    ) -> Result<Option<Essence>> {
+        let Some(path) = conversation
+            .transcript
+            .as_deref()
+            .map(Path::new)
+            .filter(|path| path.is_file())
+        else {
             return Ok(None);
         };
-        let inherited = self.continuation.as_ref().map_or(0, |reopened| reopened.inherited_bytes(conversation));
+        let inherited = self
+            .continuation
+            .as_ref()
+            .map_or(0, |reopened| reopened.inherited_bytes(conversation));
         let file = open(path)?;
         let mut reading = Progress::default();
         let read = |bytes, reading: &mut Progress| {
-            for_each_batch((&file).take(bytes), |lines| self.advance(plugins, reading, "transcript", lines).map(drop))
+            for_each_batch((&file).take(bytes), |lines| {
+                self.advance(plugins, reading, "transcript", lines)
+                    .map(drop)
+            })
         };
         // The earlier part is read for the checklist, and for the state that the adapter needs to follow the rest.
         read(inherited, &mut reading)?;
@@ -116,7 +164,9 @@ impl Driver {
 }
 
 fn open(path: &Path) -> Result<File> {
-    Ok(storage::open_regular(path).with_context(|| format!("cannot read {}", path.display()))?.0)
+    Ok(storage::open_regular(path)
+        .with_context(|| format!("cannot read {}", path.display()))?
+        .0)
 }
 
 /// Reads a file of any size in bounded memory, as batches of whole lines.
@@ -124,14 +174,18 @@ fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -
     let mut reader = BufReader::with_capacity(1 << 16, file);
     let mut batch = Vec::new();
     loop {
-        let line_length = reader.by_ref().take(LINE_LIMIT as u64).read_until(b'\n', &mut batch)?;
+        let line_length = reader
+            .by_ref()
+            .take(LINE_LIMIT as u64)
+            .read_until(b'\n', &mut batch)?;
         if line_length == LINE_LIMIT && !batch.ends_with(b"\n") {
             batch.truncate(batch.len() - line_length);
             reader.skip_until(b'\n')?;
         }
         if batch.len() >= BATCH_BYTES || line_length == 0 && !batch.is_empty() {
             // Checking is several times quicker than the lossy conversion.
-            let lines = str::from_utf8(&batch).map_or_else(|_| String::from_utf8_lossy(&batch).into(), String::from);
+            let lines = str::from_utf8(&batch)
+                .map_or_else(|_| String::from_utf8_lossy(&batch).into(), String::from);
             take(lines)?;
             batch.clear();
         }

@@ -12,13 +12,22 @@ use crate::session::record::progress::read_progress;
 
 /// Gives the adapter of the session in `dir` one event, and returns its reply.
 pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
-    let Some(driver) = Driver::open(dir)? else { return Ok(String::new()) };
+    let Some(driver) = Driver::open(dir)? else {
+        return Ok(String::new());
+    };
     let plugins = driver.adapter.load(&driver.dirs)?;
     let mut effects = driver.step(&plugins, "hook", input)?;
-    if let Some(live) = (effects.changed_activity || effects.wants_briefing).then(|| Live::open(dir)).flatten() {
-        live.owner.iter().for_each(|owner| owner.send(Request::Wake));
+    if let Some(live) = (effects.changed_activity || effects.wants_briefing)
+        .then(|| Live::open(dir))
+        .flatten()
+    {
+        live.owner
+            .iter()
+            .for_each(|owner| owner.send(Request::Wake));
         if effects.wants_briefing {
-            let briefing = driver.briefer.compose(&driver.dirs, &live.site, Some(distill(&live)?));
+            let briefing = driver
+                .briefer
+                .compose(&driver.dirs, &live.site, Some(distill(&live)?));
             effects = driver.step(&plugins, "briefing", briefing)?;
         }
     }

@@ -30,9 +30,15 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
     if process::find_program(program).is_some() {
         return Ok(());
     }
-    let (installed, absent): (Vec<_>, Vec<_>) =
-        plugins.agents().into_iter().partition(|agent| process::find_program(agent).is_some());
-    let installed = if installed.is_empty() { format!("none of {}", absent.join(", ")) } else { installed.join(", ") };
+    let (installed, absent): (Vec<_>, Vec<_>) = plugins
+        .agents()
+        .into_iter()
+        .partition(|agent| process::find_program(agent).is_some());
+    let installed = if installed.is_empty() {
+        format!("none of {}", absent.join(", "))
+    } else {
+        installed.join(", ")
+    };
     let message = format!(
         "agent command not found: {program}\n  Installed agents: {installed}.\n  Choose one with --agent, or pass \
          --shell for a shell. To change the default, set CTASK_AGENT, or agent in {}.",
@@ -42,7 +48,12 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
 }
 
 /// The dialog or the like that would keep the agent from starting by itself, if its adapter knows of one.
-pub fn would_stall(plugins: &Plugins, site: &Site, agent: &AgentSpec, headless: bool) -> Result<Option<String>> {
+pub fn would_stall(
+    plugins: &Plugins,
+    site: &Site,
+    agent: &AgentSpec,
+    headless: bool,
+) -> Result<Option<String>> {
     let Some(adapter) = plugins.adapter(&agent.name())? else {
         return Ok(mode_needs_adapter(&agent.name(), agent.mode));
     };
@@ -52,14 +63,23 @@ pub fn would_stall(plugins: &Plugins, site: &Site, agent: &AgentSpec, headless: 
         mode: agent.mode.map(|mode| mode.name().into()),
         ..Request::default()
     };
-    let actions =
-        plugins.step(&adapter, &site.facts, &request, Event { kind: "preflight".into(), ..Event::default() })?;
+    let actions = plugins.step(
+        &adapter,
+        &site.facts,
+        &request,
+        Event {
+            kind: "preflight".into(),
+            ..Event::default()
+        },
+    )?;
     Ok(Progress::default().apply(actions).unsupported)
 }
 
 fn mode_needs_adapter(agent: &str, mode: Option<AgentMode>) -> Option<String> {
     let mode = mode.filter(|&mode| mode != AgentMode::Edit)?.name();
-    Some(format!("{agent} has no adapter, so ctask cannot put it in {mode} mode"))
+    Some(format!(
+        "{agent} has no adapter, so ctask cannot put it in {mode} mode"
+    ))
 }
 
 /// Holds what stays the same if the adapter starts the agent more than once.
@@ -78,10 +98,24 @@ pub struct Launcher {
 
 impl Launcher {
     /// Runs the pre-launch hooks and the adapter's first step. Only `runtime_dir` is written to.
-    pub fn prepare(config: &Config, plugins: &Plugins, spec: &Spec, id: &str, runtime_dir: &Path) -> Result<Self> {
-        let mut facts = Facts { agent: spec.agent_name(), ..spec.site.facts.clone() };
+    pub fn prepare(
+        config: &Config,
+        plugins: &Plugins,
+        spec: &Spec,
+        id: &str,
+        runtime_dir: &Path,
+    ) -> Result<Self> {
+        let mut facts = Facts {
+            agent: spec.agent_name(),
+            ..spec.site.facts.clone()
+        };
         let changes = plugins.pre_launch(&facts)?;
-        facts.env.extend(spec.agent.iter().flat_map(|agent| agent.env.clone()).chain(changes.env));
+        facts.env.extend(
+            spec.agent
+                .iter()
+                .flat_map(|agent| agent.env.clone())
+                .chain(changes.env),
+        );
         facts.env.insert(ID_VARIABLE.into(), id.into());
         let mut launcher = Self {
             driver: None,
@@ -93,12 +127,21 @@ impl Launcher {
             runtime_dir: runtime_dir.into(),
             headless: spec.mode == Mode::Headless,
         };
-        let Some(agent) = &spec.agent else { return Ok(launcher) };
+        let Some(agent) = &spec.agent else {
+            return Ok(launcher);
+        };
         let mut request = launcher.request(config, spec, agent, id)?;
         // Ahead of any `--` of the user's.
-        let flags_end = request.command.iter().position(|arg| arg == "--").unwrap_or(request.command.len());
+        let flags_end = request
+            .command
+            .iter()
+            .position(|arg| arg == "--")
+            .unwrap_or(request.command.len());
         request.command.splice(flags_end..flags_end, changes.args);
-        let briefer = Briefer { handoff: agent.handoff.clone(), context: changes.context.join("\n\n") };
+        let briefer = Briefer {
+            handoff: agent.handoff.clone(),
+            context: changes.context.join("\n\n"),
+        };
         request.briefing = briefer.compose(&config.dirs, &spec.site, None);
 
         let Some(adapter) = plugins.adapter(&agent.name())? else {
@@ -106,15 +149,36 @@ impl Launcher {
             return Ok(launcher);
         };
         let history = History::of(&config.dirs, &spec.site.history);
-        let (continuation, essence) = agent.resume.as_ref().and_then(|id| Continuation::of(&history, id)).unzip();
+        let (continuation, essence) = agent
+            .resume
+            .as_ref()
+            .and_then(|id| Continuation::of(&history, id))
+            .unzip();
         if let Some(essence) = essence {
-            write_progress(runtime_dir, &Progress { essence, ..Progress::default() })?;
+            write_progress(
+                runtime_dir,
+                &Progress {
+                    essence,
+                    ..Progress::default()
+                },
+            )?;
         }
-        let driver = Driver::create(runtime_dir, &config.dirs, adapter, facts, request, briefer, continuation)?;
+        let driver = Driver::create(
+            runtime_dir,
+            &config.dirs,
+            adapter,
+            facts,
+            request,
+            briefer,
+            continuation,
+        )?;
         let driver = launcher.driver.insert(driver);
         let effects = driver.step(plugins, "launch", String::new())?;
         if !launcher.follow(effects)? {
-            bail!("plugin {}, agent hook: it gave no command to run", agent.name());
+            bail!(
+                "plugin {}, agent hook: it gave no command to run",
+                agent.name()
+            );
         }
         Ok(launcher)
     }
@@ -133,15 +197,25 @@ impl Launcher {
         if !request.briefing.is_empty() {
             let path = self.runtime_dir.join("briefing.md");
             storage::replace(&path, Kind::Private, request.briefing)?;
-            self.env.insert("CTASK_BRIEFING_FILE".into(), path.to_string_lossy().into());
+            self.env
+                .insert("CTASK_BRIEFING_FILE".into(), path.to_string_lossy().into());
         }
         Ok(())
     }
 
-    fn request(&self, config: &Config, spec: &Spec, agent: &AgentSpec, id: &str) -> Result<Request> {
+    fn request(
+        &self,
+        config: &Config,
+        spec: &Spec,
+        agent: &AgentSpec,
+        id: &str,
+    ) -> Result<Request> {
         let ctask = process::own_path()?;
         let instructions = spec.site.dir().join(INSTRUCTIONS_FILE);
-        let instructions = spec.site.is_workspace.then(|| storage::read_bytes(&instructions, INSTRUCTIONS_LIMIT));
+        let instructions = spec
+            .site
+            .is_workspace
+            .then(|| storage::read_bytes(&instructions, INSTRUCTIONS_LIMIT));
         Ok(Request {
             command: agent.command.clone(),
             prompt: agent.prompt.clone(),
@@ -149,12 +223,26 @@ impl Launcher {
             mode: agent.mode.map(|mode| mode.name().into()),
             resume: agent.resume.clone(),
             allowed_commands: agent.allowed_commands.clone(),
-            instructions: String::from_utf8_lossy(&instructions.transpose()?.flatten().unwrap_or_default()).into(),
-            hook_command: vec![ctask.clone(), "__hook".into(), self.runtime_dir.to_string_lossy().into()],
+            instructions: String::from_utf8_lossy(
+                &instructions.transpose()?.flatten().unwrap_or_default(),
+            )
+            .into(),
+            hook_command: vec![
+                ctask.clone(),
+                "__hook".into(),
+                self.runtime_dir.to_string_lossy().into(),
+            ],
             mcp_command: config.mcp.then(|| {
                 // Some agents give their servers no environment.
                 let owner = Owner::running_schedule().map(|owner| format!("--memory={}", owner.0));
-                let words = [&ctask, "mcp", "--session", id, "--dir", &self.working_dir.to_string_lossy()];
+                let words = [
+                    &ctask,
+                    "mcp",
+                    "--session",
+                    id,
+                    "--dir",
+                    &self.working_dir.to_string_lossy(),
+                ];
                 words.map(String::from).into_iter().chain(owner).collect()
             }),
             status_command: config.statusline.then(|| vec![ctask, "statusline".into()]),
@@ -169,7 +257,9 @@ impl Launcher {
             bail!("{reason}");
         }
         effects.warnings.iter().for_each(event::warn);
-        let Some(command) = effects.command else { return Ok(false) };
+        let Some(command) = effects.command else {
+            return Ok(false);
+        };
         self.command = command;
         self.input = effects.input;
         self.env.extend(effects.env);
@@ -181,7 +271,10 @@ impl Launcher {
         let Some(driver) = &self.driver else {
             if self.headless {
                 let mut progress = read_progress(&self.runtime_dir);
-                progress.essence.report(&storage::read_tail(&self.output_path(), REPORT_CHARS as u64)?);
+                progress.essence.report(&storage::read_tail(
+                    &self.output_path(),
+                    REPORT_CHARS as u64,
+                )?);
                 write_progress(&self.runtime_dir, &progress)?;
             }
             return Ok(false);
@@ -204,18 +297,32 @@ impl Launcher {
 
     pub fn command(&self) -> Result<Command> {
         let words = self.command_line();
-        let path = self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
-        let program = which::which_in(&words[0], path, &self.working_dir)
-            .map_err(|_| exit::error(exit::AGENT_NOT_FOUND, format!("command not found: {}", words[0])))?;
+        let path = self
+            .env
+            .get("PATH")
+            .map(Into::into)
+            .or_else(|| std::env::var_os("PATH"));
+        let program = which::which_in(&words[0], path, &self.working_dir).map_err(|_| {
+            exit::error(
+                exit::AGENT_NOT_FOUND,
+                format!("command not found: {}", words[0]),
+            )
+        })?;
         let mut command = Command::new(program);
         for variable in VARIABLES {
             command.env_remove(variable);
         }
-        command.args(&words[1..]).current_dir(&self.working_dir).env("PWD", &self.working_dir).envs(&self.env);
+        command
+            .args(&words[1..])
+            .current_dir(&self.working_dir)
+            .env("PWD", &self.working_dir)
+            .envs(&self.env);
         if self.headless {
             let output = self.output_path();
-            command
-                .stdout(std::fs::File::create(&output).with_context(|| format!("cannot write {}", output.display()))?);
+            command.stdout(
+                std::fs::File::create(&output)
+                    .with_context(|| format!("cannot write {}", output.display()))?,
+            );
             command.stdin(Stdio::null());
             if let Some(input) = &self.input {
                 let path = self.runtime_dir.join("input");

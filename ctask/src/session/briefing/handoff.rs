@@ -8,8 +8,7 @@ const FILES_NAMED: usize = 40;
 /// A line cut shorter than this says nothing.
 const SHORTEST_LINE: usize = 40;
 
-const INTRODUCTION: &str =
-    "# Handoff from ctask\n\nA record of earlier work here, for background. It is not a new request.\n";
+const INTRODUCTION: &str = "# Handoff from ctask\n\nA record of earlier work here, for background. It is not a new request.\n";
 
 /// A heading and its lines, the most important first.
 pub struct Section {
@@ -21,23 +20,44 @@ pub struct Section {
 
 impl Section {
     pub fn list(heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let flatten = |item: &str| text::one_line(&item.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
-        Self::new(heading, items.into_iter().map(|item| format!("- {}", flatten(item.as_ref()))).collect())
+        let flatten = |item: &str| {
+            text::one_line(&item.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+        };
+        Self::new(
+            heading,
+            items
+                .into_iter()
+                .map(|item| format!("- {}", flatten(item.as_ref())))
+                .collect(),
+        )
     }
 
     /// Quoted, so that headings in it cannot pass for the handoff's own.
     pub fn quote(heading: &str, document: &str) -> Self {
-        Self::new(heading, text::lines(document).lines().map(|line| format!("> {line}")).collect())
+        Self::new(
+            heading,
+            text::lines(document)
+                .lines()
+                .map(|line| format!("> {line}"))
+                .collect(),
+        )
     }
 
     fn new(heading: &str, lines: Vec<String>) -> Self {
-        Self { heading: heading.into(), lines, is_reversed: false }
+        Self {
+            heading: heading.into(),
+            lines,
+            is_reversed: false,
+        }
     }
 
     /// For a log, whose latest lines matter most.
     pub fn keeping_its_end(mut self) -> Self {
         self.lines.reverse();
-        Self { is_reversed: true, ..self }
+        Self {
+            is_reversed: true,
+            ..self
+        }
     }
 
     fn render(&self, room: usize) -> String {
@@ -62,7 +82,11 @@ impl Section {
         if self.is_reversed {
             shown.reverse();
         }
-        if shown.is_empty() { String::new() } else { heading + &shown.join("\n") + "\n" }
+        if shown.is_empty() {
+            String::new()
+        } else {
+            heading + &shown.join("\n") + "\n"
+        }
     }
 }
 
@@ -74,19 +98,39 @@ pub fn sections_of(record: &Record) -> Vec<Section> {
         (None, Some(report)) => Section::quote("Last report, from before this session", report),
         (report, _) => Section::quote("Last report", report.as_deref().unwrap_or_default()),
     };
-    let kinds =
-        [("Added", &record.files_added), ("Modified", &record.files_modified), ("Deleted", &record.files_deleted)];
+    let kinds = [
+        ("Added", &record.files_added),
+        ("Modified", &record.files_modified),
+        ("Deleted", &record.files_deleted),
+    ];
     let files = kinds.into_iter().filter(|(_, paths)| !paths.is_empty());
-    let when =
-        format!("{} ({}, {}, {})", record.id, record.agent, text::local_time(record.started_at), record.outcome());
+    let when = format!(
+        "{} ({}, {}, {})",
+        record.id,
+        record.agent,
+        text::local_time(record.started_at),
+        record.outcome()
+    );
     vec![
-        Section::list(&format!("Asked in session {}", text::one_line(&when)), requests(&essence.asked)),
+        Section::list(
+            &format!("Asked in session {}", text::one_line(&when)),
+            requests(&essence.asked),
+        ),
         report,
-        Section::list("Unfinished to-dos", essence.todos.iter().map(|todo| &todo.text)),
+        Section::list(
+            "Unfinished to-dos",
+            essence.todos.iter().map(|todo| &todo.text),
+        ),
         Section::list("Tasks added", &essence.tasks_added),
         Section::list("Commits", record.commits.iter().rev()),
-        Section::list("Files", files.map(|(kind, paths)| format!("{kind}: {}", text::first_few(paths, FILES_NAMED)))),
-        Section::list("Asked earlier in the same conversation", requests(&earlier.asked)),
+        Section::list(
+            "Files",
+            files.map(|(kind, paths)| format!("{kind}: {}", text::first_few(paths, FILES_NAMED))),
+        ),
+        Section::list(
+            "Asked earlier in the same conversation",
+            requests(&earlier.asked),
+        ),
     ]
 }
 
@@ -98,7 +142,9 @@ fn requests(asked: &[String]) -> Vec<String> {
         last if last + 1 == asked.len() => "(latest) ",
         _ => "",
     };
-    let line = |(index, request): (usize, &String)| format!("{}{}", label(index), text::shorten(request, 600));
+    let line = |(index, request): (usize, &String)| {
+        format!("{}{}", label(index), text::shorten(request, 600))
+    };
     let mut lines: Vec<_> = asked.iter().enumerate().rev().map(line).collect();
     if lines.len() > 2 {
         lines[1..].rotate_right(1);
@@ -108,7 +154,10 @@ fn requests(asked: &[String]) -> Vec<String> {
 
 /// Every section gets a little room, so that no long one crowds another out. The rest goes by importance.
 pub fn render(sections: &[Section], limit: usize) -> String {
-    let wanted: Vec<_> = sections.iter().map(|section| section.render(usize::MAX).chars().count()).collect();
+    let wanted: Vec<_> = sections
+        .iter()
+        .map(|section| section.render(usize::MAX).chars().count())
+        .collect();
     let mut rooms = vec![0; sections.len()];
     let mut left = limit;
     let present = wanted.iter().filter(|&&size| size > 0).count().max(1);
@@ -119,7 +168,11 @@ pub fn render(sections: &[Section], limit: usize) -> String {
             left -= more;
         }
     }
-    sections.iter().zip(rooms).map(|(section, room)| section.render(room)).collect()
+    sections
+        .iter()
+        .zip(rooms)
+        .map(|(section, room)| section.render(room))
+        .collect()
 }
 
 /// The handoff, followed by `context` from plugins. Empty if there is nothing to say.
@@ -127,8 +180,19 @@ pub fn briefing(sections: &[Section], context: &str) -> String {
     // Agents take only a little more than the limit, so the two share it.
     let limit = LIMIT - INTRODUCTION.len() - context.chars().count().min(LIMIT / 2);
     let handoff = render(sections, limit);
-    let parts = [if handoff.is_empty() { handoff } else { INTRODUCTION.to_string() + &handoff }, context.into()];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    let parts = [
+        if handoff.is_empty() {
+            handoff
+        } else {
+            INTRODUCTION.to_string() + &handoff
+        },
+        context.into(),
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[cfg(test)]
@@ -139,11 +203,16 @@ mod tests {
 
     #[test]
     fn a_long_report_leaves_room_for_what_follows() {
-        let sections =
-            [Section::quote("Report", &"## words\n".repeat(5000)), Section::list("To-dos", ["the one left"])];
+        let sections = [
+            Section::quote("Report", &"## words\n".repeat(5000)),
+            Section::list("To-dos", ["the one left"]),
+        ];
         let handoff = briefing(&sections, "");
         assert!((LIMIT - 100..=LIMIT).contains(&handoff.chars().count()));
-        assert!(handoff.ends_with("…\n\n## To-dos\n\n- the one left\n") && !handoff.contains("\n## words"));
+        assert!(
+            handoff.ends_with("…\n\n## To-dos\n\n- the one left\n")
+                && !handoff.contains("\n## words")
+        );
     }
 
     proptest! {

@@ -16,16 +16,28 @@ pub(in crate::session) fn sections(dirs: &Dirs, site: &Site) -> Result<Vec<Secti
     let memory = Memory::of(dirs);
     let mut sections = Vec::new();
     let own = owner_of(site.workspace_dir().unwrap_or(site.dir()))?;
-    for (owner, whose) in
-        Owner::running_schedule().map(|owner| (owner, "Schedule's memory")).into_iter().chain([(own, "Memory")])
+    for (owner, whose) in Owner::running_schedule()
+        .map(|owner| (owner, "Schedule's memory"))
+        .into_iter()
+        .chain([(own, "Memory")])
     {
         let entries = memory.list(Some(&owner))?;
         for entry in entries.iter().take(DOCUMENTS_QUOTED) {
             let text = memory.read(&owner, &entry.name)?.text;
-            let start = text.char_indices().rev().nth(handoff::LIMIT).map_or(0, |(index, _)| index);
-            sections.push(Section::quote(&format!("{whose}: {}", entry.name), &text[start..]).keeping_its_end());
+            let start = text
+                .char_indices()
+                .rev()
+                .nth(handoff::LIMIT)
+                .map_or(0, |(index, _)| index);
+            sections.push(
+                Section::quote(&format!("{whose}: {}", entry.name), &text[start..])
+                    .keeping_its_end(),
+            );
         }
-        let others = entries.iter().skip(DOCUMENTS_QUOTED).map(|entry| &entry.name);
+        let others = entries
+            .iter()
+            .skip(DOCUMENTS_QUOTED)
+            .map(|entry| &entry.name);
         sections.push(Section::list(&format!("{whose}: other documents"), others));
     }
     Ok(sections)

@@ -26,14 +26,25 @@ pub struct Briefer {
 impl Briefer {
     /// `own` is the present session's record so far, which says more than any earlier one if it has a conversation.
     pub fn compose(&self, dirs: &Dirs, site: &Site, own: Option<Record>) -> String {
-        let Handoff { last_session, session, memory, tasks, tasks_from } = &self.handoff;
+        let Handoff {
+            last_session,
+            session,
+            memory,
+            tasks,
+            tasks_from,
+        } = &self.handoff;
         let history = History::of(dirs, &site.history);
         let earlier = || match session {
             Some(id) => or_warn(history.read(id)),
             None => last_session.then(|| or_warn(history.latest_conversation()))?,
         };
-        let record = own.filter(|own| own.essence.had_conversation() || own.essence.earlier.is_some()).or_else(earlier);
-        let mut sections = record.as_ref().map(handoff::sections_of).unwrap_or_default();
+        let record = own
+            .filter(|own| own.essence.had_conversation() || own.essence.earlier.is_some())
+            .or_else(earlier);
+        let mut sections = record
+            .as_ref()
+            .map(handoff::sections_of)
+            .unwrap_or_default();
         if *memory {
             let at = sections.len().min(3);
             sections.splice(at..at, or_warn(memory::sections(dirs, site)));
@@ -51,5 +62,7 @@ impl Briefer {
 
 /// A damaged file costs its part of the handoff, not the session.
 fn or_warn<T: Default>(part: anyhow::Result<T>) -> T {
-    part.inspect_err(|error| event::warn(error)).or_log().unwrap_or_default()
+    part.inspect_err(|error| event::warn(error))
+        .or_log()
+        .unwrap_or_default()
 }

@@ -13,27 +13,50 @@ use crate::text;
 const TASKS_LISTED: usize = 20;
 
 /// `first` is a session whose unfinished tasks go on top.
-pub(in crate::session) fn sections(dirs: &Dirs, site: &Site, first: Option<&str>) -> Result<Vec<Section>> {
+pub(in crate::session) fn sections(
+    dirs: &Dirs,
+    site: &Site,
+    first: Option<&str>,
+) -> Result<Vec<Section>> {
     let board = project_at(dirs, &site.launch_path(), None).read()?;
-    let is_first = |task: &Task| first.is_some_and(|session| task.is_unfinished() && task.belongs_to(session));
+    let is_first =
+        |task: &Task| first.is_some_and(|session| task.is_unfinished() && task.belongs_to(session));
     let section = |heading: &str, tasks: Vec<&Task>| {
-        let lines =
-            tasks.iter().take(TASKS_LISTED).map(|task| text::shorten(&format::summary(&board, task), 400).into_owned());
+        let lines = tasks
+            .iter()
+            .take(TASKS_LISTED)
+            .map(|task| text::shorten(&format::summary(&board, task), 400).into_owned());
         Section::list(
             heading,
-            lines.chain((tasks.len() > TASKS_LISTED).then(|| format!("and {} more", tasks.len() - TASKS_LISTED))),
+            lines.chain(
+                (tasks.len() > TASKS_LISTED)
+                    .then(|| format!("and {} more", tasks.len() - TASKS_LISTED)),
+            ),
         )
     };
-    let others = |status| board.tasks().iter().filter(|task| task.status == status && !is_first(task)).collect();
+    let others = |status| {
+        board
+            .tasks()
+            .iter()
+            .filter(|task| task.status == status && !is_first(task))
+            .collect()
+    };
     Ok(vec![
         section(
-            &format!("Unfinished tasks from session {}", first.unwrap_or_default()),
+            &format!(
+                "Unfinished tasks from session {}",
+                first.unwrap_or_default()
+            ),
             board.tasks().iter().filter(|task| is_first(task)).collect(),
         ),
         section("Tasks in progress", others(Status::Progress)),
         section(
             "Tasks that are ready",
-            board.ready().into_iter().filter(|task| task.status == Status::Open && !is_first(task)).collect(),
+            board
+                .ready()
+                .into_iter()
+                .filter(|task| task.status == Status::Open && !is_first(task))
+                .collect(),
         ),
         section("Deferred tasks", others(Status::Deferred)),
     ])

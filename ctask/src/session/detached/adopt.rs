@@ -36,7 +36,9 @@ pub(in crate::session) fn adopt(
     signals::defer();
     // The tmux session is here, so another machine's lease on it is out of date.
     storage::remove_file(&Lease::path(site.dir()))?;
-    let orphan = Live::at(&config.dirs, site.dir()).into_iter().find(|live| live.tmux.is_some() && !live.has_owner());
+    let orphan = Live::at(&config.dirs, site.dir())
+        .into_iter()
+        .find(|live| live.tmux.is_some() && !live.has_owner());
     let (live, _ownership, start) = match orphan {
         // Its agent is still running, so its record and hooks carry on.
         Some(mut live) => {
@@ -55,13 +57,22 @@ pub(in crate::session) fn adopt(
     let mut panes = Vec::new();
     while signals::termination().is_none() {
         if !panes.iter().any(Identity::is_alive) {
-            panes = tmux.panes().unwrap_or_default().into_iter().filter_map(Identity::of).collect();
+            panes = tmux
+                .panes()
+                .unwrap_or_default()
+                .into_iter()
+                .filter_map(Identity::of)
+                .collect();
         }
         if panes.is_empty() {
             break;
         }
         std::thread::sleep(watch.tend().min(LOOK_EVERY));
     }
-    let record = Record { ended_at: Some(Utc::now()), end_reason: Some(EndReason::now()), ..live.record.clone() };
+    let record = Record {
+        ended_at: Some(Utc::now()),
+        end_reason: Some(EndReason::now()),
+        ..live.record.clone()
+    };
     finalize::finalize(&Gate::lock(config, site)?, plugins, &live, record, start).map(drop)
 }

@@ -44,47 +44,81 @@ impl Persistent {
     }
 
     pub fn of(live: &Live) -> Option<Self> {
-        Some(Self { id: live.record.id.clone(), tmux: live.tmux.clone()?, site: live.site.clone() })
+        Some(Self {
+            id: live.record.id.clone(),
+            tmux: live.tmux.clone()?,
+            site: live.site.clone(),
+        })
     }
 
     /// Starts the session detached. `None` if its tmux session already exists.
     pub fn create(config: &Config, spec: &Spec) -> Result<Option<Self>> {
         let tmux = Self::tmux_of(&spec.site);
-        let request =
-            WorkerRequest::write(&config.dirs, &Work { spec: spec.clone(), tmux: tmux.clone(), adopt: false })?;
-        if !tmux.create(&spec.site.launch_path(), &request.command("__session")?, &VARIABLES)? {
+        let request = WorkerRequest::write(
+            &config.dirs,
+            &Work {
+                spec: spec.clone(),
+                tmux: tmux.clone(),
+                adopt: false,
+            },
+        )?;
+        if !tmux.create(
+            &spec.site.launch_path(),
+            &request.command("__session")?,
+            &VARIABLES,
+        )? {
             return Ok(None);
         }
         let id = request.await_start(|| tmux.panes().is_some())?;
-        let session = Self { id, tmux, site: spec.site.clone() };
+        let session = Self {
+            id,
+            tmux,
+            site: spec.site.clone(),
+        };
         session.await_settling(config);
         Ok(Some(session))
     }
 
     /// Gives a tmux session whose ctask has died a new one, in the background.
     pub fn adopt(config: &Config, spec: &Spec, tmux: tmux::Session) -> Result<Self> {
-        let request =
-            WorkerRequest::write(&config.dirs, &Work { spec: spec.clone(), tmux: tmux.clone(), adopt: true })?;
+        let request = WorkerRequest::write(
+            &config.dirs,
+            &Work {
+                spec: spec.clone(),
+                tmux: tmux.clone(),
+                adopt: true,
+            },
+        )?;
         let words = request.command("__session")?;
         let mut command = Command::new(&words[0]);
         let mut owner = process::spawn_detached(command.args(&words[1..]).env_remove(ID_VARIABLE))?;
         let id = request.await_start(|| matches!(owner.try_wait(), Ok(None)))?;
-        Ok(Self { id, tmux, site: spec.site.clone() })
+        Ok(Self {
+            id,
+            tmux,
+            site: spec.site.clone(),
+        })
     }
 
     fn live(&self, config: &Config) -> Option<Live> {
-        Live::at(&config.dirs, self.site.dir()).into_iter().find(|live| live.record.id == self.id)
+        Live::at(&config.dirs, self.site.dir())
+            .into_iter()
+            .find(|live| live.record.id == self.id)
     }
 
     /// An agent that is going to fail at once stays busy until it does. One that has come to rest has started.
     fn await_settling(&self, config: &Config) {
-        let Some(live) = self.live(config) else { return };
+        let Some(live) = self.live(config) else {
+            return;
+        };
         let agent = live.agent();
         if let Some(agent) = &agent {
             process::await_rest(agent, SETTLING);
         }
         if !agent.is_some_and(|agent| agent.is_alive()) {
-            process::poll(SETTLING * 30, || !live.has_owner() || live.agent().is_some());
+            process::poll(SETTLING * 30, || {
+                !live.has_owner() || live.agent().is_some()
+            });
         }
     }
 
@@ -103,17 +137,28 @@ pub fn serve(responder: &Responder, Work { spec, tmux, adopt }: Work) -> Result<
         return adopt::adopt(&config, &plugins, &spec, &tmux, &began);
     }
     let tmux = tmux.seen_from_inside();
-    let options = Options { tmux: Some(tmux.clone()), on_launch: Some(&began), ..Options::default() };
-    let Ending::Recorded { record, .. } = lifecycle::run(&config, &plugins, &spec, options)? else { return Ok(()) };
+    let options = Options {
+        tmux: Some(tmux.clone()),
+        on_launch: Some(&began),
+        ..Options::default()
+    };
+    let Ending::Recorded { record, .. } = lifecycle::run(&config, &plugins, &spec, options)? else {
+        return Ok(());
+    };
     record.notes.iter().for_each(event::note);
     let news = record
         .failure()
         .filter(|_| !record.was_terminated())
         .or(record.notes.first().cloned())
         .or_else(|| record.describe_left_running());
-    if let Some(news) = news.filter(|_| record.seconds() > SETTLING.as_secs().cast_signed() && !tmux.is_attached()) {
+    if let Some(news) =
+        news.filter(|_| record.seconds() > SETTLING.as_secs().cast_signed() && !tmux.is_attached())
+    {
         let message = format!("the session ended: {news}");
-        event::emit(Event::SessionAlert { session: record.event_ref(), message });
+        event::emit(Event::SessionAlert {
+            session: record.event_ref(),
+            message,
+        });
     }
     Ok(())
 }

@@ -36,10 +36,17 @@ pub(in crate::session) fn finalize(
     start: Option<Snapshot>,
 ) -> Result<(Record, Changes)> {
     distill::add_conversation(&gate.config.dirs, &mut record, live, plugins);
-    let age =
-        (Utc::now() - record.started_at).to_std().or_log().filter(|_| record.end_reason != Some(EndReason::Crashed));
-    let strays =
-        Strays::note(&gate.config.dirs, gate.site.dir(), ID_VARIABLE, &record.id, age.unwrap_or(Duration::MAX));
+    let age = (Utc::now() - record.started_at)
+        .to_std()
+        .or_log()
+        .filter(|_| record.end_reason != Some(EndReason::Crashed));
+    let strays = Strays::note(
+        &gate.config.dirs,
+        gate.site.dir(),
+        ID_VARIABLE,
+        &record.id,
+        age.unwrap_or(Duration::MAX),
+    );
     record.left_running = strays.iter().map(Stray::to_string).collect();
     record.mask(&Secrets::of_this_run());
     let finalized = record_changes(gate, plugins, record, start)?;
@@ -56,7 +63,9 @@ fn record_changes(
     let site = gate.site;
     site.restore_metadata(&gate.config.dirs).or_log();
     let mut end = Snapshot::take(site);
-    let changes = start.map(|start| end.changes_since(&start, site.dir())).unwrap_or_default();
+    let changes = start
+        .map(|start| end.changes_since(&start, site.dir()))
+        .unwrap_or_default();
     record.set_changes(&changes);
 
     let history = History::of(&gate.config.dirs, &site.history);
@@ -68,8 +77,20 @@ fn record_changes(
         let added = changes.added.clone();
         let modified = changes.modified.clone();
         let deleted = changes.deleted.clone();
-        let ended = Ended { id: record.id.clone(), exit_code: record.exit_code, added, modified, deleted };
-        let finalized = plugins.finalize(&Facts { agent: record.agent.clone(), ..site.facts.clone() }, ended);
+        let ended = Ended {
+            id: record.id.clone(),
+            exit_code: record.exit_code,
+            added,
+            modified,
+            deleted,
+        };
+        let finalized = plugins.finalize(
+            &Facts {
+                agent: record.agent.clone(),
+                ..site.facts.clone()
+            },
+            ended,
+        );
         if finalized.wrote_files {
             // Or the next session would be warned of them.
             end = Snapshot::take(site);
@@ -84,8 +105,11 @@ fn record_changes(
         });
     }
     if site.is_workspace && site.dir().exists() {
-        let logged =
-            if is_repeat && summary::is_logged(&record) { Ok(()) } else { summary::append_to_log(&record, &changes) };
+        let logged = if is_repeat && summary::is_logged(&record) {
+            Ok(())
+        } else {
+            summary::append_to_log(&record, &changes)
+        };
         // The record is safe by now, and a spoilt log must not keep the workspace locked.
         if let Err(error) = summary::write_summary(&record, &changes, &end).and(logged) {
             event::warn(error);
@@ -98,14 +122,21 @@ fn record_changes(
 fn lost_metadata(site: &Site) -> Option<String> {
     let file = site.dir().join(METADATA_FILE);
     (site.is_workspace && site.dir().exists() && !file.exists()).then(|| {
-        format!("{} is gone, so this workspace will not be listed until that file is put back", file.display())
+        format!(
+            "{} is gone, so this workspace will not be listed until that file is put back",
+            file.display()
+        )
     })
 }
 
 /// Takes the gate of a site, and finalizes any session that died there.
 pub fn enter_gate<'a>(config: &'a Config, site: &'a Site) -> Result<Gate<'a>> {
     let gate = Gate::lock(config, site)?;
-    ensure!(site.dir().is_dir(), "{} no longer exists", site.dir().display());
+    ensure!(
+        site.dir().is_dir(),
+        "{} no longer exists",
+        site.dir().display()
+    );
     Live::sweep(&config.dirs, site.dir())?;
     let local = Live::at(&config.dirs, site.dir());
     for dead in local.iter().filter(|live| !live.is_active()) {
@@ -122,22 +153,41 @@ pub fn enter_gate<'a>(config: &'a Config, site: &'a Site) -> Result<Gate<'a>> {
 fn recover(gate: &Gate, live: &Live) -> Result<()> {
     let record = live.record_so_far();
     let plugins = plugins_for(gate, &live.plugins)?;
-    announce(&finalize(gate, &plugins, live, record, summary::read_manifest(&live.manifest_path()))?.0);
+    announce(
+        &finalize(
+            gate,
+            &plugins,
+            live,
+            record,
+            summary::read_manifest(&live.manifest_path()),
+        )?
+        .0,
+    );
     Ok(())
 }
 
 /// The same for one that is known only by the files in the workspace, as when that came from another machine.
 fn recover_from_lease(gate: &Gate, lease: &Lease) -> Result<()> {
     let dir = gate.site.dir();
-    if let Some(start) = summary::read_manifest(&summary::manifest_path(dir)).filter(|_| !lease.hostname.is_empty()) {
-        let mode = if lease.mode == Mode::Persistent.name() { Mode::Persistent } else { Mode::Direct };
+    if let Some(start) =
+        summary::read_manifest(&summary::manifest_path(dir)).filter(|_| !lease.hostname.is_empty())
+    {
+        let mode = if lease.mode == Mode::Persistent.name() {
+            Mode::Persistent
+        } else {
+            Mode::Direct
+        };
         let mut record = Record::start(gate.site, lease.agent.clone(), mode);
         record.hostname = lease.hostname.clone();
         record.started_at = lease.started_at;
         record.end_reason = Some(EndReason::Crashed);
         record.ended_at = Some(lease.last_heartbeat_at);
         // The lease's own id is not trusted to be a file name.
-        record.id = format!("{}-{:.6}", lease.started_at.format("%Y%m%d-%H%M%S"), storage::sha256(&lease.session_id));
+        record.id = format!(
+            "{}-{:.6}",
+            lease.started_at.format("%Y%m%d-%H%M%S"),
+            storage::sha256(&lease.session_id)
+        );
         let plugins = plugins_for(gate, &Selection::default())?;
         announce(&record_changes(gate, &plugins, record, Some(start))?.0);
     }
@@ -145,12 +195,27 @@ fn recover_from_lease(gate: &Gate, lease: &Lease) -> Result<()> {
 }
 
 fn plugins_for(gate: &Gate, selection: &Selection) -> Result<Plugins> {
-    let discover = |selection: &Selection| Plugins::discover(gate.config, selection, Some(&gate.site.facts.category));
+    let discover = |selection: &Selection| {
+        Plugins::discover(gate.config, selection, Some(&gate.site.facts.category))
+    };
     // A plugin that `--set` named may have been removed since.
-    discover(selection).or_else(|_| discover(&Selection { overrides: Vec::new(), ..selection.clone() }))
+    discover(selection).or_else(|_| {
+        discover(&Selection {
+            overrides: Vec::new(),
+            ..selection.clone()
+        })
+    })
 }
 
 fn announce(record: &Record) {
-    event::note(format_args!("finalized session {}, which did not end cleanly", record.id));
-    record.notes.iter().cloned().chain(record.describe_left_running()).for_each(event::note);
+    event::note(format_args!(
+        "finalized session {}, which did not end cleanly",
+        record.id
+    ));
+    record
+        .notes
+        .iter()
+        .cloned()
+        .chain(record.describe_left_running())
+        .for_each(event::note);
 }

@@ -61,9 +61,7 @@ pub enum Ending {
         changes: Changes,
     },
     /// Nothing happened in the new workspace, so nothing was recorded.
-    Untouched {
-        exit_code: i32,
-    },
+    Untouched { exit_code: i32 },
 }
 
 /// Runs a session to its end.
@@ -71,10 +69,14 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     let site = &spec.site;
     let gate = enter_gate(config, site)?;
     if let Some(holder) = gate.occupant().filter(|_| !spec.force) {
-        bail!("{} has an active session ({holder}); pass --force to start another", site.name);
+        bail!(
+            "{} has an active session ({holder}); pass --force to start another",
+            site.name
+        );
     }
     signals::defer();
-    let (live, _ownership, start) = claim(&gate, spec, spec.agent_name(), options.tmux, options.start)?;
+    let (live, _ownership, start) =
+        claim(&gate, spec, spec.agent_name(), options.tmux, options.start)?;
     drop(gate);
 
     let launch = || {
@@ -85,7 +87,9 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     };
     // The launch's error is the one to report, and the next command finishes what releasing cannot.
     let release = |_: &anyhow::Error| {
-        Gate::lock(config, site).and_then(|gate| gate.release(&live)).or_log();
+        Gate::lock(config, site)
+            .and_then(|gate| gate.release(&live))
+            .or_log();
     };
     let (child, mut launcher) = launch().inspect_err(release)?;
     event::emit(Event::SessionStarted(live.record.event_ref()));
@@ -102,7 +106,10 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
         Some(_) => read_progress(&live.dir).silent,
         None => began.elapsed() < TOO_SHORT_TO_TALK,
     };
-    if end_reason == EndReason::Exited && options.new.is_some_and(|new| was_silent() && is_untouched(spec, &live, new))
+    if end_reason == EndReason::Exited
+        && options
+            .new
+            .is_some_and(|new| was_silent() && is_untouched(spec, &live, new))
     {
         gate.release(&live)?;
         event::emit(Event::SessionEnded {
@@ -120,14 +127,20 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
         last_screen: live
             .tmux
             .as_ref()
-            .filter(|_| end_reason != EndReason::Finished && (exit_code != 0 || began.elapsed() < TOO_SHORT_TO_TALK))
+            .filter(|_| {
+                end_reason != EndReason::Finished
+                    && (exit_code != 0 || began.elapsed() < TOO_SHORT_TO_TALK)
+            })
             .and_then(|tmux| tmux.screen(SCROLLBACK_KEPT))
             .filter(|screen| !screen.is_empty()),
         ..live.record.clone()
     };
     let (record, changes) = finalize::finalize(&gate, plugins, &live, record, Some(start))
         .context("the session is not recorded yet; the next command that enters this workspace will try again")?;
-    Ok(Ending::Recorded { record: record.into(), changes })
+    Ok(Ending::Recorded {
+        record: record.into(),
+        changes,
+    })
 }
 
 /// Registers a session, with its lease and its first snapshot.
@@ -138,12 +151,18 @@ pub(in crate::session) fn claim(
     tmux: Option<tmux::Session>,
     start: Option<Snapshot>,
 ) -> Result<(Live, Lock, Snapshot)> {
-    let (live, ownership) = Live::begin(&gate.config.dirs, spec, Record::start(&spec.site, agent, spec.mode), tmux)?;
+    let (live, ownership) = Live::begin(
+        &gate.config.dirs,
+        spec,
+        Record::start(&spec.site, agent, spec.mode),
+        tmux,
+    )?;
     if spec.site.is_workspace {
         spare::save(&gate.config.dirs, spec.site.dir()).or_log();
     }
     let start = start.unwrap_or_else(|| Snapshot::take(&spec.site));
-    let claimed = summary::write_manifest(&live.manifest_path(), &start).and_then(|()| gate.publish(None));
+    let claimed =
+        summary::write_manifest(&live.manifest_path(), &start).and_then(|()| gate.publish(None));
     claimed.inspect_err(|_| {
         gate.release(&live).or_log();
     })?;
@@ -152,7 +171,12 @@ pub(in crate::session) fn claim(
 
 fn spawn(launcher: &Launcher, spec: &Spec, live: &Live) -> Result<Child> {
     let child = Child::spawn(&mut launcher.command()?, spec.agent.is_none());
-    let child = child.with_context(|| format!("cannot start {}", text::one_line(&launcher.command_line()[0])))?;
+    let child = child.with_context(|| {
+        format!(
+            "cannot start {}",
+            text::one_line(&launcher.command_line()[0])
+        )
+    })?;
     live.note_agent(child.pid()).unwrap_or_else(event::warn);
     Ok(child)
 }
@@ -174,8 +198,10 @@ fn wait_for_agent(
             }
         };
         let next = launcher.after_exit(plugins, exit_code).and_then(|again| {
-            let again =
-                again && launches < LAUNCH_LIMIT && watch.ended_for.is_none() && signals::termination().is_none();
+            let again = again
+                && launches < LAUNCH_LIMIT
+                && watch.ended_for.is_none()
+                && signals::termination().is_none();
             again.then(|| spawn(launcher, spec, live)).transpose()
         });
         match next.inspect_err(|error| event::warn(error)) {
@@ -186,7 +212,12 @@ fn wait_for_agent(
 }
 
 fn is_untouched(spec: &Spec, live: &Live, new: &Fingerprint) -> bool {
-    let was_prompted = spec.agent.as_ref().is_some_and(|agent| agent.prompt.is_some());
+    let was_prompted = spec
+        .agent
+        .as_ref()
+        .is_some_and(|agent| agent.prompt.is_some());
     // Something that it left running may yet write there.
-    !was_prompted && new.still_holds() && process::marked_with(ID_VARIABLE, &live.record.id).is_empty()
+    !was_prompted
+        && new.still_holds()
+        && process::marked_with(ID_VARIABLE, &live.record.id).is_empty()
 }

@@ -31,11 +31,16 @@ enum FileState {
 
 impl Fingerprint {
     pub fn take(dir: &Path) -> Self {
-        Self { dir: dir.into(), entries: walk(dir).collect::<Result<_>>().or_log() }
+        Self {
+            dir: dir.into(),
+            entries: walk(dir).collect::<Result<_>>().or_log(),
+        }
     }
 
     pub fn still_holds(&self) -> bool {
-        let Some(entries) = &self.entries else { return false };
+        let Some(entries) = &self.entries else {
+            return false;
+        };
         let mut seen = 0;
         // Stops at the first difference, so a workspace that has grown large costs no more.
         let all_match = walk(&self.dir)
@@ -61,6 +66,10 @@ fn walk(dir: &Path) -> impl Iterator<Item = Result<(PathBuf, FileState)>> {
     };
     let entries = walkdir::WalkDir::new(dir).into_iter();
     entries
-        .filter(move |found| !found.as_ref().is_ok_and(|found| of_the_session.iter().any(|own| own == found.path())))
+        .filter(move |found| {
+            !found
+                .as_ref()
+                .is_ok_and(|found| of_the_session.iter().any(|own| own == found.path()))
+        })
         .map(describe)
 }

@@ -67,10 +67,14 @@ impl<'a> Watch<'a> {
         let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
         if is_due(Some(self.next_heartbeat)) {
             // The terminal is the agent's, so a missed heartbeat is not reported. The lock still shows the session here.
-            Gate::lock(self.config, &self.live.site).and_then(|gate| gate.publish(None)).or_log();
+            Gate::lock(self.config, &self.live.site)
+                .and_then(|gate| gate.publish(None))
+                .or_log();
             self.next_heartbeat = Instant::now() + HEARTBEAT;
         }
-        if self.live.record.mode != Mode::Headless && (self.live.tmux.is_some() || self.unattended.is_some()) {
+        if self.live.record.mode != Mode::Headless
+            && (self.live.tmux.is_some() || self.unattended.is_some())
+        {
             self.follow(&read_progress(&self.live.dir));
         }
         let reason = is_due(self.deadline)
@@ -80,7 +84,12 @@ impl<'a> Watch<'a> {
             self.ended_for = reason;
             self.live.tree().end();
         }
-        let timers = [Some(self.next_heartbeat), Some(self.began + STUCK_AFTER), self.deadline, self.move_on_at];
+        let timers = [
+            Some(self.next_heartbeat),
+            Some(self.began + STUCK_AFTER),
+            self.deadline,
+            self.move_on_at,
+        ];
         timers
             .iter()
             .flatten()
@@ -95,12 +104,14 @@ impl<'a> Watch<'a> {
         let is_over = unattended.is_some_and(|task| match progress.account.verdict {
             _ if task.wants_plan && progress.account.plan.is_some() => true,
             Some(Verdict::Succeeded) => {
-                self.move_on_at.is_some() || (task.has_worked)().unwrap_or_else(|| self.has_changed_files())
+                self.move_on_at.is_some()
+                    || (task.has_worked)().unwrap_or_else(|| self.has_changed_files())
             }
             Some(_) => true,
             None => false,
         });
-        self.move_on_at = is_over.then(|| self.move_on_at.unwrap_or(Instant::now() + MOVE_ON_AFTER));
+        self.move_on_at =
+            is_over.then(|| self.move_on_at.unwrap_or(Instant::now() + MOVE_ON_AFTER));
         let why = match progress.activity {
             _ if is_over => return,
             Some(Activity::Waiting) => "is waiting for you",
@@ -113,17 +124,30 @@ impl<'a> Watch<'a> {
             _ => return,
         };
         // Someone who is attached now may leave without answering, so this is asked again at each heartbeat.
-        let is_seen = || unattended.is_none() && self.live.tmux.as_ref().is_none_or(crate::tmux::Session::is_attached);
+        let is_seen = || {
+            unattended.is_none()
+                && self
+                    .live
+                    .tmux
+                    .as_ref()
+                    .is_none_or(crate::tmux::Session::is_attached)
+        };
         if self.notified != Some(progress.activity_since) && !is_seen() {
             self.notified = Some(progress.activity_since);
             let message = format!("{} {why}", self.live.record.agent);
-            event::emit(Event::SessionAlert { session: self.live.record.event_ref(), message });
+            event::emit(Event::SessionAlert {
+                session: self.live.record.event_ref(),
+                message,
+            });
         }
     }
 
     fn has_changed_files(&self) -> bool {
         let site = &self.live.site;
-        summary::read_manifest(&self.live.manifest_path())
-            .is_some_and(|start| !Snapshot::take(site).changes_since(&start, site.dir()).is_empty())
+        summary::read_manifest(&self.live.manifest_path()).is_some_and(|start| {
+            !Snapshot::take(site)
+                .changes_since(&start, site.dir())
+                .is_empty()
+        })
     }
 }

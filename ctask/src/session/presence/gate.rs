@@ -20,7 +20,11 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub(in crate::session) fn lock(config: &'a Config, site: &'a Site) -> Result<Self> {
-        Ok(Self { config, site, _lock: config.dirs.locks().acquire(site.dir())? })
+        Ok(Self {
+            config,
+            site,
+            _lock: config.dirs.locks().acquire(site.dir())?,
+        })
     }
 
     pub fn occupant(&self) -> Option<Holder> {
@@ -39,7 +43,10 @@ impl<'a> Gate<'a> {
             return Ok(());
         }
         storage::ensure_real_dir(&dir.join(STATE_DIR))?;
-        let Some(oldest) = local.iter().find(|live| Some(&*live.record.id) != leaving && live.is_active()) else {
+        let Some(oldest) = local
+            .iter()
+            .find(|live| Some(&*live.record.id) != leaving && live.is_active())
+        else {
             storage::remove_file(&manifest_path(dir))?;
             return storage::remove_file(&Lease::path(dir));
         };

@@ -39,12 +39,25 @@ pub struct Live {
 
 impl Live {
     /// Registers a session that this process owns for as long as it holds the lock.
-    pub fn begin(dirs: &Dirs, spec: &Spec, record: Record, tmux: Option<tmux::Session>) -> Result<(Self, Lock)> {
+    pub fn begin(
+        dirs: &Dirs,
+        spec: &Spec,
+        record: Record,
+        tmux: Option<tmux::Session>,
+    ) -> Result<(Self, Lock)> {
         let dir = site_dir(dirs, spec.site.dir()).join(&record.id);
         storage::create_private_dir(&dir)?;
         let site = spec.site.clone();
         let plugins = spec.plugins.clone();
-        let mut live = Self { dir, record, head: site.head(), site, plugins, owner: None, tmux };
+        let mut live = Self {
+            dir,
+            record,
+            head: site.head(),
+            site,
+            plugins,
+            owner: None,
+            tmux,
+        };
         let ownership = live.take_ownership()?;
         Ok((live, ownership))
     }
@@ -58,20 +71,32 @@ impl Live {
 
     pub fn open(dir: &Path) -> Option<Self> {
         let live = storage::read_json(&dir.join("session.json"), VERSION).or_log()??;
-        Some(Self { dir: dir.into(), ..live })
+        Some(Self {
+            dir: dir.into(),
+            ..live
+        })
     }
 
     /// The sessions in a directory, oldest first.
     pub fn at(dirs: &Dirs, site: &Path) -> Vec<Self> {
-        entries_of(&site_dir(dirs, site)).iter().filter_map(|dir| Self::open(dir)).collect()
+        entries_of(&site_dir(dirs, site))
+            .iter()
+            .filter_map(|dir| Self::open(dir))
+            .collect()
     }
 
     pub fn everywhere(dirs: &Dirs) -> Vec<Self> {
-        entries_of(&root(dirs)).iter().flat_map(|site| entries_of(site)).filter_map(|dir| Self::open(&dir)).collect()
+        entries_of(&root(dirs))
+            .iter()
+            .flat_map(|site| entries_of(site))
+            .filter_map(|dir| Self::open(&dir))
+            .collect()
     }
 
     pub fn with_id(dirs: &Dirs, id: &str) -> Option<Self> {
-        let mut every = entries_of(&root(dirs)).into_iter().flat_map(|site| entries_of(&site));
+        let mut every = entries_of(&root(dirs))
+            .into_iter()
+            .flat_map(|site| entries_of(&site));
         Self::open(&every.find(|dir| dir.file_name().is_some_and(|name| name == id))?)
     }
 
@@ -79,15 +104,20 @@ impl Live {
     pub fn sweep(dirs: &Dirs, site: &Path) -> Result<()> {
         let is_debris = |dir: &&PathBuf| {
             let registration = dir.join("session.json").metadata();
-            !registration.is_ok_and(|file| file.len() > 0) && !Lock::is_held(&dir.join("owner.lock"))
+            !registration.is_ok_and(|file| file.len() > 0)
+                && !Lock::is_held(&dir.join("owner.lock"))
         };
-        entries_of(&site_dir(dirs, site)).iter().filter(is_debris).try_for_each(|dir| storage::remove_tree(dir))
+        entries_of(&site_dir(dirs, site))
+            .iter()
+            .filter(is_debris)
+            .try_for_each(|dir| storage::remove_tree(dir))
     }
 
     pub fn note_agent(&self, pid: u32) -> Result<()> {
         let identity = Identity::of(pid);
-        identity
-            .map_or(Ok(()), |agent| storage::write_json(&self.dir.join("agent.json"), Kind::Private, VERSION, &agent))
+        identity.map_or(Ok(()), |agent| {
+            storage::write_json(&self.dir.join("agent.json"), Kind::Private, VERSION, &agent)
+        })
     }
 
     pub fn has_owner(&self) -> bool {
@@ -99,7 +129,9 @@ impl Live {
         match storage::read_json::<Identity>(&self.dir.join("agent.json"), VERSION) {
             Ok(Some(agent)) => Some(agent).filter(Identity::is_alive),
             // The owner may have died between starting the agent and noting it.
-            _ => process::marked_with(ID_VARIABLE, &self.record.id).into_iter().next(),
+            _ => process::marked_with(ID_VARIABLE, &self.record.id)
+                .into_iter()
+                .next(),
         }
     }
 
@@ -119,16 +151,25 @@ impl Live {
 
     /// When that last changed.
     pub fn activity_since(&self) -> chrono::DateTime<Utc> {
-        read_progress(&self.dir).activity_since.max(self.record.started_at)
+        read_progress(&self.dir)
+            .activity_since
+            .max(self.record.started_at)
     }
 
     /// As far as its events tell.
     pub fn record_so_far(&self) -> Record {
         let progress = read_progress(&self.dir);
-        let mut record = Record { essence: progress.essence, account: progress.account, ..self.record.clone() };
+        let mut record = Record {
+            essence: progress.essence,
+            account: progress.account,
+            ..self.record.clone()
+        };
         if !self.is_active() {
             let lease = Lease::read(self.site.dir()).filter(|lease| lease.session_id == record.id);
-            let last_seen = lease.map(|lease| lease.last_heartbeat_at).unwrap_or_default().max(progress.activity_since);
+            let last_seen = lease
+                .map(|lease| lease.last_heartbeat_at)
+                .unwrap_or_default()
+                .max(progress.activity_since);
             record.end_reason = Some(EndReason::Crashed);
             record.ended_at = Some(last_seen.max(record.started_at));
         }
@@ -140,10 +181,16 @@ impl Live {
     }
 
     pub fn lease(&self) -> Lease {
-        let process = if self.has_owner() { self.owner.clone() } else { self.agent() };
+        let process = if self.has_owner() {
+            self.owner.clone()
+        } else {
+            self.agent()
+        };
         Lease {
             session_id: self.record.id.clone(),
-            pid: process.or(self.owner.clone()).map_or(0, |process| process.pid),
+            pid: process
+                .or(self.owner.clone())
+                .map_or(0, |process| process.pid),
             hostname: process::hostname(),
             username: process::username(),
             agent: self.record.agent.clone(),

@@ -49,22 +49,43 @@ impl Presence {
     }
 
     pub fn active(self) -> Option<Holder> {
-        if let Self::Active(holder) = self { Some(holder) } else { None }
+        if let Self::Active(holder) = self {
+            Some(holder)
+        } else {
+            None
+        }
     }
 }
 
 /// Someone at the site other than the session `within`.
 pub fn others_at(dirs: &Dirs, site: &Site, within: Option<&str>) -> Option<Holder> {
     let local = Live::at(dirs, site.dir());
-    let other = local.iter().find(|live| Some(&*live.record.id) != within && live.is_active());
-    let foreign = || Some(Holder { lease: foreign_lease(site.dir(), &local).filter(Lease::is_fresh)?, live: None });
+    let other = local
+        .iter()
+        .find(|live| Some(&*live.record.id) != within && live.is_active());
+    let foreign = || {
+        Some(Holder {
+            lease: foreign_lease(site.dir(), &local).filter(Lease::is_fresh)?,
+            live: None,
+        })
+    };
     other.map(Holder::of).or_else(foreign)
 }
 
 /// Returns once nobody else is there. `on_wait` is called if that is not at once.
-pub fn wait_until_free(dirs: &Dirs, site: &Site, within: Option<&str>, on_wait: impl FnOnce()) -> Result<()> {
-    let Some(holder) = others_at(dirs, site, within) else { return Ok(()) };
-    event::note(format_args!("waiting for the session in {} to end ({holder})", site.name));
+pub fn wait_until_free(
+    dirs: &Dirs,
+    site: &Site,
+    within: Option<&str>,
+    on_wait: impl FnOnce(),
+) -> Result<()> {
+    let Some(holder) = others_at(dirs, site, within) else {
+        return Ok(());
+    };
+    event::note(format_args!(
+        "waiting for the session in {} to end ({holder})",
+        site.name
+    ));
     on_wait();
     let alarm = Alarm::new()?;
     while others_at(dirs, site, within).is_some() {
@@ -81,7 +102,10 @@ pub fn foreign_lease(dir: &Path, local: &[Live]) -> Option<Lease> {
 
 impl Holder {
     fn of(live: &Live) -> Self {
-        Self { lease: live.lease(), live: Some(live.clone().into()) }
+        Self {
+            lease: live.lease(),
+            live: Some(live.clone().into()),
+        }
     }
 
     pub fn is_persistent(&self) -> bool {
@@ -95,8 +119,21 @@ impl Holder {
 
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Lease { agent, pid, hostname, started_at, .. } = &self.lease;
-        let place = if self.lease.is_local() { String::new() } else { format!(" on {hostname}") };
-        f.write_str(&text::one_line(&format!("{agent}, pid {pid}{place}, since {}", text::local_time(*started_at))))
+        let Lease {
+            agent,
+            pid,
+            hostname,
+            started_at,
+            ..
+        } = &self.lease;
+        let place = if self.lease.is_local() {
+            String::new()
+        } else {
+            format!(" on {hostname}")
+        };
+        f.write_str(&text::one_line(&format!(
+            "{agent}, pid {pid}{place}, since {}",
+            text::local_time(*started_at)
+        )))
     }
 }

@@ -46,7 +46,8 @@ impl Essence {
             self.asked.remove(FIRST_REQUESTS);
             self.asked_omitted += 1;
         }
-        self.asked.push(text::shorten(request.trim(), REQUEST_CHARS).into());
+        self.asked
+            .push(text::shorten(request.trim(), REQUEST_CHARS).into());
     }
 
     pub fn report(&mut self, report: &str) {
@@ -56,7 +57,10 @@ impl Essence {
     }
 
     pub fn set_todo(&mut self, id: &str, text: &str, done: bool) {
-        let todo = Todo { id: text::shorten(id, ITEM_CHARS).into(), text: text::shorten(text, ITEM_CHARS).into() };
+        let todo = Todo {
+            id: text::shorten(id, ITEM_CHARS).into(),
+            text: text::shorten(text, ITEM_CHARS).into(),
+        };
         match self.todos.iter().position(|known| known.id == todo.id) {
             Some(at) if done => {
                 self.todos.remove(at);
@@ -68,15 +72,25 @@ impl Essence {
     }
 
     pub fn add_task(&mut self, title: &str) {
-        push_bounded(&mut self.tasks_added, text::shorten(title, ITEM_CHARS).into());
+        push_bounded(
+            &mut self.tasks_added,
+            text::shorten(title, ITEM_CHARS).into(),
+        );
     }
 
     /// What a session that reopens this conversation starts from: the checklist stands, and the rest is history.
     pub fn continued(mut self) -> Self {
         let mut earlier = self.earlier.take().unwrap_or_default();
         let todos = std::mem::take(&mut self.todos);
-        earlier.extend(Self { tasks_added: Vec::new(), ..self });
-        Self { todos, earlier: Some(earlier), ..Self::default() }
+        earlier.extend(Self {
+            tasks_added: Vec::new(),
+            ..self
+        });
+        Self {
+            todos,
+            earlier: Some(earlier),
+            ..Self::default()
+        }
     }
 
     /// Adds a later conversation.
@@ -84,8 +98,14 @@ impl Essence {
         later.asked.iter().for_each(|request| self.ask(request));
         self.asked_omitted += later.asked_omitted;
         self.report = later.report.or(self.report.take());
-        later.todos.into_iter().for_each(|todo| push_bounded(&mut self.todos, todo));
-        later.tasks_added.iter().for_each(|title| self.add_task(title));
+        later
+            .todos
+            .into_iter()
+            .for_each(|todo| push_bounded(&mut self.todos, todo));
+        later
+            .tasks_added
+            .iter()
+            .for_each(|title| self.add_task(title));
     }
 }
 

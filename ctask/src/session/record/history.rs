@@ -22,14 +22,20 @@ pub struct History {
 
 impl History {
     pub fn of(dirs: &Dirs, key: &str) -> Self {
-        Self { dir: root(dirs).join(key) }
+        Self {
+            dir: root(dirs).join(key),
+        }
     }
 
     pub fn save(&self, record: &Record) -> Result<()> {
         storage::create_private_dir(&self.dir)?;
         storage::write_json(&self.path(&record.id), Kind::Record, VERSION, record)?;
         if record.essence.had_conversation() {
-            storage::replace(&self.dir.join(LATEST_CONVERSATION), Kind::Record, &record.id)?;
+            storage::replace(
+                &self.dir.join(LATEST_CONVERSATION),
+                Kind::Record,
+                &record.id,
+            )?;
         }
         Ok(())
     }
@@ -63,7 +69,10 @@ fn root(dirs: &Dirs) -> PathBuf {
 }
 
 pub fn every_file(dirs: &Dirs) -> Vec<PathBuf> {
-    entries_of(&root(dirs)).iter().flat_map(|site| entries_of(site)).collect()
+    entries_of(&root(dirs))
+        .iter()
+        .flat_map(|site| entries_of(site))
+        .collect()
 }
 
 pub fn id_of(file: &Path) -> Option<&str> {
@@ -73,7 +82,11 @@ pub fn id_of(file: &Path) -> Option<&str> {
 pub fn read_newest_first(mut files: Vec<PathBuf>) -> impl Iterator<Item = Record> {
     files.retain(|file| id_of(file).is_some());
     files.sort_unstable_by(|a, b| id_of(b).cmp(&id_of(a)));
-    files.into_iter().filter_map(|file| read_file(&file).inspect_err(|error| event::warn(error)).or_log()?)
+    files.into_iter().filter_map(|file| {
+        read_file(&file)
+            .inspect_err(|error| event::warn(error))
+            .or_log()?
+    })
 }
 
 pub fn read_file(file: &Path) -> Result<Option<Record>> {

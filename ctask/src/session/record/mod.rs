@@ -71,7 +71,11 @@ pub enum EndReason {
 impl EndReason {
     /// For a session that this process sees ending.
     pub fn now() -> Self {
-        if signals::termination().is_some() { Self::Terminated } else { Self::Exited }
+        if signals::termination().is_some() {
+            Self::Terminated
+        } else {
+            Self::Exited
+        }
     }
 }
 
@@ -113,13 +117,26 @@ impl Record {
 
     /// In all that the agent said.
     pub(in crate::session) fn mask(&mut self, secrets: &Secrets) {
-        let Essence { asked, report, todos, tasks_added, .. } = &mut self.essence;
+        let Essence {
+            asked,
+            report,
+            todos,
+            tasks_added,
+            ..
+        } = &mut self.essence;
         let reason = match &mut self.account.verdict {
             Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }) => Some(reason),
             _ => None,
         };
-        let lists = asked.iter_mut().chain(tasks_added).chain(todos.iter_mut().map(|todo| &mut todo.text));
-        let texts = lists.chain(report).chain(reason).chain(&mut self.account.plan).chain(&mut self.last_screen);
+        let lists = asked
+            .iter_mut()
+            .chain(tasks_added)
+            .chain(todos.iter_mut().map(|todo| &mut todo.text));
+        let texts = lists
+            .chain(report)
+            .chain(reason)
+            .chain(&mut self.account.plan)
+            .chain(&mut self.last_screen);
         texts.for_each(|text| secrets.mask_text(text));
     }
 
@@ -139,7 +156,9 @@ impl Record {
     pub fn failure(&self) -> Option<String> {
         match (&self.account.verdict, self.exit_code) {
             _ if self.end_reason == Some(EndReason::TimedOut) => Some("it timed out".into()),
-            (Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }), _) => Some(reason.clone()),
+            (Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }), _) => {
+                Some(reason.clone())
+            }
             _ if self.end_reason == Some(EndReason::Crashed) => Some("its ctask was killed".into()),
             (_, Some(code)) if code != 0 && self.end_reason != Some(EndReason::Finished) => {
                 Some(format!("it exited with code {code}"))
@@ -150,9 +169,14 @@ impl Record {
 
     /// An agent that reports its turns left in the middle of one.
     pub fn interruption(&self) -> Option<String> {
-        let Account { conversations, verdict, .. } = &self.account;
-        let is_mid_turn =
-            !conversations.is_empty() && verdict.is_none() && self.end_reason != Some(EndReason::Finished);
+        let Account {
+            conversations,
+            verdict,
+            ..
+        } = &self.account;
+        let is_mid_turn = !conversations.is_empty()
+            && verdict.is_none()
+            && self.end_reason != Some(EndReason::Finished);
         is_mid_turn.then(|| "it was interrupted before it finished".into())
     }
 
@@ -163,12 +187,18 @@ impl Record {
 
     pub fn describe_left_running(&self) -> Option<String> {
         let listing = text::first_few(&self.left_running, 10);
-        (!listing.is_empty())
-            .then(|| format!("the session left running: {listing}; to end that, run: ctask session stop {}", self.id))
+        (!listing.is_empty()).then(|| {
+            format!(
+                "the session left running: {listing}; to end that, run: ctask session stop {}",
+                self.id
+            )
+        })
     }
 
     pub fn seconds(&self) -> i64 {
-        (self.ended_at.unwrap_or_else(Utc::now) - self.started_at).num_seconds().max(0)
+        (self.ended_at.unwrap_or_else(Utc::now) - self.started_at)
+            .num_seconds()
+            .max(0)
     }
 
     /// How it ended, in a few words.
@@ -188,5 +218,9 @@ impl Record {
 /// Sorts by time, and its last six characters are enough to name it.
 pub fn new_id(time: DateTime<Utc>) -> String {
     let random = uuid::Uuid::new_v4().simple().to_string();
-    format!("{}-{:03x}{random:.3}", time.format("%Y%m%d-%H%M%S"), time.timestamp_subsec_millis())
+    format!(
+        "{}-{:03x}{random:.3}",
+        time.format("%Y%m%d-%H%M%S"),
+        time.timestamp_subsec_millis()
+    )
 }

@@ -17,7 +17,10 @@ const VERSION: u32 = 1;
 
 /// A session that has had no event, or whose file a power cut emptied, has made no progress.
 pub fn read_progress(dir: &Path) -> Progress {
-    storage::read_json(&dir.join("progress.json"), VERSION).or_log().flatten().unwrap_or_default()
+    storage::read_json(&dir.join("progress.json"), VERSION)
+        .or_log()
+        .flatten()
+        .unwrap_or_default()
 }
 
 pub fn write_progress(dir: &Path, progress: &Progress) -> Result<()> {
@@ -96,7 +99,9 @@ impl Progress {
                 Action::SaveState(state) => self.state = state,
                 Action::Launch(command) => {
                     if self.account.plan.is_some() {
-                        self.account.denied_while_planning.append(&mut self.account.denied_tools);
+                        self.account
+                            .denied_while_planning
+                            .append(&mut self.account.denied_tools);
                     }
                     effects.command = Some(command);
                 }
@@ -111,7 +116,9 @@ impl Progress {
                 Action::WantBriefing => effects.wants_briefing = true,
                 Action::ExpectHooks => self.set_activity(Activity::Starting),
                 Action::SetActivity(activity) => self.set_activity(activity),
-                Action::Conversation { id, transcript } => self.account.enter(Conversation { id, transcript }),
+                Action::Conversation { id, transcript } => {
+                    self.account.enter(Conversation { id, transcript })
+                }
                 Action::NoConversation => self.silent = true,
                 Action::Asked(text) => {
                     self.messages += 1;
@@ -123,7 +130,9 @@ impl Progress {
                 Action::ClearTodos => self.essence.todos.clear(),
                 Action::TaskAdded(title) => self.essence.add_task(&title),
                 Action::Planned(plan) => self.account.plan = Some(plan),
-                Action::Limited { reason, until } => self.account.verdict = Some(Verdict::Limited { reason, until }),
+                Action::Limited { reason, until } => {
+                    self.account.verdict = Some(Verdict::Limited { reason, until })
+                }
                 Action::Succeed => self.account.verdict = Some(Verdict::Succeeded),
                 Action::Fail(reason) => self.account.verdict = Some(Verdict::Failed(reason)),
                 Action::Denied(tool) if self.account.denied_tools.contains(&tool) => {}
@@ -143,8 +152,16 @@ impl Progress {
 
 impl Account {
     fn enter(&mut self, conversation: Conversation) {
-        let known = self.conversations.extract_if(.., |known| known.id == conversation.id).next();
-        let transcript = conversation.transcript.or(known.and_then(|known| known.transcript));
-        self.conversations.push(Conversation { id: conversation.id, transcript });
+        let known = self
+            .conversations
+            .extract_if(.., |known| known.id == conversation.id)
+            .next();
+        let transcript = conversation
+            .transcript
+            .or(known.and_then(|known| known.transcript));
+        self.conversations.push(Conversation {
+            id: conversation.id,
+            transcript,
+        });
     }
 }

@@ -36,8 +36,13 @@ pub fn write_manifest(path: &Path, snapshot: &Snapshot) -> Result<()> {
         #[serde(flatten)]
         snapshot: &'a Snapshot,
     }
-    let manifest = Manifest { version: VERSION, snapshot };
-    storage::replace_with(path, Kind::Transient, |file| Ok(serde_json::to_writer(file, &manifest)?))
+    let manifest = Manifest {
+        version: VERSION,
+        snapshot,
+    };
+    storage::replace_with(path, Kind::Transient, |file| {
+        Ok(serde_json::to_writer(file, &manifest)?)
+    })
 }
 
 pub fn read_manifest(path: &Path) -> Option<Snapshot> {
@@ -46,7 +51,9 @@ pub fn read_manifest(path: &Path) -> Option<Snapshot> {
         #[serde(default)]
         version: u32,
     }
-    read_streaming::<Manifest>(path).filter(|manifest| manifest.version <= VERSION).and_then(|_| read_streaming(path))
+    read_streaming::<Manifest>(path)
+        .filter(|manifest| manifest.version <= VERSION)
+        .and_then(|_| read_streaming(path))
 }
 
 /// A manifest's text is several times the size of its snapshot.
@@ -98,7 +105,12 @@ pub fn write_summary(record: &Record, changes: &Changes, end: &Snapshot) -> Resu
     };
     storage::ensure_real_dir(&record.path.join(STATE_DIR))?;
     // The synced record in the data directory has all of this but the manifest.
-    storage::write_json(&summary_path(&record.path), Kind::Transient, VERSION, &summary)
+    storage::write_json(
+        &summary_path(&record.path),
+        Kind::Transient,
+        VERSION,
+        &summary,
+    )
 }
 
 pub fn append_to_log(record: &Record, changes: &Changes) -> Result<()> {
@@ -111,12 +123,29 @@ pub fn append_to_log(record: &Record, changes: &Changes) -> Result<()> {
             text::duration(record.seconds()),
             record.outcome()
         ),
-        format!("Agent: {} ({}) on {}", record.agent, record.mode.name(), record.hostname),
+        format!(
+            "Agent: {} ({}) on {}",
+            record.agent,
+            record.mode.name(),
+            record.hostname
+        ),
     ];
-    lines.extend(if changes.is_empty() { vec!["No files changed".into()] } else { changes.describe(LOGGED_FILES) });
-    lines.extend(record.commits.iter().map(|commit| format!("Commit: {commit}")));
+    lines.extend(if changes.is_empty() {
+        vec!["No files changed".into()]
+    } else {
+        changes.describe(LOGGED_FILES)
+    });
+    lines.extend(
+        record
+            .commits
+            .iter()
+            .map(|commit| format!("Commit: {commit}")),
+    );
     lines.extend(record.notes.iter().map(|note| format!("Note: {note}")));
-    let entry: String = lines.iter().map(|line| text::one_line(line) + "\n").collect();
+    let entry: String = lines
+        .iter()
+        .map(|line| text::one_line(line) + "\n")
+        .collect();
     storage::ensure_real_dir(&record.path.join("logs"))?;
     storage::append(&record.path.join(LOG_FILE), &(entry + "\n"))
 }
@@ -125,7 +154,10 @@ pub fn is_logged(record: &Record) -> bool {
     let log = storage::open_regular(&record.path.join(LOG_FILE));
     let heading = format!("== Session {} ==", record.id);
     log.is_ok_and(|(log, _)| {
-        BufReader::new(log).split(b'\n').map_while(OrLog::or_log).any(|line| line == heading.as_bytes())
+        BufReader::new(log)
+            .split(b'\n')
+            .map_while(OrLog::or_log)
+            .any(|line| line == heading.as_bytes())
     })
 }
 
@@ -148,9 +180,11 @@ impl LastSession {
         if !path.exists() {
             return Ok(None);
         }
-        let (file, _) = storage::open_regular(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (file, _) = storage::open_regular(&path)
+            .with_context(|| format!("cannot read {}", path.display()))?;
         let mut head = SummaryHead::default();
-        let read = serde_json::Deserializer::from_reader(BufReader::new(file)).deserialize_map(&mut head);
+        let read =
+            serde_json::Deserializer::from_reader(BufReader::new(file)).deserialize_map(&mut head);
         // The parser objects to a reader that stops early.
         if !head.has_reached_manifest && read.is_err() {
             return storage::read_json(&path, VERSION);
@@ -162,9 +196,18 @@ impl LastSession {
     pub fn describe(&self) -> String {
         let start = self.started_at.with_timezone(&Local);
         let end = self.ended_at.with_timezone(&Local);
-        let end_format = if start.date_naive() == end.date_naive() { "-%H:%M" } else { " to %Y-%m-%d %H:%M" };
-        let line =
-            format!("{}{} ({}, {})", start.format("%Y-%m-%d %H:%M"), end.format(end_format), self.hostname, self.agent);
+        let end_format = if start.date_naive() == end.date_naive() {
+            "-%H:%M"
+        } else {
+            " to %Y-%m-%d %H:%M"
+        };
+        let line = format!(
+            "{}{} ({}, {})",
+            start.format("%Y-%m-%d %H:%M"),
+            end.format(end_format),
+            self.hostname,
+            self.agent
+        );
         text::one_line(&line).into()
     }
 
@@ -178,7 +221,9 @@ impl LastSession {
             return Changes::default();
         }
         let summary = read_streaming::<Summary>(&summary_path(workspace));
-        summary.map(|summary| now.changes_since(&summary.end_manifest, workspace)).unwrap_or_default()
+        summary
+            .map(|summary| now.changes_since(&summary.end_manifest, workspace))
+            .unwrap_or_default()
     }
 }
 

@@ -28,17 +28,25 @@ pub struct File<'a> {
 
 impl Folder {
     pub fn new(path: String) -> Self {
-        Self { path, ..Self::default() }
+        Self {
+            path,
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, name: &str, size: u64, mtime: DateTime<Utc>) {
-        self.entries.push(PackedFile { name_start: self.names.len() as u32, size, mtime });
+        self.entries.push(PackedFile {
+            name_start: self.names.len() as u32,
+            size,
+            mtime,
+        });
         self.names.extend([name, "/"]);
     }
 
     /// Sorts the files by name, once all have been added. `None` if there are none.
     pub fn finish(mut self) -> Option<Self> {
-        self.entries.sort_by_cached_key(|entry| entry.name(&self.names));
+        self.entries
+            .sort_by_cached_key(|entry| entry.name(&self.names));
         self.entries.shrink_to_fit();
         self.names.shrink_to_fit();
         (!self.entries.is_empty()).then_some(self)
@@ -58,13 +66,17 @@ impl Folder {
 impl Hash for Folder {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.path, self.entries.len()).hash(hasher);
-        self.files().for_each(|file| (file.name, file.size, file.mtime).hash(hasher));
+        self.files()
+            .for_each(|file| (file.name, file.size, file.mtime).hash(hasher));
     }
 }
 
 impl PackedFile {
     fn name<'a>(&self, names: &'a str) -> &'a str {
-        names[self.name_start as usize..].split('/').next().unwrap_or_default()
+        names[self.name_start as usize..]
+            .split('/')
+            .next()
+            .unwrap_or_default()
     }
 }
 

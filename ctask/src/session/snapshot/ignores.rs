@@ -28,9 +28,16 @@ impl Ignores {
     /// What a directory inherits from the repository around it.
     pub fn above(dir: &Path) -> Self {
         let top = Checkout::containing(dir).map_or_else(|| dir.into(), |checkout| checkout.root);
-        let parents: Vec<_> = dir.ancestors().skip(1).take_while(|parent| parent.starts_with(&top)).collect();
+        let parents: Vec<_> = dir
+            .ancestors()
+            .skip(1)
+            .take_while(|parent| parent.starts_with(&top))
+            .collect();
         let mut ignores = Self::at_top(&top);
-        parents.iter().rev().for_each(|parent| ignores.enter(parent));
+        parents
+            .iter()
+            .rev()
+            .for_each(|parent| ignores.enter(parent));
         ignores
     }
 
@@ -55,6 +62,8 @@ impl Ignores {
 
     pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
         let mut verdicts = self.0.iter().rev().map(|rules| rules.matched(path, is_dir));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        verdicts
+            .find(|verdict| !verdict.is_none())
+            .is_some_and(|verdict| verdict.is_ignore())
     }
 }

@@ -48,7 +48,10 @@ impl<'de> Visitor<'de> for FileList {
         let mut folders = BTreeMap::new();
         while let Some(Listed { path, size, mtime }) = list.next_element()? {
             let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-            folders.entry(folder.to_string()).or_insert_with(|| Folder::new(folder.into())).add(name, size, mtime);
+            folders
+                .entry(folder.to_string())
+                .or_insert_with(|| Folder::new(folder.into()))
+                .add(name, size, mtime);
         }
         Ok(folders.into_values().filter_map(Folder::finish).collect())
     }

@@ -25,7 +25,11 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 pub struct Snapshot {
     captured_at: DateTime<Utc>,
     /// Sorted by path.
-    #[serde(rename = "files", deserialize_with = "json::read_files", serialize_with = "json::write_files")]
+    #[serde(
+        rename = "files",
+        deserialize_with = "json::read_files",
+        serialize_with = "json::write_files"
+    )]
     folders: Vec<Folder>,
 }
 
@@ -38,7 +42,10 @@ pub struct Changes {
 
 impl Snapshot {
     pub fn take(site: &Site) -> Self {
-        Self { folders: walk::folders_of(site), captured_at: Utc::now() }
+        Self {
+            folders: walk::folders_of(site),
+            captured_at: Utc::now(),
+        }
     }
 
     fn files(&self) -> impl Iterator<Item = File<'_>> {
@@ -48,7 +55,11 @@ impl Snapshot {
     /// Waits until a write could no longer get the same time as a file in the snapshot has, and so go unnoticed.
     pub fn outlast_clock_tick(&self) {
         let now = Utc::now();
-        let newest = self.files().map(|file| file.mtime).filter(|mtime| *mtime <= now).max();
+        let newest = self
+            .files()
+            .map(|file| file.mtime)
+            .filter(|mtime| *mtime <= now)
+            .max();
         let age = newest.and_then(|mtime| (now - mtime).to_std().or_log());
         std::thread::sleep(CLOCK_TICK.saturating_sub(age.unwrap_or(CLOCK_TICK)));
     }
@@ -71,19 +82,33 @@ impl Snapshot {
                 (None, Some(_)) => Ordering::Greater,
                 (None, None) => break,
             };
-            match (before.next_if(|_| order.is_le()), after.next_if(|_| order.is_ge())) {
+            match (
+                before.next_if(|_| order.is_le()),
+                after.next_if(|_| order.is_ge()),
+            ) {
                 (Some(old), Some(new)) if (old.size, old.mtime) != (new.size, new.mtime) => {
                     changes.modified.push(new.path());
                 }
                 (None, Some(new)) => changes.added.push(new.path()),
                 // One that is still there has only become ignored.
-                (Some(old), None) if !dir.join(old.path()).symlink_metadata().is_ok_and(|found| !found.is_dir()) => {
+                (Some(old), None)
+                    if !dir
+                        .join(old.path())
+                        .symlink_metadata()
+                        .is_ok_and(|found| !found.is_dir()) =>
+                {
                     changes.deleted.push(old.path());
                 }
                 _ => {}
             }
         }
-        [&mut changes.added, &mut changes.modified, &mut changes.deleted].into_iter().for_each(|paths| paths.sort());
+        [
+            &mut changes.added,
+            &mut changes.modified,
+            &mut changes.deleted,
+        ]
+        .into_iter()
+        .for_each(|paths| paths.sort());
         changes
     }
 }
@@ -95,9 +120,15 @@ impl Changes {
 
     /// A line for each kind of change that happened, naming at most `few` files.
     pub fn describe(&self, few: usize) -> Vec<String> {
-        let kinds = [("Added", &self.added), ("Modified", &self.modified), ("Deleted", &self.deleted)];
+        let kinds = [
+            ("Added", &self.added),
+            ("Modified", &self.modified),
+            ("Deleted", &self.deleted),
+        ];
         let happened = kinds.into_iter().filter(|(_, paths)| !paths.is_empty());
-        happened.map(|(kind, paths)| format!("{kind}: {}", text::first_few(paths, few))).collect()
+        happened
+            .map(|(kind, paths)| format!("{kind}: {}", text::first_few(paths, few)))
+            .collect()
     }
 }
 
@@ -113,8 +144,11 @@ mod tests {
     /// Read in an order other than a walk's, as from another program's manifest.
     fn snapshot(sizes: &BTreeMap<String, u64>) -> Snapshot {
         let time = "2027-01-02T03:04:05.000000006Z";
-        let files: Vec<_> =
-            sizes.iter().rev().map(|(path, size)| json!({"path": path, "size": size, "mtime": time})).collect();
+        let files: Vec<_> = sizes
+            .iter()
+            .rev()
+            .map(|(path, size)| json!({"path": path, "size": size, "mtime": time}))
+            .collect();
         serde_json::from_value(json!({"captured_at": time, "files": files})).unwrap()
     }
 

@@ -35,9 +35,20 @@ struct Found {
 /// Sorted by path. What cannot be read, or vanishes meanwhile, is left out.
 pub fn folders_of(site: &Site) -> Vec<Folder> {
     // Above a workspace there may be a dotfiles repository that ignores everything.
-    let inherited = if site.is_workspace { Ignores::at_top(site.dir()) } else { Ignores::above(site.dir()) };
-    let top = Directory { path: site.dir().into(), relative: String::new(), inherited };
-    let mut found = Found { folders: Vec::new(), subdirectories: vec![top] };
+    let inherited = if site.is_workspace {
+        Ignores::at_top(site.dir())
+    } else {
+        Ignores::above(site.dir())
+    };
+    let top = Directory {
+        path: site.dir().into(),
+        relative: String::new(),
+        inherited,
+    };
+    let mut found = Found {
+        folders: Vec::new(),
+        subdirectories: vec![top],
+    };
     // Showing progress takes a thread too.
     found.descend(site, PARALLEL_FROM);
     if !found.subdirectories.is_empty() {
@@ -50,8 +61,12 @@ pub fn folders_of(site: &Site) -> Vec<Folder> {
 impl Found {
     /// Reads level after level, while fewer than `limit` directories are known.
     fn descend(&mut self, site: &Site, limit: usize) {
-        while !self.subdirectories.is_empty() && self.folders.len() + self.subdirectories.len() < limit {
-            for part in read_in_parallel(&std::mem::take(&mut self.subdirectories), site.is_workspace) {
+        while !self.subdirectories.is_empty()
+            && self.folders.len() + self.subdirectories.len() < limit
+        {
+            for part in
+                read_in_parallel(&std::mem::take(&mut self.subdirectories), site.is_workspace)
+            {
                 self.folders.extend(part.folders);
                 self.subdirectories.extend(part.subdirectories);
             }
@@ -67,18 +82,29 @@ fn read_in_parallel(directories: &[Directory], is_workspace: bool) -> Vec<Found>
     if directories.len() < PARALLEL_FROM {
         return vec![directories.iter().fold(Found::default(), read_into)];
     }
-    directories.par_iter().fold(Found::default, read_into).collect()
+    directories
+        .par_iter()
+        .fold(Found::default, read_into)
+        .collect()
 }
 
 impl Directory {
     fn read(&self, is_workspace: bool, found: &mut Found) {
-        let Ok(listing) = self.path.read_dir() else { return };
-        let entries: Vec<(_, DirEntry)> =
-            listing.map_while(OrLog::or_log).map(|entry| (entry.file_name(), entry)).collect();
+        let Ok(listing) = self.path.read_dir() else {
+            return;
+        };
+        let entries: Vec<(_, DirEntry)> = listing
+            .map_while(OrLog::or_log)
+            .map(|entry| (entry.file_name(), entry))
+            .collect();
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         // The rules of an outer repository stop at an inner one.
         let is_inner_repository = !self.relative.is_empty() && has(".git");
-        let mut ignores = if is_inner_repository { Ignores::at_top(&self.path) } else { self.inherited.clone() };
+        let mut ignores = if is_inner_repository {
+            Ignores::at_top(&self.path)
+        } else {
+            self.inherited.clone()
+        };
         if has(IGNORE_FILE) {
             ignores.enter(&self.path);
         }
@@ -90,17 +116,29 @@ impl Directory {
             path.push(name);
             let name = name.to_string_lossy();
             let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let is_workspaces = |file: &str| is_workspace && file.strip_prefix(&self.relative) == Some(&name);
-            let is_internal = name == ".git" || [STATE_DIR, METADATA_FILE, LOG_FILE].into_iter().any(is_workspaces);
+            let is_workspaces =
+                |file: &str| is_workspace && file.strip_prefix(&self.relative) == Some(&name);
+            let is_internal = name == ".git"
+                || [STATE_DIR, METADATA_FILE, LOG_FILE]
+                    .into_iter()
+                    .any(is_workspaces);
             // The notes count even if the user keeps them out of git.
             if is_internal || ignores.covers(&path, is_dir) && !is_workspaces(NOTES_FILE) {
                 continue;
             }
             if is_dir {
                 let relative = format!("{}{name}/", self.relative);
-                found.subdirectories.push(Self { path: path.clone(), relative, inherited: ignores.clone() });
+                found.subdirectories.push(Self {
+                    path: path.clone(),
+                    relative,
+                    inherited: ignores.clone(),
+                });
             } else if let Ok(metadata) = entry.metadata() {
-                folder.add(&name, metadata.len(), modified(&metadata).unwrap_or_default());
+                folder.add(
+                    &name,
+                    metadata.len(),
+                    modified(&metadata).unwrap_or_default(),
+                );
             }
         }
         found.folders.extend(folder.finish());
@@ -110,7 +148,10 @@ impl Directory {
 /// `None` for a time beyond the calendar, which some file systems can store.
 fn modified(file: &Metadata) -> Option<DateTime<Utc>> {
     match file.modified().or_log()?.duration_since(UNIX_EPOCH) {
-        Ok(after) => DateTime::from_timestamp(after.as_secs().try_into().or_log()?, after.subsec_nanos()),
-        Err(before) => DateTime::UNIX_EPOCH.checked_sub_signed(TimeDelta::from_std(before.duration()).or_log()?),
+        Ok(after) => {
+            DateTime::from_timestamp(after.as_secs().try_into().or_log()?, after.subsec_nanos())
+        }
+        Err(before) => DateTime::UNIX_EPOCH
+            .checked_sub_signed(TimeDelta::from_std(before.duration()).or_log()?),
     }
 }

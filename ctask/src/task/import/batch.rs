@@ -52,56 +52,100 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(format: &'static str) -> Self {
-        Self { format, entries: Vec::new(), positions: HashMap::new(), unmapped: BTreeMap::new() }
+        Self {
+            format,
+            entries: Vec::new(),
+            positions: HashMap::new(),
+            unmapped: BTreeMap::new(),
+        }
     }
 
     pub fn note(&mut self, what: impl Into<String>, key: &str) {
-        self.unmapped.entry(what.into()).or_default().push(key.into());
+        self.unmapped
+            .entry(what.into())
+            .or_default()
+            .push(key.into());
     }
 
     pub fn note_unread(&mut self, record: &Record, bookkeeping: &[&str], key: &str) {
-        record.unread(bookkeeping).for_each(|field| self.note(format!("field \"{field}\" left out"), key));
+        record
+            .unread(bookkeeping)
+            .for_each(|field| self.note(format!("field \"{field}\" left out"), key));
     }
 
     pub fn add(&mut self, mut item: Item) -> Result<()> {
-        let Item { key, blockers, references, parent, .. } = item;
+        let Item {
+            key,
+            blockers,
+            references,
+            parent,
+            ..
+        } = item;
         let word = item.status.unwrap_or_default().to_lowercase();
         let status = status(&word).unwrap_or_else(|| {
             self.note(format!("status \"{word}\" read as open"), &key);
             Status::Open
         });
         let priority = item.priority.and_then(|word| {
-            word.parse().inspect_err(|_| self.note(format!("priority \"{word}\" read as medium"), &key)).or_log()
+            word.parse()
+                .inspect_err(|_| self.note(format!("priority \"{word}\" read as medium"), &key))
+                .or_log()
         });
         let mut task = Task {
             uid: Uid::derived_from(&format!("{} {key} {}", self.format, item.distinction)),
             status,
             created_at: item.created_at,
             updated_at: item.updated_at,
-            completed_at: item.completed_at.or(item.updated_at).filter(|_| status == Status::Completed),
+            completed_at: item
+                .completed_at
+                .or(item.updated_at)
+                .filter(|_| status == Status::Completed),
             ..Task::default()
         };
-        match item.hidden_until.filter(|&time| time > Time::now() && task.is_unfinished()) {
+        match item
+            .hidden_until
+            .filter(|&time| time > Time::now() && task.is_unfinished())
+        {
             Some(time) => {
                 task.status = Status::Deferred;
                 task.until = Some(Day::new(time.0.with_timezone(&Local).date_naive())?);
             }
-            None if status == Status::Deferred => task.trigger = Some(format!("was {word} in {}", self.format)),
+            None if status == Status::Deferred => {
+                task.trigger = Some(format!("was {word} in {}", self.format))
+            }
             None => {}
         }
         // Descriptions and commits mention the old ids, so a search must find them.
-        item.paragraphs.push(format!("Imported from {}: {key}", self.format));
+        item.paragraphs
+            .push(format!("Imported from {}: {key}", self.format));
         let text = Some(item.title);
         let description = Some(item.paragraphs.join("\n\n"));
-        Edit { text, description, overview: item.overview, priority, add_tags: item.tags, ..Edit::default() }
-            .apply(&mut task)?;
-        self.keep_latest(Incoming { key, task, blockers, references, parent, is_marked_blocked: word == "blocked" });
+        Edit {
+            text,
+            description,
+            overview: item.overview,
+            priority,
+            add_tags: item.tags,
+            ..Edit::default()
+        }
+        .apply(&mut task)?;
+        self.keep_latest(Incoming {
+            key,
+            task,
+            blockers,
+            references,
+            parent,
+            is_marked_blocked: word == "blocked",
+        });
         Ok(())
     }
 
     /// Git's union merge leaves two lines for a task that both sides changed.
     fn keep_latest(&mut self, entry: Incoming) {
-        let at = *self.positions.entry(entry.task.uid).or_insert(self.entries.len());
+        let at = *self
+            .positions
+            .entry(entry.task.uid)
+            .or_insert(self.entries.len());
         if at == self.entries.len() {
             return self.entries.push(entry);
         }
@@ -124,7 +168,10 @@ impl Batch {
         let mut resolve = |entry: &Incoming, targets: &[String]| -> Vec<Id> {
             let mut find = |target| {
                 if !ids.contains_key(target) {
-                    self.note("link to a task that was not imported", &format!("{} -> {target}", entry.key));
+                    self.note(
+                        "link to a task that was not imported",
+                        &format!("{} -> {target}", entry.key),
+                    );
                 }
                 ids.get(target).copied()
             };
@@ -133,13 +180,19 @@ impl Batch {
         let mut edges = Vec::new();
         let mut parents = Vec::new();
         for entry in &entries {
-            edges.push([resolve(entry, &entry.blockers), resolve(entry, &entry.references)]);
+            edges.push([
+                resolve(entry, &entry.blockers),
+                resolve(entry, &entry.references),
+            ]);
             parents.push(resolve(entry, entry.parent.as_slice()).pop());
         }
-        let (mut tasks, marks): (Vec<_>, Vec<_>) =
-            entries.into_iter().map(|entry| (entry.task, entry.is_marked_blocked)).unzip();
+        let (mut tasks, marks): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .map(|entry| (entry.task, entry.is_marked_blocked))
+            .unzip();
         let now = Time::now();
-        for ((task, [blocked_by, references]), id) in tasks.iter_mut().zip(edges).zip((0..).map(Id)) {
+        for ((task, [blocked_by, references]), id) in tasks.iter_mut().zip(edges).zip((0..).map(Id))
+        {
             task.id = id;
             task.blocked_by = blocked_by;
             task.references = references;

@@ -6,10 +6,17 @@ use super::Format;
 use super::batch::{Batch, Item};
 use super::record::Record;
 
-pub const FORMAT: Format = Format { name: "beads", recognises, read };
+pub const FORMAT: Format = Format {
+    name: "beads",
+    recognises,
+    read,
+};
 
-const SECTIONS: [(&str, &str); 3] =
-    [("design", "Design"), ("acceptance_criteria", "Acceptance criteria"), ("notes", "Notes")];
+const SECTIONS: [(&str, &str); 3] = [
+    ("design", "Design"),
+    ("acceptance_criteria", "Acceptance criteria"),
+    ("notes", "Notes"),
+];
 const BOOKKEEPING: [&str; 7] = [
     "comment_count",
     "compaction_level",
@@ -22,12 +29,19 @@ const BOOKKEEPING: [&str; 7] = [
 
 /// Many trackers' exports have an id and a title.
 fn recognises(record: &Record) -> bool {
-    record.has("title") && record.0.get("id").is_some_and(|id| id.as_str().is_some_and(|id| id.contains('-')))
+    record.has("title")
+        && record
+            .0
+            .get("id")
+            .is_some_and(|id| id.as_str().is_some_and(|id| id.contains('-')))
 }
 
 fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
     if let Some(kind) = record.text("_type")?.filter(|kind| kind != "issue") {
-        batch.note(format!("{kind} record skipped"), &record.text("key")?.unwrap_or(kind));
+        batch.note(
+            format!("{kind} record skipped"),
+            &record.text("key")?.unwrap_or(kind),
+        );
         return Ok(());
     }
     let key = record.required("id")?;
@@ -39,11 +53,15 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
     let created_at = record.time("created_at")?;
     let mut item = Item {
         // Projects can share a prefix. Only the day counts, since versions of beads differ in precision.
-        distinction: created_at.map(|time| time.0.date_naive().to_string()).unwrap_or_default(),
+        distinction: created_at
+            .map(|time| time.0.date_naive().to_string())
+            .unwrap_or_default(),
         title: record.required("title")?,
         paragraphs: Vec::from_iter(record.text("description")?),
         // "Closed" is what beads writes when no reason is given.
-        overview: record.text("close_reason")?.filter(|reason| reason != "Closed"),
+        overview: record
+            .text("close_reason")?
+            .filter(|reason| reason != "Closed"),
         priority: record.text("priority")?,
         tags: record.words("labels")?,
         hidden_until: record.time("defer_until")?,
@@ -54,11 +72,16 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
         created_at,
         ..Item::default()
     };
-    item.tags.extend(record.text("issue_type")?.filter(|kind| kind != "task"));
+    item.tags
+        .extend(record.text("issue_type")?.filter(|kind| kind != "task"));
     item.paragraphs.extend(record.sections(&SECTIONS)?);
     for mut comment in record.records("comments")? {
-        let by = comment.text("author")?.map(|author| format!(" by {author}")).unwrap_or_default();
-        item.paragraphs.extend(comment.sections(&[("text", &format!("Comment{by}"))])?);
+        let by = comment
+            .text("author")?
+            .map(|author| format!(" by {author}"))
+            .unwrap_or_default();
+        item.paragraphs
+            .extend(comment.sections(&[("text", &format!("Comment{by}"))])?);
     }
     for mut dependency in record.records("dependencies")? {
         let target = dependency.required("depends_on_id")?;
@@ -67,7 +90,10 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
             Some("parent-child") if item.parent.is_none() => item.parent = Some(target),
             Some("related" | "relates-to" | "discovered-from") => item.references.push(target),
             Some(kind) => {
-                batch.note(format!("dependency \"{kind}\" read as a reference"), &item.key);
+                batch.note(
+                    format!("dependency \"{kind}\" read as a reference"),
+                    &item.key,
+                );
                 item.references.push(target);
             }
         }

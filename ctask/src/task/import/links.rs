@@ -12,22 +12,36 @@ fn index(id: Id) -> usize {
 
 /// A parent waits for its children. A child refers to its parent, and waits for whatever its ancestors wait for.
 pub fn flatten_families(tasks: &mut [Task], parents: &[Option<Id>]) {
-    let lineage = |id| std::iter::successors(Some(id), |&id| parents[index(id)]).take(DEEPEST_NESTING);
+    let lineage =
+        |id| std::iter::successors(Some(id), |&id| parents[index(id)]).take(DEEPEST_NESTING);
     let blockers_of = |child: Id| -> Vec<Id> {
         let of_ancestor = |ancestor: Id| {
             // What an ancestor waits for within its own family is no reason for the rest of the family to wait.
-            let is_passed_on = move |&blocker: &Id| ancestor == child || !lineage(blocker).any(|id| id == ancestor);
-            tasks[index(ancestor)].blocked_by.iter().copied().filter(is_passed_on)
+            let is_passed_on = move |&blocker: &Id| {
+                ancestor == child || !lineage(blocker).any(|id| id == ancestor)
+            };
+            tasks[index(ancestor)]
+                .blocked_by
+                .iter()
+                .copied()
+                .filter(is_passed_on)
         };
-        lineage(child).flat_map(of_ancestor).filter(|&blocker| !lineage(child).any(|id| id == blocker)).collect()
+        lineage(child)
+            .flat_map(of_ancestor)
+            .filter(|&blocker| !lineage(child).any(|id| id == blocker))
+            .collect()
     };
-    let children: Vec<_> =
-        tasks.iter().filter_map(|task| Some((task.id, parents[index(task.id)]?, blockers_of(task.id)))).collect();
+    let children: Vec<_> = tasks
+        .iter()
+        .filter_map(|task| Some((task.id, parents[index(task.id)]?, blockers_of(task.id))))
+        .collect();
     for (child, parent, blockers) in &children {
         tasks[index(*child)].blocked_by.clone_from(blockers);
         tasks[index(*child)].references.push(*parent);
     }
-    children.iter().for_each(|&(child, parent, _)| tasks[index(parent)].blocked_by.push(child));
+    children
+        .iter()
+        .for_each(|&(child, parent, _)| tasks[index(parent)].blocked_by.push(child));
 }
 
 /// Makes each task as ready as it was in its own tracker.
@@ -35,9 +49,15 @@ pub fn settle_blockers(tasks: &mut [Task], marked_blocked: &[bool]) {
     let statuses: Vec<_> = tasks.iter().map(|task| task.status).collect();
     for (task, &is_marked_blocked) in tasks.iter_mut().zip(marked_blocked) {
         // There a cancelled task stops blocking, whereas here an archived one would block for ever.
-        task.references.extend(task.blocked_by.extract_if(.., |id| statuses[index(*id)] == Status::Archived));
+        task.references.extend(
+            task.blocked_by
+                .extract_if(.., |id| statuses[index(*id)] == Status::Archived),
+        );
         // A blocker explains the mark, and lifts it when it is done.
-        let is_waiting = task.blocked_by.iter().any(|&id| statuses[index(id)] != Status::Completed);
+        let is_waiting = task
+            .blocked_by
+            .iter()
+            .any(|&id| statuses[index(id)] != Status::Completed);
         if is_marked_blocked && is_waiting && task.until.is_none() {
             task.status = Status::Open;
             task.trigger = None;

@@ -45,25 +45,46 @@ pub fn import(project: &Project, path: &Path) -> Result<Report> {
     let batch = source::read(path)
         .and_then(|text| parse(&text))
         .with_context(|| format!("cannot import {}", source::name(path)))?;
-    let Some(batch) = batch else { return Ok(Report::default()) };
+    let Some(batch) = batch else {
+        return Ok(Report::default());
+    };
     let format = Some(batch.format);
     let (mut tasks, unmapped) = batch.link();
     let found = tasks.len();
     let ((added, broken_cycles), _) = project.change(|board| {
-        tasks.iter_mut().for_each(|task| task.session.clone_from(&board.actor.session));
+        tasks
+            .iter_mut()
+            .for_each(|task| task.session.clone_from(&board.actor.session));
         Ok(board.absorb(tasks))
     })?;
-    Ok(Report { format, already_present: found - added.len(), added, unmapped, broken_cycles })
+    Ok(Report {
+        format,
+        already_present: found - added.len(),
+        added,
+        unmapped,
+        broken_cycles,
+    })
 }
 
 /// The first record that a format recognises decides how they are all read.
 fn parse(text: &str) -> Result<Option<Batch>> {
     let values = source::split(text)?;
-    let place = |value| format!("in the record that starts on line {}", source::line_of(value, text));
-    let records = || values.iter().map(|&value| (value, Record::parse(value).with_context(|| place(value))));
+    let place = |value| {
+        format!(
+            "in the record that starts on line {}",
+            source::line_of(value, text)
+        )
+    };
+    let records = || {
+        values
+            .iter()
+            .map(|&value| (value, Record::parse(value).with_context(|| place(value))))
+    };
     for (_, record) in records() {
         let record = record?;
-        let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&record)) else { continue };
+        let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&record)) else {
+            continue;
+        };
         let mut batch = Batch::new(format.name);
         for (value, record) in records() {
             (format.read)(record?, &mut batch).with_context(|| place(value))?;

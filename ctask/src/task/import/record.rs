@@ -34,7 +34,8 @@ impl Record {
     }
 
     pub fn required(&mut self, key: &str) -> Result<String> {
-        self.text(key)?.with_context(|| format!("\"{key}\" is missing or empty"))
+        self.text(key)?
+            .with_context(|| format!("\"{key}\" is missing or empty"))
     }
 
     /// A list, or one text with commas as Taskwarrior wrote before 2.6.
@@ -42,9 +43,16 @@ impl Record {
         self.take(key, |value| {
             let words = match value {
                 Value::Array(words) => words,
-                one => text(one)?.iter().flat_map(|joined| joined.split(',')).map(Value::from).collect(),
+                one => text(one)?
+                    .iter()
+                    .flat_map(|joined| joined.split(','))
+                    .map(Value::from)
+                    .collect(),
             };
-            words.into_iter().filter_map(|word| text(word).transpose()).collect()
+            words
+                .into_iter()
+                .filter_map(|word| text(word).transpose())
+                .collect()
         })
     }
 
@@ -73,7 +81,8 @@ impl Record {
                 Some(Value::Array(_)) => self.words(key)?,
                 _ => Vec::from_iter(self.text(key)?),
             };
-            sections.extend((!lines.is_empty()).then(|| format!("{heading}:\n{}", lines.join("\n"))));
+            sections
+                .extend((!lines.is_empty()).then(|| format!("{heading}:\n{}", lines.join("\n"))));
         }
         Ok(sections)
     }
@@ -88,7 +97,11 @@ impl Record {
             Value::Array(list) => !list.is_empty(),
             Value::Object(fields) => !fields.is_empty(),
         };
-        let keys = self.0.iter().filter(move |(_, value)| says_something(value)).map(|(key, _)| key.as_str());
+        let keys = self
+            .0
+            .iter()
+            .filter(move |(_, value)| says_something(value))
+            .map(|(key, _)| key.as_str());
         keys.filter(|key| !bookkeeping.contains(key))
     }
 }
@@ -99,7 +112,9 @@ fn text(value: Value) -> Result<Option<String>> {
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text.trim().to_string()).filter(|text| !text.is_empty())),
         // A spreadsheet or a script writes the id 1 as 1.0.
-        Value::Number(number) if number.is_f64() => Ok(number.as_f64().map(|number| number.to_string())),
+        Value::Number(number) if number.is_f64() => {
+            Ok(number.as_f64().map(|number| number.to_string()))
+        }
         Value::Number(number) => Ok(Some(number.to_string())),
         other => bail!("expected text, but found {}", kind(&other)),
     }

@@ -14,24 +14,39 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 pub fn name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+    if is_stdin(path) {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    }
 }
 
 /// Unlike the files that ctask finds for itself, this one may be a pipe.
 pub fn read(path: &Path) -> Result<String> {
     let check_size = |size: u64| {
-        ensure!(size <= LIMIT, "it is larger than the limit of {} MB", LIMIT >> 20);
+        ensure!(
+            size <= LIMIT,
+            "it is larger than the limit of {} MB",
+            LIMIT >> 20
+        );
         Ok(())
     };
     if !is_stdin(path) {
         check_size(path.metadata()?.len())?;
     }
-    let input: Box<dyn Read> = if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let input: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     let mut bytes = Vec::new();
     input.take(LIMIT + 1).read_to_end(&mut bytes)?;
     check_size(bytes.len() as u64)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is not valid UTF-8; save it in that encoding");
+    ensure!(
+        !is_malformed,
+        "it is not valid UTF-8; save it in that encoding"
+    );
     // An export that failed leaves nothing in the pipe, and that must not look like success.
     ensure!(!text.trim().is_empty(), "it is empty");
     Ok(text.into())

@@ -9,12 +9,19 @@ use super::Format;
 use super::batch::{Batch, Item};
 use super::record::Record;
 
-pub const FORMAT: Format = Format { name: "Task Master", recognises, read };
+pub const FORMAT: Format = Format {
+    name: "Task Master",
+    recognises,
+    read,
+};
 
 /// Task Master moves an untagged list here, so a file gives the same tasks before and after that.
 const DEFAULT_TAG: &str = "master";
-const SECTIONS: [(&str, &str); 3] =
-    [("details", "Details"), ("acceptanceCriteria", "Acceptance criteria"), ("testStrategy", "Test strategy")];
+const SECTIONS: [(&str, &str); 3] = [
+    ("details", "Details"),
+    ("acceptanceCriteria", "Acceptance criteria"),
+    ("testStrategy", "Test strategy"),
+];
 const BOOKKEEPING: [&str; 3] = ["parentId", "parentTaskId", "previousStatus"];
 
 fn is_tag(value: &Value) -> bool {
@@ -23,17 +30,28 @@ fn is_tag(value: &Value) -> bool {
 
 /// A ctask store has a list called `tasks` too.
 fn recognises(file: &Record) -> bool {
-    !file.has("lastId") && (file.0.get("tasks").is_some_and(Value::is_array) || file.0.values().any(is_tag))
+    !file.has("lastId")
+        && (file.0.get("tasks").is_some_and(Value::is_array) || file.0.values().any(is_tag))
 }
 
 fn read(mut file: Record, batch: &mut Batch) -> Result<()> {
     if file.0.get("tasks").is_some_and(Value::is_array) {
-        List { tag: DEFAULT_TAG, parent: None }.read(file.records("tasks")?, batch)?;
+        List {
+            tag: DEFAULT_TAG,
+            parent: None,
+        }
+        .read(file.records("tasks")?, batch)?;
     }
     for (tag, contents) in file.0.into_iter().filter(|(_, contents)| is_tag(contents)) {
         Record::new(contents)?
             .records("tasks")
-            .and_then(|tasks| List { tag: &tag, parent: None }.read(tasks, batch))
+            .and_then(|tasks| {
+                List {
+                    tag: &tag,
+                    parent: None,
+                }
+                .read(tasks, batch)
+            })
             .with_context(|| format!("in tag \"{tag}\""))?;
     }
     Ok(())
@@ -55,11 +73,18 @@ impl List<'_> {
     fn read(&self, mut tasks: Vec<Record>, batch: &mut Batch) -> Result<()> {
         let mut paths = Vec::new();
         for (task, number) in tasks.iter_mut().zip(1..) {
-            paths.push(self.path(&task.required("id").with_context(|| format!("in item {number} of the list"))?));
+            paths.push(
+                self.path(
+                    &task
+                        .required("id")
+                        .with_context(|| format!("in item {number} of the list"))?,
+                ),
+            );
         }
         let siblings = paths.iter().collect();
         for (task, path) in tasks.into_iter().zip(&paths) {
-            self.read_task(task, path, &siblings, batch).with_context(|| format!("in task {path}"))?;
+            self.read_task(task, path, &siblings, batch)
+                .with_context(|| format!("in task {path}"))?;
         }
         Ok(())
     }
@@ -67,7 +92,9 @@ impl List<'_> {
     /// A subtask's id may be written whole, as `3.1`, or as just `1`.
     fn path(&self, id: &str) -> String {
         match &self.parent {
-            Some(Parent { path, .. }) if !id.starts_with(&format!("{path}.")) => format!("{path}.{id}"),
+            Some(Parent { path, .. }) if !id.starts_with(&format!("{path}.")) => {
+                format!("{path}.{id}")
+            }
             _ => id.into(),
         }
     }
@@ -76,14 +103,26 @@ impl List<'_> {
         format!("{}/{path}", self.tag)
     }
 
-    fn read_task(&self, mut task: Record, path: &str, siblings: &HashSet<&String>, batch: &mut Batch) -> Result<()> {
+    fn read_task(
+        &self,
+        mut task: Record,
+        path: &str,
+        siblings: &HashSet<&String>,
+        batch: &mut Batch,
+    ) -> Result<()> {
         // In a subtask, a bare id means a sibling if there is one, and otherwise a task.
         let blocker = |id: &String| {
             let sibling = self.path(id);
-            self.key(if sibling != path && siblings.contains(&sibling) { &sibling } else { id })
+            self.key(if sibling != path && siblings.contains(&sibling) {
+                &sibling
+            } else {
+                id
+            })
         };
         let title = task.required("title")?;
-        let priority = task.text("priority")?.or_else(|| self.parent.as_ref()?.priority.clone());
+        let priority = task
+            .text("priority")?
+            .or_else(|| self.parent.as_ref()?.priority.clone());
         let mut item = Item {
             key: self.key(path),
             // Every file counts from 1, and so does a list that has been generated afresh.
@@ -98,11 +137,16 @@ impl List<'_> {
             updated_at: task.time("updatedAt")?,
             ..Item::default()
         };
-        item.tags.extend((self.tag != DEFAULT_TAG).then(|| self.tag.into()));
+        item.tags
+            .extend((self.tag != DEFAULT_TAG).then(|| self.tag.into()));
         item.paragraphs.extend(task.sections(&SECTIONS)?);
         let subtasks = task.records("subtasks")?;
         batch.note_unread(&task, &BOOKKEEPING, &item.key);
         batch.add(item)?;
-        List { tag: self.tag, parent: Some(Parent { path, priority }) }.read(subtasks, batch)
+        List {
+            tag: self.tag,
+            parent: Some(Parent { path, priority }),
+        }
+        .read(subtasks, batch)
     }
 }

@@ -6,7 +6,11 @@ use super::Format;
 use super::batch::{Batch, Item};
 use super::record::Record;
 
-pub const FORMAT: Format = Format { name: "Taskwarrior", recognises, read };
+pub const FORMAT: Format = Format {
+    name: "Taskwarrior",
+    recognises,
+    read,
+};
 
 const BOOKKEEPING: [&str; 5] = ["id", "imask", "parent", "rtype", "urgency"];
 

@@ -23,12 +23,19 @@ const TASKWARRIOR: &str = r#"[
       "annotations": [{ "description": "n" }] } ]"#;
 
 fn any_export() -> impl Strategy<Value = String> {
-    prop_oneof![damaged_json(BEADS), damaged_json(TASK_MASTER), damaged_json(TASKWARRIOR)]
+    prop_oneof![
+        damaged_json(BEADS),
+        damaged_json(TASK_MASTER),
+        damaged_json(TASKWARRIOR)
+    ]
 }
 
 #[test]
 fn the_undamaged_exports_are_read() {
-    assert_eq!([BEADS, TASK_MASTER, TASKWARRIOR].map(|text| parse(text).unwrap().unwrap().link().0.len()), [3, 4, 2]);
+    assert_eq!(
+        [BEADS, TASK_MASTER, TASKWARRIOR].map(|text| parse(text).unwrap().unwrap().link().0.len()),
+        [3, 4, 2]
+    );
 }
 
 proptest! {

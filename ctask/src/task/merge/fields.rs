@@ -10,7 +10,11 @@ use crate::text;
 
 /// Whether nothing differs but the id, which a merge changes without anyone having touched the task.
 pub fn is_same(old: &Task, new: &Task) -> bool {
-    *old == Task { id: old.id, former_id: old.former_id, ..new.clone() }
+    *old == Task {
+        id: old.id,
+        former_id: old.former_id,
+        ..new.clone()
+    }
 }
 
 pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<String>) -> Task {
@@ -18,8 +22,17 @@ pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<S
         return one.clone();
     }
     // Ordered by something other than which branch is checked out.
-    let order = |task: &Task| (task.changed_at(), serde_json::to_string(task).or_log().unwrap_or_default());
-    let (earlier, later) = if order(one) < order(other) { (one, other) } else { (other, one) };
+    let order = |task: &Task| {
+        (
+            task.changed_at(),
+            serde_json::to_string(task).or_log().unwrap_or_default(),
+        )
+    };
+    let (earlier, later) = if order(one) < order(other) {
+        (one, other)
+    } else {
+        (other, one)
+    };
     let blank = Task::default();
     let base = base.unwrap_or(&blank);
     let sides = [base, earlier, later];
@@ -33,9 +46,21 @@ pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<S
         ));
     }
     // These make sense only together. If both sides moved the task on, finished work stays finished.
-    let states = sides.map(|task| (task.status, &task.claim, &task.trigger, task.until, task.completed_at));
+    let states = sides.map(|task| {
+        (
+            task.status,
+            &task.claim,
+            &task.trigger,
+            task.until,
+            task.completed_at,
+        )
+    });
     let is_undone_later = earlier.is_done() && !later.is_done() && states[1] != states[0];
-    let (status, claim, trigger, until, completed_at) = if is_undone_later { states[1] } else { pick(states) };
+    let (status, claim, trigger, until, completed_at) = if is_undone_later {
+        states[1]
+    } else {
+        pick(states)
+    };
     let (former_id, id) = if sides.iter().any(|task| task.former_id.is_some()) {
         sides[1..]
             .iter()
@@ -75,7 +100,9 @@ fn pick<T: PartialEq>([base, earlier, later]: [T; 3]) -> T {
 /// Where both sides wrote, both texts are kept.
 fn merge_texts(sides: [&Option<String>; 3]) -> Option<String> {
     match sides {
-        [base, Some(earlier), Some(later)] if base != sides[1] && base != sides[2] && !later.contains(earlier) => {
+        [base, Some(earlier), Some(later)]
+            if base != sides[1] && base != sides[2] && !later.contains(earlier) =>
+        {
             Some(format!("{earlier}\n\n{later}"))
         }
         [base, earlier, None] if base != earlier => earlier.clone(),
@@ -85,8 +112,12 @@ fn merge_texts(sides: [&Option<String>; 3]) -> Option<String> {
 
 fn merge_sets<T: Clone + Ord>(sides: [&Vec<T>; 3]) -> Vec<T> {
     let [base, one, other] = sides.map(BTreeSet::from_iter);
-    let is_kept = |item: &&&T| !base.contains(*item) || one.contains(*item) && other.contains(*item);
-    one.union(&other).filter(is_kept).map(|&item| item.clone()).collect()
+    let is_kept =
+        |item: &&&T| !base.contains(*item) || one.contains(*item) && other.contains(*item);
+    one.union(&other)
+        .filter(is_kept)
+        .map(|&item| item.clone())
+        .collect()
 }
 
 pub fn merge_maps(
@@ -97,7 +128,10 @@ pub fn merge_maps(
     let merged = |key: &String| {
         let mut changed = [one.get(key), other.get(key)];
         changed.sort_by_key(|value| value.map(Value::to_string));
-        Some((key.clone(), pick([base.get(key), changed[0], changed[1]])?.clone()))
+        Some((
+            key.clone(),
+            pick([base.get(key), changed[0], changed[1]])?.clone(),
+        ))
     };
     one.keys().chain(other.keys()).filter_map(merged).collect()
 }

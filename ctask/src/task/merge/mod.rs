@@ -27,11 +27,26 @@ pub fn merge(base: Store, ours: Store, theirs: Store) -> (Store, Vec<String>) {
 
     let mut messages = Vec::new();
     let (mut tasks, deleted) = merge_tasks(sides.map(|side| keys.rekey(side.tasks)), &mut messages);
-    revive_linked(&mut tasks, deleted.into_iter().filter_map(|task| Some((keys.get(task.uid)?, task))).collect());
-    messages.extend(renumber::settle_ids(tasks.iter_mut().collect(), merged.last_id, &provisional));
+    revive_linked(
+        &mut tasks,
+        deleted
+            .into_iter()
+            .filter_map(|task| Some((keys.get(task.uid)?, task)))
+            .collect(),
+    );
+    messages.extend(renumber::settle_ids(
+        tasks.iter_mut().collect(),
+        merged.last_id,
+        &provisional,
+    ));
 
-    let ids: HashMap<_, _> = tasks.iter().filter_map(|task| Some((keys.get(task.uid)?, task.id))).collect();
-    tasks.iter_mut().for_each(|task| task.relink(|key| ids.get(&key).copied()));
+    let ids: HashMap<_, _> = tasks
+        .iter()
+        .filter_map(|task| Some((keys.get(task.uid)?, task.id)))
+        .collect();
+    tasks
+        .iter_mut()
+        .for_each(|task| task.relink(|key| ids.get(&key).copied()));
     tasks.sort_unstable_by_key(|task| task.id);
     merged.tasks = tasks;
     messages.extend(graph::break_cycles(&mut merged));
@@ -43,14 +58,23 @@ struct Keys(Vec<Uid>);
 
 impl Keys {
     fn of(sides: &[Store]) -> Self {
-        let mut uids: Vec<_> = sides.iter().flat_map(|side| &side.tasks).map(|task| task.uid).collect();
+        let mut uids: Vec<_> = sides
+            .iter()
+            .flat_map(|side| &side.tasks)
+            .map(|task| task.uid)
+            .collect();
         uids.sort_unstable();
         uids.dedup();
         Self(uids)
     }
 
     fn get(&self, uid: Uid) -> Option<Id> {
-        self.0.binary_search(&uid).or_log()?.try_into().or_log().map(Id)
+        self.0
+            .binary_search(&uid)
+            .or_log()?
+            .try_into()
+            .or_log()
+            .map(Id)
     }
 
     /// Returns the tasks sorted by uid, one for each.
@@ -67,9 +91,14 @@ impl Keys {
 }
 
 /// Returns the tasks that stay, and those that one side deleted. It works in place, since a store can be large.
-fn merge_tasks([base, mut ours, mut theirs]: [Vec<Task>; 3], messages: &mut Vec<String>) -> (Vec<Task>, Vec<Task>) {
+fn merge_tasks(
+    [base, mut ours, mut theirs]: [Vec<Task>; 3],
+    messages: &mut Vec<String>,
+) -> (Vec<Task>, Vec<Task>) {
     fn find(side: &[Task], uid: Uid) -> Option<&Task> {
-        side.binary_search_by_key(&uid, |task| task.uid).or_log().map(|at| &side[at])
+        side.binary_search_by_key(&uid, |task| task.uid)
+            .or_log()
+            .map(|at| &side[at])
     }
     let mut shared = HashSet::new();
     for one in &mut ours {
@@ -80,8 +109,9 @@ fn merge_tasks([base, mut ours, mut theirs]: [Vec<Task>; 3], messages: &mut Vec<
     }
     theirs.retain(|task| !shared.contains(&task.uid));
     ours.append(&mut theirs);
-    let is_deleted =
-        |task: &mut Task| !shared.contains(&task.uid) && find(&base, task.uid).is_some_and(|old| is_same(old, task));
+    let is_deleted = |task: &mut Task| {
+        !shared.contains(&task.uid) && find(&base, task.uid).is_some_and(|old| is_same(old, task))
+    };
     let deleted = ours.extract_if(.., is_deleted).collect();
     (ours, deleted)
 }

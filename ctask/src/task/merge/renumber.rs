@@ -13,11 +13,19 @@ use crate::text;
 
 pub fn provisional(side: &Store) -> Vec<(Uid, Id)> {
     let is_provisional = |task: &&Task| task.former_id.is_some() && task.id > side.last_id;
-    side.tasks.iter().filter(is_provisional).map(|task| (task.uid, task.id)).collect()
+    side.tasks
+        .iter()
+        .filter(is_provisional)
+        .map(|task| (task.uid, task.id))
+        .collect()
 }
 
 /// Returns a message for each task that moved.
-pub fn settle_ids(mut tasks: Vec<&mut Task>, last_id: Id, provisional: &HashSet<(Uid, Id)>) -> Vec<String> {
+pub fn settle_ids(
+    mut tasks: Vec<&mut Task>,
+    last_id: Id,
+    provisional: &HashSet<(Uid, Id)>,
+) -> Vec<String> {
     let is_provisional = |task: &Task| provisional.contains(&(task.uid, task.id));
     tasks.sort_by_key(|task| (task.id, is_provisional(task), task.created_at, task.uid));
     let mut previous = None;

@@ -36,13 +36,22 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 /// The store after each step, as it would be read back from its file.
 fn commits(start: &Store, side: &str, steps: &[Step]) -> Vec<Store> {
-    let actor =
-        Actor { user: side.into(), host: side.into(), session: None, run: None, is_running: Arc::new(|_| true) };
+    let actor = Actor {
+        user: side.into(),
+        host: side.into(),
+        session: None,
+        run: None,
+        is_running: Arc::new(|_| true),
+    };
     let mut board = Board::new(start.clone(), Id(0), actor);
     let mut history = vec![start.clone()];
     for (number, step) in steps.iter().enumerate() {
         let ids: Vec<_> = board.tasks().iter().map(|task| task.id).collect();
-        let pick = |index: usize| ids.get(index % ids.len().max(1)).copied().unwrap_or_default();
+        let pick = |index: usize| {
+            ids.get(index % ids.len().max(1))
+                .copied()
+                .unwrap_or_default()
+        };
         // A step that is refused, such as a cycle, changes nothing.
         let _ = match *step {
             Step::Add(time, blocker) => {
@@ -56,14 +65,21 @@ fn commits(start: &Store, side: &str, steps: &[Step]) -> Vec<Store> {
                     .map(|_| {
                         let added = board.store.tasks.last_mut().unwrap();
                         added.uid = Uid::derived_from(&text);
-                        added.created_at = chrono::DateTime::from_timestamp(time.into(), 0).map(Time);
+                        added.created_at =
+                            chrono::DateTime::from_timestamp(time.into(), 0).map(Time);
                     })
             }
             Step::Block(task, blocker) => board.link(pick(task), Link::BlockedBy, &[pick(blocker)]),
-            Step::Describe(task) => {
-                board.edit(pick(task), Edit { description: Some(format!("by {side}")), ..Edit::default() })
+            Step::Describe(task) => board.edit(
+                pick(task),
+                Edit {
+                    description: Some(format!("by {side}")),
+                    ..Edit::default()
+                },
+            ),
+            Step::Claim(task) => {
+                board.set_status(pick(task), Status::Progress, Revival::default(), true)
             }
-            Step::Claim(task) => board.set_status(pick(task), Status::Progress, Revival::default(), true),
             Step::Complete(task) => board.complete(pick(task), None, true),
             Step::Delete(task) => board.delete(pick(task), true).map(drop),
         };
@@ -84,7 +100,11 @@ fn named<'a>(store: &'a Store, title: &str) -> Option<&'a Task> {
 /// Every edge, by the titles at its ends.
 fn edges(store: &Store) -> BTreeSet<(&str, &str)> {
     let title = |id| store.tasks[store.position(id).unwrap()].title.as_str();
-    store.tasks.iter().flat_map(|task| task.links().map(|id| (task.title.as_str(), title(id)))).collect()
+    store
+        .tasks
+        .iter()
+        .flat_map(|task| task.links().map(|id| (task.title.as_str(), title(id))))
+        .collect()
 }
 
 const FILE: &str = r#"{ "lastId": "t3" , "tasks": [
@@ -95,7 +115,8 @@ const FILE: &str = r#"{ "lastId": "t3" , "tasks": [
 
 /// A store as someone may have edited it, if it can still be read.
 fn edited() -> impl Strategy<Value = Store> {
-    crate::testing::damaged_json(FILE).prop_map(|json| Store::parse(&json, "".as_ref()).unwrap_or_default())
+    crate::testing::damaged_json(FILE)
+        .prop_map(|json| Store::parse(&json, "".as_ref()).unwrap_or_default())
 }
 
 proptest! {

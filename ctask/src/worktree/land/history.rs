@@ -18,7 +18,10 @@ impl Plan<'_> {
             return self.squash(&self.squash_message(subject)?);
         }
         let is_whole = self.dropped.is_empty() && self.merged.is_none();
-        if is_whole && self.git.is_ancestor(&self.head, &self.tip) && self.git.tree_of(&self.tip)? == self.tree {
+        if is_whole
+            && self.git.is_ancestor(&self.head, &self.tip)
+            && self.git.tree_of(&self.tip)? == self.tree
+        {
             return Ok(self.tip.clone());
         }
         // A merge commit would have the dropped commits among its ancestors.
@@ -29,35 +32,77 @@ impl Plan<'_> {
             return Ok(replayed);
         }
         if may_merge {
-            let message = format!("Merge branch '{}' into {}\n", self.worktree.branch, self.target_name());
+            let message = format!(
+                "Merge branch '{}' into {}\n",
+                self.worktree.branch,
+                self.target_name()
+            );
             return self.commit(&self.tree, &[&self.head, &self.tip], message);
         }
-        let messages = self.own.iter().map(|commit| Ok(self.git.text_of(commit)?.message));
+        let messages = self
+            .own
+            .iter()
+            .map(|commit| Ok(self.git.text_of(commit)?.message));
         self.squash(&messages.collect::<Result<Vec<_>>>()?.join("\n"))
     }
 
     fn squash_message(&self, subject: &str) -> Result<String> {
-        let own =
-            self.git.commits_beyond(&self.tip, [&self.head, &self.worktree.base].into_iter().chain(&self.upstream))?;
-        let own: Vec<_> = own.into_iter().filter(|commit| self.own.contains(commit)).collect();
-        let args = ["log", "--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8", "--format=* %s", "--stdin"];
-        let subjects =
-            if own.is_empty() { Vec::new() } else { self.git.pipe(args, (own.join("\n") + "\n").as_bytes())? };
-        Ok(format!("{}\n\n{}", text::lines(subject.trim()), String::from_utf8_lossy(&subjects)))
+        let own = self.git.commits_beyond(
+            &self.tip,
+            [&self.head, &self.worktree.base]
+                .into_iter()
+                .chain(&self.upstream),
+        )?;
+        let own: Vec<_> = own
+            .into_iter()
+            .filter(|commit| self.own.contains(commit))
+            .collect();
+        let args = [
+            "log",
+            "--no-walk=unsorted",
+            "--no-show-signature",
+            "--encoding=UTF-8",
+            "--format=* %s",
+            "--stdin",
+        ];
+        let subjects = if own.is_empty() {
+            Vec::new()
+        } else {
+            self.git.pipe(args, (own.join("\n") + "\n").as_bytes())?
+        };
+        Ok(format!(
+            "{}\n\n{}",
+            text::lines(subject.trim()),
+            String::from_utf8_lossy(&subjects)
+        ))
     }
 
     fn squash(&self, message: &str) -> Result<String> {
         let parent = self.with_inherited_commits()?;
-        self.commit(&self.tree, &[&parent], format!("{message}\n{SQUASH_TRAILER}: {}\n", self.tip))
+        self.commit(
+            &self.tree,
+            &[&parent],
+            format!("{message}\n{SQUASH_TRAILER}: {}\n", self.tip),
+        )
     }
 
     /// The work may build on teammates' commits that the base branch lacks. They come in as they are,
     /// and not as part of a squash. Returns the commit that has both them and the base branch.
     fn with_inherited_commits(&self) -> Result<String> {
         let git = &self.git;
-        let sources = [&self.tip, &self.worktree.base].into_iter().chain(&self.upstream);
-        let inherited = git.run(["merge-base"].into_iter().chain(sources.map(String::as_str))).or_log();
-        let Some(inherited) = inherited.filter(|commit| self.own.contains(commit) && self.dropped.is_empty()) else {
+        let sources = [&self.tip, &self.worktree.base]
+            .into_iter()
+            .chain(&self.upstream);
+        let inherited = git
+            .run(
+                ["merge-base"]
+                    .into_iter()
+                    .chain(sources.map(String::as_str)),
+            )
+            .or_log();
+        let Some(inherited) =
+            inherited.filter(|commit| self.own.contains(commit) && self.dropped.is_empty())
+        else {
             return Ok(self.head.clone());
         };
         if git.is_ancestor(&self.head, &inherited) {
@@ -69,7 +114,10 @@ impl Plan<'_> {
             "it builds on commits that conflict with {0}; bring {0} up to date first",
             self.target_name()
         );
-        let message = format!("Merge commit '{inherited:.7}' into {}\n", self.target_name());
+        let message = format!(
+            "Merge commit '{inherited:.7}' into {}\n",
+            self.target_name()
+        );
         self.commit(&merged.tree, &[&self.head, &inherited], message)
     }
 
@@ -79,7 +127,9 @@ impl Plan<'_> {
         let git = &self.git;
         let mut head = self.head.clone();
         for (index, commit) in self.own.iter().enumerate() {
-            let [parent] = &git.parents_of(commit)?[..] else { return Ok(None) };
+            let [parent] = &git.parents_of(commit)?[..] else {
+                return Ok(None);
+            };
             let mut text = git.text_of(commit)?;
             let is_last = index + 1 == self.own.len();
             let tree = if is_last {
@@ -101,6 +151,13 @@ impl Plan<'_> {
     }
 
     fn commit(&self, tree: &str, parents: &[&str], message: String) -> Result<String> {
-        self.git.commit_tree(tree, parents, &CommitText { message, author: None })
+        self.git.commit_tree(
+            tree,
+            parents,
+            &CommitText {
+                message,
+                author: None,
+            },
+        )
     }
 }

@@ -73,20 +73,38 @@ impl<'a> Landing<'a> {
     pub fn begin(dirs: &'a Dirs, worktrees: &[Worktree]) -> Result<Self> {
         // They are locked in one order, so that two landings cannot wait for each other.
         let repositories: BTreeSet<_> = worktrees.iter().filter_map(Worktree::common_dir).collect();
-        let locks = repositories.iter().map(|dir| dirs.locks().acquire(&dir.join("refs")));
-        Ok(Self { dirs, _locks: locks.collect::<Result<_>>()? })
+        let locks = repositories
+            .iter()
+            .map(|dir| dirs.locks().acquire(&dir.join("refs")));
+        Ok(Self {
+            dirs,
+            _locks: locks.collect::<Result<_>>()?,
+        })
     }
 
     /// Carries out a plan. `approve` sees each proposal, and returns the commit to land in its place.
-    pub fn land(&self, mut plan: Plan, mut approve: impl FnMut(&Proposal) -> Result<String>) -> Result<Landed> {
+    pub fn land(
+        &self,
+        mut plan: Plan,
+        mut approve: impl FnMut(&Proposal) -> Result<String>,
+    ) -> Result<Landed> {
         let mut notes = plan.worktree.deliver_pointers(&plan.own)?;
         for _ in 0..TRIES {
-            let proposal = Proposal { head: plan.head.clone(), commit: plan.build_history()? };
-            let advanced = approve(&proposal).and_then(|commit| plan.advance(self.dirs, &commit).map(|()| commit));
+            let proposal = Proposal {
+                head: plan.head.clone(),
+                commit: plan.build_history()?,
+            };
+            let advanced = approve(&proposal)
+                .and_then(|commit| plan.advance(self.dirs, &commit).map(|()| commit));
             match advanced {
                 Ok(commit) => {
                     notes.extend(plan.report(&commit)?);
-                    return Ok(Landed { before: plan.head, after: commit, commits: plan.own.len(), notes });
+                    return Ok(Landed {
+                        before: plan.head,
+                        after: commit,
+                        commits: plan.own.len(),
+                        notes,
+                    });
                 }
                 Err(error) if !plan.is_outdated() => return Err(error),
                 Err(error) => log::debug!("landing again, since the branch has moved: {error:#}"),
@@ -94,7 +112,10 @@ impl<'a> Landing<'a> {
             signals::check()?;
             plan = plan.remake()?;
         }
-        bail!("{} keeps moving; try again when it is still", plan.target_name())
+        bail!(
+            "{} keeps moving; try again when it is still",
+            plan.target_name()
+        )
     }
 }
 
@@ -113,7 +134,10 @@ impl Plan<'_> {
         });
         if !self.dropped.is_empty() {
             let count = crate::text::count(self.dropped.len(), "commit");
-            notes.push(format!("left out {count} that {} once had and no longer has", self.target_name()));
+            notes.push(format!(
+                "left out {count} that {} once had and no longer has",
+                self.target_name()
+            ));
         }
         if let Some(root) = &self.checkout {
             let behind = follow_pointers(root, root, &self.head, commit)?;
@@ -134,11 +158,19 @@ impl Worktree {
     pub fn move_to(&self, dirs: &Dirs, commit: &str) -> Result<()> {
         let git = self.git();
         let status = git.status()?;
-        let Some(old) = status.head.clone().filter(|head| head != commit) else { return Ok(()) };
+        let Some(old) = status.head.clone().filter(|head| head != commit) else {
+            return Ok(());
+        };
         let blocking = obstacles::blocking(&self.path, &status, &old, commit)?;
         self.move_to_kept(dirs, &blocking)?;
         git.stage_from(&old, &blocking)?;
-        git.with_hooks().run(["reset", "--quiet", "--no-recurse-submodules", "--keep", commit])?;
+        git.with_hooks().run([
+            "reset",
+            "--quiet",
+            "--no-recurse-submodules",
+            "--keep",
+            commit,
+        ])?;
         follow_pointers(&self.path, &self.repository, &old, commit).map(drop)
     }
 }
@@ -151,7 +183,11 @@ impl fmt::Display for Obstacle {
 
 impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it conflicts with other work in {}", RepoPath::listing(&self.0))
+        write!(
+            f,
+            "it conflicts with other work in {}",
+            RepoPath::listing(&self.0)
+        )
     }
 }
 

@@ -39,7 +39,9 @@ impl<'a> Plan<'a> {
         let repository = git.in_dir(&worktree.repository);
         let targets = worktree.targets();
         let name = worktree.base_branch.as_deref().unwrap_or("HEAD");
-        let head = targets.head.with_context(|| format!("there is no branch {name}; name one with --into"))?;
+        let head = targets
+            .head
+            .with_context(|| format!("there is no branch {name}; name one with --into"))?;
         let checkout = match &worktree.base_branch {
             Some(branch) => repository.checkout_of(branch)?,
             None => Some(worktree.repository.clone()),
@@ -47,7 +49,9 @@ impl<'a> Plan<'a> {
         let git = repository.in_dir(checkout.as_ref().unwrap_or(&worktree.repository));
 
         let has_moved = head != worktree.base;
-        let merged = has_moved.then(|| worktree.last_merged(tip, std::slice::from_ref(&head))).flatten();
+        let merged = has_moved
+            .then(|| worktree.last_merged(tip, std::slice::from_ref(&head)))
+            .flatten();
         let mut own = git.commits_beyond(tip, [&head].into_iter().chain(&merged))?;
         let dropped = dropped::among(&own, worktree, tip, &head)?;
         own.retain(|commit| !dropped.contains(commit));
@@ -64,7 +68,11 @@ impl<'a> Plan<'a> {
             dropped,
             merged,
         };
-        plan.tree = if plan.own.is_empty() { plan.git.tree_of(&plan.head)? } else { plan.merge()? };
+        plan.tree = if plan.own.is_empty() {
+            plan.git.tree_of(&plan.head)?
+        } else {
+            plan.merge()?
+        };
         plan.check_checkout()?;
         Ok(plan)
     }
@@ -72,29 +80,56 @@ impl<'a> Plan<'a> {
     /// Plans the same landing from where the branches are now.
     pub(super) fn remake(self) -> Result<Self> {
         // Approving a proposal may have moved the worktree to it.
-        let tip = self.git.tip_of(&self.worktree.branch).context("the worktree's branch is gone")?;
+        let tip = self
+            .git
+            .tip_of(&self.worktree.branch)
+            .context("the worktree's branch is gone")?;
         Self::make(self.worktree, &tip, self.method, &self.git)
     }
 
     /// Returns the merged tree, or a [`Conflict`].
     fn merge(&self) -> Result<String> {
         let git = &self.git;
-        let mut passed_over: Vec<_> = self.merged.iter().chain(&self.dropped).map(String::as_str).collect();
+        let mut passed_over: Vec<_> = self
+            .merged
+            .iter()
+            .chain(&self.dropped)
+            .map(String::as_str)
+            .collect();
         let ours = if passed_over.is_empty() {
             self.head.clone()
         } else {
             passed_over.push(&self.head);
             git.as_if_after(&self.head, &passed_over)?
         };
-        let base = git.run(["merge-base", &ours, &self.tip]).or_log().context("the two share no history")?;
-        if base == self.head && !git.changed_between(&base, &self.tip, "D")?.iter().any(stores::is_store) {
+        let base = git
+            .run(["merge-base", &ours, &self.tip])
+            .or_log()
+            .context("the two share no history")?;
+        if base == self.head
+            && !git
+                .changed_between(&base, &self.tip, "D")?
+                .iter()
+                .any(stores::is_store)
+        {
             return git.tree_of(&self.tip);
         }
-        let MergedTree { tree, mut conflicts } = git.merge_trees(&ours, &self.tip)?;
-        let settled = stores::settle(git, self.checkout.as_deref(), [&base, &self.head, &self.tip])?;
+        let MergedTree {
+            tree,
+            mut conflicts,
+        } = git.merge_trees(&ours, &self.tip)?;
+        let settled = stores::settle(
+            git,
+            self.checkout.as_deref(),
+            [&base, &self.head, &self.tip],
+        )?;
         conflicts.retain(|path| !settled.contains_key(path));
         ensure!(conflicts.is_empty(), Conflict(conflicts));
-        if settled.is_empty() { Ok(tree) } else { git.put_in_tree(&tree, &settled) }
+        if settled.is_empty() {
+            Ok(tree)
+        } else {
+            git.put_in_tree(&tree, &settled)
+        }
     }
 
     fn check_checkout(&self) -> Result<()> {
@@ -109,13 +144,21 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn target_name(&self) -> &str {
-        self.worktree.base_branch.as_deref().unwrap_or("the detached HEAD")
+        self.worktree
+            .base_branch
+            .as_deref()
+            .unwrap_or("the detached HEAD")
     }
 
     /// Tells whether the base branch has moved, or been checked out or left, since the plan was made.
     pub(super) fn is_outdated(&self) -> bool {
         let checkout = match &self.worktree.base_branch {
-            Some(branch) => self.worktree.repository_git().checkout_of(branch).or_log().flatten(),
+            Some(branch) => self
+                .worktree
+                .repository_git()
+                .checkout_of(branch)
+                .or_log()
+                .flatten(),
             None => self.checkout.clone(),
         };
         checkout != self.checkout || self.worktree.targets().head.as_ref() != Some(&self.head)
@@ -131,9 +174,24 @@ impl<'a> Plan<'a> {
         let Some(root) = &self.checkout else {
             // Unlike `update-ref`, this refuses a branch that is being rebased.
             let update = format!("{commit}:refs/heads/{}", self.target_name());
-            let fetch =
-                ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", ".", &update];
-            return self.git.with_hooks().run(["-c", "protocol.file.allow=always"].into_iter().chain(fetch)).map(drop);
+            let fetch = [
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                ".",
+                &update,
+            ];
+            return self
+                .git
+                .with_hooks()
+                .run(
+                    ["-c", "protocol.file.allow=always"]
+                        .into_iter()
+                        .chain(fetch),
+                )
+                .map(drop);
         };
         let forward = || self.git.fast_forward(&self.head, commit);
         let moved = stores::carry_across(dirs, root, [&self.head, commit], forward);

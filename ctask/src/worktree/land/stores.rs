@@ -22,23 +22,35 @@ fn merge_into(ours: &Path, base: Option<&[u8]>, theirs: &[u8]) -> Result<()> {
     let [base_file, their_file] = ["base", "incoming"].map(|name| scratch.path().join(name));
     fs_err::write(&base_file, base.unwrap_or_default())?;
     fs_err::write(&their_file, theirs)?;
-    task::merge_files(&base_file, ours, &their_file)?.iter().for_each(event::note);
+    task::merge_files(&base_file, ours, &their_file)?
+        .iter()
+        .for_each(event::note);
     Ok(())
 }
 
 /// What each store that both sides have changed becomes. A change wins over a deletion.
-pub fn settle(git: &Git, checkout: Option<&Path>, commits: [&str; 3]) -> Result<BTreeMap<RepoPath, Vec<u8>>> {
+pub fn settle(
+    git: &Git,
+    checkout: Option<&Path>,
+    commits: [&str; 3],
+) -> Result<BTreeMap<RepoPath, Vec<u8>>> {
     let mut settled = BTreeMap::new();
-    for path in git.changed_between(commits[0], commits[2], "")?.into_iter().filter(is_store) {
+    for path in git
+        .changed_between(commits[0], commits[2], "")?
+        .into_iter()
+        .filter(is_store)
+    {
         let [base, ours, theirs] = commits.map(|commit| git.file_at(commit, &path));
-        let is_edited = checkout.is_some_and(|root| std::fs::read(path.under(root)).or_log() != ours);
+        let is_edited =
+            checkout.is_some_and(|root| std::fs::read(path.under(root)).or_log() != ours);
         let result = match (ours, theirs) {
             (Some(ours), None) if is_edited || base.as_ref() != Some(&ours) => ours,
             (None, Some(theirs)) if base.is_some() => theirs,
             (Some(ours), Some(theirs)) if base.as_ref() != Some(&ours) && ours != theirs => {
                 let file = tempfile::NamedTempFile::new()?.into_temp_path();
                 fs_err::write(&file, ours)?;
-                merge_into(&file, base.as_deref(), &theirs).with_context(|| format!("cannot merge {path}"))?;
+                merge_into(&file, base.as_deref(), &theirs)
+                    .with_context(|| format!("cannot merge {path}"))?;
                 fs_err::read(&file)?
             }
             _ => continue,
@@ -59,7 +71,8 @@ pub fn carry_across(
 ) -> Result<()> {
     let git = Git::at(root);
     let incoming = git.changed_between(old, new, "")?;
-    let stage_from = |commit: &str, path: &RepoPath| git.stage_from(commit, std::slice::from_ref(path));
+    let stage_from =
+        |commit: &str, path: &RepoPath| git.stage_from(commit, std::slice::from_ref(path));
     let mut locks = Vec::new();
     let mut edited = Vec::new();
     for path in incoming.iter().filter(|path| is_store(path)) {
@@ -72,14 +85,19 @@ pub fn carry_across(
             edited.push((path, before, after));
         }
     }
-    let moved = edited.iter().try_for_each(|(path, ..)| stage_from(new, path)).and_then(|()| forward());
+    let moved = edited
+        .iter()
+        .try_for_each(|(path, ..)| stage_from(new, path))
+        .and_then(|()| forward());
     for (path, before, after) in edited {
         if moved.is_err() {
             stage_from(old, path)?;
         } else if std::fs::read(path.under(root)).is_ok_and(|live| live == after) {
             continue;
         } else if let Err(error) = merge_into(&path.under(root), before.as_deref(), &after) {
-            event::warn(format_args!("{path} is as it was, and the incoming tasks are only in the commit: {error:#}"));
+            event::warn(format_args!(
+                "{path} is as it was, and the incoming tasks are only in the commit: {error:#}"
+            ));
         }
     }
     moved

@@ -12,8 +12,17 @@ use crate::logging::OrLog;
 use crate::storage::Stamp;
 
 /// Tools make these again by themselves.
-const CACHE_NAMES: [&str; 9] =
-    ["node_modules", "__pycache__", ".gradle", ".next", ".nuxt", ".parcel-cache", ".tox", ".turbo", ".DS_Store"];
+const CACHE_NAMES: [&str; 9] = [
+    "node_modules",
+    "__pycache__",
+    ".gradle",
+    ".next",
+    ".nuxt",
+    ".parcel-cache",
+    ".tox",
+    ".turbo",
+    ".DS_Store",
+];
 /// A directory that holds one of these says that it can be made again.
 const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
@@ -40,8 +49,13 @@ struct Found {
 
 impl<'a> Survey<'a> {
     pub fn of(root: &'a Path, status: &'a Status) -> Result<Self> {
-        let mut survey =
-            Self { root, status, tracked: HashSet::new(), overlooked: HashSet::new(), links: HashSet::new() };
+        let mut survey = Self {
+            root,
+            status,
+            tracked: HashSet::new(),
+            overlooked: HashSet::new(),
+            links: HashSet::new(),
+        };
         survey.read_index(&RepoPath::default())?;
         Ok(survey)
     }
@@ -53,8 +67,13 @@ impl<'a> Survey<'a> {
         let listing = git.pipe(["ls-files", "-z", "-v", "--stage"], b"")?;
         // Each entry is `TAG MODE ID STAGE`, a tab and the path.
         for entry in listing.split(|&byte| byte == 0) {
-            let Some(tab) = entry.iter().position(|&byte| byte == b'\t') else { continue };
-            let [tag, mode, id, _] = str::from_utf8(&entry[..tab])?.split(' ').collect::<Vec<_>>()[..] else {
+            let Some(tab) = entry.iter().position(|&byte| byte == b'\t') else {
+                continue;
+            };
+            let [tag, mode, id, _] = str::from_utf8(&entry[..tab])?
+                .split(' ')
+                .collect::<Vec<_>>()[..]
+            else {
                 continue;
             };
             let inner = RepoPath::from_bytes(&entry[tab + 1..]);
@@ -67,7 +86,13 @@ impl<'a> Survey<'a> {
             }
             // Any other tag means that git does not look at the file.
             if tag != "H" && path.under(self.root).is_file() {
-                let hash = git.run(["hash-object".as_ref(), "--".as_ref(), inner.as_path().as_os_str()]).or_log();
+                let hash = git
+                    .run([
+                        "hash-object".as_ref(),
+                        "--".as_ref(),
+                        inner.as_path().as_os_str(),
+                    ])
+                    .or_log();
                 if hash.as_deref() != Some(id) {
                     self.overlooked.insert(path.clone());
                 }
@@ -81,7 +106,9 @@ impl<'a> Survey<'a> {
     fn has_own_clone(&self, path: &RepoPath) -> bool {
         let real_git_dir = |root: &Path| dunce::canonicalize(Checkout::at(root)?.git_dir).or_log();
         let inner = real_git_dir(&path.under(self.root));
-        inner.zip(real_git_dir(self.root)).is_some_and(|(inner, outer)| inner.starts_with(outer.join("modules")))
+        inner
+            .zip(real_git_dir(self.root))
+            .is_some_and(|(inner, outer)| inner.starts_with(outer.join("modules")))
     }
 
     pub fn is_tracked(&self, path: &RepoPath) -> bool {
@@ -107,11 +134,17 @@ impl<'a> Survey<'a> {
                 continue;
             }
             let is_tracked = self.tracked.contains(&path);
-            let is_edited = self.status.dirty.contains_key(&path) || self.overlooked.contains(&path);
-            let is_disposable =
-                || self.links.contains(&path) || has_cache_name(&path) || !kind.is_file() && !kind.is_symlink();
+            let is_edited =
+                self.status.dirty.contains_key(&path) || self.overlooked.contains(&path);
+            let is_disposable = || {
+                self.links.contains(&path)
+                    || has_cache_name(&path)
+                    || !kind.is_file() && !kind.is_symlink()
+            };
             found.has_tracked |= is_tracked;
-            if !is_edited && (is_tracked || is_disposable()) || is_safe(&path, &Stamp::of(&entry.metadata()?)) {
+            if !is_edited && (is_tracked || is_disposable())
+                || is_safe(&path, &Stamp::of(&entry.metadata()?))
+            {
                 found.has_safe = true;
             } else {
                 found.unsaved.push(path);
@@ -129,7 +162,8 @@ impl<'a> Survey<'a> {
         }
         let inner = self.walk(&dir, is_safe)?;
         // A part of a repository would be of no use.
-        let is_repository = || full_path.ends_with(".git") || full_path.join(".git").is_dir() && !inner.has_tracked;
+        let is_repository =
+            || full_path.ends_with(".git") || full_path.join(".git").is_dir() && !inner.has_tracked;
         if !inner.unsaved.is_empty() && (!inner.has_safe && !inner.has_tracked || is_repository()) {
             found.unsaved.push(dir.to_dir());
         } else {
@@ -142,5 +176,7 @@ impl<'a> Survey<'a> {
 }
 
 fn has_cache_name(path: &RepoPath) -> bool {
-    path.as_path().file_name().is_some_and(|name| CACHE_NAMES.iter().any(|cache| name == *cache))
+    path.as_path()
+        .file_name()
+        .is_some_and(|name| CACHE_NAMES.iter().any(|cache| name == *cache))
 }

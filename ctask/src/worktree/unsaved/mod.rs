@@ -19,7 +19,11 @@ use crate::storage::{self, Stamp};
 use crate::text;
 
 /// A rebase or a merge that has stopped holds the user's stashed edits in one of these files alone.
-const AUTOSTASH_FILES: [&str; 3] = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+const AUTOSTASH_FILES: [&str; 3] = [
+    "rebase-merge/autostash",
+    "rebase-apply/autostash",
+    "MERGE_AUTOSTASH",
+];
 
 #[derive(Default)]
 pub struct Unsaved {
@@ -43,10 +47,19 @@ pub struct Unsaved {
 impl Worktree {
     pub fn unsaved(&self) -> Unsaved {
         // A link in the worktree's place holds nothing, and is never followed.
-        let has_files = self.path.symlink_metadata().is_ok_and(|found| !found.is_symlink());
-        let examined = if has_files { self.examine() } else { Ok(Unsaved::default()) };
-        let mut unsaved =
-            examined.unwrap_or_else(|error| Unsaved { doubt: Some(format!("{error:#}")), ..Unsaved::default() });
+        let has_files = self
+            .path
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_symlink());
+        let examined = if has_files {
+            self.examine()
+        } else {
+            Ok(Unsaved::default())
+        };
+        let mut unsaved = examined.unwrap_or_else(|error| Unsaved {
+            doubt: Some(format!("{error:#}")),
+            ..Unsaved::default()
+        });
         match self.unsaved_submodule_commits() {
             Ok(commits) => unsaved.submodule_commits = commits,
             Err(error) => unsaved.doubt = Some(format!("{error:#}")),
@@ -63,13 +76,20 @@ impl Worktree {
         let status = self.git().status()?;
         let made = self.set_up_record().files;
         let is_as_set_up = |path: &RepoPath, stamp: &Stamp| {
-            let has_old_hash = |hash| storage::sha256_of_file(&path.under(&self.path)).or_log().as_ref() == Some(hash);
+            let has_old_hash = |hash| {
+                storage::sha256_of_file(&path.under(&self.path))
+                    .or_log()
+                    .as_ref()
+                    == Some(hash)
+            };
             made.get(path) == Some(stamp) || self.included.get(path).is_some_and(has_old_hash)
         };
         let survey = Survey::of(&self.path, &status)?;
         let mut unsaved = Unsaved::default();
         for path in survey.files_beyond(&is_as_set_up)? {
-            let list = if status.dirty.contains_key(&path) || status.has_dirty_inside(&path) || survey.is_tracked(&path)
+            let list = if status.dirty.contains_key(&path)
+                || status.has_dirty_inside(&path)
+                || survey.is_tracked(&path)
             {
                 &mut unsaved.uncommitted
             } else if made.contains_key(&path) || self.included.contains_key(&path) {
@@ -80,8 +100,19 @@ impl Worktree {
             list.push(path);
         }
         let is_gone = |path: &&RepoPath| path.under(&self.path).symlink_metadata().is_err();
-        let only_staged = status.dirty.iter().filter(|(_, dirty)| dirty.has_staged_version).map(|(path, _)| path);
-        unsaved.uncommitted.extend(status.dirty.keys().filter(is_gone).chain(only_staged).cloned());
+        let only_staged = status
+            .dirty
+            .iter()
+            .filter(|(_, dirty)| dirty.has_staged_version)
+            .map(|(path, _)| path);
+        unsaved.uncommitted.extend(
+            status
+                .dirty
+                .keys()
+                .filter(is_gone)
+                .chain(only_staged)
+                .cloned(),
+        );
         unsaved.uncommitted.sort();
         unsaved.uncommitted.dedup();
         Ok(Unsaved { status, ..unsaved })
@@ -102,11 +133,20 @@ impl Worktree {
         let git = self.git();
         let mut commits = Vec::from_iter(git.commit_of("HEAD"));
         commits.extend(
-            git.lines(["for-each-ref", "--format=%(objectname)", "refs/worktree/"]).or_log().unwrap_or_default(),
+            git.lines(["for-each-ref", "--format=%(objectname)", "refs/worktree/"])
+                .or_log()
+                .unwrap_or_default(),
         );
         if let Some(checkout) = Checkout::at(&self.path) {
-            let files = AUTOSTASH_FILES.iter().map(|name| checkout.git_dir.join(name)).filter(|path| path.exists());
-            commits.extend(files.filter_map(|path| git.commit_of(std::fs::read_to_string(path).or_log()?.trim())));
+            let files = AUTOSTASH_FILES
+                .iter()
+                .map(|name| checkout.git_dir.join(name))
+                .filter(|path| path.exists());
+            commits.extend(
+                files.filter_map(|path| {
+                    git.commit_of(std::fs::read_to_string(path).or_log()?.trim())
+                }),
+            );
         }
         commits.retain(|commit| !git.is_on_a_branch(commit));
         commits
@@ -115,7 +155,10 @@ impl Worktree {
 
 impl Unsaved {
     pub fn files(&self) -> impl Iterator<Item = &RepoPath> {
-        self.uncommitted.iter().chain(&self.changed_copies).chain(&self.ignored)
+        self.uncommitted
+            .iter()
+            .chain(&self.changed_copies)
+            .chain(&self.ignored)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -134,13 +177,20 @@ impl Unsaved {
     pub fn describe(&self) -> Vec<String> {
         let lists = [
             ("uncommitted work", &self.uncommitted),
-            ("changes to ignored files that were copied in", &self.changed_copies),
+            (
+                "changes to ignored files that were copied in",
+                &self.changed_copies,
+            ),
             ("new ignored files", &self.ignored),
         ];
         let lists = lists.into_iter().filter(|(_, paths)| !paths.is_empty());
-        let mut kinds: Vec<_> = lists.map(|(kind, paths)| format!("{kind}: {}", RepoPath::listing(paths))).collect();
+        let mut kinds: Vec<_> = lists
+            .map(|(kind, paths)| format!("{kind}: {}", RepoPath::listing(paths)))
+            .collect();
         kinds.extend(
-            self.submodule_commits.iter().map(|it| format!("commits in the submodule {}", text::one_line(&it.name))),
+            self.submodule_commits
+                .iter()
+                .map(|it| format!("commits in the submodule {}", text::one_line(&it.name))),
         );
         if !self.stranded_commits.is_empty() {
             kinds.push("commits that are on no branch".into());

@@ -8,7 +8,11 @@ fn pre_launch(context: &Context, plan: &LaunchPlan) -> Result {
     }
     let git = context.run("git", &["branch".into(), "--show-current".into()])?;
     let branch = git.stdout.trim();
-    if context.setting_list("protected").iter().any(|protected| protected == branch) {
+    if context
+        .setting_list("protected")
+        .iter()
+        .any(|protected| protected == branch)
+    {
         plan.refuse(&format!("{branch} is protected; switch to another branch"));
     }
     plan.add_context(&format!("Commit only to the branch {branch}."));

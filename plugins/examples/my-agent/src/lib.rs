@@ -8,7 +8,10 @@ fn agent(_: &Context, request: &Request, event: &Event, actions: &Actions) {
             actions.unsupported("my-agent cannot plan");
         }
         "launch" => {
-            actions.write_private("context.md", &(request.instructions() + &request.briefing()));
+            actions.write_private(
+                "context.md",
+                &(request.instructions() + &request.briefing()),
+            );
             let mut command = request.command();
             command.push(format!("--context={}", request.private_path("context.md")));
             if let Some(prompt) = request.prompt() {
@@ -18,7 +21,12 @@ fn agent(_: &Context, request: &Request, event: &Event, actions: &Actions) {
             actions.launch(&command);
         }
         "output" => {
-            if let Some(answer) = event.data().lines().rev().find_map(|line| line.strip_prefix("ANSWER ")) {
+            if let Some(answer) = event
+                .data()
+                .lines()
+                .rev()
+                .find_map(|line| line.strip_prefix("ANSWER "))
+            {
                 actions.reported(answer);
                 actions.save_state("answered");
             }

@@ -4,7 +4,9 @@ ctask_plugin::plugin!(seed, check);
 
 fn seed(context: &Context, plan: &SeedPlan) {
     let title = context.title();
-    let ticket = title.split_whitespace().find_map(|word| word.strip_prefix('#')?.parse::<u32>().ok());
+    let ticket = title
+        .split_whitespace()
+        .find_map(|word| word.strip_prefix('#')?.parse::<u32>().ok());
     if let (Some(ticket), Some(url)) = (ticket, context.setting("url")) {
         plan.add_file("ticket.md", &format!("{url}/{ticket}\n"));
     }
@@ -19,6 +21,11 @@ fn check(context: &Context, checks: &Checks) {
 
 #[test]
 fn links_to_the_ticket() {
-    let context = Context::new().with_title("Fix #42").with_setting("url", "https://example.com");
-    assert_eq!(context.seed(seed).unwrap().file("ticket.md").unwrap(), "https://example.com/42\n");
+    let context = Context::new()
+        .with_title("Fix #42")
+        .with_setting("url", "https://example.com");
+    assert_eq!(
+        context.seed(seed).unwrap().file("ticket.md").unwrap(),
+        "https://example.com/42\n"
+    );
 }

@@ -23,7 +23,13 @@ const SECRET_NAMES: [&str; 13] = [
 ];
 
 /// Names of tokens that give no access.
-const HARMLESS_NAMES: [&str; 5] = ["continuationtoken", "clienttoken", "nexttoken", "pagetoken", "publickeytoken"];
+const HARMLESS_NAMES: [&str; 5] = [
+    "continuationtoken",
+    "clienttoken",
+    "nexttoken",
+    "pagetoken",
+    "publickeytoken",
+];
 
 #[inline]
 pub fn kind(name: &[u8], after: &[u8]) -> Option<&'static str> {
@@ -33,14 +39,19 @@ pub fn kind(name: &[u8], after: &[u8]) -> Option<&'static str> {
         return None;
     }
     let value = literal(assigned)?;
-    (value.len() >= MIN_VALUE && value::looks_random(value)).then_some("random value assigned to a secret's name")
+    (value.len() >= MIN_VALUE && value::looks_random(value))
+        .then_some("random value assigned to a secret's name")
 }
 
 #[inline]
 fn after_operator(text: &[u8]) -> Option<&[u8]> {
     let is_blank = |byte| matches!(byte, b' ' | b'\t');
-    match skip(text, |byte| is_blank(byte) || is_quote(byte) || byte == b']') {
-        [b':', b'=', rest @ ..] | [b'=', b'>', rest @ ..] | [b'=' | b':', rest @ ..] => Some(skip(rest, is_blank)),
+    match skip(text, |byte| {
+        is_blank(byte) || is_quote(byte) || byte == b']'
+    }) {
+        [b':', b'=', rest @ ..] | [b'=', b'>', rest @ ..] | [b'=' | b':', rest @ ..] => {
+            Some(skip(rest, is_blank))
+        }
         _ => None,
     }
 }
@@ -49,11 +60,16 @@ fn after_operator(text: &[u8]) -> Option<&[u8]> {
 fn literal(text: &[u8]) -> Option<&[u8]> {
     let (value, is_ended): (_, fn(u8) -> bool) = match text {
         [quote, rest @ ..] if is_quote(*quote) => (rest, is_quote),
-        _ => (text, |byte| byte.is_ascii_whitespace() || is_quote(byte) || byte == b'&'),
+        _ => (text, |byte| {
+            byte.is_ascii_whitespace() || is_quote(byte) || byte == b'&'
+        }),
     };
     let literal = run(value, |byte| is_word(byte) || b"+/.~!@#%^*".contains(&byte));
     // `=` counts only as padding, or each of a chain of assignments would be read to the chain's end.
-    skip(&value[literal.len()..], |byte| byte == b'=').first().is_none_or(|&next| is_ended(next)).then_some(literal)
+    skip(&value[literal.len()..], |byte| byte == b'=')
+        .first()
+        .is_none_or(|&next| is_ended(next))
+        .then_some(literal)
 }
 
 fn is_quote(byte: u8) -> bool {
@@ -61,6 +77,13 @@ fn is_quote(byte: u8) -> bool {
 }
 
 fn ends_with(name: &[u8], ending: &str) -> bool {
-    let mut letters = name.iter().rev().filter(|byte| byte.is_ascii_alphanumeric());
-    ending.bytes().rev().all(|wanted| letters.next().is_some_and(|letter| letter.eq_ignore_ascii_case(&wanted)))
+    let mut letters = name
+        .iter()
+        .rev()
+        .filter(|byte| byte.is_ascii_alphanumeric());
+    ending.bytes().rev().all(|wanted| {
+        letters
+            .next()
+            .is_some_and(|letter| letter.eq_ignore_ascii_case(&wanted))
+    })
 }

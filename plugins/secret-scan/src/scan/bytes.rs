@@ -3,7 +3,10 @@
 /// The longest start of `text` whose bytes all belong.
 #[inline]
 pub fn run(text: &[u8], belongs: impl Fn(u8) -> bool) -> &[u8] {
-    &text[..text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())]
+    &text[..text
+        .iter()
+        .position(|&byte| !belongs(byte))
+        .unwrap_or(text.len())]
 }
 
 #[inline]
@@ -13,7 +16,8 @@ pub fn skip(text: &[u8], belongs: impl Fn(u8) -> bool) -> &[u8] {
 
 /// In any letter case.
 pub fn contains(text: &[u8], wanted: &[u8]) -> bool {
-    text.windows(wanted.len()).any(|window| window.eq_ignore_ascii_case(wanted))
+    text.windows(wanted.len())
+        .any(|window| window.eq_ignore_ascii_case(wanted))
 }
 
 #[inline]

@@ -25,7 +25,12 @@ pub struct Finding {
 /// A file's contents in a form that `findings` can read: empty if binary, and narrowed if UTF-16.
 pub fn text(contents: Vec<u8>) -> Vec<u8> {
     let narrow = |units: &[u8], decode: fn([u8; 2]) -> u16| {
-        units.as_chunks().0.iter().map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?')).collect()
+        units
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?'))
+            .collect()
     };
     match &contents[..] {
         [0xff, 0xfe, units @ ..] => narrow(units, u16::from_le_bytes),
@@ -38,12 +43,14 @@ pub fn text(contents: Vec<u8>) -> Vec<u8> {
 /// At most one for each line.
 pub fn findings(text: &[u8]) -> impl Iterator<Item = Finding> {
     let mut start = 0;
-    text.split_inclusive(|&byte| byte == b'\n').zip(1..).filter_map(move |(line, number)| {
-        let onwards = &text[start..];
-        start += line.len();
-        let kind = first_kind(onwards, line.len()).filter(|_| !contains(line, ALLOW_MARKER))?;
-        Some(Finding { line: number, kind })
-    })
+    text.split_inclusive(|&byte| byte == b'\n')
+        .zip(1..)
+        .filter_map(move |(line, number)| {
+            let onwards = &text[start..];
+            start += line.len();
+            let kind = first_kind(onwards, line.len()).filter(|_| !contains(line, ALLOW_MARKER))?;
+            Some(Finding { line: number, kind })
+        })
 }
 
 /// Judges the words that start in the line. A private key goes on past its end.
@@ -58,7 +65,9 @@ fn first_kind(text: &[u8], line_length: usize) -> Option<&'static str> {
                 let word = run(&text[at..], is_word);
                 let ahead = &text[at..text.len().min(at + LOOKAHEAD)];
                 let after = ahead.get(word.len()..).unwrap_or_default();
-                let kind = token::kind(ahead).or_else(|| private_key::kind(word, after)).or_else(|| url::kind(after));
+                let kind = token::kind(ahead)
+                    .or_else(|| private_key::kind(word, after))
+                    .or_else(|| url::kind(after));
                 if kind.is_some() {
                     return kind;
                 }

@@ -13,9 +13,15 @@ pub fn kind(word: &[u8], after: &[u8]) -> Option<&'static str> {
     if word != b"BEGIN" {
         return None;
     }
-    let label = run(&after[..after.len().min(MAX_LABEL)], |byte| byte == b' ' || byte.is_ascii_uppercase());
-    let body = after[label.len()..].strip_prefix(b"-----").filter(|_| contains(label, b" PRIVATE KEY"))?;
-    let mut pieces = body.split(|&byte| !is_base64(byte)).take_while(|piece| !matches!(*piece, b"END" | b"BEGIN"));
+    let label = run(&after[..after.len().min(MAX_LABEL)], |byte| {
+        byte == b' ' || byte.is_ascii_uppercase()
+    });
+    let body = after[label.len()..]
+        .strip_prefix(b"-----")
+        .filter(|_| contains(label, b" PRIVATE KEY"))?;
+    let mut pieces = body
+        .split(|&byte| !is_base64(byte))
+        .take_while(|piece| !matches!(*piece, b"END" | b"BEGIN"));
     let material = pieces.find(|piece| piece.len() >= KEY_LINE)?;
     value::is_varied(material).then_some("private key")
 }

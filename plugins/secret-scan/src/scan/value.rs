@@ -3,8 +3,19 @@
 use super::bytes::contains;
 
 /// `example` also covers the keys in AWS's documentation.
-const PLACEHOLDER_WORDS: [&str; 11] =
-    ["example", "sample", "placeholder", "dummy", "fake", "your", "changeme", "redacted", "xxxxx", "1234", "abcdef"];
+const PLACEHOLDER_WORDS: [&str; 11] = [
+    "example",
+    "sample",
+    "placeholder",
+    "dummy",
+    "fake",
+    "your",
+    "changeme",
+    "redacted",
+    "xxxxx",
+    "1234",
+    "abcdef",
+];
 
 /// Sixteen random hexadecimal digits have 3.2 on average.
 const MIN_BITS_PER_CHARACTER: f32 = 2.8;
@@ -12,12 +23,16 @@ const MIN_BITS_PER_CHARACTER: f32 = 2.8;
 pub fn is_placeholder(value: &[u8]) -> bool {
     matches!(value, [b'$' | b'%', ..])
         || value.iter().any(|byte| b"{<[".contains(byte))
-        || PLACEHOLDER_WORDS.iter().any(|word| contains(value, word.as_bytes()))
+        || PLACEHOLDER_WORDS
+            .iter()
+            .any(|word| contains(value, word.as_bytes()))
 }
 
 /// Enough for a value whose prefix has already marked it. Lower-case words alone are a name.
 pub fn could_be_issued(value: &[u8]) -> bool {
-    value.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+    value
+        .iter()
+        .any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
         && is_varied(value)
         && !is_placeholder(value)
 }
@@ -30,14 +45,22 @@ pub fn looks_random(value: &[u8]) -> bool {
             || a.is_ascii_digit() && b.is_ascii_alphabetic()
             || a.is_ascii_alphabetic() && b.is_ascii_digit()
     };
-    let breaks = value.windows(2).filter(|pair| is_break(pair[0], pair[1])).count();
+    let breaks = value
+        .windows(2)
+        .filter(|pair| is_break(pair[0], pair[1]))
+        .count();
     breaks * 4 >= value.len() && value.iter().any(u8::is_ascii_digit) && could_be_issued(value)
 }
 
 /// Judged by Shannon entropy.
 pub fn is_varied(value: &[u8]) -> bool {
     let mut counts = [0u16; 256];
-    value.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
-    let shares = counts.into_iter().filter(|&count| count > 0).map(|count| f32::from(count) / value.len() as f32);
+    value
+        .iter()
+        .for_each(|&byte| counts[usize::from(byte)] += 1);
+    let shares = counts
+        .into_iter()
+        .filter(|&count| count > 0)
+        .map(|count| f32::from(count) / value.len() as f32);
     shares.map(|share| -share * share.log2()).sum::<f32>() >= MIN_BITS_PER_CHARACTER
 }

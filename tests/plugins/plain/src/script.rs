@@ -8,10 +8,21 @@ pub fn seed(context: &Context, plan: &SeedPlan) -> Result {
     if context.setting("in_launch_dir").is_some() {
         plan.enter_launch_dir();
     }
-    let text = probe(context)?.or(context.setting("text")).unwrap_or(context.title());
-    context.setting_list("add").iter().for_each(|path| plan.add_file(path, &text));
-    context.setting_list("append").iter().for_each(|path| plan.append(path, &text));
-    context.setting_list("executable").iter().for_each(|path| plan.add_executable(path, &text));
+    let text = probe(context)?
+        .or(context.setting("text"))
+        .unwrap_or(context.title());
+    context
+        .setting_list("add")
+        .iter()
+        .for_each(|path| plan.add_file(path, &text));
+    context
+        .setting_list("append")
+        .iter()
+        .for_each(|path| plan.append(path, &text));
+    context
+        .setting_list("executable")
+        .iter()
+        .for_each(|path| plan.add_executable(path, &text));
     if context.setting("seed").as_deref() == Some("flood") {
         let megabyte = "x".repeat(1 << 20);
         (0..u32::MAX).for_each(|index| plan.add_file(&format!("{index}.md"), &megabyte));
@@ -20,25 +31,45 @@ pub fn seed(context: &Context, plan: &SeedPlan) -> Result {
 }
 
 pub fn pre_launch(context: &Context, plan: &LaunchPlan) -> Result {
-    context.setting("env").inspect(|value| plan.set_env("FROM_PLUGIN", value));
+    context
+        .setting("env")
+        .inspect(|value| plan.set_env("FROM_PLUGIN", value));
     context.setting("arg").inspect(|arg| plan.add_arg(arg));
-    context.setting("context").inspect(|text| plan.add_context(text));
-    context.setting("wrap").inspect(|_| plan.wrap(&context.setting_list("wrap")));
-    context.setting("refuse").inspect(|reason| plan.refuse(reason));
+    context
+        .setting("context")
+        .inspect(|text| plan.add_context(text));
+    context
+        .setting("wrap")
+        .inspect(|_| plan.wrap(&context.setting_list("wrap")));
+    context
+        .setting("refuse")
+        .inspect(|reason| plan.refuse(reason));
     misbehave(context, "pre-launch")
 }
 
 pub fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) -> Result {
-    context.setting("note").inspect(|note| plan.note(&format!("{note} {}", session.added().join(","))));
+    context
+        .setting("note")
+        .inspect(|note| plan.note(&format!("{note} {}", session.added().join(","))));
     context.setting("hold").inspect(|reason| plan.hold(reason));
-    context.setting_list("add_after").iter().for_each(|path| plan.add_file(path, "after"));
-    context.setting_list("append_after").iter().for_each(|path| plan.append(path, "after"));
+    context
+        .setting_list("add_after")
+        .iter()
+        .for_each(|path| plan.add_file(path, "after"));
+    context
+        .setting_list("append_after")
+        .iter()
+        .for_each(|path| plan.append(path, "after"));
     misbehave(context, "finalize")
 }
 
 pub fn check(context: &Context, checks: &Checks) -> Result {
-    context.setting("pass").inspect(|message| checks.ok(message));
-    context.setting("fail").inspect(|message| checks.fail(message, "mend it"));
+    context
+        .setting("pass")
+        .inspect(|message| checks.ok(message));
+    context
+        .setting("fail")
+        .inspect(|message| checks.fail(message, "mend it"));
     misbehave(context, "check")
 }
 
@@ -53,7 +84,9 @@ fn probe(context: &Context) -> Result<Option<String>> {
     } else if let [program, args @ ..] = &context.setting_list("run")[..] {
         Some(context.run(program, args)?.stdout)
     } else {
-        context.setting("has").map(|name| context.has_program(&name).to_string())
+        context
+            .setting("has")
+            .map(|name| context.has_program(&name).to_string())
     })
 }
 

@@ -3,20 +3,39 @@
 use std::hint::black_box;
 
 use ctask_plugin::{
-    Actions, Activity, Checks, Context, Event, FinalizePlan, LaunchPlan, Request, Result, SeedPlan, Session,
+    Actions, Activity, Checks, Context, Event, FinalizePlan, LaunchPlan, Request, Result, SeedPlan,
+    Session,
 };
 
 ctask_plugin::plugin!(seed, pre_launch, finalize, check, agent;
     read_workspace, read_path("~/shared"), read_variable("HOME"), run("echo"), write, launch);
 
 fn seed(context: &Context, plan: &SeedPlan) -> Result {
-    black_box((context.slug(), context.category(), context.kind(), context.path(), context.launch_dir()));
-    black_box((context.agent(), context.setting_list("key"), context.setting_keys(), context.has_program("echo")));
-    black_box((context.read_file("notes.md")?, context.list_dir(".")?, context.exists("~/shared")?));
+    black_box((
+        context.slug(),
+        context.category(),
+        context.kind(),
+        context.path(),
+        context.launch_dir(),
+    ));
+    black_box((
+        context.agent(),
+        context.setting_list("key"),
+        context.setting_keys(),
+        context.has_program("echo"),
+    ));
+    black_box((
+        context.read_file("notes.md")?,
+        context.list_dir(".")?,
+        context.exists("~/shared")?,
+    ));
     black_box(context.variable("HOME")?);
     plan.append("notes.md", "appended");
     plan.enter_launch_dir();
-    plan.add_file("seeded.md", &context.run("echo", &[context.title()])?.stdout);
+    plan.add_file(
+        "seeded.md",
+        &context.run("echo", &[context.title()])?.stdout,
+    );
     plan.add_binary("bytes", &[0, 255]);
     plan.add_executable("script", "true");
     Ok(())
@@ -27,7 +46,9 @@ fn pre_launch(context: &Context, plan: &LaunchPlan) {
     plan.add_arg("argument");
     plan.add_context("context");
     plan.wrap(&["env".into()]);
-    context.setting("refuse").inspect(|reason| plan.refuse(reason));
+    context
+        .setting("refuse")
+        .inspect(|reason| plan.refuse(reason));
 }
 
 fn finalize(_: &Context, session: &Session, plan: &FinalizePlan) {
@@ -46,8 +67,17 @@ fn check(_: &Context, checks: &Checks) {
 }
 
 fn agent(_: &Context, request: &Request, event: &Event, actions: &Actions) {
-    black_box((request.headless(), request.resume(), request.instructions(), request.hook_command()));
-    black_box((request.status_command(), request.mcp_command(), request.allowed_commands()));
+    black_box((
+        request.headless(),
+        request.resume(),
+        request.instructions(),
+        request.hook_command(),
+    ));
+    black_box((
+        request.status_command(),
+        request.mcp_command(),
+        request.allowed_commands(),
+    ));
     let _ = black_box(request.read_argument_file("file"));
     match event.kind().as_str() {
         "launch" => {
