@@ -1,4 +1,5 @@
-//! Dates and times as people write them. A form such as 01/02/2027, which could be either of two days, is refused.
+//! Parses dates and times as people write them. A form such as 01/02/2027, which could be either of
+//! two days, is refused.
 
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use crate::logging::OrLog;
 
-/// A time that names no zone is taken to be in `zone`, and a day alone means its start.
+/// Parses a date or a time. A time that names no zone is taken to be in `zone`, and a date alone
+/// means the start of that day.
 pub fn parse_time(text: &str, zone: &TimeZone) -> Result<DateTime<Utc>> {
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Ok(time.to_utc());
@@ -20,7 +22,7 @@ pub fn parse_time(text: &str, zone: &TimeZone) -> Result<DateTime<Utc>> {
     } else {
         plain
     };
-    // Chrono would take the `1` of `1-2-27` for a year.
+    // The year must have four digits, or chrono would take the `1` of `1-2-27` for a year.
     let starts_with_year = plain
         .split(['-', '.'])
         .next()
@@ -51,7 +53,8 @@ pub fn parse_time(text: &str, zone: &TimeZone) -> Result<DateTime<Utc>> {
     }
 }
 
-/// A time that the clocks pass twice means the first, and one that they skip means the end of the gap.
+/// Converts a local time in `zone` to UTC. A time that the clocks pass twice means the first
+/// occurrence, and a time that they skip means the end of the gap.
 pub fn resolve(local: NaiveDateTime, zone: &TimeZone) -> Result<DateTime<Utc>> {
     let civil = TimeZone::UTC.to_datetime(Timestamp::from_second(local.and_utc().timestamp())?);
     let readings = zone.to_ambiguous_timestamp(civil);
@@ -69,7 +72,7 @@ pub fn to_utc(time: Timestamp) -> Result<DateTime<Utc>> {
     DateTime::from_timestamp(time.as_second(), 0).context("the time is out of range")
 }
 
-/// Such as `90s`, `20m` or `1h30m`. A number alone is seconds.
+/// Parses a duration such as `90s`, `20m` or `1h30m`. A number alone means seconds.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let part = |part: &str| {
         let digits = part.trim_end_matches(char::is_alphabetic);
@@ -96,7 +99,7 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     }
 }
 
-/// A day on the local calendar.
+/// Parses a date, or the word `tomorrow`, as a day on the local calendar.
 pub fn parse_day(text: &str) -> Result<NaiveDate> {
     if text.trim().eq_ignore_ascii_case("tomorrow") {
         return Ok(Local::now().date_naive() + chrono::Days::new(1));

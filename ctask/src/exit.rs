@@ -7,7 +7,7 @@ pub const FAILURE: i32 = 1;
 pub const MISSING_ARGUMENT: i32 = 2;
 pub const AGENT_NOT_FOUND: i32 = 127;
 
-/// The shell's convention for a process that a signal ended.
+/// Returns the exit code that shells use for a process that a signal ended.
 pub fn from_signal(signal: i32) -> i32 {
     128 + signal
 }

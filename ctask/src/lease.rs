@@ -1,4 +1,5 @@
-//! The lease file, by which other machines and tools see that a workspace is in use.
+//! Reads and writes the lease file, by which other machines and tools see that a workspace is in
+//! use.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -32,9 +33,11 @@ impl Lease {
         workspace.join(".ctask").join("session.json")
     }
 
-    /// A lease that cannot be read comes back empty, which is stale.
+    /// Reads the workspace's lease, if it has one. An unreadable lease is returned as an empty one,
+    /// which counts as stale.
     pub fn read(workspace: &Path) -> Option<Self> {
-        // Every version has a heartbeat, and a newer ctask's session must be respected.
+        // Any version of the file is accepted, because every version has a heartbeat and a newer
+        // ctask's session must be respected.
         storage::read_json(&Self::path(workspace), u32::MAX)
             .unwrap_or_else(|_| Some(Self::default()))
     }
@@ -47,7 +50,8 @@ impl Lease {
         self.hostname == process::hostname()
     }
 
-    /// Whether its holder is still there, as far as the file alone can tell.
+    /// Tells whether the lease's holder still seems to be running: its heartbeat is recent and, if
+    /// it is on this machine, its process exists.
     pub fn is_fresh(&self) -> bool {
         (Utc::now() - self.last_heartbeat_at).abs() < FRESH_FOR
             && (!self.is_local() || Identity::of(self.pid).is_some())

@@ -16,7 +16,7 @@ pub const DEFAULT_NAME: &str = "MEMORIES.md";
 pub const SIZE_LIMIT: usize = 4 << 20;
 const NAME_CHARS: usize = 200;
 
-/// Holds the schedule's id in everything that a scheduled run starts.
+/// This variable holds the schedule's id in every process that a scheduled run starts.
 pub const SCHEDULE_VARIABLE: &str = "CTASK_SCHEDULE";
 
 const MIGRATIONS: [&str; 1] = ["
@@ -30,7 +30,7 @@ const MIGRATIONS: [&str; 1] = ["
     ) STRICT
 "];
 
-/// Whose memory it is.
+/// The schedule, workspace or project that a memory document belongs to.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Owner(pub String);
 
@@ -47,7 +47,7 @@ impl Owner {
         Self(format!("project:{}", root.display()))
     }
 
-    /// The schedule that started this process.
+    /// Returns the schedule that started this process, if any.
     pub fn running_schedule() -> Option<Self> {
         std::env::var(SCHEDULE_VARIABLE)
             .or_log()
@@ -60,7 +60,7 @@ impl Owner {
 pub struct DocumentInfo {
     pub owner: Owner,
     pub name: String,
-    /// Goes up by one with each write. A document that has never been written is at 0.
+    /// The revision goes up by one with each write. A document that has never been written is at 0.
     pub revision: i64,
     pub bytes: usize,
     pub updated_at: Option<DateTime<Utc>>,
@@ -84,7 +84,7 @@ impl Memory {
         }
     }
 
-    /// Reading creates nothing.
+    /// Opens the database only if it exists, so that reading never creates it.
     fn existing(&self) -> Result<Option<Database>> {
         self.path
             .exists()
@@ -92,7 +92,8 @@ impl Memory {
             .transpose()
     }
 
-    /// The documents that hold anything, of one owner or of all, with the default one first.
+    /// Lists the documents that are not empty, for one owner or for all. Each owner's default
+    /// document comes first.
     pub fn list(&self, owner: Option<&Owner>) -> Result<Vec<DocumentInfo>> {
         let Some(database) = self.existing()? else {
             return Ok(Vec::new());
@@ -120,7 +121,7 @@ impl Memory {
         Ok(found.flatten().unwrap_or_else(|| blank(owner, name)))
     }
 
-    /// Adds `text` on a line of its own.
+    /// Appends `text` to a document, on a line of its own.
     pub fn append(&self, owner: &Owner, name: &str, text: &str) -> Result<DocumentInfo> {
         ensure!(!text.trim().is_empty(), "there is nothing to append");
         let ending = |text: &str| {

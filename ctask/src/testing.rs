@@ -1,9 +1,10 @@
-//! Shared by unit tests.
+//! Provides the settings and generators that unit tests share.
 
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed};
 
-/// Property tests run the same quick set of cases every time, unless `PROPTEST_RNG_SEED` or `PROPTEST_CASES` is set.
+/// Returns settings with which property tests run the same quick set of cases every time, unless
+/// `PROPTEST_RNG_SEED` or `PROPTEST_CASES` is set.
 pub fn seeded() -> Config {
     let config = Config {
         failure_persistence: None,
@@ -19,13 +20,14 @@ pub fn seeded() -> Config {
     }
 }
 
-/// Up to `most` of these pieces, joined. Far quicker to generate than the same from a regular expression.
+/// Generates text by joining up to `most` of these pieces. This is far quicker than generating the
+/// same text from a regular expression.
 pub fn text_of(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
     proptest::collection::vec(proptest::sample::select(pieces), 0..=most)
         .prop_map(|pieces| pieces.concat())
 }
 
-/// Pieces of Markdown that open or close something.
+/// Generates text from pieces of Markdown that open or close something.
 pub fn markdown(most: usize) -> impl Strategy<Value = String> {
     #[rustfmt::skip]
     const PIECES: &[&str] = &[
@@ -36,7 +38,8 @@ pub fn markdown(most: usize) -> impl Strategy<Value = String> {
     text_of(PIECES, most)
 }
 
-/// `text` with a few of its values replaced. It must have a space on each side of them, and none inside.
+/// Generates copies of the JSON `text` with a few values replaced. Each value in `text` must have a
+/// space on both sides and none inside.
 pub fn damaged_json(text: &'static str) -> impl Strategy<Value = String> {
     #[rustfmt::skip]
     const PIECES: &[&str] = &[
@@ -48,7 +51,7 @@ pub fn damaged_json(text: &'static str) -> impl Strategy<Value = String> {
         proptest::sample::select(PIECES),
     );
     proptest::collection::vec(change, 0..4).prop_map(move |changes| {
-        // Whole values, so that most results are still JSON and get past the first check.
+        // Whole values are replaced, so that most results are still JSON and get past the parser.
         let mut tokens: Vec<_> = text.split(' ').collect();
         for (index, piece) in changes {
             let values: Vec<_> = (1..tokens.len())

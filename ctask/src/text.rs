@@ -1,4 +1,4 @@
-//! Shaping text for people.
+//! Formats text for people to read.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -8,12 +8,13 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::logging::OrLog;
 
-/// Makes control characters visible, so that text from outside cannot drive the terminal or forge a line.
+/// Makes control characters visible, so that text from outside cannot drive the terminal or forge a
+/// line.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     escape(text, |_| false)
 }
 
-/// Like [`one_line`], but keeps line breaks and tabs.
+/// Makes control characters visible like [`one_line`], but keeps line breaks and tabs.
 pub fn lines(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t')).into_owned()
 }
@@ -35,7 +36,7 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// At most `max` characters, ending in an ellipsis if some were cut.
+/// Shortens text to at most `max` characters, ending in an ellipsis if some were cut.
 pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
     if text.chars().nth(max).is_none() {
         return text.into();
@@ -46,7 +47,7 @@ pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
         .collect()
 }
 
-/// The form in which two spellings of the same word are equal.
+/// Lowercases and normalises text, so that two spellings of the same word compare equal.
 pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         text.to_ascii_lowercase()
@@ -63,12 +64,12 @@ pub fn check_name(what: &str, name: &str, max: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// `1 file`, `2 files`.
+/// Returns a number with its noun, such as `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few items, and how many more there are.
+/// Lists the first `few` items, and says how many more there are.
 pub fn first_few<T: AsRef<str>>(items: &[T], few: usize) -> String {
     let shown = items
         .iter()
@@ -83,7 +84,7 @@ pub fn first_few<T: AsRef<str>>(items: &[T], few: usize) -> String {
     }
 }
 
-/// A hint that names the closest known word, if one is close.
+/// Returns a hint that names the closest known word, or an empty string if none is close.
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();
     let scored = known
@@ -101,7 +102,7 @@ pub fn local_time(time: DateTime<Utc>) -> String {
         .to_string()
 }
 
-/// `45s`, `3m 05s`, `2h 10m`.
+/// Formats a duration like `45s`, `3m 05s` or `2h 10m`.
 pub fn duration(seconds: i64) -> String {
     match seconds {
         ..60 => format!("{}s", seconds.max(0)),
@@ -110,7 +111,7 @@ pub fn duration(seconds: i64) -> String {
     }
 }
 
-/// `512 B`, `3.4 MB`.
+/// Formats a size like `512 B` or `3.4 MB`.
 pub fn size(bytes: u64) -> String {
     let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
     match units.into_iter().find(|(size, _)| bytes as f64 >= *size) {
@@ -119,7 +120,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// A path with the home directory written as `~`.
+/// Formats a path with the home directory written as `~`.
 pub fn short_path(path: &Path) -> String {
     match dirs::home_dir().and_then(|home| path.strip_prefix(home).or_log()) {
         Some(below) => Path::new("~").join(below).display().to_string(),
@@ -127,7 +128,7 @@ pub fn short_path(path: &Path) -> String {
     }
 }
 
-/// A relative path with `/` between its parts on every platform.
+/// Formats a relative path with `/` between its parts on every platform.
 pub fn slash_path(path: &Path) -> String {
     let text = path.to_string_lossy();
     if cfg!(windows) {
@@ -137,7 +138,7 @@ pub fn slash_path(path: &Path) -> String {
     }
 }
 
-/// A command as it could be typed into a shell.
+/// Formats a command as it could be typed into a shell.
 pub fn command_line<T: AsRef<str>>(words: &[T]) -> String {
     let quote =
         |word: &str| shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Cow::into_owned);

@@ -1,4 +1,5 @@
-//! Running tmux. No user's text is ever among its arguments: it would expand `#`, split at `;` and stop at 16 KB.
+//! Runs tmux. A user's text is never passed as an argument, because tmux would expand `#`, split at
+//! `;` and stop at 16 KB.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,14 +13,15 @@ use crate::{process, secrets, storage};
 
 const OLDEST: (u32, u32) = (3, 0);
 const SLUG_CHARS: usize = 30;
-/// The starts of the variables that tie a process to a run. A server is shared, and must not be ended with one.
+/// The prefixes of the variables that tie a process to a run. A tmux server is shared, so it must
+/// not inherit them and be ended along with the run.
 const RUN_MARKS: [&str; 4] = ["CTASK_EVENT_", "CTASK_JOB", "CTASK_RUN", "CTASK_SCHEDULE"];
 
 /// A tmux session, which may not exist.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Session {
     pub name: String,
-    /// `None` for the server that tmux picks by default.
+    /// The server's socket, or `None` for the server that tmux picks by default.
     socket: Option<PathBuf>,
 }
 
@@ -32,7 +34,7 @@ pub fn find() -> Result<PathBuf> {
         .context("persistent sessions need tmux 3.0 or later; install it, or pass --direct")
 }
 
-/// Such as `tmux 3.4`. Fails if that is too old.
+/// Returns tmux's version, such as `tmux 3.4`. Fails if that version is too old.
 pub fn version() -> Result<String> {
     let output = Command::new(find()?)
         .arg("-V")
@@ -42,7 +44,7 @@ pub fn version() -> Result<String> {
     let mut numbers = version
         .split(|c: char| !c.is_ascii_digit())
         .filter_map(|digits| digits.parse().or_log());
-    // A build from source may have no number.
+    // A build from source may have no version number, and is accepted.
     let is_old = numbers
         .next()
         .zip(numbers.next())
@@ -54,7 +56,7 @@ pub fn version() -> Result<String> {
     Ok(version)
 }
 
-/// The socket of the server that this process runs under.
+/// Returns the socket of the tmux server that this process runs under, if any.
 fn surrounding_socket() -> Option<PathBuf> {
     let variable = std::env::var("TMUX").or_log()?;
     variable
@@ -65,7 +67,8 @@ fn surrounding_socket() -> Option<PathBuf> {
 }
 
 impl Session {
-    /// `ctask-KIND-SLUG-HASH`, in the characters that every tmux leaves alone.
+    /// Returns the session called `ctask-KIND-SLUG-HASH`, using only characters that every version
+    /// of tmux leaves alone.
     pub fn named(kind: &str, slug: &str, dir: &Path) -> Self {
         let plain = |text: &str| -> String {
             let keep = |c: char| {
@@ -88,7 +91,8 @@ impl Session {
         }
     }
 
-    /// The same session as its own pane sees it, which pins down the server.
+    /// Returns this session with the socket of the surrounding server. Called from the session's
+    /// own pane, it identifies exactly which server holds the session.
     pub fn seen_from_inside(&self) -> Self {
         Self {
             name: self.name.clone(),
@@ -96,7 +100,8 @@ impl Session {
         }
     }
 
-    /// The only spelling that no tmux command matches by prefix.
+    /// Returns the session's name as a `-t` target, in the only form that no tmux command matches
+    /// by prefix.
     fn target(&self) -> String {
         format!("={}:", self.name)
     }
@@ -123,8 +128,9 @@ impl Session {
             .then(|| String::from_utf8_lossy(&output.stdout).into())
     }
 
-    /// Starts `words`, at least two so that no shell is involved. Returns false if the session already exists. A server
-    /// that this starts does not get the `scrubbed` variables.
+    /// Creates the session and runs `words` in it. There must be at least two words, so that tmux
+    /// uses no shell. Returns false if the session already exists. If this starts a server, the
+    /// server does not get the `scrubbed` variables.
     pub fn create(&self, dir: &Path, words: &[String], scrubbed: &[&str]) -> Result<bool> {
         let mut command = self.tmux();
         command.args(["new-session", "-d", "-s", &self.name, "--"]);
@@ -132,7 +138,8 @@ impl Session {
             word.strip_suffix(';')
                 .map_or(word.clone(), |start| format!(r"{start}\;"))
         }));
-        // A user's configuration could otherwise end the session at once, or keep it after its work is done.
+        // A user's configuration could otherwise end the session at once, or keep it after its work
+        // is done.
         command.args([
             ";",
             "set-option",
@@ -172,7 +179,8 @@ impl Session {
         Ok(output.status.success())
     }
 
-    /// The process in each pane that has not ended; `None` if there is no such session.
+    /// Returns the process id of each pane that has not ended, or `None` if there is no such
+    /// session.
     pub fn panes(&self) -> Option<Vec<u32>> {
         let listing = self.query("list-panes", &["-s", "-F", "#{pane_dead} #{pane_pid}"])?;
         Some(
@@ -188,7 +196,8 @@ impl Session {
             .is_some_and(|clients| !clients.is_empty())
     }
 
-    /// The text on its screen and up to `history` lines before that, without blank lines at the ends.
+    /// Returns the text on the session's screen and up to `history` lines before it, without blank
+    /// lines at either end.
     pub fn screen(&self, history: usize) -> Option<String> {
         Some(
             self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?
@@ -197,12 +206,13 @@ impl Session {
         )
     }
 
-    /// Does nothing if it does not exist.
+    /// Ends the session, if it exists.
     pub fn kill(&self) {
         self.query("kill-session", &[]);
     }
 
-    /// Shows it in the user's terminal until they detach. Inside the same server, it switches to it and returns at once.
+    /// Shows the session in the user's terminal until they detach. If the user is already inside
+    /// the same server, this switches to the session and returns at once.
     pub fn show(&self) -> Result<()> {
         let is_inside = surrounding_socket().is_some_and(|socket| Some(socket) == self.socket);
         let mut command = self.tmux();
@@ -216,7 +226,7 @@ impl Session {
             .stdin(Stdio::inherit())
             .stdout(Stdio::inherit())
             .logged_output()?;
-        // One that has ended meanwhile is the caller's to report.
+        // If the session has ended in the meantime, the caller reports that.
         let is_fine = output.status.success() || self.panes().is_none();
         ensure!(
             is_fine,

@@ -1,5 +1,6 @@
-//! Hands work to another ctask process that outlives this one, in a tmux pane or in the background, and hears how it
-//! began. The work and the caller's environment travel in a private file, which the other process deletes.
+//! Hands work to another ctask process that outlives this one, in a tmux pane or in the background,
+//! and learns whether the work started. The work and the caller's environment travel in a private
+//! file, which the other process deletes.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -17,9 +18,10 @@ use crate::{exit, process};
 
 const VERSION: u32 = 1;
 const CHECK_ALIVE_EVERY: Duration = Duration::from_millis(250);
-/// A request this old was abandoned by both sides, and may hold secrets.
+/// A request this old was abandoned by both processes. It is deleted because it may hold secrets.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
-/// These describe the terminal, which is now tmux's.
+/// These variables describe the terminal. The worker's terminal is tmux's, so it keeps its own
+/// values rather than taking the caller's.
 const TERMINAL_VARIABLES: [&str; 7] = [
     "TERM",
     "TERM_PROGRAM",
@@ -43,7 +45,7 @@ enum Reply {
     Failed { code: i32, message: String },
 }
 
-/// The caller's end.
+/// The caller's side of a request to a worker process.
 pub struct WorkerRequest {
     dir: tempfile::TempDir,
 }
@@ -74,7 +76,8 @@ impl WorkerRequest {
         Ok(Self { dir })
     }
 
-    /// Takes on the caller's environment. Call it before any thread is started.
+    /// Reads the request in the worker process, and takes on the caller's environment. This must be
+    /// called before any thread is started.
     pub fn read<T: DeserializeOwned>(dir: &Path) -> Result<(Responder, T)> {
         let path = dir.join("order.json");
         let order = storage::read_json::<StoredRequest<T>>(&path, VERSION);
@@ -96,7 +99,7 @@ impl WorkerRequest {
         Ok((Responder { dir: dir.into() }, work))
     }
 
-    /// The command that takes the request up as `ctask VERB DIR`.
+    /// Returns the command, `ctask VERB DIR`, that starts a worker for this request.
     pub fn command(&self, verb: &str) -> Result<Vec<String>> {
         Ok(vec![
             process::own_path()?,
@@ -105,7 +108,8 @@ impl WorkerRequest {
         ])
     }
 
-    /// Shows what the other process has said so far, and returns the id of what it began, or its error.
+    /// Waits for the worker to reply, and shows its messages so far. Returns the id of what the
+    /// worker began, or its error.
     pub fn await_start(&self, mut is_alive: impl FnMut() -> bool) -> Result<String> {
         let path = self.dir.path().join("reply.json");
         let mut is_pending = || !process::poll(CHECK_ALIVE_EVERY, || path.exists()) && is_alive();
@@ -125,7 +129,7 @@ impl WorkerRequest {
     }
 }
 
-/// The other process's end.
+/// The worker's side of a request, through which it replies to the caller.
 pub struct Responder {
     dir: PathBuf,
 }
@@ -144,7 +148,7 @@ impl Responder {
 
     fn reply(&self, reply: &Reply) {
         event::relay::to_file(None);
-        // This fails if the caller has stopped listening, which changes nothing here.
+        // The write fails if the caller has stopped listening, which does not affect the worker.
         storage::write_json(&self.dir.join("reply.json"), Kind::Private, VERSION, reply).or_log();
     }
 }

@@ -1,4 +1,4 @@
-//! Where ctask keeps its own files.
+//! Finds the directories where ctask keeps its own files.
 
 use std::path::{Path, PathBuf};
 
@@ -9,11 +9,11 @@ use crate::storage::Locks;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Dirs {
-    /// Settings, seeds, plugins and grants.
+    /// The directory for settings, seeds, plugins and grants.
     pub config: PathBuf,
-    /// Locks and records, out of reach of agents' edits and `git clean`.
+    /// The directory for locks and records, out of reach of agents' edits and `git clean`.
     pub data: PathBuf,
-    /// Safe to delete.
+    /// The directory for files that are safe to delete.
     pub cache: PathBuf,
 }
 
@@ -29,7 +29,8 @@ impl Dirs {
         Ok(Self {
             config: base("XDG_CONFIG_HOME", dot_config)?,
             data: base("XDG_DATA_HOME", dirs::data_local_dir)?,
-            // On Windows it would otherwise be the data directory, and deleting it would not be safe at all.
+            // On Windows the cache needs a subdirectory. Otherwise it would be the data directory,
+            // which is not safe to delete.
             cache: base("XDG_CACHE_HOME", dirs::cache_dir).map(|dir| {
                 if cfg!(windows) {
                     dir.join("cache")
@@ -48,8 +49,8 @@ impl Dirs {
         Locks::new(self.data.join("locks"))
     }
 
-    /// The private files of what is running. Not under `XDG_RUNTIME_DIR`, which is erased at logout while a detached
-    /// session goes on.
+    /// Returns the directory for the private files of running processes. It is not under
+    /// `XDG_RUNTIME_DIR`, which is erased at logout while a detached session goes on.
     pub fn runtime(&self) -> PathBuf {
         self.data.join("run")
     }

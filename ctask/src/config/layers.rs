@@ -1,4 +1,5 @@
-//! Looks a setting up in the environment and then in config.toml. The setting `name` has the variable `CTASK_NAME`.
+//! Looks a setting up in the environment and then in config.toml. The setting `name` has the
+//! variable `CTASK_NAME`.
 
 use std::path::PathBuf;
 
@@ -49,7 +50,8 @@ impl Layers {
     pub fn read(path: PathBuf) -> Result<Self> {
         let text = storage::read_text(&path, FILE_LIMIT)?.unwrap_or_default();
         let parsed: Table = text.parse().map_err(|error: toml::de::Error| {
-            // Not the library's excerpt: that line may hold a secret.
+            // The library's own message is not used, because it quotes the line, which may hold a
+            // secret.
             let line = text
                 .bytes()
                 .take(error.span().map_or(0, |span| span.start))
@@ -87,7 +89,8 @@ impl Layers {
         })
     }
 
-    /// An empty value counts as unset.
+    /// Returns a setting's value and source, preferring the environment to the file. An empty value
+    /// counts as unset.
     fn lookup(&mut self, key: &'static str) -> Result<Option<(String, Source)>> {
         let from_file = match self.file.remove(key) {
             None => None,
@@ -129,7 +132,7 @@ impl Layers {
         Ok(value)
     }
 
-    /// A variable gives one item to a line.
+    /// Reads a setting that is a list. An environment variable gives one item per line.
     pub fn list(&mut self, key: &'static str) -> Result<Vec<String>> {
         if let Some(value) = self.file.get_mut(key)
             && let Ok(items) = value.clone().try_into::<Vec<String>>()
@@ -144,7 +147,8 @@ impl Layers {
             .collect())
     }
 
-    /// One of a few words, in any letter case. The first is the default.
+    /// Reads a setting that must be one of `choices`, in any letter case. The first choice is the
+    /// default.
     pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Result<T> {
         let word = self.text(key, choices[0].0)?;
         if let Some((_, value)) = choices
@@ -173,7 +177,8 @@ impl Layers {
         self.choice(key, &choices)
     }
 
-    /// A relative path starts at the current directory for a variable, and beside the file for a key.
+    /// Reads a setting that is a path. A relative path starts at the current directory if it comes
+    /// from a variable, and at the file's directory if it comes from config.toml.
     pub fn optional_path(&mut self, key: &'static str) -> Result<Option<PathBuf>> {
         let Some((text, source)) = self.lookup(key)? else {
             self.note(key, None, Source::Default);

@@ -1,4 +1,5 @@
-//! Settings. Each comes from its variable, else config.toml, else its default, and remembers which.
+//! Loads the settings. Each comes from its environment variable, or else config.toml, or else its
+//! default, and its source is recorded.
 
 mod dirs;
 mod layers;
@@ -17,19 +18,19 @@ pub struct Config {
     pub agent: String,
     pub seed_dir: PathBuf,
     pub seed_project_dir: PathBuf,
-    /// Sessions run in tmux unless told otherwise.
+    /// Whether sessions run in tmux unless told otherwise.
     pub persistent: bool,
     /// A shell command to run instead of showing a desktop notification.
     pub notify_command: Option<String>,
     /// A shell command that must pass before the runner calls a task done.
     pub verify: Option<String>,
-    /// Commands that agents may run unasked under the runner.
+    /// Commands that agents may run without asking when the runner starts them.
     pub allow: Vec<String>,
     /// A shell command that prepares each new git worktree.
     pub setup_command: Option<String>,
-    /// Show the workspace in an agent that has a status line.
+    /// Whether to show the workspace in an agent that has a status line.
     pub statusline: bool,
-    /// Give agents ctask's MCP server.
+    /// Whether to give agents ctask's MCP server.
     pub mcp: bool,
     /// The `[plugins.NAME]` tables.
     pub plugins: toml::Table,

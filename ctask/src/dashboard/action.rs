@@ -1,5 +1,5 @@
-//! What the user can do to a row. Each is a ctask command in a process of its own, so that its questions, its guards and
-//! its handling of signals are exactly those of the command line.
+//! Defines what the user can do to a row. Each action runs a ctask command in its own process, so
+//! that its questions, guards and signal handling are exactly those of the command line.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -21,16 +21,16 @@ pub struct Action {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {
-    /// Behind the dashboard, which reports the result.
+    /// The command runs in the background, and the dashboard reports the result.
     Unseen,
     InTerminal,
-    /// In the terminal, and the user reads its output before returning.
+    /// The command runs in the terminal, and the user reads its output before returning.
     Read,
-    /// It creates a workspace, which is then entered.
+    /// The command creates a workspace, and an agent is then started in it.
     Create,
 }
 
-/// Why the row does not allow it.
+/// The reason why a row does not allow an action.
 pub type Refusal = &'static str;
 
 impl Action {
@@ -45,7 +45,8 @@ impl Action {
         }
     }
 
-    /// In tmux where that is possible, so that the user can come back and leave the agent working.
+    /// Returns the action that starts or rejoins a workspace's agent. It uses tmux if possible, so
+    /// that the user can return to the dashboard and leave the agent working.
     fn start_agent(workspace: &Path) -> Self {
         Self::new(
             Manner::InTerminal,
@@ -59,7 +60,7 @@ impl Action {
     }
 
     pub fn create(title: &str, repository: &str) -> Self {
-        // The space, which `new` trims, keeps a title from passing for a flag.
+        // The leading space, which `ctask new` trims, stops a title from being read as a flag.
         let mut action = Self::new(Manner::Create, &["new", "--no-launch"], format!(" {title}"));
         if !repository.is_empty() {
             action.args.push(OsString::from_iter([
@@ -131,11 +132,11 @@ impl Action {
         }
     }
 
-    /// Archives a workspace or pauses a schedule, or undoes that.
+    /// Returns the action that archives or restores a workspace, or pauses or resumes a schedule.
     pub fn shelve(row: &Row) -> Result<Self, Refusal> {
         match &row.subject {
             Subject::Workspace(workspace) => {
-                // With a session there, the command asks first.
+                // If a session is running there, the command asks first and so needs the terminal.
                 let manner = if row.state.is_live() {
                     Manner::InTerminal
                 } else {
@@ -176,7 +177,8 @@ impl Action {
         self.manner != Manner::Unseen
     }
 
-    /// Returns what came of it. The command finishes even if the dashboard does not.
+    /// Runs the command in the background, and returns a description of its result. The command
+    /// finishes even if the dashboard exits first.
     pub fn run_unseen(&self) -> Result<String> {
         let (status, events) = self.run(|command| {
             process::detach(command)
@@ -195,7 +197,7 @@ impl Action {
         Ok(result.map_or("stopped".into(), Event::describe))
     }
 
-    /// Runs the command with `start`, and returns the events that it emitted too.
+    /// Runs the command with `start`, and returns its exit status and the events that it emitted.
     fn run(
         &self,
         start: impl FnOnce(&mut Command) -> io::Result<ExitStatus>,
@@ -207,7 +209,8 @@ impl Action {
         Ok((status, relay::read(relayed.path())))
     }
 
-    /// Returns the workspace that it made, if any. A failure stays on the screen until the user has read it.
+    /// Runs the command in the terminal, and returns the workspace that it created, if any. A
+    /// failure stays on the screen until the user has read it.
     pub fn run_in_terminal(&self) -> Result<Option<PathBuf>> {
         let keys = Trap::ignoring_keys();
         let (status, events) = self.run(Command::logged_status)?;

@@ -1,14 +1,14 @@
-//! Work that is done again and again on another thread.
+//! Runs repeated work on another thread.
 
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-/// After this long, a job whose answer is no longer wanted stops holding up the next.
+/// After this long, a run whose answer is no longer wanted stops delaying the next run.
 const GIVE_UP_AFTER: Duration = Duration::from_millis(200);
 
 pub struct Job<T> {
     running: Option<Running<T>>,
-    /// `None` while there is no reason to do it.
+    /// When the job should next run, or `None` while there is no reason to run it.
     due: Option<Instant>,
 }
 
@@ -28,13 +28,13 @@ impl<T> Default for Job<T> {
 }
 
 impl<T: Send + 'static> Job<T> {
-    /// Makes it due after `rest` at the latest.
+    /// Makes the job due after `rest`, unless it is already due sooner.
     pub fn due_in(&mut self, rest: Duration) {
         let due = Instant::now() + rest;
         self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
     }
 
-    /// Drops the answer that is on its way, and asks again.
+    /// Discards the answer of any run in progress, and makes the job due at once.
     pub fn restart(&mut self) {
         self.running
             .iter_mut()
@@ -63,7 +63,7 @@ impl<T: Send + 'static> Job<T> {
         self.due = None;
     }
 
-    /// The answer and how long it took, once it is there.
+    /// Returns the answer and how long it took, once the job has finished.
     pub fn answer(&mut self) -> Option<(T, Duration)> {
         let finished = self
             .running
@@ -75,7 +75,8 @@ impl<T: Send + 'static> Job<T> {
         finished.is_wanted.then_some(answer)
     }
 
-    /// How long it can go without being looked at.
+    /// Returns how long the job can go without being checked, or `None` if it is neither running
+    /// nor due to run.
     pub fn patience(&self) -> Option<Duration> {
         match &self.running {
             Some(running) => Some(

@@ -1,4 +1,4 @@
-//! What each key does. None of them waits for anything.
+//! Handles key presses. No handler waits for anything.
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent};
 
@@ -33,7 +33,7 @@ pub const HELP: [(&str, &str); 17] = [
 
 pub enum Outcome {
     Stay,
-    /// What is known is out of date.
+    /// The model is out of date and must be loaded again.
     Refresh,
     Do(Action),
     Quit,
@@ -154,7 +154,7 @@ fn scroll(model: &mut Model, down: isize) {
         .saturating_add_signed(if is_tail { -down } else { down });
 }
 
-/// With a `verb`, the user is asked first.
+/// Begins an action on the selected row. If a `verb` is given, the user is asked to confirm first.
 fn act(
     model: &mut Model,
     action_for: fn(&Row) -> Result<Action, Refusal>,

@@ -1,4 +1,5 @@
-//! The figures of a row that take git or a task store to find, and so are found only for the rows in view.
+//! Counts a row's tasks and changes. That needs git or a task store, so it is done only for the
+//! rows in view.
 
 use super::row::{Row, Subject};
 use crate::config::Config;
@@ -9,7 +10,7 @@ use crate::worktree::FileChange;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Measure {
-    /// Completed, and in all.
+    /// The number of completed tasks, and the number of all tasks that are not archived.
     pub tasks: Option<(usize, usize)>,
     pub change: Option<Change>,
 }
@@ -18,11 +19,11 @@ pub struct Measure {
 pub enum Change {
     /// Lines added and removed since the base.
     Lines(usize, usize),
-    /// With no worktree, the files that the last session changed.
+    /// The number of files that the last session changed, for a workspace with no worktree.
     Files(usize),
 }
 
-/// What cannot be read is left blank here. Its pane says why.
+/// Measures a row. A figure that cannot be read is left blank, and the matching pane says why.
 pub fn measure(config: &Config, row: &Row) -> Measure {
     let Subject::Workspace(workspace) = &row.subject else {
         return Measure::default();

@@ -1,8 +1,9 @@
 //! The dashboard: every workspace, run and schedule at a glance.
 //!
-//! `keys` change the `model`, and `draw` shows it. Whatever could be slow is a `job` on another thread, which `refresh`
-//! starts: a `survey` of the `row`s, a `measure` of each one in view, and the selected one's `pane`. An `action` runs the
-//! ctask command itself, so the dashboard can do nothing that the commands cannot.
+//! `keys` changes the `model`, and `draw` shows it. Anything that could be slow is a `job` on
+//! another thread, which `refresh` starts. The jobs find the rows (`survey`), count the tasks and
+//! changes of each row in view (`measure`), and load the selected row's `pane`. An `action` runs
+//! the ctask command itself, so the dashboard can do nothing that the commands cannot.
 
 mod action;
 mod draw;
@@ -42,7 +43,8 @@ pub fn run(config: Config) -> Result<()> {
     Ok(())
 }
 
-/// Holds the terminal until the user quits, or asks for something that needs it.
+/// Runs the dashboard until the user quits, or chooses an action that needs the terminal. Returns
+/// that action.
 fn interact(model: &mut Model, refresher: &mut Refresher) -> Result<Option<Action>> {
     let mut screen = Screen::open()?;
     let mut has_changed = true;
@@ -53,7 +55,7 @@ fn interact(model: &mut Model, refresher: &mut Refresher) -> Result<Option<Actio
         refresher.start_what_is_due(model);
         let mut event = screen.next_event(refresher.patience())?;
         has_changed = event.is_some();
-        // Keys that came together get one frame.
+        // Keys that arrived together are all handled before the next frame is drawn.
         while let Some(input) = event {
             match keys::handle(model, &input) {
                 Outcome::Stay => {}

@@ -1,4 +1,4 @@
-//! All that the dashboard knows, and what the user has selected.
+//! Holds everything that the dashboard knows, and what the user has selected.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -19,27 +19,29 @@ use crate::{text, ui};
 #[derive(Default)]
 pub struct Model {
     pub view: View,
-    /// `None` until the view has been surveyed.
+    /// All the rows of the view, or `None` until the view has been surveyed.
     pub rows: Option<Vec<Arc<Row>>>,
-    /// The directories that hold them.
+    /// The directories that hold the workspaces.
     pub categories: Vec<PathBuf>,
     /// The rows that pass the filter.
     pub shown: Vec<Arc<Row>>,
     pub cursor: Cursor,
     /// The part of `shown` that was last drawn.
     pub in_view: Range<usize>,
-    /// A row that the next survey will bring.
+    /// The key of a row to select once the next survey has found it.
     pub to_select: Option<PathBuf>,
     pub filter: Field,
     pub shows_archived: bool,
-    /// Folded, and read only while there is a filter.
+    /// Each workspace's notes, passed through `text::fold` for matching. They are read only while
+    /// there is a filter.
     pub notes: HashMap<PathBuf, String>,
     pub measures: HashMap<PathBuf, Measure>,
 
     pane: usize,
-    /// `None` until it has been loaded.
+    /// The pane's content, or `None` until it has been loaded.
     pub content: Option<Content>,
-    /// Lines down from the content's start, or up from its end if it is shown from there.
+    /// How many lines the pane is scrolled: down from the content's start, or up from its end if it
+    /// is shown from the end.
     pub scroll: usize,
     pub pane_size: Size,
     pub is_zoomed: bool,
@@ -55,10 +57,11 @@ pub enum Mode {
     Browsing,
     Filtering,
     Help,
-    /// The action is fixed when the question is asked, since the list may change before the answer.
+    /// The user is being asked to confirm an action. The action is fixed when the question is
+    /// asked, since the list may change before the answer.
     Confirming(String, Action),
     Naming(Field),
-    /// The title, and the repository being typed.
+    /// The user has given a new workspace's title, and is typing its repository.
     Placing(String, Field),
 }
 
@@ -109,7 +112,7 @@ impl Model {
         self.show(wanted.or_else(|| self.selected_key()));
     }
 
-    /// The selection stays on its row, wherever that goes.
+    /// Filters the rows again. The selection stays on the same row, even if that row moves.
     pub fn apply_filter(&mut self) {
         self.show(self.selected_key());
     }

@@ -1,4 +1,4 @@
-//! What is shown beside the selected row.
+//! Loads the content of the pane beside the selected row.
 
 use std::io::Read;
 use std::path::Path;
@@ -17,10 +17,11 @@ use crate::task::{self, Status};
 use crate::workspace::NOTES_FILE;
 use crate::{storage, text, tui, ui};
 
-/// Bounds the memory and time that an agent's output can take. The commands show all of it.
+/// This limit bounds the memory and time that an agent's output can take. The ctask commands still
+/// show all of the output.
 const BYTE_LIMIT: usize = 1 << 20;
 
-/// A hidden pane has no width at all.
+/// The narrowest width that text is wrapped to. It is needed because a hidden pane has no width.
 const NARROWEST: usize = 20;
 const RUNS_LISTED: usize = 50;
 const SESSIONS_LISTED: usize = 100;
@@ -39,7 +40,7 @@ pub enum Pane {
 
 #[derive(Default, PartialEq)]
 pub struct Content {
-    /// Safe to draw.
+    /// The lines, with control characters escaped so that they are safe to draw.
     pub lines: Vec<(Style, String)>,
     pub flow: Flow,
 }
@@ -49,7 +50,7 @@ pub enum Flow {
     #[default]
     Wrapped,
     Cut,
-    /// Cut, and shown from its end.
+    /// Long lines are cut, and the content is shown from its end.
     Tail,
 }
 
@@ -153,7 +154,7 @@ impl Pane {
     }
 }
 
-/// As much of a file as is shown or searched; nothing if it cannot be read.
+/// Returns as much of a file as is shown or searched, or an empty string if it cannot be read.
 pub fn start_of(path: &Path) -> String {
     let mut bytes = Vec::new();
     storage::open_regular(path)
@@ -198,7 +199,7 @@ fn output(config: &Config, run: &Run) -> Result<Content> {
     Ok(Content::plain(Flow::Tail, &String::from_utf8_lossy(&output)).or("There is nothing yet."))
 }
 
-/// The live screen, or else the nearest thing to it.
+/// Returns the row's live screen. If there is none, returns its latest output or results instead.
 fn screen(config: &Config, row: &Row) -> Result<Content> {
     if let Some(screen) = row.tmux.as_ref().and_then(|tmux| tmux.screen(0)) {
         return Ok(Content::plain(Flow::Tail, &screen).or("The screen is blank."));

@@ -1,5 +1,6 @@
-//! Keeps the model fresh at little cost. A job that finds nothing new rests for some hundred times as long as it took, so
-//! an idle dashboard is as cheap with a thousand workspaces or a huge repository as with one.
+//! Keeps the model up to date at little cost. A job that finds nothing new rests for hundreds of
+//! times as long as it took, so an idle dashboard is as cheap with a thousand workspaces or a huge
+//! repository as with one small workspace.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ use crate::logging::OrLog;
 use crate::workspace::NOTES_FILE;
 use crate::{event_log, text, ui};
 
-/// A rest that is `factor` times the job's cost, within these bounds in milliseconds.
+/// How long a job rests: `factor` times as long as it took, kept within `bounds` in milliseconds.
 struct Pace {
     factor: u32,
     bounds: [u64; 2],
@@ -52,7 +53,7 @@ const BUSY_PANE: Pace = Pace {
     factor: 100,
     bounds: [2000, 60_000],
 };
-/// The rows in view share these two, so that ten agents cost no more than one.
+/// The rows in view share this pace and `QUIET_ROWS`, so that ten agents cost no more than one.
 const BUSY_ROWS: Pace = Pace {
     factor: 500,
     bounds: [2000, 600_000],
@@ -69,7 +70,8 @@ impl Pace {
     }
 }
 
-/// While this stays the same, so does most of what is known about a row.
+/// A row's state and time of last activity. While these stay the same, so does most of what is
+/// known about the row.
 type Phase = (State, Option<DateTime<Utc>>);
 
 fn phase(row: &Row) -> Phase {
@@ -83,10 +85,10 @@ pub struct Refresher {
     events: event_log::Reader,
     survey: Job<Result<Survey>>,
     measure: Job<(Arc<Row>, Measure)>,
-    /// When each row's measure goes out of date.
+    /// The phase in which each row was measured, and when that measure goes out of date.
     measured: HashMap<PathBuf, (Phase, Instant)>,
     pane: Job<Content>,
-    /// What the pane was last asked for, and how wide.
+    /// The row, pane, phase and width for which the pane's content was last requested.
     loaded: Option<(PathBuf, Pane, Phase, u16)>,
     pane_rest: Duration,
     notes: Job<HashMap<PathBuf, String>>,
@@ -127,7 +129,7 @@ impl Refresher {
         self.actions.push(job);
     }
 
-    /// How long there is nothing to do.
+    /// Returns how long the dashboard can wait for input before a job needs attention.
     pub fn patience(&self) -> Duration {
         let own = [
             self.pulse.patience(),
@@ -143,7 +145,8 @@ impl Refresher {
             .unwrap_or_default()
     }
 
-    /// Asks for the pane anew if need be, and drops its content if that is another row's.
+    /// Reloads the pane if what it should show has changed. The old content is dropped if it
+    /// belongs to another row or pane.
     fn follow_selection(&mut self, model: &mut Model) {
         let wanted = model.selected().map(|row| {
             (
@@ -198,7 +201,8 @@ impl Refresher {
                 .get(&row.key)
                 .is_none_or(|(then, until)| *then != phase(row) || *until <= Instant::now())
         };
-        // The one measured longest ago, so that slow and busy rows cannot starve the others.
+        // The row whose measure expired first goes next, so that slow and busy rows cannot starve
+        // the others.
         let stale = model.rows_in_view().iter().filter(is_stale);
         let next = stale.min_by_key(|row| self.measured.get(&row.key).map(|(_, until)| *until));
         if let Some(row) = next.filter(|_| self.measure.is_free()).cloned() {
@@ -225,7 +229,8 @@ impl Refresher {
         self.was_filtering = is_filtering;
     }
 
-    /// Takes in the answers that have come. Returns whether there is anything new to draw.
+    /// Applies the results of finished jobs to the model. Returns whether there is anything new to
+    /// draw.
     pub fn collect(&mut self, model: &mut Model) -> bool {
         let mut has_changed = false;
         if let Some((pulse, cost)) = self.pulse.answer() {
@@ -282,7 +287,8 @@ impl Refresher {
         self.collect_pane(model) || has_changed
     }
 
-    /// Any event may have changed a row, and the end of a task is news for the footer.
+    /// Reads new events, and returns whether the footer has a new message. Any event may have
+    /// changed a row, so it triggers a survey. The end of a task is also shown in the footer.
     fn collect_events(&mut self, model: &mut Model) -> bool {
         let mut has_news = false;
         for logged in self.events.read_new().or_log().unwrap_or_default() {
@@ -320,7 +326,8 @@ impl Refresher {
     }
 }
 
-/// The directories that change when a workspace is made or deleted, or one in view is archived.
+/// Returns the directories that change when a workspace is created or deleted, or when a workspace
+/// in view is archived.
 fn watched_dirs(config: &Config, model: &Model) -> Vec<PathBuf> {
     let roots = [&config.root]
         .into_iter()

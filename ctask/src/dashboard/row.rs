@@ -1,4 +1,4 @@
-//! What the dashboard lists.
+//! Defines the rows that the dashboard lists, and their states.
 
 use std::path::{Path, PathBuf};
 
@@ -30,14 +30,14 @@ impl View {
 }
 
 pub struct Row {
-    /// Names it from one survey to the next.
+    /// The key that identifies the row from one survey to the next.
     pub key: PathBuf,
     pub title: String,
     pub state: State,
-    /// When something last happened.
+    /// The time of the row's latest activity.
     pub at: Option<DateTime<Utc>>,
     pub remark: String,
-    /// Where its live screen is.
+    /// The tmux session that holds the row's live screen.
     pub tmux: Option<tmux::Session>,
     pub subject: Subject,
 }
@@ -45,7 +45,7 @@ pub struct Row {
 pub enum Subject {
     Workspace(Box<Workspace>),
     Run(Box<Control>),
-    /// With the run that is going, or else the latest.
+    /// A schedule, with its unfinished run or else its latest run.
     Schedule(Box<Schedule>, Option<Box<Run>>),
 }
 
@@ -66,7 +66,7 @@ impl Row {
         }
     }
 
-    /// The workspace's directory.
+    /// Returns the workspace's directory, if the row is a workspace.
     pub fn dir(&self) -> Option<&Path> {
         Some(&self.workspace()?.path)
     }
@@ -81,7 +81,7 @@ pub enum State {
     Failed,
     Starting,
     Working,
-    /// Something that reports no state, such as a shell.
+    /// Something is running that reports no state, such as a shell.
     Running,
     Queued,
     Succeeded,
@@ -116,7 +116,7 @@ impl State {
         self.is_busy() || matches!(self, Self::Waiting | Self::Idle | Self::Queued)
     }
 
-    /// The order of the list. Within a rank, the latest activity comes first.
+    /// Returns the key by which the list is sorted. Within a rank, the latest activity comes first.
     pub fn rank(self) -> Self {
         match self {
             Self::Starting | Self::Running => Self::Working,
@@ -125,7 +125,7 @@ impl State {
         }
     }
 
-    /// Each has a word of its own, for terminals without colour.
+    /// Returns the state's style and label. Each label is different, for terminals without colour.
     pub fn label(self) -> (Style, &'static str) {
         let busy = AnsiColor::Cyan.on_default();
         match self {

@@ -1,4 +1,4 @@
-//! Finds the rows of a view, from files alone: no git and no tmux.
+//! Finds the rows of a view. It only reads files, and runs neither git nor tmux.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -18,14 +18,15 @@ use crate::storage::Stamp;
 use crate::text;
 use crate::workspace::{Catalog, STATE_DIR, Scope, Workspace};
 
-/// Several heartbeats. No lease in a directory that has been still for this long can be fresh.
+/// A directory that has not changed for this long, which is several heartbeats, cannot hold a fresh
+/// lease.
 const LONG_STILL: TimeDelta = TimeDelta::minutes(5);
 
 pub struct Survey {
     pub rows: Vec<Row>,
     /// The directories that hold the workspaces.
     pub categories: Vec<PathBuf>,
-    /// What the user should know about those that are missing.
+    /// A message for the user about damaged workspaces that were left out.
     pub trouble: Option<String>,
 }
 
@@ -35,7 +36,8 @@ struct Session {
     since: DateTime<Utc>,
 }
 
-/// The sessions of this machine, the one that most needs the user first.
+/// Returns this machine's sessions. Those that most need the user come first, and crashed ones
+/// last.
 fn sessions(dirs: &Dirs) -> Vec<Session> {
     let describe = |live: Live| {
         let state = if live.is_active() {
@@ -54,7 +56,8 @@ fn sessions(dirs: &Dirs) -> Vec<Session> {
     sessions
 }
 
-/// Far cheaper than a survey, and different whenever one is likely to be.
+/// A summary of the sessions and watched directories. It is far cheaper to take than a survey, and
+/// changes whenever a survey is likely to find something new.
 #[derive(Default, PartialEq)]
 pub struct Pulse {
     sessions: Vec<(String, State, DateTime<Utc>)>,
@@ -86,7 +89,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
             let damaged = text::count(catalog.damaged.len(), "damaged workspace");
             trouble = (!catalog.damaged.is_empty())
                 .then(|| format!("skipping {damaged}; see `ctask doctor`"));
-            // In reverse, so that of several sessions in one place the most urgent stays.
+            // The last entry for a directory wins, so reversing keeps its most urgent session.
             let by_dir: BTreeMap<_, _> = sessions
                 .iter()
                 .rev()
@@ -99,7 +102,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
             );
         }
         View::Runs => {
-            // The others are the schedules'.
+            // Scheduled runs are left out, because the schedules view shows them.
             let own = Control::everywhere(dirs)
                 .into_iter()
                 .filter(|run| !run.is_scheduled(dirs));
@@ -139,7 +142,7 @@ fn modified(path: &Path) -> Option<DateTime<Utc>> {
 }
 
 fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
-    // Every heartbeat and every session's end writes there.
+    // Every heartbeat and the end of every session write to the state directory.
     let stirred = modified(&workspace.path.join(STATE_DIR));
     let is_used_elsewhere = || {
         stirred.is_some_and(|time| Utc::now() - time < LONG_STILL)
@@ -167,7 +170,8 @@ fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
     }
 }
 
-/// The state of the agent that something has started, or merely running between two sessions.
+/// Returns the state of the live session that `is_its` selects. Between two sessions there is none,
+/// and the state is `Running`.
 fn state_of_agent(sessions: &[Session], is_its: impl Fn(&Live) -> bool) -> State {
     let session = sessions
         .iter()

@@ -1,4 +1,4 @@
-//! The memory tools.
+//! Defines the MCP tools that read and write memory documents.
 
 use anyhow::Result;
 

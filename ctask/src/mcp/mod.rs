@@ -1,4 +1,5 @@
-//! `ctask mcp`: tasks and memory for agents, over stdio. The only module that knows the SDK.
+//! Implements `ctask mcp`, which serves tasks and memory to agents over stdio. This is the only
+//! module that uses the MCP SDK.
 
 mod memory;
 mod reply;
@@ -25,12 +26,12 @@ const INSTRUCTIONS: &str = "The project's lasting tasks, shared with other agent
     this conversation. A task reads `id:title[status]` (Open, Progress, Completed, Deferred, Archived), then <blockers \
     ~references !priority #tags ?revive-condition @plan-file >overview.";
 
-/// Keeps nothing between calls: a client may kill it at any time.
+/// The MCP server. It keeps no state between calls, because a client may kill it at any time.
 pub struct Server {
     pub dirs: Dirs,
     pub dir: PathBuf,
     pub session: Option<String>,
-    /// Whose memory to serve, if not the project's.
+    /// The owner whose memory is served, if it is not the project's.
     pub memory: Option<Owner>,
 }
 
@@ -39,7 +40,7 @@ fn tools() -> impl Iterator<Item = Tool> {
 }
 
 impl Server {
-    /// Returns when the client goes.
+    /// Serves requests on stdin and stdout until the client disconnects.
     pub fn serve_stdio(self) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
@@ -54,7 +55,7 @@ impl Server {
                     .map(drop)?),
             }
         });
-        // A read of stdin may still be pending.
+        // A read of stdin may still be pending, so the runtime must not wait for it.
         runtime.shutdown_background();
         served
     }

@@ -1,4 +1,5 @@
-//! A tool and its parameters. Schemas are written by hand because agents pay for every byte of them in every request.
+//! Describes a tool and its parameters. Schemas are written by hand because agents pay for every
+//! byte of them in every request.
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
@@ -10,7 +11,7 @@ use crate::text;
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    /// A name that ends in `!` is required.
+    /// Each parameter's name and type. A name that ends in `!` marks a required parameter.
     pub parameters: &'static [(&'static str, Type)],
     pub run: fn(&Server, &Arguments) -> Result<String>,
 }
@@ -52,7 +53,8 @@ impl Tool {
         schema
     }
 
-    /// A misspelt parameter is refused, since ignoring it would lose what the agent meant.
+    /// Runs the tool. A misspelt parameter is refused, since ignoring it would lose what the agent
+    /// meant.
     pub fn call(&self, server: &Server, arguments: Map<String, Value>) -> Result<String> {
         let names = || {
             self.parameters

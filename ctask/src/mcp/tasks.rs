@@ -1,4 +1,4 @@
-//! The task tools.
+//! Defines the MCP tools that read and change tasks.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ use crate::text;
 const STATUS: Type = OneOf(&["open", "progress", "completed", "deferred", "archived"]);
 const PRIORITY: Type = OneOf(&["critical", "high", "medium", "low"]);
 const DEFAULT_LIMIT: usize = 50;
-/// Of a task in a list; `task_context` gives it whole.
+/// The most characters shown for one task in a list. `task_context` gives the task in full.
 const LINE_CHARS: usize = 300;
 
 pub fn tools() -> [Tool; 8] {

@@ -1,4 +1,4 @@
-//! Running ctask on one host.
+//! Runs ctask on one remote host.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -13,13 +13,13 @@ use crate::logging::OrLog;
 use crate::process;
 use crate::process::Logged;
 
-/// What ssh exits with when the trouble is its own.
+/// The code that ssh exits with when ssh itself fails, rather than the remote command.
 const SSH_FAILED: i32 = 255;
 const SURVEY_PATIENCE: Duration = Duration::from_secs(5);
 const SURVEY_LIMIT: u64 = 64 << 20;
 const NO_SSH: &str = "cannot run ssh; install OpenSSH";
 
-/// Whatever `ssh` takes as a destination.
+/// A host, in any form that `ssh` takes as a destination.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 #[serde(try_from = "String")]
 pub struct Host(String);
@@ -28,7 +28,7 @@ impl FromStr for Host {
     type Err = anyhow::Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        // ssh puts the name into a ProxyCommand, which a shell runs.
+        // The name must be plain, because ssh puts it into a ProxyCommand, which a shell runs.
         let is_plain = name
             .chars()
             .all(|c| c.is_alphanumeric() || "@.-_:/[]%+".contains(c));
@@ -54,11 +54,11 @@ impl std::fmt::Display for Host {
     }
 }
 
-/// How a host answered a question that it had only seconds for.
+/// A host's answer to a query that it had only a few seconds to answer.
 #[derive(Serialize)]
 pub struct Survey {
     pub host: Host,
-    /// `ok`, `unreachable`, `missing`, `older` or `failed`.
+    /// The outcome: `ok`, `unreachable`, `missing`, `older` or `failed`.
     pub status: &'static str,
     pub version: Option<String>,
     pub error: Option<String>,
@@ -73,7 +73,9 @@ pub(super) fn own_version() -> semver::Version {
 }
 
 impl Host {
-    /// The user's configuration may ask for a terminal or a command of its own, which would garble this one.
+    /// Builds the ssh command that runs `steps` on the host. The user's ssh configuration may ask
+    /// for a terminal or a command of its own, which would garble this one, so `options` and
+    /// `RemoteCommand=none` override it.
     pub(super) fn ssh(&self, options: &[&str], steps: &[&str]) -> Command {
         let mut command = Command::new("ssh");
         command.args(options).args([
@@ -86,7 +88,8 @@ impl Host {
         command
     }
 
-    /// May ask the user for a password.
+    /// Asks the host for its platform and its version of ctask. ssh may ask the user for a
+    /// password.
     pub(super) fn greet(&self) -> Result<Greeting> {
         let output = self
             .ssh(&["-T"], &[&wire::greet()])
@@ -117,7 +120,7 @@ impl Host {
         }
     }
 
-    /// Runs ctask there, and returns its exit code. `on_line` gets each line of its output.
+    /// Runs ctask on the host, and returns its exit code. `on_line` gets each line of its output.
     pub fn run(
         &self,
         args: &[String],
@@ -153,7 +156,7 @@ impl Host {
             ssh.kill().and_then(|()| ssh.wait()).or_log();
             return Err(error);
         }
-        // If the other end has gone, its exit code says why.
+        // A failed write is ignored: if the remote ctask has ended, its exit code says why.
         writeln!(input, "{}", wire::encode(args)).or_log();
         let _ = passes_stdin.then(|| io::copy(&mut io::stdin(), &mut input));
         drop(input);
@@ -164,7 +167,7 @@ impl Host {
         self.exit_code(ssh.wait()?)
     }
 
-    /// The same with this terminal.
+    /// Runs ctask on the host, connected to this terminal, and returns its exit code.
     pub fn run_in_terminal(&self, args: &[String]) -> Result<i32> {
         self.check(&self.greet()?)?;
         let step = format!("exec ctask __remote {}", wire::encode(args));
@@ -184,7 +187,8 @@ impl Host {
         Ok(code)
     }
 
-    /// Asks all the hosts at once, never prompting. `args` must change nothing.
+    /// Runs ctask with `args` on all the hosts at once, without ever prompting. The command must be
+    /// one that changes nothing.
     pub fn survey(hosts: &[Self], args: &[&str]) -> Vec<Survey> {
         let step = format!(
             "ctask __remote {}",

@@ -1,4 +1,4 @@
-//! The hosts that `--all-hosts` asks.
+//! Keeps the list of hosts that `--all-hosts` asks.
 
 use std::path::PathBuf;
 

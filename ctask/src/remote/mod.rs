@@ -1,4 +1,4 @@
-//! ctask on other machines, through the user's own `ssh` and its configuration.
+//! Runs ctask on other machines, through the user's own `ssh` and its configuration.
 
 mod host;
 pub mod known;

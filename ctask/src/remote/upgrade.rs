@@ -1,4 +1,4 @@
-//! Installing this binary on a host.
+//! Installs this ctask binary on a remote host.
 
 use std::env::consts::{ARCH, OS};
 
@@ -9,7 +9,8 @@ use super::host::own_version;
 use crate::process::Logged;
 use crate::{event, process};
 
-/// Returns where it is installed. The new file is tried, then renamed over the old one, whose processes go on unharmed.
+/// Installs this binary on the host, and returns its path there. The new file is tested and then
+/// renamed over the old one, so running processes are not harmed.
 pub fn upgrade(host: &Host) -> Result<String> {
     let greeting = host.greet()?;
     let platform = greeting
@@ -32,7 +33,7 @@ pub fn upgrade(host: &Host) -> Result<String> {
     let is_whole = format!(r#"[ $(wc -c <"$new") -eq {} ]"#, binary.metadata()?.len());
     let steps = [
         "set -e",
-        // In place if possible, since a timer names that path.
+        // The existing binary is replaced in place if possible, since a timer names its path.
         r#"dir=$(dirname "$(command -v ctask || echo /none/ctask)")"#,
         r#"[ -w "$dir" ] || dir=$HOME/.local/bin"#,
         r#"mkdir -p "$dir""#,

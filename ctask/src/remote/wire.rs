@@ -1,7 +1,9 @@
-//! What passes between two ctasks. They may be of different versions, so this must never change.
+//! Defines the protocol between a local and a remote ctask. They may be of different versions, so
+//! the protocol must never change.
 //!
-//! A fixed script finds ctask on the host and prints a greeting. The arguments travel as one word of hex, which no shell
-//! can misread: on the first line of input, or after `__remote` where the input is a terminal.
+//! A fixed script finds ctask on the host and prints a greeting. The arguments travel as one word
+//! of hex, which no shell can misread. That word is the first line of input, or follows `__remote`
+//! if the input is a terminal.
 
 use std::ffi::OsString;
 
@@ -9,12 +11,14 @@ use anyhow::{Context, Result};
 
 use crate::logging::OrLog;
 
-/// A shell that ssh starts for one command lacks the directories that a login adds.
+/// This step extends `PATH`, because a shell that ssh starts for one command lacks the directories
+/// that a login adds.
 pub const FIND_CTASK: &str =
     r#"PATH="$HOME/.local/bin:$HOME/.cargo/bin:$PATH:/usr/local/bin:/opt/homebrew/bin""#;
 const GREETING: &str = "ctask-greeting:";
 
-/// Every shell, fish and csh too, reads single quotes alike as long as they hold no quote, backslash or `!`.
+/// Joins `steps` into one `sh -c` command in single quotes. Every shell, including fish and csh,
+/// reads those alike as long as the steps hold no single quote, backslash or `!`.
 pub fn script(steps: &[&str]) -> String {
     format!("sh -c '{FIND_CTASK}; {}'", steps.join("; "))
 }
@@ -24,14 +28,15 @@ pub fn greet() -> String {
 }
 
 pub struct Greeting {
-    /// As `uname -sm` gives it.
+    /// The host's system and architecture, as `uname -sm` prints them.
     pub platform: String,
-    /// `None` if ctask is not there.
+    /// The version of ctask on the host, or `None` if it is not installed.
     pub version: Option<semver::Version>,
 }
 
 impl Greeting {
-    /// `None` for any other line, such as what the host's start-up files print.
+    /// Parses a greeting. Returns `None` for any other line, such as one that the host's start-up
+    /// files print.
     pub fn parse(line: &str) -> Option<Self> {
         let (platform, version) = line.trim_end().strip_prefix(GREETING)?.split_once(':')?;
         Some(Self {
@@ -47,7 +52,8 @@ pub fn encode(args: &[String]) -> String {
     hex::encode(serde_json::json!(args).to_string())
 }
 
-/// The arguments that `ctask __remote [WORD]` is to act on.
+/// Returns the arguments for `ctask __remote [WORD]`, decoded from `word` or else from the first
+/// line of input.
 pub fn receive(word: Option<&OsString>) -> Result<Vec<String>> {
     let mut line = word
         .map(|word| word.to_string_lossy().into_owned())

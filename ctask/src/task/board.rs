@@ -1,4 +1,4 @@
-//! A project's tasks as they stand now, and the questions that can be asked of them.
+//! Holds a project's tasks as they stand now, and answers questions about them.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::model::{Claim, Priority, Status, Task};
 use super::scalars::Id;
 use crate::text;
 
-/// Who is reading or changing the tasks.
+/// The user and session that are reading or changing the tasks.
 #[derive(Clone)]
 pub struct Actor {
     pub user: String,
@@ -18,13 +18,13 @@ pub struct Actor {
     pub session: Option<String>,
     /// The run that started the session. It claims tasks on behalf of its sessions.
     pub run: Option<String>,
-    /// Whether one of this user's sessions on this host is still going.
+    /// Tells whether one of this user's sessions on this host is still running.
     pub is_running: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
 pub struct Board {
     pub(super) store: Store,
-    /// The highest id ever given here, which may be that of a task that git has erased.
+    /// The highest id ever given in this project. It may belong to a task that git has erased.
     pub(super) highest_id: Id,
     pub(super) actor: Actor,
     pub(super) is_changed: bool,
@@ -62,7 +62,7 @@ impl Board {
         }
     }
 
-    /// In order of id.
+    /// Returns all the tasks, in order of id.
     pub fn tasks(&self) -> &[Task] {
         &self.store.tasks
     }
@@ -87,7 +87,8 @@ impl Board {
             .filter(|blocker| !blocker.is_done())
     }
 
-    /// Only a session of this user on this host can be known to have ended.
+    /// Tells whether the session that made the claim has ended. That can be known only for a
+    /// session of this user on this host.
     pub fn is_abandoned(&self, claim: &Claim) -> bool {
         let Actor {
             user,
@@ -103,7 +104,7 @@ impl Board {
                 .is_some_and(|session| !is_running(session))
     }
 
-    /// The claim that stands on a task, unless it is the actor's own.
+    /// Returns the claim that is in force on a task, unless it is the actor's own.
     pub fn rival_claim<'a>(&self, task: &'a Task) -> Option<&'a Claim> {
         let Actor {
             user,
@@ -134,7 +135,7 @@ impl Board {
         is_free && self.open_blockers(task).next().is_none()
     }
 
-    /// In the order in which to do them: by priority, then oldest first.
+    /// Returns the ready tasks in the order in which to do them: by priority, then oldest first.
     pub fn ready(&self) -> Vec<&Task> {
         let mut ready: Vec<_> = self
             .tasks()

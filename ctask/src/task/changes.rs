@@ -1,4 +1,5 @@
-//! Every change that can be made to tasks. The command line, MCP and the runner all come through here.
+//! Defines every change that can be made to tasks. The command line, MCP and the runner all make
+//! their changes through this module.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,22 +12,22 @@ use super::scalars::{Day, Id, Time, Uid};
 use super::{format, graph};
 use crate::text;
 
-/// For any one text of a task.
+/// The size limit, in bytes, of each text field of a task.
 const TEXT_LIMIT: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Draft {
-    /// The title, and after a line break the start of the description.
+    /// The first line is the title, and any further lines start the description.
     pub text: String,
     pub edit: Edit,
     pub blocked_by: Vec<Id>,
     pub references: Vec<Id>,
 }
 
-/// `None` leaves a field as it is, and empty text clears it.
+/// Changes to a task's fields. `None` leaves a field as it is, and empty text clears it.
 #[derive(Default)]
 pub struct Edit {
-    /// As in [`Draft`]. A single line leaves the description as it is.
+    /// The title and description, as in [`Draft`]. A single line leaves the description as it is.
     pub text: Option<String>,
     pub description: Option<String>,
     pub overview: Option<String>,
@@ -36,7 +37,7 @@ pub struct Edit {
     pub remove_tags: Vec<String>,
 }
 
-/// What brings a deferred task back.
+/// The trigger or date that brings a deferred task back.
 #[derive(Default)]
 pub struct Revival {
     pub trigger: Option<String>,
@@ -133,7 +134,7 @@ impl Board {
         self.set_status(id, Status::Progress, Revival::default(), false)
     }
 
-    /// Starts a task even if it has been completed.
+    /// Starts a task even if it is finished, blocked or claimed by someone else.
     pub fn claim_again(&mut self, id: Id) -> Result<()> {
         self.set_status(id, Status::Progress, Revival::default(), true)
     }
@@ -142,7 +143,7 @@ impl Board {
         self.set_status(id, Status::Open, Revival::default(), false)
     }
 
-    /// Stamps the task if `change` really changes it.
+    /// Applies `change` to a task, and sets the task's update time if anything really changed.
     fn update(&mut self, id: Id, change: impl FnOnce(&mut Task) -> Result<()>) -> Result<()> {
         let at = self.position(id)?;
         let mut task = self.store.tasks[at].clone();
@@ -198,7 +199,8 @@ impl Board {
         self.update(id, |task| edit.apply(task))
     }
 
-    /// Starting a task claims it. `force` starts one that is blocked or finished, and ends another's claim.
+    /// Sets a task's status. Starting a task also claims it. With `force`, a blocked or finished
+    /// task can be started, and someone else's claim can be ended.
     pub fn set_status(
         &mut self,
         id: Id,
@@ -339,7 +341,7 @@ impl Board {
         })
     }
 
-    /// Returns the task, and the edges that went with it in words.
+    /// Deletes a task. Returns the task and a description of each edge that was removed with it.
     pub fn delete(&mut self, id: Id, force: bool) -> Result<(Task, Vec<String>)> {
         let deleted = self.get(id)?.clone();
         if !force {
@@ -361,7 +363,8 @@ impl Board {
         Ok((deleted, edges))
     }
 
-    /// The finished tasks that are at least `days` old, and that no unfinished task is blocked by or refers to.
+    /// Returns the completed tasks that are at least `days` old and that no unfinished task is
+    /// blocked by or refers to.
     pub fn stale(&self, days: u16) -> Vec<&Task> {
         let needed: HashSet<_> = self
             .tasks()
@@ -370,7 +373,7 @@ impl Board {
             .flat_map(Task::links)
             .collect();
         let cutoff = Utc::now() - TimeDelta::days(days.into());
-        // With no date on it, a task cannot be shown to be old.
+        // A task that has no date cannot be shown to be old.
         let is_old = |task: &Task| {
             days == 0
                 || task
@@ -404,8 +407,9 @@ impl Board {
         }
     }
 
-    /// Adds tasks from elsewhere, whose ids and edges are in a numbering of their own. Those that are here already, by
-    /// uid, are left as they are. Returns the new ids, and a message for each cycle that had to be broken.
+    /// Adds tasks from elsewhere, whose ids and edges use a numbering of their own. A task whose
+    /// uid is already on the board is left as it is. Returns the new ids, and a message for each
+    /// cycle that had to be broken.
     pub fn absorb(&mut self, foreign: Vec<Task>) -> (Vec<Id>, Vec<String>) {
         let mut by_uid: HashMap<_, _> = self
             .tasks()

@@ -10,7 +10,8 @@ const ATTRIBUTE: &str = "tasks.json merge=ctask";
 const ATTRIBUTES_LIMIT: u64 = 1 << 20;
 const COMMAND_SETTING: &str = "merge.ctask.driver";
 
-/// The half that is committed. Returns whether it was missing.
+/// Names the merge driver in `.gitattributes`, which is the part of the set-up that gets committed.
+/// Returns whether the line was missing.
 pub fn add_attribute(project: &Project, locks: &Locks) -> Result<bool> {
     let mut was_missing = false;
     locks.rewrite(
@@ -30,7 +31,7 @@ pub fn add_attribute(project: &Project, locks: &Locks) -> Result<bool> {
     Ok(was_missing)
 }
 
-/// The half that each clone needs for itself.
+/// Defines the merge driver in git's configuration, which each clone must do for itself.
 pub fn configure(git: &Git) -> Result<()> {
     git.run([
         "config",

@@ -1,4 +1,5 @@
-//! The versions of tasks that ctask wrote and that something else, such as `git reset`, then took out of the store.
+//! Tracks erased tasks: versions that ctask wrote and that something else, such as `git reset`,
+//! then took out of the store.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,10 +9,12 @@ use super::model::Task;
 use super::scalars::{Time, Uid};
 use super::{Board, format};
 
-/// All links in it are pinned.
+/// The erased versions of tasks. All their links are pinned, which means that each records the uid
+/// of its target.
 pub struct Erased {
     pub versions: Store,
-    /// The older versions that the store has in their place, which are the base of any merge with them.
+    /// The older versions that the store has in place of the erased ones. They are the base of any
+    /// merge with the erased versions.
     stand_ins: Store,
 }
 
@@ -47,7 +50,7 @@ impl Erased {
         self.versions.tasks.is_empty()
     }
 
-    /// Merges them into the board, and says what came back.
+    /// Merges the erased versions into the board, and returns messages that say what was restored.
     pub fn restore(&self, board: &mut Board) -> Vec<String> {
         if self.is_empty() {
             return Vec::new();
@@ -63,8 +66,9 @@ impl Erased {
         messages
     }
 
-    /// What is still erased now that ctask has written `present`. A change to a stand-in is made to the erased version
-    /// too, or that version would look out of date and be lost.
+    /// Returns the versions that are still erased now that ctask has written `present`. A change to
+    /// a stand-in is also made to the erased version, which would otherwise look out of date and be
+    /// lost.
     pub fn remaining_after(self, present: &Store) -> Store {
         let Self {
             mut versions,
@@ -81,7 +85,8 @@ impl Erased {
                     true
                 }
                 (None, None) => true,
-                // Deleted on purpose, or imported again.
+                // The task was deleted on purpose or imported again, so the erased version is no
+                // longer wanted.
                 (Some(_), None) | (None, Some(_)) => false,
             }
         });

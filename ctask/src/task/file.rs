@@ -1,4 +1,4 @@
-//! The contents of `tasks.json`.
+//! Parses and writes the contents of `tasks.json`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
@@ -15,7 +15,7 @@ use crate::logging::OrLog;
 use crate::storage;
 
 const VERSION: u32 = 1;
-/// Room for over a million tasks.
+/// The size limit of the file, which leaves room for over a million tasks.
 pub const FILE_LIMIT: u64 = 512 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -23,17 +23,19 @@ pub const FILE_LIMIT: u64 = 512 << 20;
 pub struct Store {
     #[serde(default)]
     version: u32,
-    /// The highest id that a new or deleted task has had. An id that a merge gave does not count until then.
+    /// The highest id that a created or deleted task has had. An id given by a merge is not counted
+    /// until a task is next created, or the task with that id is deleted.
     #[serde(default)]
     pub last_id: Id,
     #[serde(flatten)]
     pub other: BTreeMap<String, Value>,
-    /// Sorted by id.
+    /// The tasks, sorted by id.
     pub tasks: Vec<Task>,
 }
 
 impl Store {
-    /// Ids may still repeat, as after a careless merge: see [`Self::repeated_id`].
+    /// Parses a store. Its ids may still repeat, as after a careless merge: see
+    /// [`Self::repeated_id`].
     pub fn parse(json: &str, path: &Path) -> Result<Self> {
         let mut store: Self = match serde_json::from_str(json) {
             Ok(store) => store,
@@ -41,7 +43,7 @@ impl Store {
             Err(error) => return Err(explain(json, path, error)),
         };
         storage::check_version(store.version, VERSION, path)?;
-        // The counter of the tool whose format this extends.
+        // `nextId` is the id counter of the tool whose file format ctask extends.
         let counter = store
             .other
             .get("nextId")
@@ -55,7 +57,8 @@ impl Store {
         Ok(store)
     }
 
-    /// A task that another tool or a person wrote has no uid, or that of the task it was copied from.
+    /// Gives every task a uid of its own. A task written by hand or by another tool may have no
+    /// uid, or the uid of the task that it was copied from.
     fn fill_in_uids(&mut self) {
         let mut uids: Vec<_> = self.tasks.iter().map(|task| task.uid).collect();
         uids.sort_unstable();
@@ -78,7 +81,8 @@ impl Store {
             .map(|pair| pair[0].id)
     }
 
-    /// Makes each edge name the task that it meant, and drops those whose task is gone.
+    /// Points each edge at the current id of the task that it was made for, and drops edges whose
+    /// task is gone.
     pub fn resolve_links(&mut self) {
         let known: Vec<_> = self.tasks.iter().map(|task| (task.id, task.uid)).collect();
         let by_uid = std::cell::LazyCell::new(|| {
@@ -123,7 +127,7 @@ impl Store {
             .collect()
     }
 
-    /// Notes in each task which tasks its edges mean.
+    /// Records in each task the uids of the tasks that its edges point to.
     pub fn pin_links(&mut self) {
         for at in 0..self.tasks.len() {
             self.tasks[at].link_uids = self.link_uids(&self.tasks[at]);
@@ -153,7 +157,8 @@ impl Store {
     }
 }
 
-/// Whether [`Store::parse`] failed on broken JSON, rather than on a conflict, a newer version or another tool's file.
+/// Tells whether [`Store::parse`] failed on broken JSON, rather than on a conflict, a newer version
+/// or another tool's file.
 pub fn is_damage(error: &anyhow::Error) -> bool {
     error.is::<serde_json::Error>()
 }
@@ -196,13 +201,14 @@ fn explain(json: &str, path: &Path, error: serde_json::Error) -> anyhow::Error {
         .unwrap_err()
 }
 
-/// One line for each field of a task, so that a diff shows just what changed.
+/// Writes JSON with one line for each field of a task, so that a diff shows just what changed.
 struct FieldPerLine {
     depth: usize,
 }
 
 impl FieldPerLine {
-    /// The store, its list, and a task.
+    /// The number of nesting levels that are spread over lines: the store, its task list and a
+    /// task.
     const SPREAD: usize = 3;
 
     fn open<W: Write + ?Sized>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Tasks as text for people, as compact text for models, as JSON, and as graphs.
+//! Formats tasks as text for people, as compact text for models, as JSON, and as graphs.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -12,7 +12,8 @@ use crate::logging::OrLog;
 use crate::style::{self, Table};
 use crate::text;
 
-/// Deeper levels of the tree are not indented further, or a long chain would take space by the square of its length.
+/// Deeper levels of the tree are not indented further. Otherwise the output for a long chain would
+/// grow with the square of its length.
 const DEEPEST_INDENT: usize = 24;
 
 fn ids(ids: impl IntoIterator<Item = Id>, separator: &str) -> String {
@@ -61,12 +62,12 @@ fn is_abandoned(board: &Board, task: &Task) -> bool {
             .is_some_and(|claim| board.is_abandoned(claim))
 }
 
-/// `t1 - Design API`
+/// Returns a task's id and title, such as `t1 - Design API`.
 pub fn headline(task: &Task) -> String {
     format!("{} - {}", task.id, text::one_line(&task.title))
 }
 
-/// The headline, then whatever stands in the task's way or sets it apart.
+/// Returns the headline, followed by any open blockers, deferral, claim, priority and tags.
 pub fn summary(board: &Board, task: &Task) -> String {
     let mut line = headline(task);
     let blockers = ids(
@@ -106,7 +107,7 @@ pub fn summary(board: &Board, task: &Task) -> String {
     line
 }
 
-/// `○ t2 - Implement auth [blocked by: t1]`, with its line break.
+/// Returns a line such as `○ t2 - Implement auth [blocked by: t1]`, with its line break.
 pub fn line(board: &Board, task: &Task) -> String {
     let (style, symbol) = match task.status {
         Status::Open => (anstyle::Style::new(), "○"),
@@ -124,7 +125,7 @@ pub fn line(board: &Board, task: &Task) -> String {
     .concat()
 }
 
-/// `t3:Write tests[O] <t2 ~t1`, with its line break.
+/// Returns a compact line such as `t3:Write tests[O] <t2 ~t1`, with its line break.
 pub fn compact(board: &Board, task: &Task) -> String {
     let letter = task.status.name()[..1].to_uppercase();
     let mut line = format!("{}:{}[{letter}]", task.id, text::one_line(&task.title));
@@ -159,7 +160,7 @@ fn indented(document: &str) -> String {
         .collect()
 }
 
-/// The compact line, and the description under it.
+/// Returns the compact line, with the description under it.
 pub fn compact_details(board: &Board, task: &Task) -> String {
     compact(board, task) + &indented(task.description.as_deref().unwrap_or_default())
 }
@@ -204,7 +205,7 @@ pub fn details(board: &Board, task: &Task) -> String {
     line(board, task) + &table.render() + &documents.collect::<String>()
 }
 
-/// The task, and what came of each task that it is blocked by or refers to.
+/// Describes a task, and the outcome of each task that it is blocked by or refers to.
 pub fn context(board: &Board, task: &Task, is_compact: bool) -> String {
     let mut output = if is_compact {
         compact_details(board, task)
@@ -229,7 +230,7 @@ pub fn context(board: &Board, task: &Task, is_compact: bool) -> String {
     output
 }
 
-/// Each task once, under its first blocker that is shown.
+/// Draws the tasks as a tree. Each appears once, under the first of its blockers that is shown.
 pub fn tree(board: &Board, shown: &[&Task]) -> String {
     let mut children: HashMap<Id, Vec<&Task>> =
         shown.iter().map(|task| (task.id, Vec::new())).collect();
@@ -242,7 +243,7 @@ pub fn tree(board: &Board, shown: &[&Task]) -> String {
             .push(task);
     }
     let mut output = String::new();
-    // A cycle that was edited into the file has no root, so every task gets a turn to be one.
+    // A cycle that was edited into the file has no root, so every task is also tried as a root.
     for root in roots.into_iter().chain(shown.iter().copied()) {
         let mut stack = vec![(root, String::new(), "", "")];
         while let Some((task, indent, branch, continuation)) = stack.pop() {
@@ -306,7 +307,7 @@ pub fn mermaid(shown: &[&Task]) -> String {
         + "    classDef progress stroke-width:3px\n    classDef completed opacity:0.5\n    classDef deferred stroke-dasharray:4\n"
 }
 
-/// A task as `--json` shows it: every key present, and no uid.
+/// A task as `--json` shows it. Every key is always present, and the uid is left out.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Json<'a> {

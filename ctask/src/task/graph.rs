@@ -1,11 +1,12 @@
-//! Walks along blockers. None recurses, since a chain can be as long as the store.
+//! Searches the graph of blockers. No function here recurses, since a chain of blockers can be as
+//! long as the store.
 
 use std::collections::HashMap;
 
 use super::file::Store;
 use super::scalars::Id;
 
-/// A chain of blockers that leads from one task to the other, both included.
+/// Returns a chain of blockers that leads from one task to the other, including both ends.
 pub fn path(store: &Store, from: Id, to: Id) -> Option<Vec<Id>> {
     let mut reached_from = HashMap::from([(from, None)]);
     let mut queue = std::collections::VecDeque::from([from]);
@@ -25,7 +26,8 @@ pub fn path(store: &Store, from: Id, to: Id) -> Option<Vec<Id>> {
     None
 }
 
-/// Turns one edge of each cycle into a reference, and says which. Two sound stores can make a cycle between them.
+/// Turns one edge of each cycle into a reference, and returns a message for each. Merging two
+/// stores can make a cycle even if neither has one.
 pub fn break_cycles(store: &mut Store) -> Vec<String> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {

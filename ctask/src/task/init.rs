@@ -1,4 +1,4 @@
-//! Sets a project up: the store, a word to agents, and git's merge driver.
+//! Sets a project up with a store, instructions for agents, and git's merge driver.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ const BEGIN: &str = "<!-- ctask:tasks:begin -->";
 const END: &str = "<!-- ctask:tasks:end -->";
 const DOCUMENT_LIMIT: u64 = 16 << 20;
 
-/// Doing it again changes nothing.
+/// Sets the project up for tasks. Running it a second time changes nothing.
 pub fn init(project: &Project, dirs: &Dirs) -> Result<()> {
     let is_new = !project.path().exists();
     project.change(|board| {

@@ -1,4 +1,5 @@
-//! Which store a directory uses. This reads git's files rather than running git, which would double a command's time.
+//! Finds the store that a directory uses. It reads git's files rather than running git, which would
+//! double a command's time.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,8 @@ pub const STORE: &str = ".tasks/tasks.json";
 pub struct Location {
     /// The directory that holds, or will hold, the store.
     pub root: PathBuf,
-    /// Names what is kept outside the working tree. It is the store's path, unless the store can move.
+    /// The key under which ctask keeps data about the store outside the working tree. It is the
+    /// store's path, unless the store can move.
     pub key: PathBuf,
 }
 
@@ -33,7 +35,8 @@ impl Location {
         if let Some(main) = checkout.main_root() {
             return Some(Self::above(&main.join(below)));
         }
-        // A bare repository has no main checkout, so its oldest worktree stands in. The key outlives that worktree.
+        // A bare repository has no main checkout, so its oldest worktree holds the store. The key
+        // is under the repository's own directory, so that it outlives that worktree.
         let oldest = checkout.linked_roots().into_iter().next()?;
         let common = checkout.common_dir()?;
         let Self { root, key } = Self::above(&oldest.join(below));
@@ -46,12 +49,14 @@ impl Location {
     }
 }
 
-/// The search does not leave the workspace or repository: a stray store in the home would capture every project there.
+/// Returns the directory that holds, or will hold, the store for `start`. The search stays inside
+/// the workspace or repository, or a stray store in the home directory would be used by every
+/// project below it.
 fn project_root(start: &Path) -> PathBuf {
     let is_workspace = |dir: &&Path| dir.join("task.yaml").is_file() && dir.join("logs").is_dir();
     let is_root = |dir: &&Path| dir.join(".git").exists() || is_workspace(dir);
     let is_inside = |dir: &&Path| {
-        // A submodule's `.git` is a file, and it shares its parent's store.
+        // A submodule shares its parent's store. Its `.git` is a file, so this skips it.
         let top = start
             .ancestors()
             .find(is_workspace)

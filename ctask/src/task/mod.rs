@@ -1,4 +1,5 @@
-//! Tasks: lasting work items with blockers, in one file per project that agents share and git merges.
+//! Tasks: lasting work items with blockers, in one file per project that agents share and git
+//! merges.
 
 mod board;
 mod changes;

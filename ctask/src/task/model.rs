@@ -1,4 +1,4 @@
-//! A task.
+//! Defines a task, with its status, priority and claim.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,7 +16,7 @@ pub struct Task {
     pub id: Id,
     #[serde(default)]
     pub uid: Uid,
-    /// The id that it was created with, if a merge has renumbered it.
+    /// The id that the task was created with, if a merge has renumbered it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub former_id: Option<Id>,
     pub title: String,
@@ -48,15 +48,15 @@ pub struct Task {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub references: Vec<Id>,
-    /// Which task each id above meant when it was written. Filled in only in the file, where it keeps edges right
-    /// through a merge that git does line by line.
+    /// The uid of the task that each id in `blocked_by` and `references` meant when it was written.
+    /// It is filled in only in the file, where it keeps edges right when git merges line by line.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub link_uids: BTreeMap<Id, Uid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan_file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overview: Option<String>,
-    /// What should bring a deferred task back.
+    /// The condition that should bring a deferred task back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<String>,
     /// The day on which a deferred task is open again.
@@ -64,7 +64,7 @@ pub struct Task {
     pub until: Option<Day>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Box<Claim>>,
-    /// The session that created it.
+    /// The session that created the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,7 +93,8 @@ pub struct Claim {
 }
 
 impl Task {
-    /// Whether the tasks that it blocks may start. One that was archived undone still blocks them.
+    /// Tells whether the tasks that this one blocks may start. A task that was archived without
+    /// being completed still blocks them.
     pub fn is_done(&self) -> bool {
         self.status == Status::Completed
             || self.status == Status::Archived && self.completed_at.is_some()
@@ -107,12 +108,13 @@ impl Task {
         self.updated_at.max(self.created_at)
     }
 
-    /// The tasks that it points to.
+    /// Returns the ids of the task's blockers and references.
     pub fn links(&self) -> impl Iterator<Item = Id> {
         self.blocked_by.iter().chain(&self.references).copied()
     }
 
-    /// Points each edge at the id that `new_id` gives, or removes it.
+    /// Points each edge at the id that `new_id` returns for it, and removes the edge if that is
+    /// `None`.
     pub fn relink(&mut self, new_id: impl Fn(Id) -> Option<Id>) {
         for edges in [&mut self.blocked_by, &mut self.references] {
             edges.retain_mut(|edge| new_id(*edge).map(|new| *edge = new).is_some());
@@ -121,7 +123,7 @@ impl Task {
         }
     }
 
-    /// Whether this session created it or last claimed it.
+    /// Tells whether `session` created the task or holds its claim.
     pub fn belongs_to(&self, session: &str) -> bool {
         self.session.as_deref() == Some(session)
             || self
@@ -197,7 +199,7 @@ impl fmt::Display for Status {
     }
 }
 
-/// The most urgent is the least.
+/// How urgent a task is. The most urgent priority sorts first.
 #[derive(
     Clone,
     Copy,

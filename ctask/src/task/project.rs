@@ -1,4 +1,4 @@
-//! Reading and changing a project's store.
+//! Reads and changes a project's store.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub struct Project {
 pub struct Checkpoint(BTreeSet<(Uid, Option<Time>)>);
 
 impl Project {
-    /// The project that `dir` belongs to.
+    /// Returns the project that `dir` belongs to.
     pub fn at(dirs: &Dirs, dir: &Path, actor: Actor) -> Self {
         // Two spellings of one path must share a lock.
         let real = dunce::canonicalize(dir).unwrap_or_else(|_| dir.into());
@@ -52,12 +52,14 @@ impl Project {
         Shadow::of(&self.dirs, &self.key)
     }
 
-    /// Drops what is kept elsewhere about the store of a directory that has been deleted.
+    /// Deletes what ctask keeps outside the working tree about the store in `root`, a directory
+    /// that has been deleted.
     pub fn forget(dirs: &Dirs, root: &Path) -> Result<()> {
         Shadow::of(dirs, &root.join(STORE)).forget()
     }
 
-    /// Takes no lock and writes nothing: the file is only ever replaced whole.
+    /// Reads the board without writing anything. No lock is needed, because the file is only ever
+    /// replaced whole.
     pub fn read(&self) -> Result<Board> {
         self.load(&self.shadow().header()?)
     }
@@ -65,7 +67,8 @@ impl Project {
     fn load(&self, header: &Header) -> Result<Board> {
         let path = self.path();
         let json = storage::read_text(&path, FILE_LIMIT)?;
-        // When its merge driver cannot be found, git leaves one side in place with no markers.
+        // When git cannot find the merge driver, it leaves one side in place with no conflict
+        // markers, so only the index shows the conflict.
         if json.is_some()
             && Checkout::containing(&self.root)
                 .is_some_and(|checkout| checkout.may_have_conflicts())
@@ -98,7 +101,7 @@ impl Project {
         Ok(Board::new(store, header.highest_id, self.actor.clone()))
     }
 
-    /// The next ready task, claimed in the same step if `claim` is set.
+    /// Returns the next ready task, and claims it in the same step if `claim` is set.
     pub fn next(&self, claim: bool) -> Result<(Option<Id>, Board)> {
         if claim {
             return self.change(Board::claim_next);
@@ -107,17 +110,18 @@ impl Project {
             .map(|board| (board.ready().first().map(|task| task.id), board))
     }
 
-    /// Keeps the store as it is while git reads or replaces it.
+    /// Locks the store, so that ctask does not change it while git reads or replaces it.
     pub fn lock(&self) -> Result<Lock> {
         Self::lock_file(&self.dirs, &self.path())
     }
 
-    /// Does the same for the store at `path`.
+    /// Locks the store at `path`, as [`Self::lock`] does for a project's own store.
     pub fn lock_file(dirs: &Dirs, path: &Path) -> Result<Lock> {
         dirs.locks().acquire(path)
     }
 
-    /// Locks, reads, changes and writes. If `change` fails or changes nothing, nothing is written.
+    /// Locks and reads the store, applies `change`, and writes the result. The store is not written
+    /// if `change` fails or changes nothing.
     pub fn change<T>(&self, change: impl FnOnce(&mut Board) -> Result<T>) -> Result<(T, Board)> {
         self.rewrite(|board, _, newly_erased| {
             if newly_erased > 0 {
@@ -134,14 +138,15 @@ impl Project {
         Ok(self.shadow().header()?.stamp.is_some())
     }
 
-    /// Brings back what git erased, and says what that was.
+    /// Restores the tasks that git erased, and returns messages that name them.
     pub(super) fn restore(&self) -> Result<Vec<String>> {
         Ok(self
             .rewrite(|board, erased, _| Ok(erased.restore(board)))?
             .0)
     }
 
-    /// Notes what is erased from the store now, so that [`Self::restore_since`] can leave that erased.
+    /// Records which versions of tasks are erased now, so that [`Self::restore_since`] can leave
+    /// those erased.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
         let shadow = self.shadow();
         let header = shadow.header()?;
@@ -159,7 +164,8 @@ impl Project {
         ))
     }
 
-    /// Brings back what has been erased since the checkpoint, and returns how many tasks that was.
+    /// Restores the tasks that have been erased since the checkpoint, and returns how many there
+    /// were.
     pub fn restore_since(&self, checkpoint: &Checkpoint) -> Result<usize> {
         if self.checkpoint()?.0.is_subset(&checkpoint.0) {
             return Ok(0);
@@ -182,7 +188,8 @@ impl Project {
             && header.stamp != self.path().metadata().or_log().as_ref().map(Stamp::of)
     }
 
-    /// `change` is also given what has been erased, and how many of those tasks went since the last write.
+    /// Applies `change` to the store under its lock. Besides the board, `change` is given the
+    /// erased tasks and the number of them that were erased since the last write.
     fn rewrite<T>(
         &self,
         change: impl FnOnce(&mut Board, &Erased, usize) -> Result<T>,
@@ -207,7 +214,7 @@ impl Project {
             let json = board.store.pin_and_serialize()?;
             fs_err::create_dir_all(path.parent().context("the store has no directory")?)?;
             storage::replace(&path, Kind::Document, &json)?;
-            // The change is safe by now, so it must not be reported as failed.
+            // The store is already written, so a later failure is only a warning.
             shadow
                 .save(
                     header,

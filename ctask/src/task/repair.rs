@@ -1,4 +1,5 @@
-//! Mends a store after git has been at it: as a merge driver, from the index after a conflict, or from ctask's own copy.
+//! Repairs a store that git has changed: as a merge driver, from git's index after a conflict, or
+//! from ctask's own copy.
 
 use std::path::Path;
 
@@ -27,15 +28,16 @@ fn write_merged(path: &Path, [base, ours, theirs]: [Store; 3]) -> Result<Vec<Str
     Ok(messages)
 }
 
-/// Git's merge driver: the result replaces `ours`.
+/// Merges three versions of a store as git's merge driver. The result replaces the file `ours`.
 pub fn merge_files(base: &Path, ours: &Path, theirs: &Path) -> Result<Vec<String>> {
     write_merged(ours, [read(base)?, read(ours)?, read(theirs)?])
 }
 
-/// Returns what was done, which is nothing for a sound store.
+/// Repairs the store, and returns a message for each thing that was done. A sound store gives none.
 pub fn repair(project: &Project, dirs: &Dirs, here: &Path, restore: bool) -> Result<Vec<String>> {
     let lock = project.lock()?;
-    // A linked worktree has a copy of its own, which can conflict although ctask never reads it.
+    // A linked worktree has its own copy of the store, which can conflict although ctask never
+    // reads it.
     let mut messages = resolve_conflicts(here)?;
     messages.extend(resolve_conflicts(&project.root)?);
     messages.extend(resolve_markers(&project.path())?);
@@ -58,7 +60,8 @@ pub fn repair(project: &Project, dirs: &Dirs, here: &Path, restore: bool) -> Res
     drop(lock);
     if restore {
         messages.extend(project.restore()?);
-        // Whatever erased the store's directory took this too, and without it git would merge by lines.
+        // Whatever erased the store's directory also erased `.gitattributes`, and without that file
+        // git would merge the store line by line.
         let is_wanted = project.path().exists() && driver::is_configured(&Git::at(&project.root));
         if is_wanted && driver::add_attribute(project, &dirs.locks())? {
             messages.push("restored .tasks/.gitattributes".into());
@@ -87,7 +90,7 @@ fn resolve_conflicts(dir: &Path) -> Result<Vec<String>> {
     let mut messages = Vec::new();
     for relative in paths {
         let path = checkout.root.join(relative);
-        // A side on which the file does not exist has no stage.
+        // If the file does not exist on one side, the index has no stage for that side.
         let stage = |number: u8| {
             let json = git
                 .run(["cat-file", "blob", &format!(":{number}:{relative}")])
@@ -103,7 +106,8 @@ fn resolve_conflicts(dir: &Path) -> Result<Vec<String>> {
     Ok(messages)
 }
 
-/// Markers that were staged or committed have left nothing in the index, so the two sides are read from the file.
+/// Merges the two sides of any conflict markers in the file. Once markers are staged or committed,
+/// the index no longer holds the sides, so they are read from the file.
 fn resolve_markers(path: &Path) -> Result<Vec<String>> {
     let json = storage::read_text(path, FILE_LIMIT)?.unwrap_or_default();
     if !has_conflict_markers(&json) {

@@ -1,4 +1,5 @@
-//! The small values in a task. Each is text in the file and a number in memory, which keeps large stores quick.
+//! Defines the small values in a task. Each is text in the file and a number in memory, which keeps
+//! large stores quick.
 
 use std::fmt;
 
@@ -27,7 +28,7 @@ use crate::{dates, storage};
 )]
 pub struct Id(pub u32);
 
-/// A task's identity, which nothing changes.
+/// A task's permanent identity, which even a merge does not change.
 #[derive(
     Clone,
     Copy,
@@ -54,7 +55,7 @@ pub struct Time(pub DateTime<Utc>);
 pub struct Day(pub NaiveDate);
 
 impl Id {
-    /// Leaves room to count on from any id without overflow.
+    /// The highest id allowed. It leaves room to count on from any id without overflow.
     pub(super) const MAX: Self = Self(999_999_999);
 
     pub fn next(self) -> Self {
@@ -90,7 +91,8 @@ impl Uid {
         Self(high ^ low.rotate_left(32))
     }
 
-    /// The same on every machine, for a task that comes from somewhere without one.
+    /// Derives a uid for a task that arrives without one. The same `origin` gives the same uid on
+    /// every machine.
     pub fn derived_from(origin: &str) -> Self {
         storage::sha256(origin)[..16]
             .parse()
@@ -124,7 +126,8 @@ impl Time {
         Self(Utc::now().trunc_subsecs(3))
     }
 
-    /// Now, or just after `earlier` if the clock has not got that far: the later of two versions must look it.
+    /// Returns the current time, or a time just after `earlier` if the clock has not got that far.
+    /// The later of two versions of a task must always have the later time.
     pub fn now_after(earlier: Option<Self>) -> Self {
         Self::now().max(Self(
             earlier.map(|time| time.0).unwrap_or_default() + chrono::TimeDelta::milliseconds(1),
@@ -137,7 +140,8 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self> {
         let time = dates::parse_time(text, &jiff::tz::TimeZone::UTC)?;
-        // A year of five digits could not be read back, and a later version of the task needs a later time.
+        // A five-digit year could not be read back. The year 9999 is refused too, because a later
+        // version of the task needs a later time.
         ensure!(
             (0..9999).contains(&time.year()),
             "\"{text}\" is not in the years 0 to 9998"
@@ -203,7 +207,8 @@ mod tests {
         "é",
     ];
 
-    /// Whatever is accepted must be written in a form that is accepted, or the store could not be read again.
+    /// Tells whether `text` is either refused or written back in a form that parses again. A value
+    /// that failed this would make the store unreadable.
     fn reads_back<T: FromStr + fmt::Display>(text: &str) -> bool {
         let rewritten = |text: &str| text.parse::<T>().ok().map(|value| value.to_string());
         rewritten(text).is_none_or(|written| rewritten(&written) == Some(written))

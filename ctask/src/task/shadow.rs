@@ -1,5 +1,5 @@
-//! What is kept outside the working tree, where `git stash` and `git reset --hard` cannot reach: live claims, the
-//! highest id, and the last state that ctask wrote.
+//! Keeps the live claims, the highest id and the last store that ctask wrote outside the working
+//! tree, where `git stash` and `git reset --hard` cannot reach them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader, Write};
@@ -24,7 +24,7 @@ pub struct Header {
     version: u32,
     pub highest_id: Id,
     claims: BTreeMap<Uid, Claim>,
-    /// Of the store as ctask left it.
+    /// The stamp of the store's file as ctask last wrote it.
     pub stamp: Option<Stamp>,
 }
 
@@ -39,7 +39,8 @@ impl Shadow {
         }
     }
 
-    /// It is not synced, so after a power cut it may be unreadable. The store alone is then the truth.
+    /// Reads the header. The file is not synced to disk, so a power cut may leave it unreadable.
+    /// The header is then empty, and ctask trusts the store alone.
     pub fn header(&self) -> Result<Header> {
         let path = self.dir.join("written");
         let line = storage::open_regular(&path)
@@ -54,7 +55,7 @@ impl Shadow {
 
     pub fn save(&self, before: Header, store: &Store, json: &[u8], stamp: Stamp) -> Result<()> {
         let mut claims = before.claims;
-        // The claim on a task that has been stashed away waits for its return.
+        // A task that has been stashed away keeps its claim here until the task returns.
         for task in store
             .tasks
             .iter()
@@ -83,8 +84,8 @@ impl Shadow {
         })
     }
 
-    /// The versions of tasks that ctask once wrote and that `present` lacks, with their links still pinned. Also returns
-    /// how many of them the last write had.
+    /// Returns the versions of tasks that ctask once wrote and that `present` lacks, with their
+    /// links still pinned. Also returns how many of them were in the last store that ctask wrote.
     pub fn erased_from(&self, present: &Store) -> (Store, usize) {
         let mut latest: HashMap<_, _> = present
             .tasks
@@ -132,7 +133,7 @@ impl Shadow {
         .unwrap_or_default()
     }
 
-    /// Keeps erased tasks beyond the next write.
+    /// Saves the erased tasks in a file of their own, so that they survive the next write.
     pub fn keep_erased(&self, erased: &Store) -> Result<()> {
         let path = self.dir.join(ERASED);
         if erased.tasks.is_empty() {
@@ -148,7 +149,7 @@ impl Shadow {
 }
 
 impl Header {
-    /// Puts back the claims that are newer than what the file says of their tasks.
+    /// Puts back each claim that is newer than the store's version of its task.
     pub fn restore_claims(&self, store: &mut Store) {
         for task in store.tasks.iter_mut().filter(|_| !self.claims.is_empty()) {
             if let Some(claim) = self

@@ -1,4 +1,4 @@
-//! Tasks as Markdown: each is a second-level heading and what follows it.
+//! Reads and writes tasks as Markdown. Each task is a second-level heading and the text after it.
 
 use std::ops::Range;
 
@@ -6,15 +6,16 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
 use super::Todo;
 
-/// Labels a fence that only shields a prompt's own headings, and is not part of it.
+/// The label of a code fence that stops a prompt's own headings from being read as tasks. The fence
+/// is not part of the prompt.
 const SHIELD: &str = "ctask-prompt";
 
-/// Each task, with the bytes that are its own.
+/// Returns each task in the document, with the range of bytes that it occupies.
 pub fn parse(original: &str) -> Vec<(Todo, Range<usize>)> {
     let document = &*plain_spacing(original);
     let start = front_matter_length(document);
     let line_start = |at: usize| document[..at].rfind('\n').map_or(0, |end| end + 1);
-    // The top-level blocks, each with its range.
+    // Only the top-level blocks are kept, each with its range.
     let mut depth = 0;
     let blocks = Parser::new(&document[start..])
         .into_offset_iter()
@@ -25,7 +26,8 @@ pub fn parse(original: &str) -> Vec<(Todo, Range<usize>)> {
             is_top.then_some((event, start + range.start..start + range.end))
         });
     let blocks: Vec<_> = blocks.collect();
-    // Only headings written with hashes count: a rule typed right under a line also makes a heading of it.
+    // Only headings written with hashes count, because Markdown also makes a heading of any line
+    // that has a rule typed right under it.
     let level = |(event, range): &(Event, Range<usize>)| match event {
         Event::Start(Tag::Heading { level, .. }) if *level <= HeadingLevel::H2 => {
             let source = document[range.clone()].trim();
@@ -44,7 +46,7 @@ pub fn parse(original: &str) -> Vec<(Todo, Range<usize>)> {
         let is_comment = |(_, range): &&(Event, Range<usize>)| {
             document[range.clone()].trim_start().starts_with("<!--")
         };
-        // A comment at the end, such as a task that is commented out, is not this task's.
+        // A comment at the end, such as a task that is commented out, is not part of this task.
         let body =
             &section[1..section.len() - section[1..].iter().rev().take_while(is_comment).count()];
         let next = section
@@ -71,8 +73,9 @@ pub fn parse(original: &str) -> Vec<(Todo, Range<usize>)> {
     tasks
 }
 
-/// The document with every offset kept, but with a lone carriage return as a line break, and a no-break or wide space
-/// after a hash as ordinary spaces. Both look right in an editor, and would silently hide tasks.
+/// Turns a lone carriage return into a line break, and a no-break or wide space after a hash into
+/// ordinary spaces, keeping every offset. Both look right in an editor, and would silently hide
+/// tasks.
 fn plain_spacing(document: &str) -> String {
     let mut plain = String::with_capacity(document.len());
     for (at, c) in document.char_indices() {
@@ -97,7 +100,8 @@ fn heading_text(source: &str) -> &str {
     }
 }
 
-/// A file may also simply start with a rule, so the block must read as YAML.
+/// Returns the length of the document's front matter, or 0 if it has none. A file may also simply
+/// start with a rule, so the block counts only if it looks like YAML or TOML.
 fn front_matter_length(document: &str) -> usize {
     let mut lines = document.split_inclusive('\n');
     let Some(opening) = lines
@@ -124,7 +128,8 @@ fn front_matter_length(document: &str) -> usize {
         .map_or(0, |closing| opening.len() + inside.len() + closing.len())
 }
 
-/// `None` if no way of writing the task reads back as that task, with room for another after it.
+/// Returns the document with the task appended. Returns `None` if the task cannot be written so
+/// that it reads back unchanged and another task can follow it.
 pub fn with_task(document: &str, todo: &Todo) -> Option<String> {
     let newline = ["\r\n", "\n", "\r"]
         .into_iter()
@@ -150,7 +155,8 @@ pub fn with_task(document: &str, todo: &Todo) -> Option<String> {
 }
 
 fn render(todo: &Todo, is_shielded: bool) -> String {
-    // Markdown drops a heading's closing hashes, so a title's own need more after them.
+    // Markdown drops a heading's closing hashes, so a title that ends in a hash needs extra hashes
+    // after it.
     let closing = if todo.title.ends_with('#') { " ##" } else { "" };
     let heading = format!("## {}{closing}\n", todo.heading());
     let longest_run = todo

@@ -1,4 +1,5 @@
-//! `TODO.md`, which is the user's file: it is changed only by cutting or adding one task's bytes.
+//! Reads and edits `TODO.md`. The file is the user's, so ctask changes it only by cutting or adding
+//! one task's bytes.
 
 mod markdown;
 mod task;
@@ -12,9 +13,10 @@ pub use task::Todo;
 use crate::storage::{self, Kind, Locks};
 
 pub const FILE: &str = "TODO.md";
-/// Finished tasks are recorded in this file beside it.
+/// The file beside `TODO.md` in which finished tasks are recorded.
 pub const DONE_FILE: &str = "DONE.md";
-/// Room for thousands of tasks. Parsing the worst Markdown takes about a hundred times its size.
+/// The size limit leaves room for thousands of tasks. Parsing the worst Markdown takes about a
+/// hundred times its size in memory.
 pub const FILE_LIMIT: u64 = 4 << 20;
 
 pub fn list(path: &Path) -> Result<Vec<Todo>> {
@@ -65,8 +67,8 @@ pub fn add(locks: &Locks, path: &Path, todo: &Todo) -> Result<()> {
     })
 }
 
-/// Removes the first task that is just like `todo`, if there are at least `copies` of it. One that the user has edited
-/// meanwhile stays.
+/// Removes the first task that equals `todo`, if there are at least `copies` of it. A task that the
+/// user has edited in the meantime no longer matches, and stays.
 pub fn remove(locks: &Locks, path: &Path, todo: &Todo, copies: usize) -> Result<()> {
     if !path.exists() {
         return Ok(());

@@ -29,7 +29,8 @@ pub struct Todo {
 }
 
 impl Todo {
-    /// The heading may start with a mode. If nothing else is in it, the title is made from the prompt.
+    /// Makes a task from a heading, which may start with a mode. If the heading has no title, one
+    /// is made from the prompt.
     pub fn new(heading: &str, prompt: &str) -> Self {
         let heading = heading.split_whitespace().collect::<Vec<_>>().join(" ");
         let (mode, title) = split_mode(&heading);
@@ -54,7 +55,7 @@ impl Todo {
         }
     }
 
-    /// The prompt may start with a mode.
+    /// Makes a task from a prompt alone, which may start with a mode.
     pub fn untitled(prompt: &str) -> Self {
         let (mode, prompt) = split_mode(prompt);
         Self {
@@ -64,7 +65,8 @@ impl Todo {
     }
 }
 
-/// Keeps the indentation of the first line, which may be code.
+/// Trims the blank lines at both ends, but keeps the indentation of the first line, which may be
+/// code.
 fn without_blank_ends(text: &str) -> &str {
     let leading = &text[..text.len() - text.trim_start().len()];
     text[leading.rfind('\n').map_or(0, |at| at + 1)..].trim_end()
@@ -76,7 +78,7 @@ fn make_title(prompt: &str) -> String {
         .find(|line| line.contains(char::is_alphanumeric) && !line.starts_with("```"))
         .unwrap_or("Untitled");
     let mut line = line.trim_start_matches(|c: char| c.is_whitespace() || "#>-*".contains(c));
-    // Left in the title, these would be read back as the mode.
+    // Mode tags are removed, because in a title they would be read back as the task's mode.
     while let (AgentMode::Plan | AgentMode::PlanAuto, rest) = split_mode(line) {
         line = rest;
     }

@@ -1,4 +1,4 @@
-//! A line of text that the user is typing.
+//! Edits and draws a line of text that the user is typing.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::{Event, KeyCode};
@@ -14,7 +14,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// Returns whether the event was an edit.
+    /// Applies an event to the text, and returns whether the event was an edit.
     pub fn edit(&mut self, event: &Event) -> bool {
         match event {
             Event::Paste(pasted) => self
@@ -39,7 +39,7 @@ impl Field {
         true
     }
 
-    /// Shows the end of the text if it is too long, with the cursor after it.
+    /// Draws the label and the text, with the cursor after it. Text that is too long shows its end.
     pub fn draw(&self, frame: &mut Frame, area: Rect, label: &str) {
         let line = Line::from_iter([
             label.bold(),

@@ -1,4 +1,5 @@
-//! What full-screen interfaces are made of. They draw on stderr, so that `cd "$(ctask path)"` can use one.
+//! Provides the parts of full-screen interfaces. They draw on stderr, so that `cd "$(ctask path)"`
+//! can show one.
 
 mod field;
 mod picker;
@@ -19,7 +20,7 @@ use crate::text;
 /// Marks the selected row without relying on colour.
 pub const POINTER: &str = "▌";
 
-/// One of `ui`'s styles, as ratatui has it.
+/// Converts one of `ui`'s styles to a ratatui style.
 pub fn style(style: anstyle::Style) -> Style {
     let colour = |colour: AnsiColor| Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).0);
     let effects = [
@@ -41,7 +42,8 @@ pub fn style(style: anstyle::Style) -> Style {
     }
 }
 
-/// Outside text as one safe line of at most `columns`, ending in an ellipsis if some was cut.
+/// Returns untrusted text as one safe line of at most `columns`, ending in an ellipsis if it was
+/// cut.
 pub fn fit(text: &str, columns: usize) -> String {
     let text = text::one_line(text);
     if text.width() <= columns {
@@ -58,8 +60,8 @@ pub fn fit(text: &str, columns: usize) -> String {
         .collect()
 }
 
-/// Breaks a line into those of at most `columns`, after a space where it can. Ratatui's own wrapping lets a wide character
-/// spill over the edge.
+/// Breaks a line into lines of at most `columns`, after a space where possible. Ratatui's own
+/// wrapping lets a wide character spill over the edge.
 pub fn wrap(line: &str, columns: usize) -> Vec<&str> {
     let mut lines = Vec::new();
     let mut start = 0;
@@ -80,15 +82,17 @@ pub fn wrap(line: &str, columns: usize) -> Vec<&str> {
     lines
 }
 
-/// The letter that was pressed with Ctrl.
+/// Returns the letter that was pressed with Ctrl, if any.
 pub fn control(key: &KeyEvent) -> Option<char> {
-    // Windows reports AltGr, which types characters, as Ctrl and Alt.
+    // Only Ctrl alone counts, because Windows reports AltGr, which types characters, as Ctrl and
+    // Alt.
     key.code
         .as_char()
         .filter(|_| key.modifiers == KeyModifiers::CONTROL)
 }
 
-/// How many rows a key moves a selection by, among those keys that cannot be text.
+/// Returns how many rows a key moves the selection by. Only keys that cannot be text are
+/// recognised.
 pub fn step(key: &KeyEvent) -> Option<isize> {
     match (key.code, control(key)) {
         (KeyCode::Up, _) | (_, Some('p')) => Some(-1),
@@ -112,7 +116,7 @@ impl Cursor {
             .min(length.saturating_sub(1));
     }
 
-    /// Scrolls no further than it must to keep the selected row in view.
+    /// Returns the rows in view, after scrolling just far enough to include the selected row.
     pub fn window(&mut self, length: usize, height: usize) -> Range<usize> {
         self.top = self
             .top

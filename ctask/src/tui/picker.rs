@@ -1,4 +1,4 @@
-//! Choosing one of many by typing some of its letters.
+//! Lets the user choose from a list by typing some letters of a choice.
 
 use std::time::Duration;
 
@@ -21,12 +21,13 @@ struct Picker<'a> {
     label: String,
     choices: &'a [[String; 2]],
     typed: Field,
-    /// Indices of `choices`, the best first.
+    /// The indices of the `choices` that match, with the best match first.
     matches: Vec<usize>,
     cursor: Cursor,
 }
 
-/// Each choice is a name and a remark, and both are searched. Returns the index of one, or `None` if the user gives up.
+/// Asks the user to pick a choice, and returns its index, or `None` if the user cancels. Each
+/// choice is a name and a remark, and both are searched.
 pub fn pick(noun: &str, choices: &[[String; 2]]) -> Result<Option<usize>> {
     let searched: Vec<_> = choices
         .iter()
@@ -65,7 +66,8 @@ pub fn pick(noun: &str, choices: &[[String; 2]]) -> Result<Option<usize>> {
     }
 }
 
-/// Each word's letters must appear in order. Equal matches keep the order that they came in.
+/// Returns the indices of the matching texts, best first. Each typed word's letters must appear in
+/// order, and equal matches keep their original order.
 fn rank(typed: &str, searched: &[String]) -> Vec<usize> {
     let words: Vec<_> = text::fold(typed)
         .split_whitespace()

@@ -1,4 +1,4 @@
-//! Taking over the terminal, and giving it back however ctask ends.
+//! Takes over the terminal, and restores it however ctask ends.
 
 #![expect(
     clippy::disallowed_methods,
@@ -21,9 +21,10 @@ use crate::logging::OrLog;
 use crate::process::Trap;
 use crate::ui;
 
-/// The alternate screen, and marks around pasted text so that it cannot act as keys.
+/// This sequence switches to the alternate screen, and asks for marks around pasted text so that it
+/// cannot act as keys.
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[2J\x1b[?2004h";
-/// Also plain text and a visible cursor.
+/// This sequence undoes `ENTER`, resets the text style and shows the cursor.
 const LEAVE: &[u8] = b"\x1b[?2004l\x1b[0m\x1b[?1049l\x1b[?25h";
 
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
@@ -42,7 +43,8 @@ impl Screen {
     pub fn open() -> Result<Self> {
         static CLOSE_ON_PANIC: Once = Once::new();
         CLOSE_ON_PANIC.call_once(|| {
-            // Before the message is printed, or it would vanish with the alternate screen.
+            // The screen is closed before the panic message is printed, or the message would vanish
+            // with the alternate screen.
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
                 close();
@@ -78,7 +80,7 @@ impl Screen {
         Ok(())
     }
 
-    /// The next key press, paste or resize, if one comes in time.
+    /// Returns the next key press, paste or resize, if one comes within `patience`.
     pub fn next_event(&self, patience: Duration) -> Result<Option<Event>> {
         Ok(event::poll(patience)?
             .then(event::read)
@@ -95,7 +97,7 @@ impl Drop for Screen {
 
 fn close() {
     if IS_OPEN.swap(false, Ordering::SeqCst) {
-        // These fail only if the terminal is gone.
+        // These calls fail only if the terminal is gone.
         io::stderr().write_all(LEAVE).or_log();
         terminal::disable_raw_mode().or_log();
         ui::mute_messages(false);

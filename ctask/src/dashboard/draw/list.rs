@@ -1,4 +1,4 @@
-//! The list, two lines to a row.
+//! Draws the list, in which each row takes two lines.
 
 use chrono::{DateTime, Utc};
 use ratatui::Frame;
@@ -14,7 +14,7 @@ use crate::dashboard::row::{Row, View};
 use crate::text;
 use crate::tui::{self, POINTER, fit};
 
-/// The columns of the longest state.
+/// The width in columns of the longest state label.
 const STATE_WIDTH: usize = 10;
 
 pub fn draw(frame: &mut Frame, area: Rect, model: &mut Model) {

@@ -1,4 +1,5 @@
-//! The frame: a line of views, the list beside the pane, and a line for keys, questions and news.
+//! Draws the whole screen: a line of views, the list beside the pane, and a line for key hints,
+//! questions and messages.
 
 mod list;
 mod pane;
@@ -23,7 +24,7 @@ pub fn draw(frame: &mut Frame, model: &mut Model) {
     .areas(frame.area());
     let list_width = match body.width {
         _ if model.is_zoomed => 0,
-        // Too narrow for both.
+        // The screen is too narrow for both the list and the pane, so the list takes all of it.
         width @ ..60 => width,
         width => (width / 3).clamp(36, 52),
     };
@@ -44,7 +45,8 @@ fn frame_block<'a>() -> Block<'a> {
         .border_style(Style::new().dim())
 }
 
-/// The chosen one is bracketed as well as bright, for terminals that show neither colour nor weight.
+/// Returns the label of a tab. The chosen tab is bracketed as well as highlighted, for terminals
+/// that show neither colour nor bold text.
 fn tab(name: &str, is_chosen: bool) -> Span<'static> {
     if is_chosen {
         format!("[{name}]").not_dim().bold().cyan()

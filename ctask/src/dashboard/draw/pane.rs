@@ -1,4 +1,4 @@
-//! The pane beside the list.
+//! Draws the pane beside the list.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;

@@ -1,4 +1,5 @@
-//! The tasks of one file, from the other tracker's terms to tasks with edges.
+//! Collects the tasks of one imported file, and turns the other tracker's terms into tasks with
+//! edges.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,12 +13,12 @@ use crate::task::changes::Edit;
 use crate::task::model::{Status, Task};
 use crate::task::scalars::{Day, Id, Time, Uid};
 
-/// One task, as a format reads it. It names others by their keys.
+/// One task as a format reads it. It refers to other tasks by their keys.
 #[derive(Default)]
 pub struct Item {
-    /// Its id in the other tracker.
+    /// The task's id in the other tracker.
     pub key: String,
-    /// What tells it from a different task with the same key, in another file.
+    /// Text that tells this task apart from a task with the same key in another file.
     pub distinction: String,
     pub title: String,
     pub paragraphs: Vec<String>,
@@ -140,7 +141,8 @@ impl Batch {
         Ok(())
     }
 
-    /// Git's union merge leaves two lines for a task that both sides changed.
+    /// Adds an entry, and keeps only the latest version of a repeated task. Git's union merge
+    /// leaves two lines for a task that both sides changed.
     fn keep_latest(&mut self, entry: Incoming) {
         let at = *self
             .positions
@@ -204,7 +206,8 @@ impl Batch {
     }
 }
 
-/// The trackers' words do not clash, so one table serves them all.
+/// Maps another tracker's status word to a status. The trackers' words do not clash, so one table
+/// serves them all.
 fn status(word: &str) -> Option<Status> {
     Some(match word {
         "" | "pending" | "waiting" => Status::Open,

@@ -1,4 +1,4 @@
-//! beads: `.beads/issues.jsonl`, or what `bd export` prints.
+//! Imports from beads: either `.beads/issues.jsonl` or the output of `bd export`.
 
 use anyhow::Result;
 
@@ -27,7 +27,8 @@ const BOOKKEEPING: [&str; 7] = [
     "source_repo",
 ];
 
-/// Many trackers' exports have an id and a title.
+/// Tells whether a record comes from beads. Many trackers' exports have an id and a title, so the
+/// id must also contain a hyphen.
 fn recognises(record: &Record) -> bool {
     record.has("title")
         && record
@@ -52,7 +53,8 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
     }
     let created_at = record.time("created_at")?;
     let mut item = Item {
-        // Projects can share a prefix. Only the day counts, since versions of beads differ in precision.
+        // Projects can share an id prefix, so the creation date tells their tasks apart. Only the
+        // day is used, since versions of beads differ in precision.
         distinction: created_at
             .map(|time| time.0.date_naive().to_string())
             .unwrap_or_default(),

@@ -1,22 +1,26 @@
-//! Expresses what other trackers mean by parents and by "blocked" in plain edges. Each task's id is its index here.
+//! Turns other trackers' parents and "blocked" marks into plain edges. In this module, each task's
+//! id is its index.
 
 use crate::task::model::{Status, Task};
 use crate::task::scalars::Id;
 
-/// How far up a task looks for blockers to inherit. Parents can form a loop.
+/// How many levels up a task looks for blockers to inherit. The limit is needed because parents can
+/// form a loop.
 const DEEPEST_NESTING: usize = 16;
 
 fn index(id: Id) -> usize {
     id.0 as usize
 }
 
-/// A parent waits for its children. A child refers to its parent, and waits for whatever its ancestors wait for.
+/// Replaces parenthood with edges. A parent is blocked by its children. A child refers to its
+/// parent, and inherits the blockers of its ancestors.
 pub fn flatten_families(tasks: &mut [Task], parents: &[Option<Id>]) {
     let lineage =
         |id| std::iter::successors(Some(id), |&id| parents[index(id)]).take(DEEPEST_NESTING);
     let blockers_of = |child: Id| -> Vec<Id> {
         let of_ancestor = |ancestor: Id| {
-            // What an ancestor waits for within its own family is no reason for the rest of the family to wait.
+            // A blocker that is the ancestor's own descendant is not inherited, since it is no
+            // reason for the other descendants to wait.
             let is_passed_on = move |&blocker: &Id| {
                 ancestor == child || !lineage(blocker).any(|id| id == ancestor)
             };
@@ -48,12 +52,14 @@ pub fn flatten_families(tasks: &mut [Task], parents: &[Option<Id>]) {
 pub fn settle_blockers(tasks: &mut [Task], marked_blocked: &[bool]) {
     let statuses: Vec<_> = tasks.iter().map(|task| task.status).collect();
     for (task, &is_marked_blocked) in tasks.iter_mut().zip(marked_blocked) {
-        // There a cancelled task stops blocking, whereas here an archived one would block for ever.
+        // In other trackers a cancelled task stops blocking, but in ctask an archived one would
+        // block for ever.
         task.references.extend(
             task.blocked_by
                 .extract_if(.., |id| statuses[index(*id)] == Status::Archived),
         );
-        // A blocker explains the mark, and lifts it when it is done.
+        // If an unfinished blocker explains the "blocked" mark, the task can stay open. It becomes
+        // ready when the blocker is done.
         let is_waiting = task
             .blocked_by
             .iter()

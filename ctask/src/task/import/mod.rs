@@ -1,4 +1,5 @@
-//! Brings tasks in from other trackers. Each format maps its records to items, and one batch links them all.
+//! Brings tasks in from other trackers. Each format maps its records to items, and one batch links
+//! them all.
 
 mod batch;
 mod beads;
@@ -31,16 +32,18 @@ const FORMATS: [Format; 3] = [taskwarrior::FORMAT, beads::FORMAT, task_master::F
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    /// `None` if the file is an empty list.
+    /// The name of the format that was recognised, or `None` if the file is an empty list.
     pub format: Option<&'static str>,
     pub added: Vec<Id>,
     pub already_present: usize,
-    /// Each thing that was left out or changed, with the other tracker's ids of the tasks that had it.
+    /// Each thing that was left out or changed, with the other tracker's ids of the tasks that had
+    /// it.
     pub unmapped: BTreeMap<String, Vec<String>>,
     pub broken_cycles: Vec<String>,
 }
 
-/// The path `-` means standard input. Nothing changes unless the whole file can be read.
+/// Imports the tasks in the file at `path`, or in standard input if `path` is `-`. Nothing changes
+/// unless the whole file can be read.
 pub fn import(project: &Project, path: &Path) -> Result<Report> {
     let batch = source::read(path)
         .and_then(|text| parse(&text))
@@ -66,7 +69,8 @@ pub fn import(project: &Project, path: &Path) -> Result<Report> {
     })
 }
 
-/// The first record that a format recognises decides how they are all read.
+/// Parses an export. The first record that a format recognises decides how all the records are
+/// read.
 fn parse(text: &str) -> Result<Option<Batch>> {
     let values = source::split(text)?;
     let place = |value| {

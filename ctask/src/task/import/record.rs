@@ -1,4 +1,5 @@
-//! A JSON object from another tracker. Reading a field removes it, so what remains is what was not mapped.
+//! Reads a JSON object from another tracker. Reading a field removes it, so the fields that remain
+//! are those that were not mapped.
 
 use anyhow::{Context, Result, bail};
 use chrono::NaiveDateTime;
@@ -38,7 +39,7 @@ impl Record {
             .with_context(|| format!("\"{key}\" is missing or empty"))
     }
 
-    /// A list, or one text with commas as Taskwarrior wrote before 2.6.
+    /// Reads a list of words, or one comma-separated text as Taskwarrior wrote before 2.6.
     pub fn words(&mut self, key: &str) -> Result<Vec<String>> {
         self.take(key, |value| {
             let words = match value {
@@ -72,7 +73,7 @@ impl Record {
         self.take(key, |value| text(value)?.map(parse).transpose())
     }
 
-    /// Those of these `(key, heading)` fields that are present, each as a paragraph.
+    /// Reads these `(key, heading)` fields, and returns a paragraph for each one that is present.
     pub fn sections(&mut self, fields: &[(&str, &str)]) -> Result<Vec<String>> {
         let mut sections = Vec::new();
         for (key, heading) in fields {
@@ -87,7 +88,8 @@ impl Record {
         Ok(sections)
     }
 
-    /// The keys that were never read and that say something, apart from the tracker's own `bookkeeping`.
+    /// Returns the keys that were never read and are not empty or false, apart from the tracker's
+    /// own `bookkeeping` keys.
     pub fn unread<'a>(&'a self, bookkeeping: &'a [&str]) -> impl Iterator<Item = &'a str> {
         let says_something = |value: &Value| match value {
             Value::Null => false,
@@ -106,12 +108,13 @@ impl Record {
     }
 }
 
-/// Ids and priorities are numbers in some versions of a tracker and text in others.
+/// Converts a string or a number to text. Ids and priorities are numbers in some versions of a
+/// tracker and text in others.
 fn text(value: Value) -> Result<Option<String>> {
     match value {
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text.trim().to_string()).filter(|text| !text.is_empty())),
-        // A spreadsheet or a script writes the id 1 as 1.0.
+        // A spreadsheet or a script may write the id 1 as 1.0.
         Value::Number(number) if number.is_f64() => {
             Ok(number.as_f64().map(|number| number.to_string()))
         }

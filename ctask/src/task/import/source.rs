@@ -1,4 +1,4 @@
-//! The file to import, as a series of JSON values.
+//! Reads the file to import and splits it into JSON values.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -21,7 +21,8 @@ pub fn name(path: &Path) -> String {
     }
 }
 
-/// Unlike the files that ctask finds for itself, this one may be a pipe.
+/// Reads the file, or standard input for `-`. Unlike the files that ctask finds for itself, this
+/// one may be a pipe.
 pub fn read(path: &Path) -> Result<String> {
     let check_size = |size: u64| {
         ensure!(
@@ -52,7 +53,7 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(text.into())
 }
 
-/// One value, a value to a line, or a list of them.
+/// Splits `text` into JSON values. It may hold a single value, one value per line, or a list.
 pub fn split(text: &str) -> Result<Vec<&RawValue>> {
     let mut values = Vec::new();
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
@@ -66,7 +67,7 @@ pub fn split(text: &str) -> Result<Vec<&RawValue>> {
     Ok(values)
 }
 
-/// `value` must have been split from `text`.
+/// Returns the line on which `value` starts. `value` must have been split from `text`.
 pub fn line_of(value: &RawValue, text: &str) -> usize {
     let offset = value.get().as_ptr().addr() - text.as_ptr().addr();
     text[..offset].matches('\n').count() + 1

@@ -1,4 +1,5 @@
-//! Task Master: `tasks.json`, with one list of tasks or, in newer versions, one list for each tag.
+//! Imports Task Master's `tasks.json`, which has one list of tasks or, in newer versions, one list
+//! for each tag.
 
 use std::collections::HashSet;
 
@@ -15,7 +16,8 @@ pub const FORMAT: Format = Format {
     read,
 };
 
-/// Task Master moves an untagged list here, so a file gives the same tasks before and after that.
+/// Task Master moves an untagged list under this tag. Using the same tag means that a file gives
+/// the same tasks before and after the move.
 const DEFAULT_TAG: &str = "master";
 const SECTIONS: [(&str, &str); 3] = [
     ("details", "Details"),
@@ -28,7 +30,8 @@ fn is_tag(value: &Value) -> bool {
     value["tasks"].is_array()
 }
 
-/// A ctask store has a list called `tasks` too.
+/// Tells whether a file comes from Task Master. A ctask store also has a list called `tasks`, so a
+/// file with ctask's `lastId` is ruled out.
 fn recognises(file: &Record) -> bool {
     !file.has("lastId")
         && (file.0.get("tasks").is_some_and(Value::is_array) || file.0.values().any(is_tag))
@@ -64,7 +67,7 @@ struct List<'a> {
 }
 
 struct Parent<'a> {
-    /// Such as `3`, or `3.1`.
+    /// The parent's full id, such as `3` or `3.1`.
     path: &'a str,
     priority: Option<String>,
 }
@@ -89,7 +92,8 @@ impl List<'_> {
         Ok(())
     }
 
-    /// A subtask's id may be written whole, as `3.1`, or as just `1`.
+    /// Returns the full id of a task in this list. A subtask's id may be written in full, as `3.1`,
+    /// or as just `1`.
     fn path(&self, id: &str) -> String {
         match &self.parent {
             Some(Parent { path, .. }) if !id.starts_with(&format!("{path}.")) => {
@@ -110,7 +114,7 @@ impl List<'_> {
         siblings: &HashSet<&String>,
         batch: &mut Batch,
     ) -> Result<()> {
-        // In a subtask, a bare id means a sibling if there is one, and otherwise a task.
+        // In a subtask, a bare id means a sibling if there is one, and otherwise a top-level task.
         let blocker = |id: &String| {
             let sibling = self.path(id);
             self.key(if sibling != path && siblings.contains(&sibling) {
@@ -125,7 +129,8 @@ impl List<'_> {
             .or_else(|| self.parent.as_ref()?.priority.clone());
         let mut item = Item {
             key: self.key(path),
-            // Every file counts from 1, and so does a list that has been generated afresh.
+            // Ids start at 1 in every file and in every regenerated list, so the title tells tasks
+            // apart.
             distinction: title.clone(),
             title,
             paragraphs: Vec::from_iter(task.text("description")?),

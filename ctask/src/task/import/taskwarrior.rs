@@ -1,4 +1,4 @@
-//! Taskwarrior: what `task export` prints.
+//! Imports the output of Taskwarrior's `task export`.
 
 use anyhow::Result;
 
@@ -22,7 +22,7 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
     let key = record.required("uuid")?;
     let is_started = record.time("start")?.is_some();
     let status = match record.text("status")?.map(|status| status.to_lowercase()) {
-        // Its instances are tasks of their own.
+        // The template is skipped because each of its instances is exported as a task.
         Some(status) if status == "recurring" => {
             batch.note("template of a recurring task skipped", &key);
             return Ok(());
@@ -35,7 +35,7 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
         priority: record.text("priority")?,
         tags: record.words("tags")?,
         blockers: record.words("depends")?,
-        // Either date keeps a task out of `task ready`.
+        // Either date keeps a task out of Taskwarrior's `task ready`.
         hidden_until: record.time("wait")?.max(record.time("scheduled")?),
         created_at: record.time("entry")?,
         updated_at: record.time("modified")?,

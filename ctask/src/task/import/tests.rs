@@ -1,3 +1,5 @@
+//! Tests that an export from another tracker is either refused or imported as a sound store.
+
 use std::sync::Arc;
 
 use proptest::prelude::*;

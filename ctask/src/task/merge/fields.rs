@@ -8,7 +8,8 @@ use crate::logging::OrLog;
 use crate::task::model::Task;
 use crate::text;
 
-/// Whether nothing differs but the id, which a merge changes without anyone having touched the task.
+/// Tells whether two versions differ in nothing but the id, which a merge can change without anyone
+/// having edited the task.
 pub fn is_same(old: &Task, new: &Task) -> bool {
     *old == Task {
         id: old.id,
@@ -21,7 +22,7 @@ pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<S
     if one == other {
         return one.clone();
     }
-    // Ordered by something other than which branch is checked out.
+    // The order of the two versions must not depend on which branch is checked out.
     let order = |task: &Task| {
         (
             task.changed_at(),
@@ -45,7 +46,8 @@ pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<S
             text::one_line(&earlier.title)
         ));
     }
-    // These make sense only together. If both sides moved the task on, finished work stays finished.
+    // These fields make sense only together, so they all come from one side. If both sides changed
+    // them, finished work stays finished.
     let states = sides.map(|task| {
         (
             task.status,
@@ -92,12 +94,12 @@ pub fn merge(base: Option<&Task>, one: &Task, other: &Task, messages: &mut Vec<S
     }
 }
 
-/// The side that changed, or the later if both did.
+/// Returns the value of the side that changed it, or of the later side if both did.
 fn pick<T: PartialEq>([base, earlier, later]: [T; 3]) -> T {
     if later == base { earlier } else { later }
 }
 
-/// Where both sides wrote, both texts are kept.
+/// Merges a text field. If both sides wrote to it, both texts are kept.
 fn merge_texts(sides: [&Option<String>; 3]) -> Option<String> {
     match sides {
         [base, Some(earlier), Some(later)]

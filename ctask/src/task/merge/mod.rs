@@ -1,4 +1,5 @@
-//! The three-way merge of stores. Tasks are matched by uid, and the result is the same whichever side is "ours".
+//! Merges two stores with their common base. Tasks are matched by uid, and the result is the same
+//! whichever side is "ours".
 
 mod fields;
 mod renumber;
@@ -16,7 +17,8 @@ use super::model::Task;
 use super::scalars::{Id, Uid};
 use crate::logging::OrLog;
 
-/// Returns the merged store, and what the user should know about it. Links may still be pinned, as in a file.
+/// Returns the merged store, and messages for the user about it. The links in the given stores may
+/// still be pinned, as they are in a file.
 pub fn merge(base: Store, ours: Store, theirs: Store) -> (Store, Vec<String>) {
     let sides = [base, ours, theirs];
     let mut merged = Store::default();
@@ -53,7 +55,8 @@ pub fn merge(base: Store, ours: Store, theirs: Store) -> (Store, Vec<String>) {
     (merged, messages)
 }
 
-/// While merging, edges hold keys that mean the same task on every side: the rank of its uid among them all.
+/// Gives each task a key that is the same on every side: the rank of its uid among all the uids.
+/// During a merge, edges hold these keys instead of ids.
 struct Keys(Vec<Uid>);
 
 impl Keys {
@@ -77,7 +80,8 @@ impl Keys {
             .map(Id)
     }
 
-    /// Returns the tasks sorted by uid, one for each.
+    /// Replaces the ids in the tasks' edges with keys. Returns the tasks sorted by uid, with only
+    /// the latest version of each.
     fn rekey(&self, mut tasks: Vec<Task>) -> Vec<Task> {
         let uids: HashMap<_, _> = tasks.iter().map(|task| (task.id, task.uid)).collect();
         for task in &mut tasks {
@@ -90,7 +94,8 @@ impl Keys {
     }
 }
 
-/// Returns the tasks that stay, and those that one side deleted. It works in place, since a store can be large.
+/// Returns the tasks that stay, and those that one side deleted. It works in place, since a store
+/// can be large.
 fn merge_tasks(
     [base, mut ours, mut theirs]: [Vec<Task>; 3],
     messages: &mut Vec<String>,

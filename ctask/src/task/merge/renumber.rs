@@ -1,8 +1,9 @@
 //! Gives new ids to tasks that share one.
 //!
-//! A rebase merges one commit at a time, and must end where a single merge would. It can give a task an id that a later
-//! commit turns out to have used. So an id from a merge is provisional until a task is next created: it yields to the
-//! task that was born with it, and the provisional ids above it move up in the same order.
+//! A rebase merges one commit at a time, and must give the same ids as a single merge would. One of
+//! its steps can give a task an id that a later commit turns out to have used. An id from a merge
+//! is therefore provisional until a task is next created: it goes to the task that was created with
+//! it, and the provisional ids above it move up in the same order.
 
 use std::collections::HashSet;
 
@@ -20,7 +21,7 @@ pub fn provisional(side: &Store) -> Vec<(Uid, Id)> {
         .collect()
 }
 
-/// Returns a message for each task that moved.
+/// Renumbers tasks so that no two share an id. Returns a message for each task whose id changed.
 pub fn settle_ids(
     mut tasks: Vec<&mut Task>,
     last_id: Id,

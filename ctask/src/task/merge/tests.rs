@@ -1,3 +1,5 @@
+//! Tests the three-way merge on generated histories and on hand-edited stores.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -9,7 +11,8 @@ use crate::task::{Actor, Board, Draft, Edit, Link, Revival, Status};
 
 #[derive(Clone, Debug)]
 enum Step {
-    /// Holds the time of creation, so that either side's task may be the later.
+    /// Adds a task. The first value is its creation time, so that either side's task may be the
+    /// later.
     Add(u8, Option<usize>),
     Block(usize, usize),
     Describe(usize),
@@ -34,7 +37,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 0..8)
 }
 
-/// The store after each step, as it would be read back from its file.
+/// Returns the store at the start and after each step, as it would be read back from its file.
 fn commits(start: &Store, side: &str, steps: &[Step]) -> Vec<Store> {
     let actor = Actor {
         user: side.into(),
@@ -97,7 +100,7 @@ fn named<'a>(store: &'a Store, title: &str) -> Option<&'a Task> {
     store.tasks.iter().find(|task| task.title == title)
 }
 
-/// Every edge, by the titles at its ends.
+/// Returns every edge as the titles of the tasks at its ends.
 fn edges(store: &Store) -> BTreeSet<(&str, &str)> {
     let title = |id| store.tasks[store.position(id).unwrap()].title.as_str();
     store
@@ -113,7 +116,7 @@ const FILE: &str = r#"{ "lastId": "t3" , "tasks": [
     { "id": "t2" , "uid": "2" , "title": "B" , "blockedBy": ["t1"] , "linkUids": {"t1":"1"} , "overview": "C" },
     { "id": "t3" , "uid": "3" , "title": "C" , "formerId": "t1" , "blockedBy": ["t2"] , "references": ["t1"] } ] }"#;
 
-/// A store as someone may have edited it, if it can still be read.
+/// Generates a store as someone may have edited it. One that cannot be read becomes an empty store.
 fn edited() -> impl Strategy<Value = Store> {
     crate::testing::damaged_json(FILE)
         .prop_map(|json| Store::parse(&json, "".as_ref()).unwrap_or_default())
@@ -152,7 +155,7 @@ proptest! {
         let mut merged = merge(base, one, other).0;
         prop_assert_eq!(merged.repeated_id(), None);
         prop_assert!(merged.tasks.iter().flat_map(Task::links).all(|id| merged.position(id).is_some()));
-        // It is refused if the ids have run out.
+        // Serializing fails if the ids have run out.
         if let Ok(json) = merged.pin_and_serialize() {
             prop_assert_eq!(Store::parse(str::from_utf8(&json).unwrap(), "".as_ref()).unwrap().tasks, merged.tasks);
         }
