@@ -5,12 +5,13 @@ use super::settings::Settings;
 
 pub struct Bundled {
     pub name: &'static str,
-    /// Known in advance, so that a command compiles only the plugins that it calls.
+    /// The plugin's hooks, listed here so that a command compiles only the plugins that it calls.
     pub hooks: &'static [Hook],
     pub wasm: &'static [u8],
 }
 
-/// These have nothing to do until they have settings, and a command that calls no plugin never starts the engine.
+/// The plugins that have nothing to do until they have settings. Skipping them saves time, since a
+/// command that calls no plugin never starts the engine.
 const IDLE_WITHOUT_SETTINGS: [&str; 3] = ["env", "require-tools", "starter"];
 
 macro_rules! bundled {
@@ -39,7 +40,7 @@ impl Bundled {
         IDLE_WITHOUT_SETTINGS.contains(&self.name) && settings.keys().is_empty()
     }
 
-    /// Recorded at build time, to keep hashing off the start-up path.
+    /// Returns the plugin's hash, which is recorded at build time to keep start-up fast.
     pub fn sha256(&self) -> &'static str {
         let lines = include_str!(shared!("plugins/bundled/SHA256SUMS")).lines();
         let mut sums = lines.filter_map(|line| line.split_once("  "));

@@ -1,7 +1,8 @@
 //! Hashes and compiles a plugin only when its file has changed.
 //!
-//! Compiled code runs outside any sandbox if it is not what ctask wrote, so the cache directory is never believed. An
-//! index in the data directory says what ctask put there, and anything else is compiled again.
+//! Compiled code that someone has tampered with could escape the sandbox, so the cache directory is
+//! never trusted. An index in the data directory says what ctask put there, and anything else is
+//! compiled again.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -25,10 +26,12 @@ use crate::storage::{self, Kind, Stamp};
 
 const VERSION: u32 = 1;
 const CODE_LIMIT: u64 = 1 << 30;
-/// How long code outlives its plugin. Another installed version of ctask may still be using it.
+/// How long after compiling the code of an unused plugin is kept. Another installed version of
+/// ctask may still be using it.
 const KEEP_UNUSED: TimeDelta = TimeDelta::days(30);
 
-/// By the hash of the plugin's file. Kept until the process ends, since unloading code costs a good part of running it.
+/// The loaded code, keyed by the hash of the plugin's file. It is kept until the process ends,
+/// since unloading code takes a good part of the time that running it does.
 static LOADED: Mutex<BTreeMap<String, Component>> = Mutex::new(BTreeMap::new());
 
 static ENGINE_HASH: LazyLock<u64> = LazyLock::new(|| {
@@ -45,9 +48,9 @@ pub enum Source {
 
 #[derive(Default, Deserialize, Serialize)]
 struct Index {
-    /// Plugin files, by path.
+    /// The stamp and hash of each plugin file, keyed by its path.
     sources: BTreeMap<String, Digest>,
-    /// By the hash of the plugin's file.
+    /// The compiled plugins, keyed by the hash of the plugin's file.
     plugins: BTreeMap<String, Known>,
 }
 
@@ -61,7 +64,8 @@ struct Digest {
 struct Known {
     manifest: Manifest,
     compiled_at: DateTime<Utc>,
-    /// Files in the cache directory, by name: one for each engine version and processor.
+    /// The compiled files in the cache directory, keyed by name. There is one for each engine
+    /// version and processor.
     code: BTreeMap<String, Digest>,
 }
 
@@ -110,7 +114,8 @@ impl Cache {
             .map(|known| known.manifest.clone())
     }
 
-    /// The code of the file whose hash is `sha256`, and of no other. Afterwards its manifest is known.
+    /// Returns the compiled code of exactly the file whose hash is `sha256`. After this succeeds,
+    /// the plugin's manifest is in the index.
     pub fn code(&self, name: &str, source: &Source, sha256: &str) -> Result<Component> {
         let loaded = || LOADED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(code) = loaded()
@@ -129,7 +134,8 @@ impl Cache {
         if let Some(code) = self.load(sha256, &file_name) {
             return Ok(code);
         }
-        // One process compiles while the others wait. Without the lock each does the work, which is only slower.
+        // One process compiles while the others wait. If locking fails, each process compiles for
+        // itself, which is slower but still correct.
         let lock = self.dirs.locks().acquire(&self.code_dir().join(&file_name));
         if lock.is_ok() {
             self.index().replace(self.read_index());
@@ -149,7 +155,7 @@ impl Cache {
         let code =
             event::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
         let manifest = sandbox::describe(&code)?;
-        // A cache that cannot be written costs time and nothing else.
+        // A failure to write the cache is ignored, because it only costs time.
         let saved = self.save(&code, &file_name).or_log();
         self.record(|index| {
             let blank = || Known {
@@ -178,8 +184,8 @@ impl Cache {
         let path = self.code_dir().join(file_name);
         let stamp = Stamp::of(&path.metadata().or_log()?);
         if stamp == written.stamp {
-            // SAFETY: the stamp shows that this is the file that `save` wrote, untouched, and ctask only ever replaces
-            // such files by renaming, so the mapping cannot change.
+            // SAFETY: the stamp shows that this is the file that `save` wrote, untouched, and ctask
+            // only ever replaces such files by renaming, so the mapping cannot change.
             return unsafe { Component::deserialize_file(&ENGINE, path) }.or_log();
         }
         let bytes = storage::read_bytes(&path, CODE_LIMIT).or_log()??;
@@ -205,7 +211,8 @@ impl Cache {
         let path = self.code_dir().join(file_name);
         let bytes = code.serialize()?;
         storage::create_private_dir(&self.code_dir())?;
-        // Synced, or a power cut could leave the right stamp on the wrong bytes.
+        // The file is synced, because a power cut could otherwise leave the right stamp on the
+        // wrong bytes.
         storage::replace(&path, Kind::Record, &bytes)?;
         Ok(Digest {
             stamp: Stamp::of(&path.metadata()?),
@@ -248,7 +255,7 @@ impl Cache {
         self.index.get_or_init(|| self.read_index().into())
     }
 
-    /// A damaged index vouches for nothing, and is rebuilt.
+    /// Reads the index. A damaged index is treated as empty, and so gets rebuilt.
     fn read_index(&self) -> Index {
         storage::read_json(&self.index_path(), VERSION)
             .or_log()

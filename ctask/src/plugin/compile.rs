@@ -12,23 +12,25 @@ use super::manifest::API_VERSION;
 use crate::logging::OrLog;
 use crate::process;
 
-/// Several times the size of a Python plugin, which carries its interpreter.
+/// The largest plugin file allowed. It is several times the size of a Python plugin, which carries
+/// its interpreter.
 pub const FILE_LIMIT: u64 = 128 << 20;
 /// How far a memory can grow before it has to be moved, where address space is scarce.
 const GROWTH_ROOM: u64 = 16 << 20;
 
-/// Started on first use: most commands call no hook.
+/// The WebAssembly engine. It starts on first use, because most commands call no hook.
 pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable);
-    // Neither is used, and both would be loaded with every plugin.
+    // Address maps and unwind information are unused, and would be loaded with every plugin.
     config
         .generate_address_map(false)
         .native_unwind_info(cfg!(windows));
     if process::has_address_space_limit() {
-        // By default each memory reserves 4 GB, which spares its code the bounds checks.
+        // By default each memory reserves 4 GB to avoid bounds checks, which the limit may not
+        // allow.
         config
             .memory_reservation(0)
             .memory_reservation_for_growth(GROWTH_ROOM)
@@ -37,7 +39,8 @@ pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     Engine::new(&config).expect("the configuration is valid")
 });
 
-/// Takes a component, or a core module that carries its component type, as plain `cargo build` makes.
+/// Compiles a component, or a core module that carries its component type, which is what plain
+/// `cargo build` produces.
 pub fn compile(wasm: &[u8]) -> Result<Component> {
     let component: Cow<[u8]> = if Parser::is_core_wasm(wasm) {
         let encoded = wit_component::ComponentEncoder::default()

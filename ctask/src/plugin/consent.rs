@@ -1,4 +1,4 @@
-//! Asking the user to grant a plugin what it wants.
+//! Asks the user to grant a plugin the permissions that it wants.
 
 use anyhow::Result;
 
@@ -9,15 +9,15 @@ use crate::event;
 use crate::prompter::Prompter;
 
 impl Plugins {
-    /// Asks, once for each version of a file, about the plugins that a session of `agent` would call. With nobody
-    /// there it asks nothing and grants nothing.
+    /// Asks the user about the ungranted plugins that a session of `agent` would call, once for
+    /// each version of a file. If no user is present, it asks nothing and grants nothing.
     pub fn ask_for_grants(&mut self, agent: &str, user: &dyn Prompter) -> Result<()> {
         if !user.is_present() {
             return Ok(());
         }
         let mut questions = Vec::new();
         for plugin in self.active().filter(|plugin| !plugin.is_bundled()) {
-            // A broken plugin is reported when its turn comes.
+            // A broken plugin is reported later, when its hooks are called.
             let Ok(described) = self.describe(plugin) else {
                 continue;
             };
@@ -44,7 +44,7 @@ impl Plugins {
     }
 }
 
-/// What the user would be agreeing to, and how that differs from what they agreed to before.
+/// Describes what the user would be agreeing to, and how that differs from the earlier grant.
 pub fn explain(name: &str, wanted: &Grant, before: Option<&Grant>) -> String {
     let Manifest {
         version,

@@ -10,14 +10,14 @@ use cap_std::fs::{Dir, OpenOptions};
 use super::host::{FileChange, Write};
 use super::paths;
 
-/// Who supplied each file of a new workspace.
+/// Records who supplied each file of a new workspace.
 #[derive(Default)]
 pub struct Ledger(BTreeMap<String, SuppliedFile>);
 
 #[derive(Default)]
 struct SuppliedFile {
     suppliers: Vec<String>,
-    /// It is a copy of a seed, so replacing it loses nothing.
+    /// Whether the file is a copy of a seed file, so that replacing it loses nothing.
     replaceable: bool,
 }
 
@@ -32,7 +32,7 @@ impl Ledger {
         );
     }
 
-    /// Each path, and who wrote and then appended to it.
+    /// Returns each path with its suppliers: first the one that wrote it, then any that appended.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &[String])> {
         self.0
             .iter()
@@ -110,7 +110,7 @@ fn check(dir: &Dir, change: &FileChange, may_write: bool, ledger: &Ledger) -> Re
         .rev()
         .skip(1)
     {
-        // A link that stays inside could still lead to `.git`.
+        // Every link is refused, since even one that stays in the workspace could lead to `.git`.
         ensure!(
             !dir.symlink_metadata(step)
                 .is_ok_and(|found| found.is_symlink()),

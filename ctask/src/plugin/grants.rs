@@ -1,4 +1,4 @@
-//! What the user has decided about each of their plugins.
+//! Stores what the user has decided about each of their plugins.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,7 +19,8 @@ pub struct Grants {
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Decisions {
-    /// Kept after the file changes or the grant is revoked, to show what changed and to remember a guard.
+    /// The latest grant. It is kept after the file changes or the grant is revoked, to show what
+    /// changed and to remember that the plugin is a guard.
     pub last_grant: Option<Grant>,
     /// The hash of a file that the user turned down, and is not asked about again.
     pub declined: Option<String>,
@@ -41,7 +42,8 @@ impl Grants {
     }
 
     pub fn is_granted(&self, name: &str, sha256: &str, manifest: &Manifest) -> bool {
-        // A plugin can describe itself differently each time it is asked, so the hash alone is not enough.
+        // A plugin can describe itself differently each time it is asked, so the hash alone is not
+        // enough.
         let covers = |grant: &Grant| {
             grant.sha256 == sha256 && manifest.permissions.is_subset(&grant.manifest.permissions)
         };
@@ -54,7 +56,8 @@ impl Grants {
             .is_some_and(|decisions| decisions.declined.as_deref() == Some(sha256))
     }
 
-    /// The user may be relying on it to stop launches.
+    /// Tells whether the plugin is a guard: it had a pre-launch hook when it was last granted, so
+    /// the user may be relying on it to stop launches.
     pub fn is_guard(&self, name: &str) -> bool {
         self.last_grant(name)
             .is_some_and(|grant| grant.manifest.hooks.contains(&Hook::PreLaunch))

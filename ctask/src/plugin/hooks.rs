@@ -20,12 +20,12 @@ use crate::plugin::words::message;
 #[derive(Default)]
 pub struct Review {
     pub notes: Vec<String>,
-    /// Why the commit must wait.
+    /// The reasons why the commit must wait.
     pub holds: Vec<String>,
 }
 
 pub struct Finalized {
-    /// For the user.
+    /// The plugins' notes to the user.
     pub notes: Vec<String>,
     pub wrote_files: bool,
 }
@@ -44,7 +44,8 @@ impl Plugins {
         }
     }
 
-    /// Fails if a plugin that may be a guard refuses, fails or cannot run.
+    /// Runs the pre-launch hooks and merges their changes. Fails if a bundled plugin or a guard
+    /// refuses the launch, fails or cannot run.
     pub fn pre_launch(&self, facts: &Facts) -> Result<LaunchChanges> {
         let input = Input {
             facts: facts.clone(),
@@ -63,7 +64,8 @@ impl Plugins {
                 Ok(())
             };
             if plugin.is_bundled() || self.grants.is_guard(&plugin.name) {
-                // A guard whose new file has lost the hook must not pass in silence.
+                // The grant is checked first, so that a guard whose new file has lost the hook is
+                // not silently skipped.
                 let admitted = if plugin.is_bundled() {
                     Ok(())
                 } else {
@@ -109,8 +111,9 @@ impl Plugins {
         }
     }
 
-    /// Shows the finalize hooks all that is about to be committed. Their files were written when the session ended, so
-    /// only their words count here. One that cannot look holds the commit too.
+    /// Shows the finalize hooks everything that is about to be committed. Their files were written
+    /// when the session ended, so only their notes and holds count here. A trusted plugin that
+    /// fails to run also holds the commit.
     pub fn review(&self, facts: &Facts, ended: Ended) -> Review {
         let input = Input {
             facts: facts.clone(),
@@ -144,7 +147,8 @@ impl Plugins {
         review
     }
 
-    /// Doctor's rows: each plugin's own, and one for each plugin of the user's.
+    /// Returns the rows for `ctask doctor`: those from each check hook, and one for each of the
+    /// user's plugins that says whether it loads.
     pub fn check(&self) -> Vec<Check> {
         let mut rows = Vec::new();
         for plugin in self.active() {
@@ -181,8 +185,8 @@ impl Plugins {
         rows
     }
 
-    /// The adapter for an agent program, if there is one. One that cannot run is an error: the agent would otherwise
-    /// start without the settings that the user expects.
+    /// Returns the adapter for an agent program, if there is one. An adapter that cannot run is an
+    /// error, because the agent would otherwise start without the settings that the user expects.
     pub fn adapter(&self, program: &str) -> Result<Option<Adapter>> {
         let name = normal_name(program);
         let Some(plugin) = self.active().find(|plugin| plugin.name == name) else {
@@ -208,7 +212,7 @@ impl Plugins {
         admit().map_err(|cause| stopped_launch(plugin, Hook::Agent, &cause))
     }
 
-    /// The names of the agent programs that have an adapter.
+    /// Returns the names of the agent programs that have an adapter.
     pub fn agents(&self) -> Vec<String> {
         let adapters = self
             .active()
@@ -216,7 +220,7 @@ impl Plugins {
         adapters.map(|plugin| plugin.name.clone()).collect()
     }
 
-    /// Whether `name` is an agent plugin that the user or ctask has vouched for.
+    /// Tells whether `name` is an agent plugin that is either bundled or granted.
     pub fn is_agent(&self, name: &str) -> bool {
         self.active()
             .filter(|plugin| plugin.name == name)
@@ -231,7 +235,7 @@ impl Plugins {
             })
     }
 
-    /// One step of an adapter.
+    /// Gives an adapter one event, and returns the actions that it asks for.
     pub fn step(
         &self,
         adapter: &Adapter,
@@ -304,14 +308,15 @@ impl Plugins {
 
     fn warn_of(&self, plugin: &Plugin, hook: Hook, result: Result<()>) {
         let Err(cause) = result else { return };
-        // One that cannot run at all would say the same at every hook.
+        // A plugin that cannot run at all is reported only once, rather than at every hook.
         if self.admit(plugin).is_ok() || !plugin.reported.replace(true) {
             event::warn(format_args!("{} (skipped)", failure(plugin, hook, &cause)));
         }
     }
 }
 
-/// An agent's adapter, in a form that the short-lived processes of its hooks can load without reading any settings.
+/// An agent's adapter, in a form that the short-lived processes of its hooks can load without
+/// reading any settings.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Adapter {
     pub name: String,
@@ -320,7 +325,7 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    /// A set of plugins that holds only this one.
+    /// Returns a set of plugins that holds only this adapter.
     pub fn load(&self, dirs: &Dirs) -> Result<Plugins> {
         let bundled = || {
             super::bundled::ALL

@@ -1,4 +1,4 @@
-//! Installing, removing, switching and granting plugins.
+//! Installs, removes, enables, disables and grants plugins.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,22 +19,22 @@ use crate::prompter::Prompter;
 use crate::storage::{self, Kind};
 use crate::{event, text};
 
-/// Everything that there is to say about a plugin.
+/// The details of a plugin that are shown to the user.
 #[derive(Default, Serialize)]
 pub struct Overview {
     pub name: String,
     pub version: String,
     pub description: String,
-    /// `ready`, `disabled`, `ungranted` or `broken`.
+    /// The plugin's state: `ready`, `disabled`, `ungranted` or `broken`.
     pub state: &'static str,
     pub problem: Option<String>,
-    /// `None` for a bundled plugin.
+    /// The plugin's file, or `None` for a bundled plugin.
     pub file: Option<PathBuf>,
     pub sha256: String,
     pub granted: bool,
     pub hooks: BTreeSet<Hook>,
     pub permissions: Vec<String>,
-    /// Keys only: the values may be secret.
+    /// The keys of the plugin's settings. The values are left out because they may be secret.
     pub settings: Vec<String>,
     pub limits: Limits,
 }
@@ -114,7 +114,8 @@ impl Plugins {
         })
     }
 
-    /// Validates, compiles, asks and copies. Returns the plugin's name.
+    /// Validates and compiles a plugin, asks for consent if needed, and copies it into place.
+    /// Returns the plugin's name.
     pub fn install(&mut self, config: &Config, file: &Path, user: &dyn Prompter) -> Result<String> {
         let (_, name, described) = Self::candidate(config, file, &[])?;
         ensure!(
@@ -140,7 +141,8 @@ impl Plugins {
         if replaces_bundled {
             event::warn(format_args!("it replaces the bundled {name} plugin"));
         }
-        // One that could run unasked if it were dropped in needs no answer, and gets no grant.
+        // A plugin that would run without consent if it were copied in by hand needs no consent
+        // here either, and gets no grant.
         let is_guard =
             grant.manifest.hooks.contains(&Hook::PreLaunch) || self.grants.is_guard(&name);
         let needs_grant = !grant.manifest.permissions.is_empty() || is_guard;
@@ -199,7 +201,7 @@ impl Plugins {
         Ok(())
     }
 
-    /// Edits config.toml, keeping its comments and layout.
+    /// Enables or disables a plugin in config.toml, keeping the file's comments and layout.
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
         let name = &self.named(name)?.name;
         let path = self.dirs.config_file();
@@ -223,7 +225,7 @@ impl Plugins {
     }
 }
 
-/// The table of this name, in whatever spelling the user gave it.
+/// Returns the table called `name`, however the user spelled it, and creates it if it is missing.
 fn subtable<'a>(parent: &'a mut Item, name: &str) -> Result<&'a mut Item> {
     let parent = parent
         .as_table_like_mut()

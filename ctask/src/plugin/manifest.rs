@@ -1,4 +1,4 @@
-//! What a plugin says of itself.
+//! Defines a plugin's manifest: its name, its hooks and the permissions that it wants.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -30,7 +30,7 @@ impl Hook {
         Self::Agent,
     ];
 
-    /// The name of both its interface and the function in it.
+    /// Returns the hook's name, which names both its WIT interface and the function in it.
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -48,7 +48,7 @@ pub enum Permission {
 }
 
 impl Permission {
-    /// What granting it means, in words that complete "It wants to".
+    /// Describes the permission in words that complete the phrase "It wants to".
     pub fn explain(&self) -> String {
         match self {
             Self::ReadWorkspace => "read any file in the workspace".into(),

@@ -1,9 +1,9 @@
-//! Sandboxed plugins. Plain data goes in, and a checked plan comes back.
+//! Runs sandboxed plugins. A hook is given plain data, and returns a plan that ctask checks.
 //!
-//! [`Plugins`] finds them and decides which may run, `cache` turns a file into code, `sandbox` runs one hook within its
-//! limits, and `host` is what the hook can call.
+//! [`Plugins`] finds the plugins and decides which may run, `cache` turns a file into code,
+//! `sandbox` runs one hook within its limits, and `host` is what the hook can call.
 
-/// The path of a file of the repository that is embedded; see build.rs.
+/// Expands to the path of a repository file that is embedded in the binary. See build.rs.
 macro_rules! shared {
     ($($part:expr),+) => { concat!(env!("CARGO_MANIFEST_DIR"), "/", env!("CTASK_SHARED"), "/", $($part),+) };
 }

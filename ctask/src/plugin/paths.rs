@@ -1,4 +1,4 @@
-//! Which paths a plugin may write, judged by name alone.
+//! Decides which paths a plugin may write, judging by name alone.
 
 use anyhow::{Result, bail, ensure};
 
@@ -7,7 +7,8 @@ use crate::text;
 
 const APPENDABLE: [&str; 3] = ["CLAUDE.md", "notes.md", ".gitignore"];
 
-/// Documents that an agent obeys or a build tool runs, by the part of the name before the first dot.
+/// Documents that an agent obeys or a build tool runs, by the part of the name before the first
+/// dot.
 const ACTED_ON: [&str; 16] = [
     "agent",
     "agents",
@@ -27,9 +28,9 @@ const ACTED_ON: [&str; 16] = [
     "todo",
 ];
 
-/// Refuses what no plugin may do, and says whether the rest needs the `write` permission.
+/// Tells whether writing `path` needs the `write` permission. Fails if no plugin may write it.
 pub fn needs_write_permission(path: &str, write: Write) -> Result<bool> {
-    // Folded as the most forgiving file system would.
+    // The path is folded because some file systems treat different spellings as the same name.
     let folded = text::fold(path);
     let parts: Vec<_> = folded.split('/').collect();
     ensure!(
@@ -59,8 +60,9 @@ pub fn needs_write_permission(path: &str, write: Write) -> Result<bool> {
     }
 }
 
-/// Windows reads `\` and `:` as separators, drops a trailing dot or space, and has short aliases such as `git~1`. macOS
-/// ignores zero-width characters.
+/// Tells whether a file name means the same on every system. Windows reads `\` and `:` as
+/// separators, drops a trailing dot or space, and has short aliases such as `git~1`. macOS ignores
+/// zero-width characters.
 fn is_plain_name(name: &str) -> bool {
     let is_odd = |c: char| {
         matches!(c, '\\' | ':' | '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')

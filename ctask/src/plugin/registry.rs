@@ -1,4 +1,5 @@
-//! Finds plugins and decides which may run. A plugin's name is its file's, so it cannot pose as another.
+//! Finds plugins and decides which may run. A plugin takes its name from its file, so it cannot
+//! pose as another.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
@@ -23,12 +24,12 @@ use crate::{event, text};
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Selection {
     pub overrides: Vec<Override>,
-    /// Leave out the user's own plugins.
+    /// Whether to leave out the user's own plugins.
     pub bundled_only: bool,
 }
 
 pub struct Plugins {
-    /// Sorted by name, which is the order in which they run.
+    /// The plugins sorted by name, which is the order in which they run.
     pub(super) all: Vec<Plugin>,
     pub(super) dirs: Dirs,
     pub(super) grants: Grants,
@@ -41,7 +42,7 @@ pub struct Plugin {
     pub source: Source,
     pub settings: Settings,
     described: OnceCell<Result<Described, String>>,
-    /// The user has been told that it cannot run.
+    /// Whether the user has been told that the plugin cannot run.
     pub(super) reported: Cell<bool>,
 }
 
@@ -54,7 +55,7 @@ pub struct Described {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
     Granted,
-    /// It wants nothing, so it runs unasked, but it cannot stop a launch.
+    /// The plugin wants no permissions, so it runs without a grant, but it cannot stop a launch.
     Harmless,
     Ungranted,
 }
@@ -103,7 +104,8 @@ impl Plugin {
 }
 
 impl Plugins {
-    /// Lists the plugins without loading any. With a category, those that do not apply to it never run.
+    /// Lists the plugins without loading any. If `category` is given, plugins that do not apply to
+    /// it never run.
     pub fn discover(
         config: &Config,
         selection: &Selection,
@@ -141,7 +143,8 @@ impl Plugins {
         )
     }
 
-    /// A set that holds only the plugin in `file`, which need not be installed; with its name and description.
+    /// Loads the plugin in `file`, which need not be installed. Returns a set that holds only that
+    /// plugin, with its name and description.
     pub(super) fn candidate(
         config: &Config,
         file: &Path,
@@ -163,7 +166,7 @@ impl Plugins {
         Ok((plugins, name, described))
     }
 
-    /// No plugins at all.
+    /// Returns an empty set of plugins.
     pub fn none(dirs: &Dirs) -> Result<Self> {
         Self::of(Vec::new(), dirs, None)
     }
@@ -183,7 +186,7 @@ impl Plugins {
         })
     }
 
-    /// The plugins that are enabled and apply here.
+    /// Returns the plugins that are enabled and apply to the category.
     pub(super) fn active(&self) -> impl Iterator<Item = &Plugin> {
         let applies = |plugin: &Plugin| {
             self.category
@@ -195,7 +198,7 @@ impl Plugins {
             .filter(move |plugin| plugin.settings.is_enabled() && applies(plugin))
     }
 
-    /// Compiles the plugin if this version of it is new.
+    /// Returns the plugin's hash and manifest, compiling it if this version is new.
     pub fn describe<'a>(&self, plugin: &'a Plugin) -> Result<&'a Described> {
         let describe = || -> Result<Described> {
             let sha256 = self.cache.sha256(&plugin.source)?;
@@ -237,7 +240,8 @@ impl Plugins {
         }
     }
 
-    /// Fails, saying why, if the plugin is broken or lacks its grant.
+    /// Returns the plugin's description if it may run. Fails, saying why, if it is broken or lacks
+    /// a grant.
     pub(super) fn admit<'a>(&self, plugin: &'a Plugin) -> Result<&'a Described> {
         let described = self.describe(plugin)?;
         if self.standing(plugin, described) != Standing::Ungranted {
@@ -252,7 +256,8 @@ impl Plugins {
         bail!("{why}; review it with `ctask plugin grant {}`", plugin.name)
     }
 
-    /// Runs a hook with the permissions in `described`, which the caller has decided that it may have.
+    /// Runs a hook with the permissions in `described`. The caller must have checked that the
+    /// plugin may have them.
     pub(super) fn invoke(
         &self,
         plugin: &Plugin,
@@ -292,7 +297,7 @@ pub fn wasm_files(dir: &Path) -> Result<Vec<PathBuf>> {
             .map(|entry| Ok(entry?.path()))
             .collect::<Result<_>>()?,
     };
-    // Hidden ones include the `._name.wasm` that macOS leaves on other file systems.
+    // Hidden files are skipped, such as the `._name.wasm` that macOS leaves on other file systems.
     paths.retain(|path| {
         path.extension()
             .is_some_and(|kind| kind.eq_ignore_ascii_case("wasm"))

@@ -104,7 +104,8 @@ fn handle<T: 'static>() -> Resource<T> {
     Resource::new_own(0)
 }
 
-/// Wasmtime matches any version of the interface that is compatible with this one.
+/// Finds the function that a plugin exports for `name`. Wasmtime matches any compatible version of
+/// the interface.
 fn export(code: &Component, name: &str) -> Option<ComponentExportIndex> {
     let interface = code.get_export_index(
         None,
@@ -143,7 +144,8 @@ fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::compo
 
     let call = store.into_data();
     let printed = call.printed();
-    // A sleep that was cut short at the deadline can return before the next tick.
+    // The deadline is checked again, because a sleep that was cut short at the deadline can return
+    // before the next tick.
     let failure = match call.check_deadline().and(result) {
         Ok(returned) => answer(returned).err(),
         Err(error) => Some(cause(&error, &printed)),
@@ -169,7 +171,8 @@ fn cause(error: &wasmtime::Error, printed: &str) -> String {
     }
 }
 
-/// Runtimes with WASI print an exception or a panic before they trap, and then remarks of their own.
+/// Picks the line that explains a crash. Runtimes with WASI print the exception or panic before
+/// they trap, and then add remarks of their own.
 fn last_words(printed: &str) -> Option<&str> {
     let exception = printed
         .lines()
@@ -181,7 +184,8 @@ fn last_words(printed: &str) -> Option<&str> {
     })
 }
 
-/// Defining WASI takes longer than running a small plugin, so it is left out for those that do not import it.
+/// Returns the linker for a plugin. Defining WASI takes longer than running a small plugin, so it
+/// is left out for plugins that do not import it.
 fn linker_for(code: &Component) -> &'static Linker<Call> {
     static LINKERS: [OnceLock<Linker<Call>>; 2] = [const { OnceLock::new() }; 2];
     let with_wasi = code
@@ -192,7 +196,8 @@ fn linker_for(code: &Component) -> &'static Linker<Call> {
         .get_or_init(|| host::linker(&ENGINE, with_wasi).expect("no name is defined twice"))
 }
 
-/// Advances the engine's epoch while any hook runs. At other times its thread is parked, and costs nothing.
+/// Keeps a thread advancing the engine's epoch while any hook runs. At other times the thread is
+/// parked, and costs nothing.
 struct Ticking;
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);

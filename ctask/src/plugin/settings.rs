@@ -1,4 +1,4 @@
-//! One plugin's table in config.toml, with any `--set` values on top.
+//! Reads a plugin's settings from its table in config.toml, with any `--set` values on top.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use toml::Value;
 
 use crate::logging::OrLog;
 
-/// `NAME.KEY=VALUE`.
+/// A setting from the command line, written as `NAME.KEY=VALUE`.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Override {
     pub plugin: String,

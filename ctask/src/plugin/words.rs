@@ -1,4 +1,4 @@
-//! How plugins are named, and how their messages are made safe to show.
+//! Normalizes the names of plugins, and makes their messages safe to show.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use crate::text;
 
 const MESSAGE_LIMIT: usize = 1000;
 
-/// Cargo turns the hyphens of a crate's name into underscores in its file's.
+/// Returns a name in lower case with hyphens for underscores, because Cargo turns the hyphens of a
+/// crate's name into underscores in the built file's name.
 pub fn normal_name(name: &str) -> String {
     name.to_lowercase().replace('_', "-")
 }

@@ -1,4 +1,4 @@
-//! Sleeping, at no cost, until a signal comes, a bell is rung or time is up.
+//! Sleeps, without polling on Unix, until a signal arrives, another thread wakes it or time is up.
 
 use std::io;
 use std::time::Duration;
@@ -14,7 +14,7 @@ pub struct Alarm {
 
 #[cfg(unix)]
 impl Alarm {
-    /// Also defers the signals that would end ctask.
+    /// Creates an alarm, and defers the signals that would end ctask.
     pub fn new() -> io::Result<Self> {
         use signal_hook::consts::signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
         super::signals::defer();
@@ -43,7 +43,7 @@ impl Alarm {
         Ok(())
     }
 
-    /// A function that wakes the sleeper from any thread.
+    /// Returns a function that wakes the sleeper from any thread.
     pub fn bell(&self) -> io::Result<impl Fn() + Send + use<>> {
         let bell = self.bell.try_clone()?;
         // If the pipe is full, the sleeper is awake anyway.
@@ -52,10 +52,11 @@ impl Alarm {
         })
     }
 
-    /// It may return early, so the caller looks again at whatever it is waiting for.
+    /// Sleeps for up to `timeout`. It may return early, so the caller must check again for whatever
+    /// it is waiting for.
     pub fn sleep(&self, timeout: Duration) {
         use rustix::event::{PollFd, PollFlags, poll};
-        // Not the socket's own timeout, which can be late by an eighth.
+        // This uses `poll` because the socket's own timeout can be late by an eighth.
         let timeout = timeout.max(Duration::from_millis(1)).try_into().or_log();
         if poll(
             &mut [PollFd::new(&self.ear, PollFlags::IN)],
@@ -94,7 +95,7 @@ impl Alarm {
         })
     }
 
-    /// Ctrl-C cannot wake it here, so it sleeps in short spells.
+    /// Sleeps for half a second at most, because Ctrl-C cannot wake the sleeper on Windows.
     pub fn sleep(&self, timeout: Duration) {
         self.1
             .recv_timeout(timeout.min(Duration::from_millis(500)))

@@ -1,4 +1,4 @@
-//! Running a program that is not trusted to finish or to be brief.
+//! Runs a program that might never finish or might print too much.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::process::{Command, Stdio};
@@ -15,9 +15,10 @@ pub struct Captured {
     pub stderr: String,
 }
 
-/// Runs `command` with no input. At the deadline, or past `limit` bytes of output, it is killed with its process group.
+/// Runs `command` with no input and returns its output. Kills its process group at the deadline, or
+/// once it has printed more than `limit` bytes.
 pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<Captured> {
-    // Files rather than pipes: a grandchild that keeps one open cannot hold ctask up.
+    // Output goes to files, because a grandchild that kept a pipe open would make ctask wait.
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
     command

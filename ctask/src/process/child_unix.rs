@@ -1,4 +1,4 @@
-//! A child that shares ctask's terminal and process group, and gets the signals meant for it.
+//! Runs a child that shares ctask's terminal and process group, and forwards signals to it.
 
 use std::io;
 use std::process::Command;
@@ -22,7 +22,7 @@ pub struct Child {
     to_forward: Arc<AtomicUsize>,
     handlers: Vec<SigId>,
     terminal_modes: Option<Termios>,
-    /// An interactive shell ignores SIGTERM, and leaves on SIGHUP.
+    /// Whether the child is an interactive shell, which ignores SIGTERM but exits on SIGHUP.
     is_shell: bool,
 }
 
@@ -35,7 +35,7 @@ impl Child {
             to_forward.store(earlier as usize, Ordering::SeqCst);
         }
         let mut alarm = Alarm::new()?;
-        // Catching it leaves Ctrl-Z to the child: ctask stops only if the child does.
+        // Catching SIGTSTP leaves Ctrl-Z to the child: ctask stops only if the child does.
         alarm.catch(SIGTSTP)?;
         let terminal_modes = rustix::termios::tcgetattr(io::stdin()).or_log();
         let pid = Pid::from_child(&command.logged_spawn()?);
@@ -53,7 +53,8 @@ impl Child {
         self.pid.as_raw_pid().unsigned_abs()
     }
 
-    /// The exit code, or `None` after `timeout` or any earlier wake-up.
+    /// Waits for the child and returns its exit code. Returns `None` if it is still running after
+    /// `timeout` or an earlier wake-up.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<Option<i32>> {
         if let Some(code) = self.check()? {
             return Ok(Some(code));
@@ -77,9 +78,11 @@ impl Child {
         self.forward_signal().map(|()| None)
     }
 
-    /// Gives the user's shell its prompt back, and resumes the child when ctask is resumed.
+    /// Stops ctask too, so that the user's shell gets its prompt back, and resumes the child when
+    /// ctask is resumed.
     fn stop_with_child(&self) -> io::Result<()> {
-        // With no terminal there is no shell to resume ctask, and whoever stopped the child will resume it.
+        // With no terminal there is no shell to resume ctask, and whoever stopped the child will
+        // resume it.
         if self.terminal_modes.is_some() {
             rustix::process::kill_process(rustix::process::getpid(), Signal::STOP)?;
             rustix::process::kill_process(self.pid, Signal::CONT)?;
@@ -97,7 +100,7 @@ impl Child {
         Ok(rustix::process::kill_process(self.pid, Signal::CONT)?)
     }
 
-    /// A killed program had no chance to leave raw mode.
+    /// Restores the terminal's modes, since a killed program had no chance to leave raw mode.
     fn restore_terminal(&self) {
         let in_foreground =
             rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());

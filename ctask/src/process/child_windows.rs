@@ -1,4 +1,5 @@
-//! A child that shares ctask's console, which delivers Ctrl-C and its own closing to both.
+//! Runs a child that shares ctask's console. Windows tells both processes of Ctrl-C and of the
+//! console closing.
 
 use std::io;
 use std::process::Command;
@@ -18,7 +19,8 @@ impl Child {
         self.0.id()
     }
 
-    /// The exit code, or `None` after `timeout` or sooner.
+    /// Waits for the child and returns its exit code. Returns `None` if it is still running after
+    /// `timeout` or half a second, whichever is shorter.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<Option<i32>> {
         super::poll(timeout.min(Duration::from_millis(500)), || {
             !matches!(self.0.try_wait(), Ok(None))

@@ -1,4 +1,4 @@
-//! Naming a process so that a later one with the same id is not mistaken for it.
+//! Identifies a process so that a later one with the same id is not mistaken for it.
 
 use std::time::Duration;
 
@@ -17,20 +17,21 @@ pub struct Identity {
 
 #[derive(Clone, Copy)]
 pub enum Request {
-    /// Makes a ctask that is waiting for a child look around. It does nothing to any other process.
+    /// Wakes a ctask that is waiting for a child, so that it checks for news. Other processes are
+    /// unaffected.
     Wake,
     End,
     Die,
 }
 
 impl Identity {
-    /// Does nothing if the process has ended.
+    /// Sends the signals for `request`, unless the process has ended.
     #[cfg(unix)]
     pub fn send(&self, request: Request) {
         use rustix::process::{Pid, Signal, kill_process};
         let signals: &[Signal] = match request {
             Request::Wake => &[Signal::CHILD],
-            // A stopped process would not notice.
+            // A stopped process would not act on SIGTERM until it was continued.
             Request::End => &[Signal::TERM, Signal::CONT],
             Request::Die => &[Signal::KILL],
         };
@@ -41,7 +42,8 @@ impl Identity {
         }
     }
 
-    /// Windows has no gentle way to end another console's process, and a waiting ctask polls.
+    /// Kills the process, since Windows has no gentle way to end another console's process. `Wake`
+    /// does nothing, because a waiting ctask polls there.
     #[cfg(windows)]
     pub fn send(&self, request: Request) {
         if !matches!(request, Request::Wake) && self.is_alive() {
@@ -52,7 +54,7 @@ impl Identity {
         }
     }
 
-    /// `None` if no such process is alive.
+    /// Returns the identity of process `pid`, or `None` if no such process is alive.
     pub fn of(pid: u32) -> Option<Self> {
         table::inspect(pid).map(|entry| Self {
             pid,
@@ -70,12 +72,13 @@ impl Identity {
     }
 }
 
-/// The user's processes that were started with this variable set to this value.
+/// Returns the user's processes that were started with `variable` set to `value`.
 pub fn marked_with(variable: &str, value: &str) -> Vec<Identity> {
     recently_marked_with(variable, value, Duration::MAX)
 }
 
-/// Does the same more quickly, for a variable that this process first gave out `age` ago.
+/// Works like [`marked_with`], but is faster if this process first passed the variable to a child
+/// only `age` ago.
 pub fn recently_marked_with(variable: &str, value: &str, age: Duration) -> Vec<Identity> {
     let pids = table::with_variable(&format!("{variable}={value}"), age);
     pids.into_iter().filter_map(Identity::of).collect()

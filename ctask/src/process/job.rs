@@ -1,5 +1,6 @@
-//! A command that is ended, with everything that it started, at a deadline or when ctask is told to end. If it fails,
-//! what it left running is ended too, or that would be in the way of the next try.
+//! Runs a command, and ends it and everything that it started at a deadline or when ctask is told
+//! to end. If the command fails, the processes that it left running are ended too, so that they
+//! cannot get in the way of the next try.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use super::{Child, Identity, Tree, signals};
 const MARK: &str = "CTASK_JOB";
 const LONG_TIME: Duration = Duration::from_secs(3600);
 
-/// The exit code, or `None` if the deadline came first.
+/// Runs `command` and returns its exit code, or `None` if the deadline came first.
 pub fn run_job(command: &mut Command, deadline: Option<Instant>) -> std::io::Result<Option<i32>> {
     let mark = uuid::Uuid::new_v4().to_string();
     let mut child = Child::spawn(command.env(MARK, &mark), false)?;

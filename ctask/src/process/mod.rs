@@ -1,4 +1,5 @@
-//! Starting, watching and ending other programs. With `storage`, the only code that differs between systems.
+//! Starts, watches and ends other programs. This module and `storage` hold most of the code that
+//! differs between operating systems.
 
 mod alarm;
 mod capture;
@@ -35,7 +36,7 @@ pub use table::boot_time;
 pub use trap::Trap;
 pub use tree::Tree;
 
-/// The exit code as a shell reports it.
+/// Returns the exit code as a shell would report it.
 pub fn exit_code(status: ExitStatus) -> i32 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
@@ -49,7 +50,7 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     which::which(name).or_log()
 }
 
-/// A program's name without its directory or Windows extension.
+/// Returns a program's name without its directory or Windows extension.
 pub fn program_name(program: &str) -> String {
     let path = Path::new(program);
     let name = if cfg!(windows) {
@@ -77,7 +78,8 @@ pub fn split_command(line: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// A command for the system's shell. The script must be the user's own, never text from anyone else.
+/// Returns a command that runs `script` in the system's shell. The script must be the user's own,
+/// never text from anyone else.
 pub fn shell(script: &str) -> Command {
     let (program, flag) = if cfg!(windows) {
         ("cmd", "/C")
@@ -89,7 +91,8 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// Puts the command in a session of its own, with no terminal, where no signal meant for ctask reaches it.
+/// Puts the command in a session of its own, with no terminal, where no signal meant for ctask
+/// reaches it.
 pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is safe to call between fork and exec.
     #[cfg(unix)]
@@ -102,8 +105,8 @@ pub fn detach(command: &mut Command) -> &mut Command {
     return std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new group.
 }
 
-/// Keeps Ctrl-C, and whatever else is sent to ctask's process group, from the command. It starts
-/// sooner than a detached one, but must not use the terminal.
+/// Shields the command from Ctrl-C and other signals sent to ctask's process group. It starts
+/// faster than a detached command, but must not use the terminal.
 pub fn shelter(command: &mut Command) -> &mut Command {
     #[cfg(unix)]
     return std::os::unix::process::CommandExt::process_group(command, 0);
@@ -130,7 +133,8 @@ pub fn spawn_detached(command: &mut Command) -> Result<std::process::Child> {
         .with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
-/// Becomes `program`, with the same arguments. Returns only if it cannot.
+/// Replaces this process with `program`, keeping the arguments. On Unix it returns only on failure;
+/// on Windows it starts `program` and returns.
 pub fn restart(program: &str) -> Result<()> {
     let mut command = Command::new(program);
     command.args(std::env::args_os().skip(1));
@@ -142,7 +146,8 @@ pub fn restart(program: &str) -> Result<()> {
     started.with_context(|| format!("cannot start {program}"))
 }
 
-/// Waits for something that sends no signal, looking less often as time goes by. Returns whether it happened.
+/// Waits up to `patience` for `condition` to hold, checking less often as time goes by. Returns
+/// whether it held.
 pub fn poll(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !condition() {
@@ -156,9 +161,10 @@ pub fn poll(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     true
 }
 
-/// Waits until a process and its descendants are all waiting for something, or it has ended.
+/// Waits until a process and its descendants are all asleep, the process ends or `patience` runs
+/// out.
 pub fn await_rest(process: &Identity, patience: Duration) {
-    // Twice running, because the tree is not read in one instant.
+    // The tree must be at rest twice in a row, because it is not read in one instant.
     let mut was_resting = false;
     poll(patience, || {
         let is_resting = table::is_resting(process.pid);
@@ -178,14 +184,14 @@ pub fn interactive_shell() -> String {
         .unwrap_or(fallback.into())
 }
 
-/// The path by which other programs can run this ctask.
+/// Returns the path by which other programs can run this ctask.
 pub fn own_path() -> Result<String> {
     let path = std::env::current_exe().context("cannot find ctask's own executable")?;
     // Linux adds the suffix once an upgrade has replaced the file.
     Ok(path.to_string_lossy().trim_end_matches(" (deleted)").into())
 }
 
-/// Whether `ulimit -v` is in force, as on many shared machines.
+/// Tells whether `ulimit -v` is in force, as it is on many shared machines.
 pub fn has_address_space_limit() -> bool {
     #[cfg(unix)]
     return rustix::process::getrlimit(rustix::process::Resource::As)
@@ -220,7 +226,7 @@ pub fn has_lost_reader(stream: &std::io::Stdout) -> bool {
             .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
-/// Windows cannot tell until something is written.
+/// Returns false, because Windows shows that a reader has gone only when something is written.
 #[cfg(windows)]
 pub fn has_lost_reader(_stream: &std::io::Stdout) -> bool {
     false

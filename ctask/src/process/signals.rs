@@ -1,4 +1,4 @@
-//! Putting off the signals that would end ctask until it has tidied up.
+//! Defers the signals that would end ctask until it has tidied up.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Once};
@@ -8,13 +8,13 @@ use signal_hook::consts::signal::*;
 
 use crate::exit;
 
-/// Requests to end, which ctask passes on to its child.
+/// The signals that ask ctask to end, which it passes on to its child.
 #[cfg(unix)]
 pub(super) const TERMINATING: [i32; 2] = [SIGTERM, SIGHUP];
 #[cfg(windows)]
 pub(super) const TERMINATING: [i32; 1] = [SIGTERM];
 
-/// Keys, which the terminal delivers to the child itself.
+/// The signals that come from keys, which the terminal itself delivers to the child.
 #[cfg(unix)]
 const KEYBOARD: [i32; 2] = [SIGINT, SIGQUIT];
 #[cfg(windows)]
@@ -23,7 +23,8 @@ const KEYBOARD: [i32; 2] = [SIGINT, SIGBREAK];
 static TERMINATION: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 static KEY: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-/// From now on these signals are only noted. Ask no question after this: Ctrl-C would not cancel it.
+/// Makes ctask record termination and keyboard signals instead of ending. Do not prompt the user
+/// after this, because Ctrl-C would not cancel the prompt.
 pub fn defer() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -45,10 +46,12 @@ pub(super) fn note_in(cell: &Arc<AtomicUsize>, signals: &[i32]) -> Vec<signal_ho
         .collect()
 }
 
-/// As under `nohup`. Catching such a signal would also turn it back on for children.
+/// Tells whether a signal is ignored, as SIGHUP is under `nohup`. Such a signal must not be caught,
+/// because that would turn it back on for children.
 #[cfg(unix)]
 pub(super) fn is_ignored(signal: i32) -> bool {
-    // SAFETY: with a null action, `sigaction` only fills in `current`, for which all zeroes is a valid value.
+    // SAFETY: with a null action, `sigaction` only fills in `current`, for which all zeroes is a
+    // valid value.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0
@@ -65,7 +68,7 @@ fn noted(cell: &AtomicUsize) -> Option<i32> {
     Some(cell.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)
 }
 
-/// The request to end that ctask has received, if any.
+/// Returns the termination signal that ctask has received, if any.
 pub fn termination() -> Option<i32> {
     noted(&TERMINATION)
 }

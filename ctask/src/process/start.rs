@@ -1,4 +1,4 @@
-//! The one place where another program is started, so that the debug log shows them all.
+//! Starts every other program that ctask runs, so that the debug log shows them all.
 
 #![expect(
     clippy::disallowed_methods,
@@ -40,7 +40,8 @@ pub fn to_standard_error() -> Stdio {
     io::stderr().into()
 }
 
-/// The command's variables are left out, because they may hold keys.
+/// Logs a command line with its secrets masked. The command's environment variables are left out,
+/// because they may hold keys.
 pub(super) fn log_start(command: &Command) {
     if !log::log_enabled!(log::Level::Debug) {
         return;

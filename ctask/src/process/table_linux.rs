@@ -1,4 +1,5 @@
-//! The process table, from `/proc`. Start times are ticks since boot, which no change of the clock can shift.
+//! Reads the process table from `/proc`. Start times are ticks since boot, which no change of the
+//! clock can shift.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -19,7 +20,8 @@ static BOOT: LazyLock<String> = LazyLock::new(|| {
         .into()
 });
 
-/// The fields of a `stat` file after the name, which can hold anything.
+/// Returns the fields of a `stat` file that follow the process's name, which can hold any
+/// character.
 fn read_stat(dir: &Path) -> Option<Vec<String>> {
     let stat = std::fs::read(dir.join("stat")).or_log()?;
     Some(
@@ -33,7 +35,8 @@ fn read_stat(dir: &Path) -> Option<Vec<String>> {
     )
 }
 
-/// `None` for a process that has ended, even if its parent has not yet collected it.
+/// Returns a process's parent and start time. Returns `None` if it has ended, even if its parent
+/// has not yet collected it.
 pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     let [state, parent, .., started] = &read_stat(format!("/proc/{pid}").as_ref())?[..] else {
         return None;
@@ -45,7 +48,7 @@ pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     (state != "Z" && state != "X").then_some(entry)
 }
 
-/// Whether every thread of the process and of its descendants is asleep.
+/// Tells whether every thread of the process and of its descendants is asleep.
 pub fn is_resting(pid: u32) -> bool {
     let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else {
         return false;
@@ -88,8 +91,8 @@ pub fn boot_time() -> Option<SystemTime> {
     Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
 }
 
-/// Finds the processes that have this in their environment and are at most `age` old. It may find
-/// older ones too.
+/// Finds the processes that have `assignment` in their environment and are at most `age` old. It
+/// may find older ones too.
 pub fn with_variable(assignment: &str, age: Duration) -> Vec<u32> {
     let has_it = |environment: Vec<u8>| {
         environment
@@ -97,8 +100,8 @@ pub fn with_variable(assignment: &str, age: Duration) -> Vec<u32> {
             .any(|line| line == assignment.as_bytes())
     };
     let mut pids = pids();
-    // Reading every environment would be a good part of a short session's cost. Ids rise until they
-    // wrap around, and they cannot go all the way round in so short a time.
+    // Reading every environment would noticeably slow a short session, so only recent ids are
+    // checked. Ids rise until they wrap, and cannot go all the way round within a second.
     let own = std::process::id();
     if let Some(latest) = latest_pid().filter(|_| age < Duration::from_secs(1))
         && latest >= own

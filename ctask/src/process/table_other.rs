@@ -1,4 +1,4 @@
-//! The process table on systems without Linux's `/proc`.
+//! Reads the process table on systems without Linux's `/proc`.
 
 use std::time::{Duration, SystemTime};
 
@@ -17,7 +17,8 @@ fn read(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System>
     Some(system)
 }
 
-/// `None` for a process that has ended, even if its parent has not yet collected it.
+/// Returns a process's parent and start time. Returns `None` if it has ended, even if its parent
+/// has not yet collected it.
 pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     let pid = Pid::from_u32(pid);
     let system = read(
@@ -33,12 +34,13 @@ pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     })
 }
 
-/// There is no telling here, so a caller waits out its patience.
+/// Returns false, because these systems cannot tell. A caller therefore waits until its timeout.
 pub fn is_resting(_pid: u32) -> bool {
     false
 }
 
-/// Unlike its clients, it has left its parent.
+/// Tells whether a process is a tmux server. Unlike a tmux client, the server has process 1 as its
+/// parent.
 pub fn is_tmux_server(pid: u32) -> bool {
     let system = read(
         ProcessesToUpdate::Some(&[Pid::from_u32(pid)]),

@@ -1,4 +1,5 @@
-//! Signal handling that lasts only for a while, unlike `signals::defer`. Children never inherit it.
+//! Installs signal handlers that last only for a while, unlike those of `signals::defer`. Children
+//! never inherit them.
 
 use std::io;
 use std::sync::OnceLock;
@@ -8,10 +9,10 @@ use rustix::termios::{OptionalActions, Termios};
 
 use crate::logging::OrLog;
 
-/// The terminal's modes, and what to write to put back the rest.
+/// The terminal's saved modes, and the bytes to write to restore the rest of its state.
 static RESCUE: OnceLock<(Termios, &[u8])> = OnceLock::new();
 
-/// The earlier handlers come back when it is dropped.
+/// A set of temporary signal handlers. Dropping it restores the earlier handlers.
 #[must_use]
 pub struct Trap(Vec<(c_int, libc::sigaction)>);
 
@@ -22,16 +23,19 @@ impl Trap {
         Self::set(&[SIGINT, SIGQUIT], ignore, libc::SA_RESTART)
     }
 
-    /// A signal that ends ctask first writes `farewell` to the terminal, and restores the modes that it has now.
+    /// Arranges that a signal that ends ctask first writes `farewell` to the terminal and restores
+    /// the terminal's present modes.
     pub fn rescuing_terminal(farewell: &'static [u8]) -> Self {
         extern "C" fn rescue(signal: c_int) {
-            // Only system calls, which are safe in a handler. They fail if the terminal is gone.
+            // These are plain system calls, which are safe in a handler. They fail if the terminal
+            // is gone.
             if let Some((modes, farewell)) = RESCUE.get() {
                 rustix::io::write(rustix::stdio::stderr(), farewell).or_log();
                 rustix::termios::tcsetattr(rustix::stdio::stdin(), OptionalActions::Now, modes)
                     .or_log();
             }
-            // SAFETY: `raise` is safe in a handler, and `SA_RESETHAND` has made the signal fatal again.
+            // SAFETY: `raise` is safe in a handler, and `SA_RESETHAND` has made the signal fatal
+            // again.
             unsafe { libc::raise(signal) };
         }
         if let Ok(modes) = rustix::termios::tcgetattr(io::stdin()) {
@@ -45,7 +49,8 @@ impl Trap {
     }
 
     fn set(signals: &[c_int], handler: extern "C" fn(c_int), flags: c_int) -> Self {
-        // SAFETY: all zeroes is a valid `sigaction`, and both handlers are safe to run at any moment.
+        // SAFETY: all zeroes is a valid `sigaction`, and both handlers are safe to run at any
+        // moment.
         let replace = |&signal: &c_int| unsafe {
             let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
             new.sa_sigaction = handler as usize;

@@ -1,4 +1,4 @@
-//! On Windows nothing asks a full-screen program to end, so only the keys need handling.
+//! Handles keyboard signals on Windows, where no other signal asks a full-screen program to end.
 
 #[must_use]
 pub struct Trap;

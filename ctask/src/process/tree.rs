@@ -1,4 +1,4 @@
-//! A process and everything that it started.
+//! Finds and ends a process and everything that it started.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,7 +9,8 @@ use super::{Identity, marked_with, poll, table};
 /// How long a program gets to end by itself.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Found by parentage and, for a daemon that has left its parent, by a variable in its environment.
+/// A process and everything that it started. Members are found by parentage and, for a daemon that
+/// has left its parent, by a variable in its environment.
 pub struct Tree {
     members: Vec<Identity>,
     mark: Option<(String, String)>,
@@ -25,7 +26,7 @@ impl Tree {
         tree
     }
 
-    /// Returns a process and its descendants alone.
+    /// Returns the tree of a process and its descendants, without looking for a variable.
     pub fn of(root: Identity) -> Self {
         let mut tree = Self {
             members: vec![root],
@@ -48,7 +49,8 @@ impl Tree {
             .as_ref()
             .map(|(variable, value)| marked_with(variable, value))
             .unwrap_or_default();
-        // The user's own sessions may have joined such a server since, and they inherit the mark.
+        // A tmux server and its descendants are spared, because the user's own sessions may have
+        // joined that server since, and they inherit the mark.
         let mut spared: Vec<_> = marked
             .iter()
             .map(|found| found.pid)
@@ -83,7 +85,7 @@ impl Tree {
             .iter()
             .for_each(|member| member.send(Request::End));
         poll(GRACE, || !self.members.iter().any(Identity::is_alive));
-        // Again and again, since a member can start another while it is being killed.
+        // The kill is repeated, since a member can start another process while it is being killed.
         poll(GRACE, || {
             self.refresh();
             self.members

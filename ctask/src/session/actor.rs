@@ -1,4 +1,5 @@
-//! Who is acting on tasks and memory: which session, whose claims still stand, and whose memory it is.
+//! Works out who is acting on tasks and memory: which session it is, whose claims still stand, and
+//! who owns the memory.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -25,7 +26,8 @@ pub fn project_here(dirs: &Dirs) -> Result<Project> {
 pub fn project_at(dirs: &Dirs, dir: &Path, session: Option<String>) -> Project {
     let own_dirs = dirs.clone();
     let known = Mutex::new(HashSet::new());
-    // A session that has ended stays ended, and a store can hold thousands of its claims.
+    // Ended sessions are cached, because they stay ended and a store can hold thousands of their
+    // claims.
     let is_running = move |id: &str| {
         let mut ended = known
             .lock()
@@ -53,7 +55,8 @@ fn is_running(dirs: &Dirs, id: &str) -> bool {
         || Live::with_id(dirs, id).is_some_and(|live| live.is_active())
 }
 
-/// Lets something that spans several sessions, as a run does, claim tasks in its own name until it drops the lock.
+/// Lets something that spans several sessions, as a run does, claim tasks in its own name until it
+/// drops the lock.
 pub fn act_as_claimant(dirs: &Dirs, id: &str) -> Result<Lock> {
     let path = claimant_path(dirs, id);
     storage::create_private_dir(&dirs.runtime().join("claimants"))?;
@@ -66,7 +69,8 @@ fn claimant_path(dirs: &Dirs, id: &str) -> PathBuf {
         .join(storage::path_key(id.as_ref()))
 }
 
-/// The store knows of the tasks that a session added through the command line, which no transcript shows.
+/// Returns the tasks that a session added. They come from the store, because no transcript shows
+/// those added through the command line.
 pub(in crate::session) fn tasks_added_by(
     dirs: &Dirs,
     site: &Site,
@@ -81,7 +85,8 @@ pub(in crate::session) fn tasks_added_by(
         .collect())
 }
 
-/// The workspace or project that `dir` belongs to. In a session, that is the session's own even in a worktree elsewhere.
+/// Returns the workspace or project that `dir` belongs to. Inside a session's directory that is the
+/// session's workspace, even if the directory is a worktree elsewhere.
 pub fn memory_owner(dirs: &Dirs, dir: &Path, session: Option<&str>) -> Result<Owner> {
     let dir = dunce::canonicalize(dir)?;
     let site = session

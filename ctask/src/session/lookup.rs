@@ -8,7 +8,8 @@ use crate::session::presence::live::Live;
 use crate::session::record::Record;
 use crate::session::record::history::{self, History, every_file, id_of, read_newest_first};
 
-/// The latest sessions, unfinalized ones included, of one history or of all.
+/// Returns the latest sessions, including unfinalized ones, from the history `key` or from all
+/// histories.
 pub fn list(dirs: &Dirs, key: Option<&str>, limit: usize) -> Vec<Record> {
     let files = key.map_or_else(|| every_file(dirs), |key| History::of(dirs, key).files());
     let mut records: Vec<_> = read_newest_first(files).take(limit).collect();
@@ -57,7 +58,8 @@ impl Found {
         }
     }
 
-    /// With the essence, which a session that is running or has crashed does not have yet.
+    /// Returns the record with its essence, which is worked out now if the session is running or
+    /// has crashed.
     pub fn distilled(self) -> Result<Record> {
         match self {
             Self::Past(record) => Ok(*record),

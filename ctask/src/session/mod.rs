@@ -1,8 +1,8 @@
-//! Sessions: one recorded run of an agent or a shell.
+//! Runs and records sessions. A session is one run of an agent or a shell.
 //!
-//! However it began, each goes through the one `lifecycle`: lease, snapshot, pre-launch hooks,
-//! agent, snapshot, finalize hooks, summary. The modules are listed from the top down, and each
-//! imports only from those after it.
+//! However it began, each session goes through the same `lifecycle`: lease, snapshot, pre-launch
+//! hooks, agent, snapshot, finalize hooks, summary. The modules are listed from the top down, and
+//! each imports only from those after it.
 
 mod stop;
 

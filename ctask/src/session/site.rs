@@ -1,4 +1,4 @@
-//! The place where a session happens.
+//! Describes a site: the workspace or other directory in which a session runs.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,12 +15,13 @@ use crate::workspace::Workspace;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Site {
-    /// What the user calls it.
+    /// The name by which the user knows the site.
     pub name: String,
     pub facts: Facts,
-    /// A workspace keeps its own lease, log and summary. Any other directory gets no files of ctask's.
+    /// Whether the site is a workspace, which keeps its own lease, log and summary. Any other
+    /// directory gets no files of ctask's.
     pub is_workspace: bool,
-    /// Names its sessions' records.
+    /// The key under which the records of the site's sessions are stored.
     pub history: String,
 }
 
@@ -46,7 +47,7 @@ impl Site {
         }
     }
 
-    /// A repository, or any other directory that is not a workspace.
+    /// Returns the site for a repository, or any other directory that is not a workspace.
     pub fn of_directory(dir: &Path) -> Self {
         let name = dir.file_name().unwrap_or_default().to_string_lossy();
         let facts = Facts {
@@ -64,7 +65,8 @@ impl Site {
         }
     }
 
-    /// Follows a workspace that is moved, and is not inherited by a new one that gets a deleted one's name.
+    /// Returns the history key of a workspace. The key survives a move, and a new workspace that
+    /// takes a deleted one's name gets a different key.
     pub fn history_of(workspace: &Workspace) -> String {
         let metadata = &workspace.metadata;
         storage::sha256(format!(
@@ -76,7 +78,7 @@ impl Site {
             .into()
     }
 
-    /// Puts back a workspace's `task.yaml` if git has taken it, and returns whether it did.
+    /// Puts back a workspace's `task.yaml` if git has removed it, and returns whether it did.
     pub fn restore_metadata(&self, dirs: &Dirs) -> Result<bool> {
         Ok(self.is_workspace && crate::workspace::spare::restore(dirs, self.dir())?)
     }
@@ -85,7 +87,7 @@ impl Site {
         &self.facts.path
     }
 
-    /// Its workspace, which it may be a worktree of.
+    /// Returns the directory of the site's workspace. The site itself may be a worktree of it.
     pub fn workspace_dir(&self) -> Option<&Path> {
         self.facts.env.get("CTASK_WORKSPACE").map(Path::new)
     }
@@ -97,7 +99,8 @@ impl Site {
             .collect()
     }
 
-    /// The repository that the agent works in. One above a workspace is somebody else's.
+    /// Returns the repository that the agent works in. A repository that merely contains a
+    /// workspace does not count.
     fn repository(&self) -> Option<Git> {
         let has_own = [&self.launch_path(), self.dir()]
             .into_iter()
@@ -110,7 +113,8 @@ impl Site {
         self.repository()?.commit_of("HEAD")
     }
 
-    /// `HASH SUBJECT` of the latest commits made on top of `head` since `start`, oldest first.
+    /// Returns `HASH SUBJECT` for the latest commits made on top of `head` since `start`, oldest
+    /// first.
     pub fn commits_since(
         &self,
         head: Option<&str>,

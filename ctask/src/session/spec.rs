@@ -1,4 +1,4 @@
-//! What a session is to do.
+//! Describes what a session is to do.
 
 use std::collections::BTreeMap;
 
@@ -11,11 +11,11 @@ use crate::session::site::Site;
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Spec {
     pub site: Site,
-    /// `None` for the user's shell.
+    /// The agent to run, or `None` to run the user's shell.
     pub agent: Option<AgentSpec>,
     pub mode: Mode,
     pub plugins: Selection,
-    /// Start even if another session is there.
+    /// Whether to start even if another session is active at the site.
     pub force: bool,
 }
 
@@ -25,7 +25,7 @@ pub struct AgentSpec {
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub prompt: Option<String>,
-    /// `None` leaves the agent in its own default mode.
+    /// The mode to put the agent in, or `None` to leave it in its own default mode.
     pub mode: Option<AgentMode>,
     pub allowed_commands: Vec<String>,
     /// The id of a conversation to reopen.
@@ -62,12 +62,12 @@ impl AgentMode {
     }
 }
 
-/// What is handed over at the start.
+/// What the agent is told of earlier work when it starts.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Handoff {
-    /// The essence of the last session that had a conversation.
+    /// Whether to include the essence of the last session that had a conversation.
     pub last_session: bool,
-    /// A session whose essence to give instead.
+    /// A session whose essence is included instead of the last one's.
     pub session: Option<String>,
     pub memory: bool,
     pub tasks: bool,
@@ -104,7 +104,8 @@ impl Mode {
 }
 
 impl Spec {
-    /// The program's name alone: its arguments may hold secrets, and this goes into logs.
+    /// Returns the program's name without its arguments, which may hold secrets that must stay out
+    /// of logs.
     pub fn agent_name(&self) -> String {
         self.agent.as_ref().map_or("shell".into(), AgentSpec::name)
     }

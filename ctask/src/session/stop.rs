@@ -13,19 +13,20 @@ use crate::session::presence::live::Live;
 use crate::session::site::Site;
 use crate::stray::{Stray, Strays};
 
-/// Long enough for finalize hooks and a large transcript.
+/// How long to wait for a session to be finalized, allowing for hooks and a large transcript.
 const FINALIZING: Duration = Duration::from_secs(120);
 
 pub struct Stopped {
     /// The ids of the sessions, which have been recorded.
     pub sessions: Vec<String>,
-    /// What earlier sessions there had left running.
+    /// The processes that earlier sessions at the site had left running.
     pub strays: Vec<Stray>,
 }
 
-/// Ends each session, or only the one with this id, and all that it started.
+/// Ends every session at the site, or only the one with the id `only`, along with all that each
+/// started.
 pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped> {
-    // This may be running inside the session that it ends.
+    // Signals are deferred because this command may be running inside the session that it ends.
     signals::defer();
     let mut sessions = Live::at(&config.dirs, site.dir());
     sessions.retain(|live| live.is_active() && only.is_none_or(|id| id == live.record.id));
@@ -46,7 +47,7 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped>
             tmux.kill();
         }
     }
-    // Entering finalizes any session whose ctask had died.
+    // Entering the gate finalizes any session whose ctask had died.
     let occupant = enter_gate(config, site)?.occupant();
     let strays = if only.is_none() {
         Strays::end_all_under(&config.dirs, site.dir())

@@ -1,10 +1,10 @@
-//! The environment variables that tell a process which session it is part of.
+//! Names the environment variables that tell a process which session it is part of.
 
 use crate::logging::OrLog;
 
 /// Holds the session's id in the environment of everything that runs in it.
 pub const ID_VARIABLE: &str = "CTASK_SESSION";
-/// The same for the run that started the session, if one did.
+/// Holds the id of the run that started the session, if one did.
 pub const RUN_VARIABLE: &str = "CTASK_RUN";
 
 /// The variables that describe one session, and must not leak into another that is started from it.

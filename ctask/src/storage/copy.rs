@@ -1,4 +1,4 @@
-//! Copying, moving and measuring whole trees, with their links, modes and times.
+//! Copies, moves and measures whole trees, with their links, modes and times.
 
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
@@ -79,7 +79,8 @@ fn copy_link(from: &Path, to: &Path) -> io::Result<()> {
     replacing(to, link)
 }
 
-/// Runs `create`, first removing whatever is at `path`, so that nothing is written through a link.
+/// Runs `create`, and if something is already at `path`, removes it and tries again. Nothing is
+/// therefore written through a link.
 fn replacing<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match create() {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -90,7 +91,7 @@ fn replacing<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T
     }
 }
 
-/// Makes `to` a second name for a file if it can, and else a copy.
+/// Makes `to` a hard link to a file if it can, and a copy otherwise.
 pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     match replacing(to, || std::fs::hard_link(from, to)).or_log() {
         Some(()) => Ok(()),

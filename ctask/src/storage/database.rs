@@ -1,5 +1,5 @@
-//! SQLite files. They use a rollback journal: unlike a write-ahead log, it lets a reader open the file without creating
-//! two more, and works in a home directory on a network disk.
+//! Opens and queries SQLite files. They use a rollback journal: unlike a write-ahead log, it lets a
+//! reader open the file without creating two more, and works in a home directory on a network disk.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,7 +17,8 @@ pub struct Database {
 }
 
 impl Database {
-    /// Creates or upgrades it. Each of `migrations` leads to the next format version, and is never changed once released.
+    /// Opens the database, creating or upgrading it as needed. Each of `migrations` leads to the
+    /// next format version, and must never change once released.
     pub fn open(path: &Path, migrations: &[&str]) -> Result<Self> {
         if !path.exists() {
             path.parent().map(create_private_dir).transpose()?;
@@ -60,7 +61,8 @@ impl Database {
         Ok(&migrations[version as usize..])
     }
 
-    /// Runs `change` while nobody else can write. If it fails, nothing has changed.
+    /// Runs `change` in a transaction that keeps other writers out. If it fails, nothing is
+    /// changed.
     pub fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate);
@@ -70,7 +72,7 @@ impl Database {
         Ok(result)
     }
 
-    /// Returns how many rows it changed.
+    /// Runs a statement, and returns how many rows it changed.
     pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
         let statement = self.connection.prepare_cached(sql);
         statement
@@ -93,7 +95,7 @@ impl Database {
         query().with_context(|| self.cannot("read"))
     }
 
-    /// The first column of the first row.
+    /// Returns the first column of the first row, if there is one.
     pub fn value<T: rusqlite::types::FromSql>(
         &self,
         sql: &str,
@@ -106,7 +108,7 @@ impl Database {
             .flatten())
     }
 
-    /// The first column of each row, which holds JSON.
+    /// Returns the first column of each row, parsed as JSON.
     pub fn records<T: serde::de::DeserializeOwned>(
         &self,
         sql: &str,

@@ -1,4 +1,4 @@
-//! Locks that the system releases when their holder dies, so none is ever stuck.
+//! Provides locks that the system releases when their holder dies, so none is ever stuck.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -11,14 +11,14 @@ use super::read::{decode, encode_like};
 use super::{Kind, create_private_dir, path_key, read_bytes, read_json, replace, write_json};
 use crate::event;
 
-/// Held until dropped.
+/// A file lock that is held until it is dropped.
 #[must_use]
 pub struct Lock {
     file: File,
 }
 
 impl Lock {
-    /// Takes the lock at `path`, or gives `None` if someone holds it.
+    /// Takes the lock at `path`, or returns `None` if someone holds it.
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
@@ -52,7 +52,7 @@ impl Lock {
         Ok(self.file.try_clone()?)
     }
 
-    /// Has every process that is started from now on hold the lock too, until it ends.
+    /// Makes every process that is started from now on hold the lock too, until that process ends.
     pub fn pass_to_children(&self) -> Result<()> {
         #[cfg(unix)]
         rustix::io::fcntl_setfd(&self.file, rustix::io::FdFlags::empty())?;
@@ -75,7 +75,8 @@ fn open(path: &Path) -> Result<File> {
         .0)
 }
 
-/// The directory of lock files. They are kept apart from what they guard, which gets renamed, cleaned and committed.
+/// The directory of lock files. They are kept apart from what they guard, which gets renamed,
+/// cleaned and committed.
 pub struct Locks(PathBuf);
 
 impl Locks {
@@ -88,7 +89,8 @@ impl Locks {
         Lock::acquire(&self.0.join(path_key(subject)), subject)
     }
 
-    /// Locks, reads, changes and replaces a text file, keeping its encoding. `change` gets `None` if the file does not exist.
+    /// Locks, reads, changes and replaces a text file, keeping its encoding. `change` gets `None`
+    /// if the file does not exist.
     pub fn rewrite(
         &self,
         path: &Path,
@@ -107,7 +109,8 @@ impl Locks {
         }
     }
 
-    /// The same for one of ctask's JSON files, which starts from the default value.
+    /// Locks, reads, changes and replaces one of ctask's JSON files, and returns the new value. A
+    /// missing file starts from the default value.
     pub fn rewrite_json<T: Default + DeserializeOwned + Serialize>(
         &self,
         path: &Path,

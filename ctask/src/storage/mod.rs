@@ -1,4 +1,4 @@
-//! Reading, locking and replacing files so that a crash or a rival writer loses nothing.
+//! Reads, locks and replaces files so that neither a crash nor a rival writer loses data.
 
 mod copy;
 mod database;
@@ -39,7 +39,7 @@ pub fn sha256_of_file(path: &Path) -> anyhow::Result<String> {
     Ok(hex::encode(hasher.finalize()))
 }
 
-/// Sorted. A directory that does not exist has none.
+/// Returns the paths in a directory, sorted. A missing or unreadable directory gives an empty list.
 pub fn entries_of(dir: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = dir
         .read_dir()
@@ -52,7 +52,7 @@ pub fn entries_of(dir: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// A short file name that stands for a path.
+/// Returns a short file name that stands for a path.
 pub fn path_key(path: &Path) -> String {
     sha256(path.as_os_str().as_encoded_bytes())[..24].into()
 }

@@ -1,4 +1,4 @@
-//! Reading files that anyone may have written.
+//! Reads files that anyone may have written.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -11,10 +11,12 @@ use serde::de::DeserializeOwned;
 
 use crate::logging::OrLog;
 
-/// Far above the largest real file, the summary of a workspace with a million files.
+/// The largest JSON file that is read. It is far above the largest real one, the summary of a
+/// workspace with a million files.
 const JSON_LIMIT: u64 = 1 << 30;
 
-/// Opens a file and gives its size. A pipe or device in its place is refused, since reading one could block forever.
+/// Opens a file and gives its size. A pipe or device in its place is refused, since reading one
+/// could block forever.
 pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
     let mut options = File::options();
     #[cfg(unix)]
@@ -28,7 +30,7 @@ pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
     }
 }
 
-/// A file's contents, or `None` if it does not exist.
+/// Returns a file's contents, or `None` if it does not exist.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let failed = || format!("cannot read {}", path.display());
     let (file, size) = match open_regular(path) {
@@ -55,7 +57,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     Ok(Some(bytes))
 }
 
-/// A text file's contents, without any byte order mark, or `None` if it does not exist.
+/// Returns a text file's contents without any byte order mark, or `None` if it does not exist.
 pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     read_bytes(path, limit)?
         .map(|bytes| decode(bytes, path))
@@ -92,7 +94,7 @@ pub fn decode(bytes: Vec<u8>, path: &Path) -> Result<String> {
     })
 }
 
-/// `text` in the encoding of `original`, with its byte order mark.
+/// Encodes `text` in the encoding of `original`, with the same byte order mark.
 pub(super) fn encode_like(original: &[u8], text: String) -> Vec<u8> {
     let marked = || {
         ['\u{feff}']
@@ -112,7 +114,7 @@ pub(super) fn encode_like(original: &[u8], text: String) -> Vec<u8> {
     }
 }
 
-/// The end of a program's output, as text.
+/// Returns the last `bytes` bytes of a file, such as a program's output, as text.
 pub fn read_tail(path: &Path, bytes: u64) -> Result<String> {
     let (mut file, size) =
         open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;

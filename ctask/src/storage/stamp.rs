@@ -1,11 +1,12 @@
-//! Telling that a file is unchanged without reading it.
+//! Tells whether a file has changed without reading it.
 
 use std::fs::Metadata;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-/// Differs after any write to a file, or its replacement. On Unix, setting the modification time back does not fool it.
+/// A value that changes whenever a file is written or replaced. On Unix, setting the modification
+/// time back does not fool it.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Stamp(String);
 

@@ -1,4 +1,4 @@
-//! Replacing a file in one step.
+//! Replaces files in one step, and creates and removes files and directories.
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -8,16 +8,18 @@ use serde::Serialize;
 
 use crate::logging::OrLog;
 
-/// What a file is worth, which decides how it is written.
+/// The kind of data in a file, which decides how carefully it is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// The user's own: synced, with its permissions kept. A symbolic link is written through.
+    /// A file of the user's own. It is synced and keeps its permissions, and a symbolic link is
+    /// written through.
     Document,
-    /// Lasting data that ctask keeps: synced. A link in its place is replaced, never followed.
+    /// Lasting data that ctask keeps. It is synced, and a link in its place is replaced, never
+    /// followed.
     Record,
-    /// Rebuilt if lost, so not worth the wait for a sync.
+    /// Data that is rebuilt if lost, and so is not synced.
     Transient,
-    /// Transient, and readable only by the user.
+    /// Transient data that only the user can read.
     Private,
 }
 
@@ -39,7 +41,9 @@ pub fn write_json(path: &Path, kind: Kind, version: u32, value: &impl Serialize)
     })
 }
 
-/// Writes aside, syncs and renames, so that readers and crashes see the old file or the new one, whole.
+/// Writes a temporary file, syncs it if `kind` calls for that, and renames it to `path`. Readers
+/// see either the old file or the new one whole, and for a synced file that also holds after a
+/// power cut.
 pub fn replace_with(
     path: &Path,
     kind: Kind,
@@ -84,7 +88,7 @@ pub fn replace_with(
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Creates a directory, and any missing parent, for the user alone.
+/// Creates a directory, and any missing parent, that only the user can access.
 pub fn create_private_dir(path: &Path) -> Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
@@ -95,7 +99,8 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot create {}", path.display()))
 }
 
-/// Creates a directory in a place that others write to, refusing a link that would send ctask's files elsewhere.
+/// Creates a directory in a place that others write to, refusing a link that would send ctask's
+/// files elsewhere.
 pub fn ensure_real_dir(path: &Path) -> Result<()> {
     match fs_err::create_dir(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -138,7 +143,7 @@ fn make_removable(path: &Path) {
         .symlink_metadata()
         .is_ok_and(|metadata| metadata.is_dir())
     {
-        // What this cannot change, the second removal reports.
+        // A failure here is only logged, because the second attempt at removal will report it.
         std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .or_log();
         path.read_dir()

@@ -128,7 +128,8 @@ fn run(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
-/// A `.wasm` file itself, or the one that `build` left in a directory.
+/// Returns `path` if it is a file, or the `.wasm` file that `build` left there if it is a
+/// directory.
 pub fn built_file(path: &Path) -> Result<PathBuf> {
     let real =
         dunce::canonicalize(path).with_context(|| format!("cannot open {}", path.display()))?;

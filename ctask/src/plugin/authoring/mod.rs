@@ -1,4 +1,4 @@
-//! Making a plugin: scaffold it, build it, and try it.
+//! Helps an author to scaffold, build and try a plugin.
 
 mod build;
 mod scaffold;

@@ -1,4 +1,5 @@
-//! A new plugin's files. They include the SDK and the WIT, so nothing of ctask's has to be fetched.
+//! Writes a new plugin's files. They include the SDK and the WIT, so nothing of ctask's has to be
+//! fetched.
 
 use std::path::Path;
 
@@ -45,7 +46,7 @@ pub enum Language {
 impl Language {
     pub(super) const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::Javascript];
 
-    /// The file that shows that a directory is a plugin in this language.
+    /// Returns the name of the file that marks a directory as a plugin in this language.
     pub(super) fn marker(self) -> &'static str {
         match self {
             Self::Rust => "Cargo.toml",
@@ -69,7 +70,7 @@ impl Language {
     }
 }
 
-/// The plugin is named after `dir`, which must be new or empty.
+/// Writes a starter plugin in `dir`, which must be new or empty. The plugin is named after `dir`.
 pub fn scaffold(dir: &Path, language: Language) -> Result<()> {
     let absolute = std::path::absolute(dir)?;
     let name = absolute

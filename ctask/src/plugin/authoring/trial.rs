@@ -1,4 +1,5 @@
-//! Runs every hook of a plugin that is not installed, under the real limits, and puts each plan into words.
+//! Runs every hook of a plugin that is not installed, under the real limits, and puts each plan
+//! into words.
 
 use std::path::Path;
 
@@ -44,7 +45,7 @@ impl Trial {
         })
     }
 
-    /// The ungranted permissions that reach beyond a throwaway workspace.
+    /// Returns the ungranted permissions that reach beyond a throwaway workspace.
     pub fn outside_permissions(&self) -> Vec<Permission> {
         let reaches_out = |permission: &&Permission| {
             !self.is_granted
@@ -69,7 +70,8 @@ impl Trial {
             .retain(|permission| !permissions.contains(permission));
     }
 
-    /// `facts` describes a throwaway workspace, to which the plans are applied.
+    /// Runs each of the plugin's hooks, and applies their plans to the throwaway workspace that
+    /// `facts` describes.
     pub fn run(&self, facts: &Facts, ledger: &mut Ledger) -> Vec<HookTrial> {
         let Described { manifest, .. } = &self.described;
         let mut trials = Vec::new();

@@ -1,4 +1,4 @@
-//! The `agents` interface: one step of an adapter.
+//! Implements the `agents` interface, through which an adapter handles one event.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -36,7 +36,7 @@ pub struct Event {
     pub state: String,
 }
 
-/// What an agent is doing, by its own account.
+/// What an agent is doing, according to its own events.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {

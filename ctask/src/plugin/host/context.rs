@@ -1,4 +1,4 @@
-//! The `host` interface: what a plugin may read, and the programs that it may run.
+//! Implements the `host` interface, through which a plugin reads files and runs programs.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -39,7 +39,7 @@ pub struct Ended {
     pub deleted: Vec<String>,
 }
 
-/// A refusal that the plugin is told of, and may handle.
+/// A result whose error goes to the plugin to handle, instead of ending the hook.
 type Answer<T> = std::result::Result<T, String>;
 
 impl Host for Call {
@@ -80,7 +80,8 @@ impl HostContext for Call {
     }
 
     fn read_file(&mut self, _: Resource<Context>, path: String) -> Result<Answer<Vec<u8>>> {
-        // A file that the plugin's memory cannot hold is an answer for it to handle, not a crash.
+        // The limit is a quarter of the plugin's memory, so that a huge file gives the plugin an
+        // error to handle instead of crashing it.
         let read = |file: PathBuf| {
             storage::read_bytes(&file, self.limits.memory_mb << 18).map_err(|e| format!("{e:#}"))
         };
@@ -162,7 +163,8 @@ impl Call {
         self.locate(path)?.ok_or(format!("{path} does not exist"))
     }
 
-    /// The real place of a path that the plugin may read, or `None` if nothing is there.
+    /// Resolves a path that the plugin may read to its real location. Returns `None` if nothing is
+    /// there.
     fn locate(&self, path: &str) -> Answer<Option<PathBuf>> {
         let wanted = self
             .expand(path)
@@ -180,7 +182,8 @@ impl Call {
                     }
                     _ => None,
                 });
-            // The longest, since a link that was named exactly may lead anywhere.
+            // The longest match wins, because a link that a permission names exactly is allowed to
+            // lead anywhere.
             let root = named
                 .filter(|root| wanted.starts_with(root))
                 .max_by_key(|root| root.as_os_str().len());
@@ -226,7 +229,8 @@ impl Call {
     }
 }
 
-/// A path would let any plugin probe the file system.
+/// Finds a program by its bare name. A path is refused, because it would let any plugin probe the
+/// file system.
 fn find_on_path(name: &str) -> Option<PathBuf> {
     if name.contains(['/', '\\', ':']) {
         None

@@ -1,4 +1,5 @@
-//! What a running hook can call. Every resource is a view of the one [`Call`].
+//! Implements the functions that a running hook can call. Every resource is a view of the same
+//! [`Call`].
 
 mod agents;
 mod context;
@@ -25,7 +26,8 @@ mod bindings {
 }
 pub use bindings::ctask::plugin as api;
 
-/// What each entry of a plan costs beyond its text, so that a flood of empty ones ends too.
+/// The bytes charged for each entry of a plan on top of its text, so that a flood of empty entries
+/// also reaches the output limit.
 const ENTRY_COST: usize = 256;
 
 /// What a hook is given.
@@ -81,7 +83,7 @@ impl Call {
         Ok(())
     }
 
-    /// What the plugin wrote to its standard output and error.
+    /// Returns what the plugin wrote to its standard output and error.
     pub fn printed(&self) -> String {
         self.wasi
             .as_ref()
@@ -114,7 +116,8 @@ impl Call {
         }
     }
 
-    /// The limit is on the sum, because a component can have any number of memories and tables.
+    /// Counts `bytes` against the memory limit. The limit applies to the total, because a component
+    /// can have many memories and tables.
     fn grow(&mut self, bytes: usize) -> Result<bool> {
         self.memory_used = self.memory_used.saturating_add(bytes as u64);
         ensure!(
@@ -146,7 +149,7 @@ impl ResourceLimiter for Call {
     }
 
     fn memories(&self) -> usize {
-        // Each reserves gigabytes of address space, however little it uses.
+        // Each memory reserves gigabytes of address space, however little it uses.
         16
     }
 }

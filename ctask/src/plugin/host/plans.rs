@@ -1,4 +1,4 @@
-//! The `plans` interface: collects what a hook wants done.
+//! Implements the `plans` interface, which collects what a hook wants done.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::plugin::manifest::{self, Permission};
 use crate::plugin::words::message;
 use crate::text;
 
-/// For notes, rows and permissions, all of which a person has to read.
+/// The most notes or check rows that a plan may hold, since a person has to read them.
 const LINE_LIMIT: usize = 200;
 
 #[derive(Default)]

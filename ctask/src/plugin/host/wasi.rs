@@ -1,5 +1,5 @@
-//! A WASI with nothing in it, for language runtimes that cannot start without one: clocks and random numbers, but no
-//! files, variables or network.
+//! Provides a minimal WASI for language runtimes that cannot start without one. It has clocks and
+//! random numbers, but no files, variables or network.
 
 use std::time::Instant;
 
@@ -65,7 +65,8 @@ pub fn add_to_linker(linker: &mut Linker<Call>) -> Result<()> {
     monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker, |call| call)
 }
 
-/// Epochs cannot interrupt a guest that sleeps in the host, so no timer is allowed to outlast the deadline.
+/// Epochs cannot interrupt a guest that sleeps in the host, so no timer is allowed to outlast the
+/// deadline.
 impl monotonic_clock::Host for Call {
     fn now(&mut self) -> Result<u64> {
         self.clocks().now()

@@ -1,4 +1,4 @@
-//! What a session takes over when it reopens a conversation.
+//! Works out what a session inherits when it reopens a conversation.
 
 use std::path::Path;
 
@@ -18,7 +18,8 @@ pub struct Continuation {
 }
 
 impl Continuation {
-    /// To be called before the agent starts. Also returns the essence that the session starts from.
+    /// Returns where a reopened conversation continues, and the essence that the session starts
+    /// from. Call it before the agent starts.
     pub fn of(history: &History, conversation: &str) -> Option<(Self, Essence)> {
         let took_part = |record: &Record| {
             record
@@ -54,7 +55,7 @@ impl Continuation {
         ))
     }
 
-    /// How much of a conversation's transcript earlier sessions wrote.
+    /// Returns how many bytes of a conversation's transcript earlier sessions wrote.
     pub fn inherited_bytes(&self, conversation: &Conversation) -> u64 {
         if conversation.id == self.conversation {
             self.transcript_bytes

@@ -14,7 +14,8 @@ use crate::session::record::progress::read_progress;
 use crate::session::record::summary;
 use crate::session::snapshot::Snapshot;
 
-/// Fills in what the agent was asked, said and committed. If the transcript cannot be read, its events stand in.
+/// Fills in what the agent was asked, said and committed. If the transcript cannot be read, the
+/// agent's events are used instead.
 pub(in crate::session) fn add_conversation(
     dirs: &Dirs,
     record: &mut Record,
@@ -48,7 +49,7 @@ pub(in crate::session) fn add_conversation(
         .commits_since(live.head.as_deref(), record.started_at);
 }
 
-/// The record that the session would have if it ended now.
+/// Returns the record that the session would have if it ended now.
 pub(in crate::session) fn distill(live: &Live) -> Result<Record> {
     let mut record = live.record_so_far();
     if let Some(driver) = Driver::open(&live.dir)? {

@@ -1,5 +1,6 @@
-//! Feeds events to a session's adapter and keeps its state. The session's own process and the processes that the
-//! agent's hooks start all do this, taking turns on the files in the session's runtime directory.
+//! Feeds events to a session's adapter and keeps its state. The session's own process and the
+//! processes that the agent's hooks start all do this, taking turns on the files in the session's
+//! runtime directory.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -21,7 +22,7 @@ use crate::storage::{self, Kind, Lock};
 const VERSION: u32 = 1;
 /// How much of a transcript an adapter gets in one step.
 const BATCH_BYTES: usize = 1 << 20;
-/// A longer line is a pasted file or an image, and is skipped.
+/// The longest line that is read. A longer one is a pasted file or an image, and is skipped.
 const LINE_LIMIT: usize = 4 << 20;
 
 #[derive(Deserialize, Serialize)]
@@ -59,7 +60,8 @@ impl Driver {
         Ok(driver)
     }
 
-    /// `None` if the session has no adapter, or has ended.
+    /// Loads the driver of the session in `dir`. Returns `None` if the session has no adapter or
+    /// has ended.
     pub fn open(dir: &Path) -> Result<Option<Self>> {
         Ok(
             storage::read_json(&dir.join("adapter.json"), VERSION)?.map(|driver| Self {
@@ -100,14 +102,15 @@ impl Driver {
         Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
     }
 
-    /// Passes on what a headless agent printed.
+    /// Passes what a headless agent printed to the adapter.
     pub fn read_output(&self, plugins: &Plugins, output: &Path) -> Result<()> {
         for_each_batch(open(output)?, |lines| {
             self.step(plugins, "output", lines).map(drop)
         })
     }
 
-    /// The essence of the session so far. Transcripts know more than events do, but may be missing or lag behind.
+    /// Returns the essence of the session so far. It prefers transcripts, which hold more, and
+    /// falls back on events, because a transcript may be missing or lag behind.
     pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
         let mut essence = Essence::default();
         for conversation in &progress.account.conversations {
@@ -129,7 +132,8 @@ impl Driver {
         })
     }
 
-    /// This session's part of a conversation. `None` if that has no transcript.
+    /// Returns the essence of this session's part of a conversation, or `None` if the conversation
+    /// has no transcript.
     fn read_transcript(
         &self,
         plugins: &Plugins,
@@ -155,7 +159,8 @@ impl Driver {
                     .map(drop)
             })
         };
-        // The earlier part is read for the checklist, and for the state that the adapter needs to follow the rest.
+        // The earlier part is read for the checklist, and for the state that the adapter needs to
+        // follow the rest.
         read(inherited, &mut reading)?;
         reading.essence = reading.essence.continued();
         read(u64::MAX, &mut reading)?;
@@ -183,7 +188,8 @@ fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -
             reader.skip_until(b'\n')?;
         }
         if batch.len() >= BATCH_BYTES || line_length == 0 && !batch.is_empty() {
-            // Checking is several times quicker than the lossy conversion.
+            // Strict conversion is tried first, since it is several times faster than the lossy
+            // one.
             let lines = str::from_utf8(&batch)
                 .map_or_else(|_| String::from_utf8_lossy(&batch).into(), String::from);
             take(lines)?;

@@ -1,4 +1,4 @@
-//! The short-lived process that an agent's hook starts.
+//! Answers an agent's hook, in the short-lived process that the hook starts.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Works out the command that starts a session: the user's, changed by pre-launch plugins and then by the adapter.
+//! Works out the command that starts a session: the user's, changed by pre-launch plugins and then
+//! by the adapter.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +26,7 @@ use crate::{event, exit, process};
 
 const INSTRUCTIONS_LIMIT: u64 = 1 << 20;
 
-/// Fails with exit code 127 if the program is not there.
+/// Checks that the agent's program is installed, and fails with exit code 127 if it is not.
 pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Result<()> {
     if process::find_program(program).is_some() {
         return Ok(());
@@ -47,7 +48,8 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
     Err(exit::error(exit::AGENT_NOT_FOUND, message))
 }
 
-/// The dialog or the like that would keep the agent from starting by itself, if its adapter knows of one.
+/// Returns the reason why the agent could not start unattended, such as a dialog that its adapter
+/// knows of.
 pub fn would_stall(
     plugins: &Plugins,
     site: &Site,
@@ -88,7 +90,7 @@ pub struct Launcher {
     /// The next command, without the wrapper.
     command: Vec<String>,
     wrapper: Vec<String>,
-    /// What the agent has on top of ctask's own environment.
+    /// The variables that the agent gets on top of ctask's own environment.
     pub env: BTreeMap<String, String>,
     input: Option<String>,
     working_dir: PathBuf,
@@ -131,7 +133,7 @@ impl Launcher {
             return Ok(launcher);
         };
         let mut request = launcher.request(config, spec, agent, id)?;
-        // Ahead of any `--` of the user's.
+        // The plugins' arguments go before any `--` in the user's command.
         let flags_end = request
             .command
             .iter()
@@ -183,7 +185,7 @@ impl Launcher {
         Ok(launcher)
     }
 
-    /// For an agent with no adapter.
+    /// Prepares the launch of an agent that has no adapter.
     fn run_as_it_is(&mut self, agent: &AgentSpec, request: Request) -> Result<()> {
         if let Some(reason) = mode_needs_adapter(&agent.name(), agent.mode) {
             bail!(reason);
@@ -233,7 +235,8 @@ impl Launcher {
                 self.runtime_dir.to_string_lossy().into(),
             ],
             mcp_command: config.mcp.then(|| {
-                // Some agents give their servers no environment.
+                // The details go in arguments, because some agents give their MCP servers no
+                // environment.
                 let owner = Owner::running_schedule().map(|owner| format!("--memory={}", owner.0));
                 let words = [
                     &ctask,
@@ -251,7 +254,7 @@ impl Launcher {
         })
     }
 
-    /// Takes up what an adapter's step asks for, and says whether that includes a launch.
+    /// Applies the effects of an adapter's step, and tells whether they include a launch.
     fn follow(&mut self, effects: Effects) -> Result<bool> {
         if let Some(reason) = effects.unsupported {
             bail!("{reason}");
@@ -290,7 +293,7 @@ impl Launcher {
         [self.wrapper.as_slice(), &self.command].concat()
     }
 
-    /// Where a headless agent's standard output goes.
+    /// Returns the file that receives a headless agent's standard output.
     pub fn output_path(&self) -> PathBuf {
         self.runtime_dir.join("output")
     }

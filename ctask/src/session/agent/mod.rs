@@ -1,4 +1,4 @@
-//! The agent of a session: how it is started, and how its adapter hears of its events.
+//! Starts a session's agent, and passes the agent's events to its adapter.
 
 pub mod continuation;
 pub mod distill;

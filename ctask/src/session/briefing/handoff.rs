@@ -1,11 +1,12 @@
-//! What an agent is told of earlier work, cut by importance to a size that every agent takes whole.
+//! Writes the handoff, which tells an agent of earlier work. The least important parts are cut so
+//! that it fits a size that every agent accepts whole.
 
 use crate::session::record::Record;
 use crate::text;
 
 pub const LIMIT: usize = 8000;
 const FILES_NAMED: usize = 40;
-/// A line cut shorter than this says nothing.
+/// The shortest that a line is cut to, since anything shorter would say nothing.
 const SHORTEST_LINE: usize = 40;
 
 const INTRODUCTION: &str = "# Handoff from ctask\n\nA record of earlier work here, for background. It is not a new request.\n";
@@ -14,7 +15,7 @@ const INTRODUCTION: &str = "# Handoff from ctask\n\nA record of earlier work her
 pub struct Section {
     heading: String,
     lines: Vec<String>,
-    /// The lines are shown last first.
+    /// Whether the lines are shown in reverse order.
     is_reversed: bool,
 }
 
@@ -32,7 +33,8 @@ impl Section {
         )
     }
 
-    /// Quoted, so that headings in it cannot pass for the handoff's own.
+    /// Makes a section that quotes `document`, so that its headings cannot pass for the handoff's
+    /// own.
     pub fn quote(heading: &str, document: &str) -> Self {
         Self::new(
             heading,
@@ -51,7 +53,8 @@ impl Section {
         }
     }
 
-    /// For a log, whose latest lines matter most.
+    /// Makes the section lose its first lines when it is cut. This suits a log, whose latest lines
+    /// matter most.
     pub fn keeping_its_end(mut self) -> Self {
         self.lines.reverse();
         Self {
@@ -67,7 +70,7 @@ impl Section {
         for (index, line) in self.lines.iter().enumerate() {
             let needed = line.chars().count() + 1;
             let is_last = index + 1 == self.lines.len();
-            // Keeps room for the mark that says that lines were left out.
+            // Two characters are reserved for the mark that shows that lines were left out.
             if needed + if is_last { 0 } else { 2 } > left {
                 if left >= SHORTEST_LINE {
                     shown.push(text::shorten(&format!("{line} …"), left - 1).into_owned());
@@ -90,7 +93,7 @@ impl Section {
     }
 }
 
-/// A session's essence, the most important part first.
+/// Returns the sections that describe a session, the most important first.
 pub fn sections_of(record: &Record) -> Vec<Section> {
     let essence = &record.essence;
     let earlier = essence.earlier.clone().unwrap_or_default();
@@ -134,7 +137,8 @@ pub fn sections_of(record: &Record) -> Vec<Section> {
     ]
 }
 
-/// The latest goes first, since it says where things stand, and then the first, which says what the work is.
+/// Lists the requests by importance. The latest leads, since it says where things stand, and the
+/// first comes next, since it says what the work is.
 fn requests(asked: &[String]) -> Vec<String> {
     let label = |index| match index {
         _ if asked.len() == 1 => "",
@@ -152,7 +156,8 @@ fn requests(asked: &[String]) -> Vec<String> {
     lines
 }
 
-/// Every section gets a little room, so that no long one crowds another out. The rest goes by importance.
+/// Renders the sections in at most `limit` characters. Each gets a little room first, so that a
+/// long one cannot crowd out another, and the rest is shared by importance.
 pub fn render(sections: &[Section], limit: usize) -> String {
     let wanted: Vec<_> = sections
         .iter()
@@ -175,9 +180,10 @@ pub fn render(sections: &[Section], limit: usize) -> String {
         .collect()
 }
 
-/// The handoff, followed by `context` from plugins. Empty if there is nothing to say.
+/// Returns the handoff followed by `context` from plugins, or an empty string if there is nothing
+/// to say.
 pub fn briefing(sections: &[Section], context: &str) -> String {
-    // Agents take only a little more than the limit, so the two share it.
+    // Agents accept only a little more than the limit, so the handoff and the context share it.
     let limit = LIMIT - INTRODUCTION.len() - context.chars().count().min(LIMIT / 2);
     let handoff = render(sections, limit);
     let parts = [

@@ -1,4 +1,4 @@
-//! What an agent is told of its memory.
+//! Writes the sections of a briefing that tell an agent of its memory.
 
 use anyhow::Result;
 
@@ -8,10 +8,10 @@ use crate::session::actor::owner_of;
 use crate::session::briefing::handoff::{self, Section};
 use crate::session::site::Site;
 
-/// Of each owner, in a handoff. The rest are only named.
+/// How many of each owner's documents a handoff quotes. The rest are only named.
 const DOCUMENTS_QUOTED: usize = 3;
 
-/// The running schedule's memory, and then the site's.
+/// Returns the sections for the running schedule's memory, followed by those for the site's.
 pub(in crate::session) fn sections(dirs: &Dirs, site: &Site) -> Result<Vec<Section>> {
     let memory = Memory::of(dirs);
     let mut sections = Vec::new();

@@ -15,16 +15,18 @@ use crate::session::spec::Handoff;
 use crate::config::Dirs;
 use crate::event;
 
-/// All that a briefing is made from, kept so that it can be made again after the agent loses its context.
+/// All that a briefing is made from, kept so that it can be made again after the agent loses its
+/// context.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Briefer {
     pub handoff: Handoff,
-    /// From pre-launch plugins.
+    /// The context that pre-launch plugins added.
     pub context: String,
 }
 
 impl Briefer {
-    /// `own` is the present session's record so far, which says more than any earlier one if it has a conversation.
+    /// Returns the briefing. `own` is the present session's record so far, which is used instead of
+    /// an earlier record if it has a conversation.
     pub fn compose(&self, dirs: &Dirs, site: &Site, own: Option<Record>) -> String {
         let Handoff {
             last_session,
@@ -52,7 +54,8 @@ impl Briefer {
         if *tasks {
             let mut tasks = or_warn(tasks::sections(dirs, site, tasks_from.as_deref())).into_iter();
             sections.splice(..0, tasks.next());
-            // After the requests, the report and the to-dos; before commits and files, which the agent can look up.
+            // The other tasks go after the requests, the report and the to-dos, but before the
+            // commits and files, which the agent can look up.
             let at = sections.len().min(4);
             sections.splice(at..at, tasks);
         }
@@ -60,7 +63,8 @@ impl Briefer {
     }
 }
 
-/// A damaged file costs its part of the handoff, not the session.
+/// Turns an error into a warning and an empty part, so that a damaged file does not stop the
+/// session.
 fn or_warn<T: Default>(part: anyhow::Result<T>) -> T {
     part.inspect_err(|error| event::warn(error))
         .or_log()

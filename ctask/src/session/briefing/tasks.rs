@@ -1,4 +1,4 @@
-//! What an agent is told of the project's tasks.
+//! Writes the sections of a briefing that tell an agent of the project's tasks.
 
 use anyhow::Result;
 
@@ -9,10 +9,10 @@ use crate::session::site::Site;
 use crate::task::{Status, Task, format};
 use crate::text;
 
-/// Of each kind, in a handoff. The agent can ask for the rest.
+/// How many tasks of each kind a handoff lists. The agent can ask for the rest.
 const TASKS_LISTED: usize = 20;
 
-/// `first` is a session whose unfinished tasks go on top.
+/// Returns the sections that list tasks. The unfinished tasks of the session `first` go on top.
 pub(in crate::session) fn sections(
     dirs: &Dirs,
     site: &Site,

@@ -21,7 +21,8 @@ use crate::session::record::summary;
 use crate::session::spec::Spec;
 use crate::{storage, tmux};
 
-/// The panes are not this process's children, so their end has to be looked for.
+/// How often the panes are polled. They are not this process's children, so no signal says that
+/// they have ended.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub(in crate::session) fn adopt(
@@ -34,13 +35,13 @@ pub(in crate::session) fn adopt(
     let site = &spec.site;
     let gate = enter_gate(config, site)?;
     signals::defer();
-    // The tmux session is here, so another machine's lease on it is out of date.
+    // The tmux session is on this machine, so another machine's lease on the site is out of date.
     storage::remove_file(&Lease::path(site.dir()))?;
     let orphan = Live::at(&config.dirs, site.dir())
         .into_iter()
         .find(|live| live.tmux.is_some() && !live.has_owner());
     let (live, _ownership, start) = match orphan {
-        // Its agent is still running, so its record and hooks carry on.
+        // The orphaned session's agent is still running, so its record and hooks carry on.
         Some(mut live) => {
             let ownership = live.take_ownership()?;
             gate.publish(None)?;

@@ -1,4 +1,4 @@
-//! Sessions in tmux, which go on when nobody is attached.
+//! Runs sessions in tmux, where they go on when nobody is attached.
 
 mod adopt;
 pub mod persistent;

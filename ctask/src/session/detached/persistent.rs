@@ -1,4 +1,5 @@
-//! Sessions that live in tmux. The lifecycle runs inside the pane, so it goes on when nobody is attached.
+//! Starts and serves sessions in tmux. The lifecycle runs inside the pane, so it goes on when
+//! nobody is attached.
 
 use std::process::Command;
 use std::time::Duration;
@@ -51,7 +52,7 @@ impl Persistent {
         })
     }
 
-    /// Starts the session detached. `None` if its tmux session already exists.
+    /// Starts the session detached. Returns `None` if its tmux session already exists.
     pub fn create(config: &Config, spec: &Spec) -> Result<Option<Self>> {
         let tmux = Self::tmux_of(&spec.site);
         let request = WorkerRequest::write(
@@ -79,7 +80,7 @@ impl Persistent {
         Ok(Some(session))
     }
 
-    /// Gives a tmux session whose ctask has died a new one, in the background.
+    /// Starts a background ctask to look after a tmux session whose own ctask has died.
     pub fn adopt(config: &Config, spec: &Spec, tmux: tmux::Session) -> Result<Self> {
         let request = WorkerRequest::write(
             &config.dirs,
@@ -106,7 +107,8 @@ impl Persistent {
             .find(|live| live.record.id == self.id)
     }
 
-    /// An agent that is going to fail at once stays busy until it does. One that has come to rest has started.
+    /// Waits until the agent has either started or failed. An agent that is about to fail stays
+    /// busy until it does, so one that has gone idle has started.
     fn await_settling(&self, config: &Config) {
         let Some(live) = self.live(config) else {
             return;
@@ -122,13 +124,13 @@ impl Persistent {
         }
     }
 
-    /// Its record, once it has ended.
+    /// Returns the session's record, or `None` if it has not ended.
     pub fn ended(&self, config: &Config) -> Result<Option<Record>> {
         History::of(&config.dirs, &self.site.history).read(&self.id)
     }
 }
 
-/// The process in the pane, or the one that adopts it.
+/// Runs the session in its tmux pane, or adopts a session whose ctask has died.
 pub fn serve(responder: &Responder, Work { spec, tmux, adopt }: Work) -> Result<()> {
     let config = Config::load()?;
     let plugins = Plugins::discover(&config, &spec.plugins, Some(&spec.site.facts.category))?;

@@ -1,5 +1,5 @@
-//! The second half of the lifecycle: snapshot, finalize hooks, record and summary. A later command can repeat it after
-//! a crash at any point, and nothing is recorded twice.
+//! Runs the second half of the lifecycle: snapshot, finalize hooks, record and summary. A later
+//! command can repeat it after a crash at any point, and nothing is recorded twice.
 
 use std::time::Duration;
 
@@ -27,7 +27,8 @@ use crate::storage;
 use crate::stray::{Stray, Strays};
 use crate::workspace::METADATA_FILE;
 
-/// `record` says how the session ended; the rest of it is filled in here. With no `start`, no changes are known.
+/// Completes and saves `record`, which so far says how the session ended, and releases the site.
+/// Without the `start` snapshot, no changes are recorded.
 pub(in crate::session) fn finalize(
     gate: &Gate,
     plugins: &Plugins,
@@ -92,7 +93,8 @@ fn record_changes(
             ended,
         );
         if finalized.wrote_files {
-            // Or the next session would be warned of them.
+            // The snapshot must include the plugins' files, or the next session would be warned
+            // that they had changed.
             end = Snapshot::take(site);
         }
         record.notes = finalized.notes;
@@ -110,7 +112,7 @@ fn record_changes(
         } else {
             summary::append_to_log(&record, &changes)
         };
-        // The record is safe by now, and a spoilt log must not keep the workspace locked.
+        // The record is saved by now, and a damaged log must not keep the workspace locked.
         if let Err(error) = summary::write_summary(&record, &changes, &end).and(logged) {
             event::warn(error);
         }
@@ -118,7 +120,8 @@ fn record_changes(
     Ok((record, changes))
 }
 
-/// Only a workspace that is a repository has a spare `task.yaml`.
+/// Returns a note for the user if the workspace's `task.yaml` is gone. Only a workspace that is a
+/// repository has a spare copy to restore it from.
 fn lost_metadata(site: &Site) -> Option<String> {
     let file = site.dir().join(METADATA_FILE);
     (site.is_workspace && site.dir().exists() && !file.exists()).then(|| {
@@ -166,7 +169,8 @@ fn recover(gate: &Gate, live: &Live) -> Result<()> {
     Ok(())
 }
 
-/// The same for one that is known only by the files in the workspace, as when that came from another machine.
+/// Finalizes a dead session that is known only by its files in the workspace, as when the workspace
+/// came from another machine.
 fn recover_from_lease(gate: &Gate, lease: &Lease) -> Result<()> {
     let dir = gate.site.dir();
     if let Some(start) =

@@ -1,4 +1,4 @@
-//! The one path that every session takes.
+//! Runs a session from start to end. Every session takes this path.
 
 pub mod finalize;
 pub mod untouched;
@@ -33,9 +33,10 @@ use crate::session::record::summary;
 use crate::storage::Lock;
 use crate::{event, text, tmux};
 
-/// Nobody can hold a conversation in less time. For a program with no adapter, that is the only proof there is.
+/// Nobody can hold a conversation in less time than this. For an agent with no adapter, a shorter
+/// run is the only proof that nothing was said.
 const TOO_SHORT_TO_TALK: Duration = Duration::from_secs(2);
-/// Stops an adapter that would start its agent again for ever.
+/// The most launches in one session, so that an adapter cannot restart its agent for ever.
 const LAUNCH_LIMIT: usize = 10;
 const SCROLLBACK_KEPT: usize = 20;
 
@@ -49,9 +50,9 @@ pub struct Options<'a> {
     pub tmux: Option<tmux::Session>,
     /// When to end the agent and all that it started.
     pub deadline: Option<Instant>,
-    /// Ends an interactive agent once its task is over.
+    /// The settings for ending an interactive agent once its task is over.
     pub unattended: Option<Unattended<'a>>,
-    /// Called once the agent's process exists.
+    /// A function to call once the agent's process exists.
     pub on_launch: Option<&'a dyn Fn(&Live)>,
 }
 
@@ -85,7 +86,8 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
         signals::check()?;
         Ok((spawn(&launcher, spec, &live)?, launcher))
     };
-    // The launch's error is the one to report, and the next command finishes what releasing cannot.
+    // A failure to release is only logged: the launch's error is the one to report, and the next
+    // command finishes the clean-up.
     let release = |_: &anyhow::Error| {
         Gate::lock(config, site)
             .and_then(|gate| gate.release(&live))
@@ -123,7 +125,8 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
         ended_at: Some(Utc::now()),
         end_reason: Some(end_reason),
         exit_code: Some(exit_code),
-        // The pane closes with the session, and takes the agent's last words with it.
+        // The screen is saved because the pane closes with the session, and the agent's last output
+        // would be lost.
         last_screen: live
             .tmux
             .as_ref()
@@ -181,7 +184,8 @@ fn spawn(launcher: &Launcher, spec: &Spec, live: &Live) -> Result<Child> {
     Ok(child)
 }
 
-/// Waits for the agent, and for any further launch that its adapter asks for. Returns the last exit code.
+/// Waits for the agent, and for any further launch that its adapter asks for. Returns the last exit
+/// code.
 fn wait_for_agent(
     watch: &mut Watch,
     plugins: &Plugins,
@@ -216,7 +220,7 @@ fn is_untouched(spec: &Spec, live: &Live, new: &Fingerprint) -> bool {
         .agent
         .as_ref()
         .is_some_and(|agent| agent.prompt.is_some());
-    // Something that it left running may yet write there.
+    // A process that the session left running might still write to the workspace.
     !was_prompted
         && new.still_holds()
         && process::marked_with(ID_VARIABLE, &live.record.id).is_empty()

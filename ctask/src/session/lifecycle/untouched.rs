@@ -1,4 +1,4 @@
-//! Proof that nothing at all has changed in a new workspace.
+//! Proves that nothing at all has changed in a new workspace.
 
 use std::collections::BTreeMap;
 use std::fs::Permissions;
@@ -15,16 +15,18 @@ use crate::workspace::STATE_DIR;
 /// Files up to this size are hashed as well: a quick rewrite can leave a stamp as it was.
 const HASH_LIMIT: u64 = 1 << 20;
 
-/// Unlike a snapshot it covers ignored files, directories, permissions and `.git`.
+/// The state of everything in a directory. Unlike a snapshot, it covers ignored files, directories,
+/// permissions and `.git`.
 pub struct Fingerprint {
     dir: PathBuf,
-    /// `None` if something could not be read, which proves nothing.
+    /// The state of each path, or `None` if something could not be read, in which case the
+    /// fingerprint never holds.
     entries: Option<BTreeMap<PathBuf, FileState>>,
 }
 
 #[derive(PartialEq)]
 enum FileState {
-    /// Without its times, which a mere `git status` changes.
+    /// A directory's permissions. Its times are left out, because even `git status` changes them.
     Directory(Permissions),
     Other(Stamp, Option<String>),
 }
@@ -42,7 +44,8 @@ impl Fingerprint {
             return false;
         };
         let mut seen = 0;
-        // Stops at the first difference, so a workspace that has grown large costs no more.
+        // The walk stops at the first difference, so a workspace that has grown large costs no
+        // more.
         let all_match = walk(&self.dir)
             .inspect(|_| seen += 1)
             .all(|now| now.is_ok_and(|(path, entry)| entries.get(&path) == Some(&entry)));

@@ -1,4 +1,5 @@
-//! What the session's own process does while the agent runs. It wakes only for a timer, or when a hook has news.
+//! Watches over a running agent from the session's own process, which wakes only for a timer or
+//! when a hook has news.
 
 use std::time::{Duration, Instant};
 
@@ -18,16 +19,16 @@ use crate::session::record::summary;
 use crate::session::snapshot::Snapshot;
 use crate::session::spec::Mode;
 
-/// An agent that has sent no event by then is taken to be showing a dialog.
+/// An agent that has sent no event after this long is assumed to be showing a dialog.
 const STUCK_AFTER: Duration = Duration::from_secs(10);
-/// How long the user has to say something before a finished task is moved on from.
+/// How long the user has to type something before ctask ends an agent whose task is over.
 const MOVE_ON_AFTER: Duration = Duration::from_secs(3);
 
-/// For a session of the runner's.
+/// The settings for a session that the runner started, and that ends when its task is over.
 #[derive(Clone, Copy)]
 pub struct Unattended<'a> {
     pub wants_plan: bool,
-    /// Whether the task has changed anything, if the runner can tell.
+    /// Tells whether the task has changed anything, or returns `None` if the runner cannot tell.
     pub has_worked: &'a dyn Fn() -> Option<bool>,
 }
 
@@ -38,10 +39,10 @@ pub struct Watch<'a> {
     pub unattended: Option<Unattended<'a>>,
     began: Instant,
     next_heartbeat: Instant,
-    /// The start of the spell of waiting that the user has been told of.
+    /// When the wait that the user was last alerted to began.
     notified: Option<DateTime<Utc>>,
     move_on_at: Option<Instant>,
-    /// Why this has ended the agent, if it has.
+    /// Why the watch ended the agent, if it did.
     pub ended_for: Option<EndReason>,
 }
 
@@ -62,11 +63,12 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Does what is due, and returns how long there is until more will be.
+    /// Does whatever is due, and returns the time until the next thing is due.
     pub fn tend(&mut self) -> Duration {
         let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
         if is_due(Some(self.next_heartbeat)) {
-            // The terminal is the agent's, so a missed heartbeat is not reported. The lock still shows the session here.
+            // The agent has the terminal, so a missed heartbeat is not reported. The owner's lock
+            // still shows on this machine that the session is alive.
             Gate::lock(self.config, &self.live.site)
                 .and_then(|gate| gate.publish(None))
                 .or_log();
@@ -99,7 +101,8 @@ impl<'a> Watch<'a> {
     }
 
     fn follow(&mut self, progress: &Progress) {
-        // The first message is the prompt. After a second, the session is the user's to end.
+        // The first message is the prompt. Once the user sends another, ctask no longer ends the
+        // session.
         let unattended = self.unattended.filter(|_| progress.messages <= 1);
         let is_over = unattended.is_some_and(|task| match progress.account.verdict {
             _ if task.wants_plan && progress.account.plan.is_some() => true,
@@ -123,7 +126,8 @@ impl<'a> Watch<'a> {
             }
             _ => return,
         };
-        // Someone who is attached now may leave without answering, so this is asked again at each heartbeat.
+        // A user who is attached now may leave without answering, so this is checked again at each
+        // heartbeat.
         let is_seen = || {
             unattended.is_none()
                 && self

@@ -1,4 +1,4 @@
-//! The gate through which sessions enter and leave a directory, one at a time.
+//! Makes sessions enter and leave a directory one at a time.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ use crate::session::site::Site;
 use crate::storage::{self, Lock};
 use crate::workspace::STATE_DIR;
 
-/// While one is held, no session starts or is finalized at the site.
+/// A lock on a site. While it is held, no other session starts or is finalized there.
 pub struct Gate<'a> {
     pub(in crate::session) config: &'a Config,
     pub(in crate::session) site: &'a Site,
@@ -31,8 +31,9 @@ impl<'a> Gate<'a> {
         Presence::at(&self.config.dirs, self.site.dir()).active()
     }
 
-    /// Makes the workspace's lease and start manifest those of its oldest session, so that a forced second one neither
-    /// replaces the first one's nor is left without when that ends. `leaving` no longer counts.
+    /// Writes the lease and start manifest of the workspace's oldest active session, ignoring the
+    /// session `leaving`. A forced second session therefore does not replace the first one's files,
+    /// but gets its own when the first ends.
     pub(in crate::session) fn publish(&self, leaving: Option<&str>) -> Result<()> {
         let dir = self.site.dir();
         if !self.site.is_workspace || !dir.exists() {
@@ -54,7 +55,7 @@ impl<'a> Gate<'a> {
         oldest.lease().write(dir)?;
         if !(is_current && manifest_path(dir).exists()) && oldest.manifest_path().exists() {
             storage::remove_file(&manifest_path(dir))?;
-            // A link spares copying the list of a large tree.
+            // A hard link avoids copying the manifest, which is large for a large tree.
             if std::fs::hard_link(oldest.manifest_path(), manifest_path(dir)).is_err() {
                 fs_err::copy(oldest.manifest_path(), manifest_path(dir))?;
             }

@@ -1,5 +1,5 @@
-//! The runtime directory of a session that has begun and not been finalized. It, not the lease in the workspace, is the
-//! authority on this machine: an agent cannot edit or clean it away.
+//! Keeps the runtime directory of a session that has begun and not been finalized. On this machine
+//! ctask trusts it over the lease in the workspace, which an agent could edit or clean away.
 
 use std::path::{Path, PathBuf};
 
@@ -77,7 +77,7 @@ impl Live {
         })
     }
 
-    /// The sessions in a directory, oldest first.
+    /// Returns the sessions at a site, oldest first.
     pub fn at(dirs: &Dirs, site: &Path) -> Vec<Self> {
         entries_of(&site_dir(dirs, site))
             .iter()
@@ -124,7 +124,7 @@ impl Live {
         Lock::is_held(&self.dir.join("owner.lock"))
     }
 
-    /// The agent's process, if that is alive.
+    /// Returns the agent's process, if it is alive.
     pub fn agent(&self) -> Option<Identity> {
         match storage::read_json::<Identity>(&self.dir.join("agent.json"), VERSION) {
             Ok(Some(agent)) => Some(agent).filter(Identity::is_alive),
@@ -139,24 +139,25 @@ impl Live {
         self.has_owner() || self.agent().is_some()
     }
 
-    /// The agent and everything that it started.
+    /// Returns the tree of the agent and everything that it started.
     pub fn tree(&self) -> Tree {
         Tree::new(self.agent(), ID_VARIABLE, &self.record.id)
     }
 
-    /// `None` if the agent sends no events.
+    /// Returns what the agent is doing, or `None` if it sends no events.
     pub fn activity(&self) -> Option<Activity> {
         read_progress(&self.dir).activity
     }
 
-    /// When that last changed.
+    /// Returns when the agent's activity last changed.
     pub fn activity_since(&self) -> chrono::DateTime<Utc> {
         read_progress(&self.dir)
             .activity_since
             .max(self.record.started_at)
     }
 
-    /// As far as its events tell.
+    /// Returns the session's record as far as the agent's events tell it. A session that is no
+    /// longer active is marked as crashed.
     pub fn record_so_far(&self) -> Record {
         let progress = read_progress(&self.dir);
         let mut record = Record {
@@ -202,7 +203,7 @@ impl Live {
 
     pub fn remove(&self) -> Result<()> {
         storage::remove_file(&self.dir.join("session.json"))?;
-        // A late hook can add a file meanwhile. What that leaves is swept later.
+        // A late hook can add a file during the removal. `sweep` removes the remains later.
         storage::remove_tree(&self.dir).or_log();
         // This fails while the site has other sessions.
         let _ = self.dir.parent().map(std::fs::remove_dir);

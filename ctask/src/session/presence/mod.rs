@@ -1,4 +1,4 @@
-//! Whether a directory is in use.
+//! Tells whether a session is using a directory.
 
 pub mod gate;
 pub mod live;
@@ -30,7 +30,8 @@ pub enum Presence {
 
 pub struct Holder {
     pub lease: Lease,
-    /// `None` for a session of another machine or user, which is known only by its lease.
+    /// The running session, or `None` if it belongs to another machine or user and is known only by
+    /// its lease.
     pub live: Option<Box<Live>>,
 }
 
@@ -57,7 +58,7 @@ impl Presence {
     }
 }
 
-/// Someone at the site other than the session `within`.
+/// Returns an active session at the site other than the session `within`, if there is one.
 pub fn others_at(dirs: &Dirs, site: &Site, within: Option<&str>) -> Option<Holder> {
     let local = Live::at(dirs, site.dir());
     let other = local
@@ -72,7 +73,7 @@ pub fn others_at(dirs: &Dirs, site: &Site, within: Option<&str>) -> Option<Holde
     other.map(Holder::of).or_else(foreign)
 }
 
-/// Returns once nobody else is there. `on_wait` is called if that is not at once.
+/// Waits until no session but `within` is at the site. Calls `on_wait` first if it has to wait.
 pub fn wait_until_free(
     dirs: &Dirs,
     site: &Site,
@@ -95,7 +96,7 @@ pub fn wait_until_free(
     Ok(())
 }
 
-/// The lease file, unless it stands for one of the `local` sessions.
+/// Returns the lease in `dir`, unless it belongs to one of the `local` sessions.
 pub fn foreign_lease(dir: &Path, local: &[Live]) -> Option<Lease> {
     Lease::read(dir).filter(|lease| !local.iter().any(|live| live.record.id == lease.session_id))
 }

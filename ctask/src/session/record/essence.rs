@@ -1,10 +1,11 @@
-//! What a session's conversations came to, in bounded space however long they were.
+//! Summarizes a session's conversations in bounded space, however long they were.
 
 use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-/// The first requests say what the work is, and the last where it stands.
+/// How many of the earliest requests are kept. They say what the work is, while the latest ones say
+/// where it stands.
 const FIRST_REQUESTS: usize = 3;
 const LAST_REQUESTS: usize = 12;
 const REQUEST_CHARS: usize = 2000;
@@ -78,7 +79,8 @@ impl Essence {
         );
     }
 
-    /// What a session that reopens this conversation starts from: the checklist stands, and the rest is history.
+    /// Returns the essence that a session starts from when it reopens this conversation. The
+    /// checklist carries over, and the requests and report move to `earlier`.
     pub fn continued(mut self) -> Self {
         let mut earlier = self.earlier.take().unwrap_or_default();
         let todos = std::mem::take(&mut self.todos);
@@ -109,7 +111,7 @@ impl Essence {
     }
 }
 
-/// Keeps the latest.
+/// Adds an item, dropping the oldest one if the list is full.
 fn push_bounded<T>(items: &mut Vec<T>, item: T) {
     if items.len() == ITEMS {
         items.remove(0);

@@ -1,4 +1,4 @@
-//! The records of past sessions, in the user's data directory.
+//! Stores the records of past sessions in the user's data directory.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,8 @@ use crate::event;
 use crate::storage::{self, Kind, entries_of};
 
 const VERSION: u32 = 1;
-/// Holds an id, which spares each new session reading through all the quick visits since.
+/// The file that holds the id of the last session with a conversation, so that a new session need
+/// not read all the records since.
 const LATEST_CONVERSATION: &str = "latest-conversation";
 
 /// The sessions of one site.
@@ -44,13 +45,13 @@ impl History {
         read_file(&self.path(id))
     }
 
-    /// The last session to end in which somebody talked to the agent.
+    /// Returns the last session to end in which somebody talked to the agent.
     pub fn latest_conversation(&self) -> Result<Option<Record>> {
         let id = storage::read_text(&self.dir.join(LATEST_CONVERSATION), 1 << 20)?;
         Ok(id.map(|id| self.read(&id)).transpose()?.flatten())
     }
 
-    /// Newest first. A damaged record is passed over with a warning.
+    /// Returns the records, newest first. A damaged record is skipped with a warning.
     pub fn records(&self) -> impl Iterator<Item = Record> + use<> {
         read_newest_first(self.files())
     }

@@ -1,4 +1,4 @@
-//! What is kept of a session.
+//! Defines the record that is kept of each session.
 
 pub mod essence;
 pub mod history;
@@ -20,7 +20,7 @@ use crate::session::snapshot::Changes;
 use crate::session::spec::Mode;
 use crate::text;
 
-/// The workspace's summary has the whole lists.
+/// The most files of each kind that a record lists. The workspace's summary has the whole lists.
 const LISTED_FILES: usize = 500;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -44,7 +44,7 @@ pub struct Record {
     /// How many files changed, including any that the lists leave out.
     pub files_changed: usize,
     pub commits: Vec<String>,
-    /// From finalize plugins.
+    /// The notes from finalize plugins.
     pub notes: Vec<String>,
     /// The processes that outlived the session, each as its name and id.
     pub left_running: Vec<String>,
@@ -59,17 +59,17 @@ pub struct Record {
 #[serde(rename_all = "snake_case")]
 pub enum EndReason {
     Exited,
-    /// ctask was told to end it, or its terminal closed.
+    /// ctask was told to end the session, or its terminal closed.
     Terminated,
     /// ctask itself died, and a later command finalized the session.
     Crashed,
-    /// The runner ended it, its task being over.
+    /// The runner ended the session because its task was over.
     Finished,
     TimedOut,
 }
 
 impl EndReason {
-    /// For a session that this process sees ending.
+    /// Returns the reason for a session that is ending now, under this process.
     pub fn now() -> Self {
         if signals::termination().is_some() {
             Self::Terminated
@@ -115,7 +115,7 @@ impl Record {
         self.files_changed = changes.added.len() + changes.modified.len() + changes.deleted.len();
     }
 
-    /// In all that the agent said.
+    /// Masks secrets in the session's requests, to-dos and tasks, and in all that the agent said.
     pub(in crate::session) fn mask(&mut self, secrets: &Secrets) {
         let Essence {
             asked,
@@ -152,7 +152,8 @@ impl Record {
         self.end_reason == Some(EndReason::Terminated)
     }
 
-    /// Why the agent's run did not succeed. Its adapter knows better than its exit code.
+    /// Returns why the agent's run failed, if it did. The adapter's verdict takes priority over the
+    /// exit code.
     pub fn failure(&self) -> Option<String> {
         match (&self.account.verdict, self.exit_code) {
             _ if self.end_reason == Some(EndReason::TimedOut) => Some("it timed out".into()),
@@ -167,7 +168,7 @@ impl Record {
         }
     }
 
-    /// An agent that reports its turns left in the middle of one.
+    /// Returns a message if an agent that reports its turns stopped in the middle of one.
     pub fn interruption(&self) -> Option<String> {
         let Account {
             conversations,
@@ -201,7 +202,7 @@ impl Record {
             .max(0)
     }
 
-    /// How it ended, in a few words.
+    /// Describes in a few words how the session ended.
     pub fn outcome(&self) -> String {
         match (self.end_reason, self.exit_code) {
             (None, _) => "running".into(),
@@ -215,7 +216,7 @@ impl Record {
     }
 }
 
-/// Sorts by time, and its last six characters are enough to name it.
+/// Returns a new session id. Ids sort by time, and the last six characters are enough to name one.
 pub fn new_id(time: DateTime<Utc>) -> String {
     let random = uuid::Uuid::new_v4().simple().to_string();
     format!(

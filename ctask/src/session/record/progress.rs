@@ -1,4 +1,4 @@
-//! What is known of a running agent, from its adapter's actions.
+//! Tracks what is known of a running agent, from its adapter's actions.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,7 +15,8 @@ use crate::storage::{self, Kind};
 
 const VERSION: u32 = 1;
 
-/// A session that has had no event, or whose file a power cut emptied, has made no progress.
+/// Reads a session's progress. Returns the default if the session has had no event, or a power cut
+/// emptied the file.
 pub fn read_progress(dir: &Path) -> Progress {
     storage::read_json(&dir.join("progress.json"), VERSION)
         .or_log()
@@ -30,14 +31,14 @@ pub fn write_progress(dir: &Path, progress: &Progress) -> Result<()> {
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Progress {
-    /// The adapter's own.
+    /// The state that the adapter keeps between steps.
     pub state: String,
-    /// `None` if the agent sends no events.
+    /// What the agent is doing, or `None` if it sends no events.
     pub activity: Option<Activity>,
     pub activity_since: DateTime<Utc>,
     /// How many messages the user has sent.
     pub messages: usize,
-    /// The adapter is sure that nobody said anything.
+    /// Whether the adapter is sure that nobody said anything.
     pub silent: bool,
     pub essence: Essence,
     pub account: Account,
@@ -47,14 +48,14 @@ pub struct Progress {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Account {
-    /// The one used most recently is last.
+    /// The conversations, with the most recently used one last.
     pub conversations: Vec<Conversation>,
-    /// On the latest turn; `None` if that has not ended.
+    /// The verdict on the latest turn, or `None` if that turn has not ended.
     pub verdict: Option<Verdict>,
-    /// The plan that it made.
+    /// The plan that the agent made.
     pub plan: Option<String>,
     pub denied_tools: Vec<String>,
-    /// Those denied before a plan was carried out, when being read-only was the point.
+    /// The tools that were denied during planning, when the agent was meant to be read-only.
     pub denied_while_planning: Vec<String>,
     pub cost_usd: Option<f64>,
 }
@@ -70,14 +71,14 @@ pub struct Conversation {
 pub enum Verdict {
     Succeeded,
     Failed(String),
-    /// A usage limit stopped it.
+    /// A usage limit stopped the agent.
     Limited {
         reason: String,
         until: Option<u64>,
     },
 }
 
-/// The actions of one step that someone has to carry out.
+/// The actions of one adapter step that the caller has to carry out.
 #[derive(Default)]
 pub struct Effects {
     pub command: Option<Vec<String>>,

@@ -1,4 +1,5 @@
-//! What a workspace itself keeps of its sessions: the start manifest, the last summary and the log.
+//! Reads and writes the session files in a workspace: the start manifest, the last summary and the
+//! log.
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -56,7 +57,8 @@ pub fn read_manifest(path: &Path) -> Option<Snapshot> {
         .and_then(|_| read_streaming(path))
 }
 
-/// A manifest's text is several times the size of its snapshot.
+/// Parses a JSON file without holding its text in memory, since a manifest's text is several times
+/// the size of its snapshot.
 fn read_streaming<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let (file, _) = storage::open_regular(path).or_log()?;
     serde_json::from_reader(BufReader::with_capacity(1 << 16, file)).or_log()
@@ -104,7 +106,8 @@ pub fn write_summary(record: &Record, changes: &Changes, end: &Snapshot) -> Resu
         end_manifest: end,
     };
     storage::ensure_real_dir(&record.path.join(STATE_DIR))?;
-    // The synced record in the data directory has all of this but the manifest.
+    // The summary is not synced, because the synced record in the data directory has nearly all of
+    // it but the manifest.
     storage::write_json(
         &summary_path(&record.path),
         Kind::Transient,
@@ -174,7 +177,8 @@ pub struct LastSession {
 }
 
 impl LastSession {
-    /// Reads only as far as the manifest, which can run to megabytes and is seldom needed.
+    /// Reads the last summary only as far as its manifest, which can run to megabytes and is seldom
+    /// needed.
     pub fn read(workspace: &Path) -> Result<Option<Self>> {
         let path = summary_path(workspace);
         if !path.exists() {
@@ -185,14 +189,15 @@ impl LastSession {
         let mut head = SummaryHead::default();
         let read =
             serde_json::Deserializer::from_reader(BufReader::new(file)).deserialize_map(&mut head);
-        // The parser objects to a reader that stops early.
+        // The parser reports an error when reading stops early, so an error counts only if the
+        // manifest was not reached.
         if !head.has_reached_manifest && read.is_err() {
             return storage::read_json(&path, VERSION);
         }
         storage::parse_json(&serde_json::to_string(&head.members)?, &path, VERSION).map(Some)
     }
 
-    /// Such as `2027-01-02 14:30-15:45 (desktop, claude)`.
+    /// Describes the session in one line, such as `2027-01-02 14:30-15:45 (desktop, claude)`.
     pub fn describe(&self) -> String {
         let start = self.started_at.with_timezone(&Local);
         let end = self.ended_at.with_timezone(&Local);
@@ -211,7 +216,7 @@ impl LastSession {
         text::one_line(&line).into()
     }
 
-    /// What has changed in the workspace since that session ended.
+    /// Returns what has changed in the workspace since this session ended.
     pub fn changes_since(&self, workspace: &Path, now: &Snapshot) -> Changes {
         #[derive(Deserialize)]
         struct Summary {

@@ -1,4 +1,5 @@
-//! The files of one directory, packed: a session holds two snapshots, each of which may list a million.
+//! Stores the files of one directory compactly, because a session holds two snapshots and each may
+//! list a million files.
 
 use std::hash::{Hash, Hasher};
 
@@ -6,9 +7,9 @@ use chrono::{DateTime, Utc};
 
 #[derive(Default)]
 pub struct Folder {
-    /// From the top of the site: empty, or ending in a slash.
+    /// The path from the top of the site, which is either empty or ends in a slash.
     pub path: String,
-    /// Each ends in a slash, which no name can hold.
+    /// The file names joined together. Each ends in a slash, which no name can hold.
     names: String,
     entries: Vec<PackedFile>,
 }
@@ -43,7 +44,7 @@ impl Folder {
         self.names.extend([name, "/"]);
     }
 
-    /// Sorts the files by name, once all have been added. `None` if there are none.
+    /// Sorts the files by name, once all have been added. Returns `None` if there are no files.
     pub fn finish(mut self) -> Option<Self> {
         self.entries
             .sort_by_cached_key(|entry| entry.name(&self.names));
@@ -62,7 +63,7 @@ impl Folder {
     }
 }
 
-/// Leaves out the order in which the files were added.
+/// The hash does not depend on the order in which the files were added.
 impl Hash for Folder {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.path, self.entries.len()).hash(hasher);

@@ -1,4 +1,4 @@
-//! Git's ignore rules as they stand in one directory.
+//! Works out which of git's ignore rules apply in a directory.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,12 +9,13 @@ use crate::git::Checkout;
 
 pub const IGNORE_FILE: &str = ".gitignore";
 
-/// The last rule to match decides.
+/// The ignore rules in force, of which the last to match decides.
 #[derive(Clone, Default)]
 pub struct Ignores(Vec<Arc<Gitignore>>);
 
 impl Ignores {
-    /// What holds at the top of a repository, or of a tree that is treated as one, before its own `.gitignore`.
+    /// Returns the rules that apply at the top of a repository, or of a tree that is treated as
+    /// one, before its own `.gitignore`.
     pub fn at_top(dir: &Path) -> Self {
         let mut ignores = Self::default();
         ignores.add(GitignoreBuilder::new(dir).build_global().0);
@@ -25,7 +26,7 @@ impl Ignores {
         ignores
     }
 
-    /// What a directory inherits from the repository around it.
+    /// Returns the rules that a directory inherits from the repository around it.
     pub fn above(dir: &Path) -> Self {
         let top = Checkout::containing(dir).map_or_else(|| dir.into(), |checkout| checkout.root);
         let parents: Vec<_> = dir
@@ -50,7 +51,7 @@ impl Ignores {
         // Opening a pipe would block.
         if file.is_file() {
             let mut builder = GitignoreBuilder::new(dir);
-            // Git passes over a bad pattern too.
+            // A bad pattern is skipped, as git skips it.
             let _ = builder.add(file);
             self.add(builder.build().unwrap_or_else(|_| Gitignore::empty()));
         }

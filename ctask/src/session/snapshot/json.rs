@@ -1,4 +1,4 @@
-//! A snapshot's files as a JSON list, which is never held in memory whole.
+//! Reads and writes a snapshot's files as a JSON list, without holding the whole list in memory.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -24,7 +24,7 @@ pub fn write_files<S: Serializer>(folders: &[Folder], serializer: S) -> Result<S
     serializer.collect_seq(listed)
 }
 
-/// Takes the files in any order.
+/// Reads a list of files, which may be in any order, into sorted folders.
 pub fn read_files<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Folder>, D::Error> {
     deserializer.deserialize_seq(FileList)
 }

@@ -1,4 +1,5 @@
-//! The size and time of every file that git does not ignore, and what changed between two such lists.
+//! Records the size and time of every file that git does not ignore, and compares two such
+//! snapshots.
 
 mod folder;
 mod ignores;
@@ -18,13 +19,13 @@ use crate::logging::OrLog;
 use crate::session::site::Site;
 use crate::text;
 
-/// File times come from a clock that ticks about this seldom.
+/// The approximate resolution of the clock that file times come from.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Snapshot {
     captured_at: DateTime<Utc>,
-    /// Sorted by path.
+    /// The folders, sorted by path.
     #[serde(
         rename = "files",
         deserialize_with = "json::read_files",
@@ -52,7 +53,8 @@ impl Snapshot {
         self.folders.iter().flat_map(Folder::files)
     }
 
-    /// Waits until a write could no longer get the same time as a file in the snapshot has, and so go unnoticed.
+    /// Waits for the file clock to tick. A write in the same tick as a file's recorded time could
+    /// go unnoticed.
     pub fn outlast_clock_tick(&self) {
         let now = Utc::now();
         let newest = self
@@ -64,7 +66,7 @@ impl Snapshot {
         std::thread::sleep(CLOCK_TICK.saturating_sub(age.unwrap_or(CLOCK_TICK)));
     }
 
-    /// Equal for equal snapshots, within one build of ctask.
+    /// Returns a hash that is equal for equal snapshots, within one build of ctask.
     pub fn digest(&self) -> String {
         let mut hasher = DefaultHasher::new();
         self.folders.hash(&mut hasher);
@@ -90,7 +92,7 @@ impl Snapshot {
                     changes.modified.push(new.path());
                 }
                 (None, Some(new)) => changes.added.push(new.path()),
-                // One that is still there has only become ignored.
+                // A file that still exists was not deleted; it has only become ignored.
                 (Some(old), None)
                     if !dir
                         .join(old.path())
@@ -118,7 +120,7 @@ impl Changes {
         self.added.is_empty() && self.modified.is_empty() && self.deleted.is_empty()
     }
 
-    /// A line for each kind of change that happened, naming at most `few` files.
+    /// Returns a line for each kind of change that happened, naming at most `few` files.
     pub fn describe(&self, few: usize) -> Vec<String> {
         let kinds = [
             ("Added", &self.added),
@@ -141,7 +143,7 @@ mod tests {
 
     use super::*;
 
-    /// Read in an order other than a walk's, as from another program's manifest.
+    /// Builds a snapshot from files that are out of order, as in another program's manifest.
     fn snapshot(sizes: &BTreeMap<String, u64>) -> Snapshot {
         let time = "2027-01-02T03:04:05.000000006Z";
         let files: Vec<_> = sizes

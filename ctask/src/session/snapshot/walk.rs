@@ -1,5 +1,5 @@
-//! Lists a site's files. Each is looked up through its open directory, which takes a fraction of the time that a
-//! general walker spends resolving whole paths.
+//! Lists a site's files. Each is looked up through its open directory, which takes a fraction of
+//! the time that a general walker spends resolving whole paths.
 
 use std::fs::{DirEntry, Metadata};
 use std::path::PathBuf;
@@ -16,12 +16,13 @@ use crate::logging::OrLog;
 use crate::session::site::Site;
 use crate::workspace::{LOG_FILE, METADATA_FILE, NOTES_FILE, STATE_DIR};
 
-/// Fewer directories are read sooner than a thread can be started.
+/// The fewest directories worth reading in parallel. Reading fewer takes less time than starting a
+/// thread.
 const PARALLEL_FROM: usize = 16;
 
 struct Directory {
     path: PathBuf,
-    /// As in [`Folder::path`].
+    /// The path from the top of the site, in the form of [`Folder::path`].
     relative: String,
     inherited: Ignores,
 }
@@ -32,9 +33,10 @@ struct Found {
     subdirectories: Vec<Directory>,
 }
 
-/// Sorted by path. What cannot be read, or vanishes meanwhile, is left out.
+/// Returns the site's folders, sorted by path. Anything that cannot be read, or that vanishes
+/// meanwhile, is left out.
 pub fn folders_of(site: &Site) -> Vec<Folder> {
-    // Above a workspace there may be a dotfiles repository that ignores everything.
+    // A workspace inherits no rules, because a dotfiles repository above it may ignore everything.
     let inherited = if site.is_workspace {
         Ignores::at_top(site.dir())
     } else {
@@ -49,7 +51,7 @@ pub fn folders_of(site: &Site) -> Vec<Folder> {
         folders: Vec::new(),
         subdirectories: vec![top],
     };
-    // Showing progress takes a thread too.
+    // Showing progress also starts a thread, so a small tree is read without it.
     found.descend(site, PARALLEL_FROM);
     if !found.subdirectories.is_empty() {
         event::with_progress("looking at the files", || found.descend(site, usize::MAX));
@@ -145,7 +147,7 @@ impl Directory {
     }
 }
 
-/// `None` for a time beyond the calendar, which some file systems can store.
+/// Returns a file's modification time, or `None` if it is out of range, as some file systems allow.
 fn modified(file: &Metadata) -> Option<DateTime<Utc>> {
     match file.modified().or_log()?.duration_since(UNIX_EPOCH) {
         Ok(after) => {
