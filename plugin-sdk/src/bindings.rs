@@ -1,4 +1,5 @@
-//! Generated bindings. Each hook is a world of its own, so that a plugin exports only those that it names.
+//! Generates the WIT bindings. Each hook is a world of its own, so that a plugin exports only the
+//! hooks that it names.
 
 wit_bindgen::generate!({ path: "../wit", world: "imports", additional_derives: [PartialEq] });
 
@@ -34,7 +35,7 @@ hook_bindings!(agent, "adapts-agent", "export",
     "ctask:plugin/agents@1.0.0": crate::bindings::ctask::plugin::agents,
 );
 
-/// WebAssembly has no standard error here, so a panic's message would otherwise be lost.
+/// Sends panic messages to ctask. A plugin has no standard error, so they would otherwise be lost.
 pub fn report_panics() {
     #[cfg(target_arch = "wasm32")]
     std::panic::set_hook(Box::new(|panic| {

@@ -1,7 +1,7 @@
 //! The macro that turns plain functions into a plugin.
 
-/// Exports the named hook functions and, after a `;`, declares the permissions that the plugin wants. Its name, version
-/// and description come from `Cargo.toml`.
+/// Exports the named hook functions and, after a `;`, declares the permissions that the plugin
+/// wants. Its name, version and description come from `Cargo.toml`.
 ///
 /// | Hook | Arguments |
 /// |---|---|
@@ -11,7 +11,8 @@
 /// | `check` | `&Context, &Checks` |
 /// | `agent` | `&Context, &Request, &Event, &Actions` |
 ///
-/// The permissions are `read_workspace`, `read_path("~/x")`, `read_variable("X")`, `run("git")`, `write` and `launch`.
+/// The permissions are `read_workspace`, `read_path("~/x")`, `read_variable("X")`, `run("git")`,
+/// `write` and `launch`.
 ///
 /// ```
 /// use ctask_plugin::{Context, LaunchPlan};
@@ -54,7 +55,7 @@ macro_rules! export_hook {
         compile_error!(concat!("`", stringify!($other), "` is not one of seed, pre_launch, finalize, check, agent"));
     };
     ($hook:ident($($argument:ident: $type:ident),+)) => {
-        // Also built natively, so that `cargo test` checks the hook's signature.
+        // This is also built natively, so that `cargo test` checks the hook's signature.
         impl CtaskPlugin {
             pub fn $hook($($argument: &$crate::$type),+) -> ::core::result::Result<(), ::std::string::String> {
                 $crate::bindings::report_panics();

@@ -1,8 +1,8 @@
 //! Write ctask plugins in Rust.
 //!
-//! Name your hooks in [`plugin!`] and write a function for each. Built for WebAssembly, the types here are ctask's own
-//! resources, as documented in the WIT. Built natively, they are in-memory versions with the same methods, plus those
-//! that a test needs to set one up and look inside:
+//! Name your hooks in [`plugin!`] and write a function for each. Built for WebAssembly, the types
+//! here are ctask's own resources, as documented in the WIT. Built natively, they are in-memory
+//! versions with the same methods, plus those that a test needs to set one up and look inside:
 //!
 //! ```
 //! use ctask_plugin::{Context, SeedPlan};
@@ -31,7 +31,7 @@ pub use bindings::ctask::plugin::{
 #[cfg(not(target_arch = "wasm32"))]
 pub use memory::*;
 
-/// What a hook that can fail returns.
+/// The return type of a hook that can fail.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The return types that a hook may have: `()`, or a `Result` whose error the user will see.

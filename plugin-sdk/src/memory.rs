@@ -1,5 +1,5 @@
-//! In-memory versions of ctask's resources, for `cargo test`. They enforce no permission or limit: `ctask plugin test`
-//! does that.
+//! In-memory versions of ctask's resources, for `cargo test`. They enforce no permission or limit:
+//! `ctask plugin test` does that.
 
 mod agents;
 mod context;

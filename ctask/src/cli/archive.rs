@@ -1,4 +1,4 @@
-//! `archive` and its opposite, `restore`.
+//! The `ctask archive` command and its opposite, `ctask restore`.
 
 use anyhow::Result;
 

@@ -1,4 +1,5 @@
-//! The workspace for a command that enters or shows one. Commands that change a workspace never guess, and use `find`.
+//! Chooses the workspace for a command that enters or shows one. Commands that change a workspace
+//! never guess, so they use `App::find` instead.
 
 use anyhow::{Context, Result};
 
@@ -6,7 +7,7 @@ use super::{App, completion};
 use crate::workspace::{Catalog, Scope, Workspace};
 use crate::{exit, tui};
 
-// For the commands that look among all workspaces.
+// This query is for the commands that look among all workspaces.
 #[derive(clap::Args)]
 pub struct AnyWorkspace {
     /// A workspace's name, or part of it [default: pick one, on a terminal]
@@ -14,7 +15,7 @@ pub struct AnyWorkspace {
     pub query: Option<String>,
 }
 
-// For those that start a session.
+// This query is for the commands that start a session.
 #[derive(clap::Args)]
 pub struct ActiveWorkspace {
     /// A workspace's name, or part of it [default: pick one, on a terminal]
@@ -30,7 +31,8 @@ pub fn missing_query() -> anyhow::Error {
 }
 
 impl App {
-    /// On a terminal, the user picks one if the query is missing or matches several.
+    /// Returns the workspace that the query names. On a terminal, the user picks one if the query
+    /// is missing or matches several.
     pub(super) fn choose(&self, query: Option<&str>, scope: Scope) -> Result<Workspace> {
         let catalog = Catalog::load(&self.config)?;
         let mut candidates = query.map_or_else(

@@ -1,4 +1,4 @@
-//! `ctask clean`
+//! The `ctask clean` command, which lists and removes leftovers.
 
 use anstyle::Style;
 use anyhow::Result;

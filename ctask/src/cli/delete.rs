@@ -1,3 +1,5 @@
+//! The `ctask delete` command, which deletes a workspace.
+
 use anyhow::Result;
 
 use super::{App, completion, view};

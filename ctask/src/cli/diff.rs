@@ -1,3 +1,6 @@
+//! The `ctask diff` command, which shows the changes made in a workspace, a scheduled run or a kept
+//! branch.
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -18,7 +21,7 @@ pub struct Args {
     stat: bool,
 }
 
-// `merge` takes this too.
+// `ctask merge` takes this query too.
 #[derive(clap::Args)]
 pub struct Query {
     /// A workspace, a scheduled run, or a kept task branch or its task's id [default: the workspace you are in]
@@ -27,7 +30,8 @@ pub struct Query {
 }
 
 impl Query {
-    /// `find` gets the query if it is not one for other work, and no workspace is implied.
+    /// Returns the work that the query names, or the work in the current directory if there is no
+    /// query. If neither applies, `find` is called to choose a workspace.
     pub fn source(
         &self,
         app: &App,

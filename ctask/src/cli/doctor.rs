@@ -1,3 +1,5 @@
+//! The `ctask doctor` command, which checks the set-up and suggests fixes.
+
 use anyhow::Result;
 
 use crate::plugin::{Check, Level};

@@ -1,4 +1,4 @@
-//! `ctask events`
+//! The `ctask events` command, which prints or follows the event log.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::process::{Alarm, signals};
 use crate::watcher::DirWatcher;
 use crate::{dates, storage, ui};
 
-/// A reader that has gone is noticed at the latest after this long.
+/// How often `--follow` checks whether the program that reads its output has gone.
 const CHECK_READER_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! `ctask __hook DIR [INPUT]`, which an agent's hooks run.
+//! The hidden `ctask __hook DIR [INPUT]` command, which an agent's hooks run.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 
 use crate::{exit, session, ui};
 
-/// An event this large carries a tool's whole output, and fits no adapter's memory.
+/// Larger events are dropped. They carry a tool's whole output, and fit in no adapter's memory.
 const INPUT_LIMIT: u64 = 16 << 20;
 
-/// Always succeeds: agents treat some exit codes as an order to stop.
+/// Answers a hook and always returns success, because agents treat some exit codes as an order to
+/// stop.
 pub fn run(args: &[OsString]) -> i32 {
     answer(args).unwrap_or_else(ui::warn);
     exit::SUCCESS

@@ -1,3 +1,5 @@
+//! The `ctask info` command, which shows the details of one workspace.
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -119,7 +121,7 @@ fn session(workspace: &Workspace, presence: &Presence) -> Vec<String> {
         Presence::Stale(holder) => ("stale", holder),
     };
     let mut lines = vec![format!("Session:      {state}")];
-    // A lease that cannot be read has no details.
+    // The pid is 0 if the lease could not be read, and then there are no details to show.
     if lease.pid != 0 {
         let host = if lease.is_local() {
             String::new()

@@ -1,3 +1,5 @@
+//! The `ctask list` command, which lists workspaces.
+
 use anstyle::Style;
 use anyhow::Result;
 use chrono::Local;

@@ -1,3 +1,5 @@
+//! The `ctask mcp` command, which serves ctask's tools to an agent over MCP.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -1,4 +1,4 @@
-//! `ctask memory ...`
+//! The `ctask memory` commands, which read and change memory documents.
 
 use anyhow::Result;
 

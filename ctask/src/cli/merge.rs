@@ -1,3 +1,6 @@
+//! The `ctask merge` command, which merges the work of a workspace, a scheduled run or a kept
+//! branch.
+
 use anyhow::Result;
 use serde::Serialize;
 

@@ -1,4 +1,5 @@
-//! The command line: parse, call, print. Each command has a file.
+//! The command line, which parses arguments, calls the lower layers and prints the results. Each
+//! command has its own file.
 
 mod archive;
 mod choose;
@@ -60,7 +61,8 @@ struct Cli {
     command: Command,
 }
 
-// Deferred, so that a command does not pay for defining the flags of all the others.
+// Subcommands are built lazily, so that one command does not pay for defining the flags of all the
+// others.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -130,7 +132,7 @@ enum Command {
     Man(manual::Args),
 }
 
-/// What every command gets.
+/// The configuration and output format that every command receives.
 struct App {
     config: Config,
     json: bool,
@@ -154,7 +156,7 @@ pub fn main() -> ExitCode {
     logging::start();
     event::listen(&[ui::show_event, event_log::record, notify::on_event]);
     let args: Vec<OsString> = std::env::args_os().collect();
-    // These are protocols between programs, not commands: they take their arguments raw.
+    // These are protocols between programs rather than user commands, so they bypass clap.
     let code = match args.get(1).and_then(|word| word.to_str()) {
         Some("__hook") => hook::run(&args[2..]),
         Some("__session") => worker::run(&args[2..], crate::session::serve),
@@ -180,7 +182,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(u8::try_from(code).or_log().unwrap_or(1))
 }
 
-/// Runs a command that another ctask has sent, whatever host it names.
+/// Runs a command that another ctask has sent. It runs on this machine even if it has a `--host`.
 fn run_here(words: impl IntoIterator<Item = impl Into<OsString>>) -> i32 {
     let args = [OsString::from("ctask")]
         .into_iter()
@@ -197,7 +199,7 @@ fn conclude(result: Result<i32>) -> i32 {
         .unwrap_or_else(|error| exit::code_of(&error))
 }
 
-/// The argument itself, or standard input if it is `-`.
+/// Returns the argument itself, or the contents of standard input if the argument is `-`.
 fn text_or_stdin(argument: &str, limit: usize) -> Result<String> {
     if argument != "-" {
         return Ok(argument.into());
@@ -205,7 +207,8 @@ fn text_or_stdin(argument: &str, limit: usize) -> Result<String> {
     crate::storage::read_stdin(limit.try_into()?)
 }
 
-/// Text may start with a hyphen, but a mistyped flag must not be taken for it.
+/// Parses a free-text argument. The text may start with a hyphen, but anything that looks like a
+/// mistyped flag is refused.
 fn text_argument(text: &str) -> Result<String, &'static str> {
     let after_hyphens = text.strip_prefix("--").or(text.strip_prefix('-'));
     let is_flag =
@@ -219,7 +222,7 @@ fn text_argument(text: &str) -> Result<String, &'static str> {
 }
 
 fn explain_usage(error: &clap::Error) -> i32 {
-    // A closed pipe is not an error.
+    // Printing fails if the pipe is closed, which is not worth reporting.
     error.print().or_log();
     match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => exit::SUCCESS,

@@ -1,3 +1,5 @@
+//! The `ctask new` command, which creates a workspace.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

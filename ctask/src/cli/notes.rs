@@ -1,3 +1,5 @@
+//! The `ctask notes` command, which prints a workspace's notes.
+
 use anyhow::{Context, Result};
 use serde::Serialize;
 

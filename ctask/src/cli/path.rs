@@ -1,3 +1,5 @@
+//! The `ctask path` command, which prints a workspace's path.
+
 use anyhow::Result;
 
 use super::App;

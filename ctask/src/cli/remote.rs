@@ -1,4 +1,4 @@
-//! `ctask remote ...`, and the `--host` flag of other commands.
+//! The `ctask remote` commands, and the `--host` flag of other commands.
 
 use std::ffi::OsString;
 
@@ -48,7 +48,8 @@ fn hosts() -> ArgValueCompleter {
     })
 }
 
-/// Runs the command on its host, if it names one. The ctask there parses the same arguments, and ignores `--host`.
+/// Runs the command on the host that `--host` names, or returns `None` if it names none. The ctask
+/// on that host parses the same arguments and ignores `--host`.
 pub(super) fn forward(command: &super::Command, args: &[OsString]) -> Option<Result<i32>> {
     let (flag, needs_terminal, reads_stdin) = match command {
         super::Command::List(args) => (&args.host, false, false),

@@ -1,4 +1,5 @@
-//! `resume`, `last`, `open` and `attach`, which differ only in how they pick the workspace and what they start.
+//! The `resume`, `last`, `open` and `attach` commands, which differ only in how they pick the
+//! workspace and what they start.
 
 use anyhow::{Context, Result, ensure};
 
@@ -78,7 +79,8 @@ impl LastArgs {
 
 pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
     let entering = args.flags.into_options()?;
-    // One that is named though archived gets a better error than that nothing matches.
+    // A query also searches archived workspaces, so that naming one gives a more helpful error than
+    // "no match".
     let workspace = app.choose(
         args.which.query.as_deref(),
         Scope::with_archived(args.which.query.is_some()),

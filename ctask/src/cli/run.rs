@@ -1,4 +1,4 @@
-//! `ctask run`
+//! The `ctask run` command, which has an agent work through a queue of tasks.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -70,7 +70,7 @@ pub struct Args {
     task: TaskFlags,
 }
 
-// How each task is done. Schedules have these too.
+// These flags say how each task is done. Schedules take them too.
 #[derive(clap::Args)]
 pub struct TaskFlags {
     /// A shell command that must pass; its output goes back to the agent, for up to 3 tries

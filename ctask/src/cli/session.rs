@@ -1,4 +1,4 @@
-//! `ctask session ...`
+//! The `ctask session` commands, which list, show and stop sessions.
 
 use anyhow::{Context, Result};
 use clap_complete::ArgValueCompleter;

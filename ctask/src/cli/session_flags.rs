@@ -1,5 +1,5 @@
-//! The flags of the commands that start a session. Plain comments describe the groups: clap would show a doc comment
-//! as the command's own help.
+//! The flags of the commands that start a session. The groups have plain comments, because clap
+//! would show a doc comment as the command's own help.
 
 use anyhow::{Result, ensure};
 
@@ -17,7 +17,7 @@ pub struct PluginFlags {
     no_plugins: bool,
 }
 
-// For every session, a shell too.
+// These flags apply to every session, including a shell.
 #[derive(clap::Args)]
 pub struct SessionFlags {
     /// Run in this terminal, even in persistent mode
@@ -30,7 +30,7 @@ pub struct SessionFlags {
     plugins: PluginFlags,
 }
 
-// For a session of an agent.
+// These flags apply to a session that runs an agent.
 #[derive(clap::Args)]
 pub struct AgentFlags {
     /// Open a shell instead of the agent

@@ -1,4 +1,4 @@
-//! What the user is told when a session ends.
+//! Tells the user how a session ended.
 
 use crate::ops::enter::Visit;
 use crate::session::{Ending, Mode, Record};
@@ -53,7 +53,7 @@ pub fn report(visit: Visit) -> i32 {
     if has_failed { exit::FAILURE } else { exit_code }
 }
 
-/// Returns whether the run succeeded.
+/// Prints a headless session's report and any failure, and returns whether the session succeeded.
 fn report_verdict(record: &Record) -> bool {
     if let Some(report) = record
         .essence

@@ -1,9 +1,12 @@
+//! The `ctask statusline` command, which prints one line about the current session's workspace.
+
 use anyhow::Result;
 
 use crate::logging::OrLog;
 use crate::{text, ui};
 
-/// Reads only the session's variables, so that it is quick and cannot fail. Outside a session it prints nothing.
+/// Prints the status line, or nothing outside a session. It reads only the session's environment
+/// variables, so that it is quick and reliable.
 pub fn run() -> Result<()> {
     let variable = |name| std::env::var(name).or_log().unwrap_or_default();
     let slug = variable("CTASK_TASK");

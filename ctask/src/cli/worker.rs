@@ -1,4 +1,4 @@
-//! The hidden commands by which one ctask takes up work from another.
+//! The hidden commands that one ctask process runs to hand work to another.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -27,7 +27,8 @@ pub fn run<T: DeserializeOwned>(
         .map_or_else(|error| exit::code_of(&error), |()| exit::SUCCESS)
 }
 
-/// `ctask VERB DATA-DIRECTORY RUN`.
+/// Parses the `DATA-DIRECTORY RUN` arguments of a hidden schedule command and passes them to
+/// `work`.
 pub fn scheduled(args: &[OsString], work: impl FnOnce(&Path, RunId) -> Result<i32>) -> Result<i32> {
     let [data, run] = args else {
         anyhow::bail!("no run was named")
@@ -35,13 +36,13 @@ pub fn scheduled(args: &[OsString], work: impl FnOnce(&Path, RunId) -> Result<i3
     work(data.as_ref(), run.to_string_lossy().parse()?)
 }
 
-/// `ctask __witness RUN-DIRECTORY`.
+/// Handles `ctask __witness RUN-DIRECTORY`.
 pub fn witness(args: &[OsString]) -> Result<i32> {
     let dir = args.first().context("no run was named")?;
     crate::run::serve_as_witness(dir.as_ref()).map(|()| exit::SUCCESS)
 }
 
-/// What this prints becomes the scheduled run's output.
+/// Makes one attempt at a scheduled agent run. What this prints becomes the run's output.
 pub fn scheduled_agent(data: &Path, run: RunId) -> Result<i32> {
     let result = crate::schedule::do_agent_work(data, run)?;
     ui::print(result.output).map(|()| result.exit_code)

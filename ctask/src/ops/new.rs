@@ -17,14 +17,15 @@ pub struct NewOptions {
     pub title: Option<String>,
     pub project: bool,
     pub category: Option<String>,
-    /// Each gets a worktree in the workspace.
+    /// The repositories that each get a worktree in the workspace.
     pub repositories: Vec<PathBuf>,
-    /// Where those start, instead of HEAD.
+    /// The revision at which the worktrees start, instead of HEAD.
     pub base: Option<String>,
     pub entering: EnterOptions,
 }
 
-/// Everything that can be checked or asked before anything is created.
+/// A request for a workspace that has passed every check and question that can come before creating
+/// anything.
 pub struct Prepared<'a> {
     config: &'a Config,
     entering: &'a EnterOptions,
@@ -34,7 +35,7 @@ pub struct Prepared<'a> {
     agent: Option<AgentSpec>,
 }
 
-/// What `new` would do.
+/// A description of what `ctask new` would do.
 pub struct Preview {
     pub path: PathBuf,
     pub files: Ledger,
@@ -44,7 +45,7 @@ pub struct Preview {
 pub struct PreviewLaunch {
     pub command: Vec<String>,
     pub directory: PathBuf,
-    /// Names only: the values may be secret.
+    /// The names of the environment variables. The values are left out because they may be secret.
     pub variables: Vec<String>,
 }
 
@@ -103,7 +104,7 @@ impl Prepared<'_> {
         Ok(self.create(false)?.workspace)
     }
 
-    /// `on_created` is called before the session starts.
+    /// Creates the workspace and starts its first session, calling `on_created` in between.
     pub fn create_and_enter(mut self, on_created: impl FnOnce(&Workspace)) -> Result<Visit> {
         self.entering.check_mode(self.config, self.user)?;
         let new = self.create(true)?;
@@ -140,7 +141,8 @@ impl Prepared<'_> {
         outcome
     }
 
-    /// Does it all in a throwaway directory, short of starting the agent. It asks nothing and grants nothing.
+    /// Builds the workspace and prepares its launch in a throwaway directory, without starting the
+    /// agent. It asks no questions and grants no permissions.
     pub fn preview(self, launching: bool) -> Result<Preview> {
         let scratch = tempfile::tempdir()?;
         let (new, path) = self.draft.rehearse(
@@ -184,7 +186,8 @@ fn discard_if_untouched(
     fingerprint: &Fingerprint,
 ) -> Result<()> {
     let site = Site::of_workspace(config, &new.workspace);
-    // Finalizing any other session that was there writes to the log, which breaks the fingerprint.
+    // If another session was here, finalizing it writes to the log. The fingerprint then no longer
+    // matches, so the workspace is kept.
     let gate = session::enter_gate(config, &site)?;
     if gate.occupant().is_none() && fingerprint.still_holds() {
         new.discard(config)?;

@@ -1,4 +1,5 @@
-//! What schedules need of workspaces and sessions: their agent, a look ahead at their runs, and the way back into one.
+//! Connects schedules to workspaces and sessions: chooses a schedule's agent, warns of what would
+//! make its runs fail, and reopens a run.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -14,7 +15,8 @@ use crate::session::{self, AgentSpec, Handoff, Mode, Options, Spec, lookup};
 use crate::worktree::Origin;
 use crate::{event, process, text};
 
-/// Names the agent if the user has not, since nobody can be asked about it later, and checks the whole.
+/// Fills in the agent if the user named none, since nobody can be asked at run time. Then checks
+/// the whole schedule.
 pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -> Result<()> {
     let dir = schedule.dir();
     if let Work::Agent(work) = &mut schedule.work
@@ -39,7 +41,8 @@ pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -
     schedule.check(config)
 }
 
-/// Says now what would stop a run tonight, and asks the plugins' questions while somebody is there.
+/// Warns now of anything that would stop a later run, and asks for the plugins' permissions while
+/// the user is present.
 pub fn warn_of_obstacles(config: &Config, schedule: &Schedule, user: &dyn Prompter) {
     let Work::Agent(work) = &schedule.work else {
         return;
@@ -146,7 +149,7 @@ fn conversation(config: &Config, run: &Run) -> Result<Option<AgentSpec>> {
     }))
 }
 
-/// For doctor.
+/// Returns the checks on schedules that `ctask doctor` shows.
 pub fn examine(config: &Config) -> Vec<Check> {
     let schedules = Store::existing(&config.dirs)
         .or_log()
@@ -192,7 +195,8 @@ fn timekeeping(config: &Config) -> Check {
     }
 }
 
-/// For `ctask list`, which must not fail over it.
+/// Warns of failed runs that the user has not seen. Errors become warnings too, because they must
+/// not make `ctask list` fail.
 pub fn mention_unseen_failures(config: &Config) {
     let count = || {
         let Some(store) = Store::existing(&config.dirs)? else {

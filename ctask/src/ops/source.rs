@@ -12,11 +12,11 @@ use crate::workspace::{Catalog, Scope, Workspace};
 use crate::worktree::Worktree;
 
 pub struct Source {
-    /// The subject of a squashed commit.
+    /// The title, which becomes the subject of a squashed commit.
     pub title: String,
     pub worktrees: Vec<Worktree>,
     pub workspace: Option<Workspace>,
-    /// The scheduled run that is still at work on it.
+    /// The scheduled run that is still working in the worktree, if any.
     pub unfinished_run: Option<RunId>,
 }
 
@@ -52,7 +52,7 @@ impl Source {
         })
     }
 
-    /// The workspace or the scheduled run that the current directory is in.
+    /// Returns the work of the workspace or scheduled run that the current directory is in.
     pub fn here(dirs: &Dirs) -> Result<Option<Self>> {
         let here = std::env::current_dir()?;
         if let Some(workspace) = Workspace::containing(&here)? {
@@ -70,9 +70,10 @@ impl Source {
             .transpose()
     }
 
-    /// A scheduled run or a kept branch. These match exactly, so they beat all but a workspace of that very slug.
+    /// Returns the work of the scheduled run or kept branch that the query names. These match
+    /// exactly, so they win over any workspace except one whose slug is the query.
     pub fn outside_workspaces(config: &Config, query: &str) -> Result<Option<Self>> {
-        // A bare number is more likely part of a title.
+        // A bare number is more likely to be part of a workspace's title than a run's id.
         let run = scheduled_run(&config.dirs, query).filter(|_| query.parse::<i64>().is_err());
         let found = match run {
             Some((schedule, run)) => Some(Self::of_run(&schedule, &run)),
@@ -89,7 +90,7 @@ impl Source {
         found.transpose()
     }
 
-    /// One of ctask's in the current repository, by its name or its task's id.
+    /// Finds a branch that ctask made in the current repository, by its name or its task's id.
     fn kept_branch(dirs: &Dirs, query: &str) -> Result<Option<Self>> {
         let is_task = query.starts_with('t') && query.parse::<Id>().is_ok();
         let is_branch = query.starts_with("ctask") && !query.contains(['*', '?', '[']);
@@ -117,7 +118,8 @@ impl Source {
             .transpose()
     }
 
-    /// Nothing records where such a branch came from, so its base is the branch that is checked out.
+    /// Returns the work on a branch. Unless a workspace owns the branch, nothing records where it
+    /// came from, so the branch that is checked out is taken as its base.
     fn of_branch(dirs: &Dirs, here: &Checkout, branch: &str) -> Result<Self> {
         let path = Git::at(&here.root).checkout_of(branch)?;
         if let Some(workspace) = path
@@ -162,7 +164,8 @@ impl Source {
         })
     }
 
-    /// What goes in front of a worktree's paths, to tell it from the others.
+    /// Returns the prefix that tells a worktree's paths from those of the others. It is empty if
+    /// there is only one worktree.
     pub fn directory_of(&self, worktree: &Worktree) -> String {
         if self.worktrees.len() > 1 {
             format!("{}/", worktree.name())
@@ -171,7 +174,7 @@ impl Source {
         }
     }
 
-    /// All the work as one patch.
+    /// Returns the work of all the worktrees as one patch.
     pub fn patch(&self) -> Result<Vec<u8>> {
         let patches = self
             .worktrees
@@ -181,7 +184,8 @@ impl Source {
     }
 }
 
-/// By its id, or the latest of a schedule. Trouble with the schedules must not hide the workspaces.
+/// Finds a run by its id, or a schedule's latest run by the schedule's name. Errors give `None`,
+/// because trouble with the schedules must not hide the workspaces.
 fn scheduled_run(dirs: &Dirs, name: &str) -> Option<(Schedule, Run)> {
     let store = Store::existing(dirs)
         .inspect_err(|error| event::warn(error))

@@ -1,4 +1,5 @@
-//! One try of a scheduled agent: its worktree, and the runner with a queue of one prompt.
+//! Makes one attempt at a scheduled agent run: prepares its worktree, then starts the runner with a
+//! queue of one prompt.
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,7 +22,7 @@ use crate::{event, exit, workspace};
 const EVENT_DIR: &str = ".ctask-event";
 
 impl AgentWork {
-    /// The runner's settings for one of the agents.
+    /// Returns the runner's settings for one of the schedule's agents.
     pub fn settings(&self, config: &Config, title: &str, agent: &str) -> Result<Settings> {
         let command = [process::split_command(agent)?, self.agent_args.clone()].concat();
         let agent = AgentSpec {
@@ -54,7 +55,7 @@ impl AgentWork {
     }
 }
 
-/// What one try came to.
+/// The result of one attempt.
 pub struct AgentResult {
     /// The agent's report, and anything that it left on its screen.
     pub output: String,
@@ -74,7 +75,8 @@ pub fn work(data: &Path, id: RunId) -> Result<AgentResult> {
     let summary = worked?;
     summary.stopped_by.iter().for_each(event::note);
     let last_task = summary.tasks.last().map(|task| &task.tally);
-    // A failed agent's tmux pane has closed, with all that it printed.
+    // A failed agent's tmux pane has closed, so what it printed must come from the session's
+    // record.
     let last_session =
         last_task.and_then(|task| lookup::find(&store.dirs, task.sessions.last()?).or_log());
     let screen = last_session.and_then(|found| found.record().last_screen);
@@ -119,7 +121,8 @@ fn run_agent(store: &Store, run: &Run) -> Result<Summary> {
     storage::remove_tree(&event_dir).and(summary)
 }
 
-/// An agent may not read outside its directory unasked, so it gets a copy there, which git ignores.
+/// Copies the event's payload into a git-ignored directory where the agent works, because an agent
+/// may not read outside its own directory without asking.
 fn share_event(event: &Path, dir: &Path, settings: &mut Settings) -> Result<()> {
     storage::ensure_real_dir(dir)?;
     storage::replace(&dir.join(".gitignore"), Kind::Transient, "*\n")?;
@@ -128,7 +131,7 @@ fn share_event(event: &Path, dir: &Path, settings: &mut Settings) -> Result<()> 
         EVENT_FILE_VARIABLE.into(),
         dir.join("event.json").to_string_lossy().into(),
     );
-    // Some agents' own tools refuse an ignored file.
+    // Some agents' file tools refuse a git-ignored file, so the agent is told to use `cat`.
     let reader = format!("cat {EVENT_DIR}/event.json");
     if let Source::Prompt { todo, .. } = &mut settings.source {
         todo.prompt += &format!(
@@ -169,7 +172,8 @@ fn start(
         .context("its tmux session was killed")
 }
 
-/// Returns the run's worktree, which the job sets up. A retry finds it as the last try left it.
+/// Returns the run's worktree, creating it if needed. The job runs its set-up later. A retry gets
+/// the worktree as the previous attempt left it.
 fn worktree_of(
     config: &Config,
     store: &Store,
@@ -181,7 +185,8 @@ fn worktree_of(
         return Ok(worktree.clone());
     }
     let path = run.dir(&store.dirs).join("worktree");
-    // An earlier try may have timed out while checking it out. No agent has been there.
+    // An earlier attempt may have timed out during the checkout. No agent has worked there, so the
+    // remains are safe to remove.
     storage::remove_tree(&path)?;
     let name = format!("{}-{}", workspace::slug(&schedule.name), run.id);
     let worktree = Worktree::create(&config.dirs, &Origin::find(repository, None)?, &path, &name)?;

@@ -1,4 +1,4 @@
-//! What a schedule is.
+//! Defines a schedule and checks that it is valid.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -23,24 +23,25 @@ pub struct Schedule {
     pub name: String,
     pub timing: Timing,
     pub timezone: Zone,
-    /// The names of the events that start it.
+    /// The names of the events that start a run.
     pub triggers: Vec<String>,
     #[serde(flatten)]
     pub work: Work,
-    /// A workspace, a repository, a worktree or any other directory.
+    /// The place of the work: a workspace, a repository, a worktree or any other directory.
     pub root: PathBuf,
-    /// Relative to `root`.
+    /// The directory in which runs start, relative to `root`.
     pub working_directory: PathBuf,
     pub max_concurrency: NonZeroUsize,
     pub retries: u32,
-    /// For each try.
+    /// The time limit for each attempt.
     pub timeout_seconds: Option<f64>,
     pub environment: Environment,
     pub paused: bool,
-    /// In the past if a run is due.
+    /// The time of the next run, which is in the past if a run is due.
     pub next_run_at: Option<DateTime<Utc>>,
     pub created_at: DateTime<Utc>,
-    /// A deleted schedule stays in the store, to give its memory and its unmerged work a name.
+    /// The time of deletion. A deleted schedule stays in the store, so that its memory and its
+    /// unmerged work still have a name.
     pub deleted_at: Option<DateTime<Utc>>,
 }
 
@@ -54,11 +55,11 @@ pub enum Work {
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct AgentWork {
     pub prompt: String,
-    /// Command lines. Each gets a run of its own.
+    /// The agents' command lines. Each agent gets a run of its own.
     pub agents: Vec<String>,
     pub agent_args: Vec<String>,
     pub mode: AgentMode,
-    /// Interactive, in a tmux session, rather than headless.
+    /// Whether the agent runs interactively in a tmux session rather than headless.
     pub tmux: bool,
     pub verify: Option<String>,
     pub allow: Vec<String>,
@@ -67,7 +68,8 @@ pub struct AgentWork {
 }
 
 impl Schedule {
-    /// One that only events start, until its fields are set.
+    /// Creates a schedule with default settings. Until its timing is set, the clock never starts
+    /// it.
     pub fn new(name: String, work: Work, root: PathBuf, timezone: Zone) -> Self {
         Self {
             id: format!("{:.8}", uuid::Uuid::new_v4().simple().to_string()),
@@ -118,7 +120,7 @@ impl Schedule {
             .join("; ")
     }
 
-    /// Refuses one that could never do its work.
+    /// Fails if the schedule could never do its work.
     pub fn check(&self, config: &Config) -> Result<()> {
         text::check_name("a schedule's name", &self.name, NAME_CHARS)?;
         self.triggers

@@ -1,5 +1,5 @@
-//! `NAME=VALUE` files. Unlike the usual libraries this expands no `$`, which would corrupt a key, and its errors never
-//! quote a line, which would leak one.
+//! Parses files of `NAME=VALUE` lines. Unlike the usual libraries, this parser never expands `$`,
+//! which would corrupt a key, and its errors never quote a line, which would leak one.
 
 use anyhow::{Context, Result};
 
@@ -30,7 +30,7 @@ fn split_line(text: &str) -> (&str, &str) {
     text.split_once('\n').unwrap_or((text, ""))
 }
 
-/// The name, the value, and the lines after them.
+/// Parses one assignment, and returns its name, its value and the lines that follow it.
 fn assignment(text: &str) -> Option<(&str, String, &str)> {
     let (name, rest) = text
         .strip_prefix("export ")

@@ -1,5 +1,5 @@
-//! The environment of a scheduled run. It is the schedule's own, and owes nothing to whoever starts the run, so that a
-//! trial by hand predicts what the timer will do.
+//! Builds the environment of a scheduled run. It comes from the schedule and not from whoever
+//! starts the run, so that a run started by hand behaves like one started by the timer.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ pub(super) const EVENT_FILE_VARIABLE: &str = "CTASK_EVENT_FILE";
 
 const FILE_LIMIT: u64 = 1 << 20;
 
-/// These say who the user is and where things are. None is a secret.
+/// The variables that a schedule saves. They say who the user is and where things are, and none is
+/// a secret.
 const KEPT: &str = "HOME USER LOGNAME SHELL LANG LC_ALL TZ TMUX_TMPDIR XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME \
     XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS APPDATA COMPUTERNAME COMSPEC LOCALAPPDATA PATHEXT SYSTEMROOT TEMP TMP \
     USERNAME USERPROFILE";
@@ -26,13 +27,13 @@ const KEPT: &str = "HOME USER LOGNAME SHELL LANG LC_ALL TZ TMUX_TMPDIR XDG_CONFI
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Environment {
     pub variables: BTreeMap<String, String>,
-    /// Read at each try. What it holds is never stored.
+    /// A file of variables that is read at each attempt. Its contents are never stored.
     pub env_file: Option<PathBuf>,
 }
 
 impl Environment {
-    /// Takes this process's paths and ctask settings. What it had and this process lacks stays, so that an update from a
-    /// bare shell breaks nothing.
+    /// Saves this process's paths and ctask settings. Saved variables that this process lacks are
+    /// kept, so that an update from a bare shell breaks nothing.
     pub fn capture(&mut self, config: &Config) -> Result<()> {
         let present = KEPT
             .split_whitespace()
@@ -81,7 +82,7 @@ impl Environment {
     }
 }
 
-/// What tells a run about itself.
+/// Returns the environment variables that tell a run about itself.
 pub(super) fn run_variables(schedule: &Schedule, run: &Run) -> Vec<(&'static str, String)> {
     let always = [
         (memory::SCHEDULE_VARIABLE, schedule.id.clone()),

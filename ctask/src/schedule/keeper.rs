@@ -1,4 +1,5 @@
-//! Who keeps time: the daemon, and how to tell whether it or a timer is doing so.
+//! Runs the daemon that starts schedules on time, and tells whether the daemon or a timer is
+//! active.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,10 +15,11 @@ use crate::storage::{self, Kind, Lock, Stamp};
 use crate::{event, text};
 
 const VERSION: u32 = 1;
-/// A sleep does not count the time that the machine is suspended, so this is how late a catch-up run can be.
+/// The daemon's longest sleep. A sleep does not count time while the machine is suspended, so this
+/// limits how late a catch-up run can be.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 const AFTER_AN_ERROR: Duration = Duration::from_secs(5);
-/// Cron ticks once a minute.
+/// A timer that has not ticked for this long counts as stopped. Cron ticks once a minute.
 const TIMER_IS_LATE: Duration = Duration::from_secs(180);
 
 fn file(dirs: &Dirs, name: &str) -> PathBuf {
@@ -37,7 +39,8 @@ pub(super) fn wake(dirs: &Dirs) {
         .for_each(|daemon| daemon.send(Request::Wake));
 }
 
-/// Leaves a sign that a timer is alive. Failing to must not stop the tick.
+/// Records that a timer has just ticked. Errors are only logged, because they must not stop the
+/// tick.
 pub fn note_tick(dirs: &Dirs) {
     let touch = || std::fs::File::create(file(dirs, "last-tick"));
     touch()
@@ -49,7 +52,7 @@ pub fn note_tick(dirs: &Dirs) {
         .or_log();
 }
 
-/// Says who is keeping time, or else what is wrong.
+/// Describes what is starting schedules on time, or returns the problem if nothing is.
 pub fn status(dirs: &Dirs) -> Result<String, String> {
     if let Some(daemon) = daemon_process(dirs) {
         return Ok(format!("the daemon (pid {}) is keeping time", daemon.pid));
@@ -76,7 +79,8 @@ pub fn status(dirs: &Dirs) -> Result<String, String> {
 
 pub const REMEDY: &str = "run `ctask schedule install`, or leave `ctask schedule daemon` running";
 
-/// Ticks whenever something is due, until it is told to end. The runs outlive it.
+/// Runs the daemon, which ticks whenever something is due until it is told to stop. The runs that
+/// it starts outlive it.
 pub fn daemon(config: &Config) -> Result<()> {
     let dirs = &config.dirs;
     storage::create_private_dir(&dirs.runtime())?;
@@ -96,7 +100,7 @@ pub fn daemon(config: &Config) -> Result<()> {
     let mut supervisors = Vec::<std::process::Child>::new();
     event::note("keeping time");
     while signals::check().is_ok() {
-        // An upgrade may bring a store that this code cannot read.
+        // Restart after an upgrade, because this version may not be able to read the new store.
         if program_stamp().is_some_and(|stamp| Some(stamp) != original) {
             drop(lock);
             return process::restart(&program);

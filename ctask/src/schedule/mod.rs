@@ -1,7 +1,8 @@
-//! Schedules: work that the clock or an event starts.
+//! Runs work when the clock or an event calls for it.
 //!
-//! The `store` holds each `definition` and its `runs`. A `tick` queues what the `timing` says is due, and gives each run a
-//! detached `supervisor`, which runs the command, or the `agent` through the runner, in the schedule's `environment`.
+//! The `store` holds each schedule's `definition` and its runs. A `tick` queues what the `timing`
+//! says is due, and gives each run a detached `supervisor`. The supervisor runs the command, or the
+//! `agent` through the runner, in the schedule's `environment`.
 
 mod agent;
 mod definition;

@@ -1,4 +1,5 @@
-//! What a run prints. Its start and its end are kept, so that no run can fill the disk.
+//! Records what a run prints. Only the start and the end are kept, so that no run can fill the
+//! disk.
 
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::path::{Path, PathBuf};
@@ -11,15 +12,16 @@ use crate::logging::OrLog;
 use crate::secrets::Secrets;
 use crate::storage;
 
-/// Part 0 is kept, with the last two.
+/// The size of each file of output. The first file and the last two are kept.
 const PART_BYTES: u64 = 256 << 10;
-/// For a pipe that something which the run left behind is keeping open.
+/// How long to wait for the end of the output. A process that the run left behind may keep the pipe
+/// open.
 const DRAINING: Duration = Duration::from_millis(500);
 
 pub(super) struct Recorder(mpsc::Receiver<()>);
 
 impl Recorder {
-    /// Records what is written to the pipe, with the secrets masked.
+    /// Returns a pipe, and starts recording what is written to it with the secrets masked.
     pub fn start(
         dir: &Path,
         secrets: Secrets,
@@ -31,7 +33,8 @@ impl Recorder {
         writer.write_all(heading.unwrap_or_default().as_bytes())?;
         std::thread::spawn(move || {
             let mut reader = BufReader::with_capacity(1 << 16, reader);
-            // On a full disk the output is lost, and the work goes on.
+            // If recording fails, as on a full disk, discard the output so that the work can
+            // continue.
             if record(&mut reader, &dir, &secrets).is_err() {
                 io::copy(&mut reader, &mut io::sink()).or_log();
             }
@@ -100,11 +103,11 @@ fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> 
     }
 }
 
-/// How far a run's output has been read: a part, and a length of it.
+/// How far a run's output has been read, as a part's number and a byte offset in that part.
 #[derive(Default)]
 pub struct Position(u64, usize);
 
-/// What has been printed since `position`.
+/// Returns what the run has printed since `position`, and advances `position`.
 pub fn read_output(dir: &Path, position: &mut Position) -> Result<Vec<u8>> {
     let mut output = Vec::new();
     for number in parts(dir)

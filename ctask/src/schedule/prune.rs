@@ -7,9 +7,10 @@ use crate::session::Presence;
 use crate::worktree::Retired;
 use crate::{job, storage};
 
-/// Each schedule keeps this many runs, and as many again of the failures that the user has not been shown.
+/// Each schedule keeps this many runs, plus up to as many failures that the user has not seen.
 const RUNS_KEPT: usize = 100;
-/// The latest runs keep even a worktree that holds nothing new, so that their conversations can be reopened.
+/// This many of the latest runs keep their worktree even if it holds nothing new, so that their
+/// conversations can be reopened.
 const WORKTREES_KEPT: usize = 10;
 
 pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
@@ -43,7 +44,8 @@ pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether the run is now without a worktree.
+/// Removes the run's worktree unless it is in use or holds unsaved work. Returns whether the run is
+/// now without a worktree.
 fn remove_worktree_if_spent(store: &Store, run: &Run) -> Result<bool> {
     let Some(worktree) = &run.worktree else {
         return Ok(true);
@@ -57,7 +59,7 @@ fn remove_worktree_if_spent(store: &Store, run: &Run) -> Result<bool> {
 }
 
 impl Store {
-    /// Removes a finished run's worktree, keeping whatever only that holds.
+    /// Removes a finished run's worktree, saving any work that exists nowhere else.
     pub fn retire_worktree(&self, run: &Run) -> Result<Retired> {
         let Some(worktree) = &run.worktree else {
             return Ok(Retired::default());

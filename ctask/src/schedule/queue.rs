@@ -1,4 +1,4 @@
-//! The three ways in which a run comes to be queued: by the clock, by an event and by hand.
+//! Queues runs for the clock, for an event, or at the user's request.
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
@@ -8,7 +8,7 @@ use super::run::Trigger;
 use super::{Run, RunId, Schedule, Status, Store, Work};
 use crate::text;
 
-/// GitHub's own limit.
+/// The largest event payload, which matches GitHub's own limit.
 pub const PAYLOAD_LIMIT: usize = 25 << 20;
 const EVENT_ID_CHARS: usize = 500;
 const QUEUE_LIMIT: usize = 10_000;
@@ -20,7 +20,8 @@ pub struct Event {
     pub payload: Option<String>,
 }
 
-/// An occurrence has one run for each agent, or one for the command.
+/// Returns one entry for each run of an occurrence: one per agent, or a single `None` for a
+/// command.
 fn agents_of(schedule: &Schedule) -> Vec<Option<String>> {
     match &schedule.work {
         Work::Agent(work) => work.agents.iter().cloned().map(Some).collect(),
@@ -44,7 +45,8 @@ impl Store {
         agents.into_iter().map(add).collect()
     }
 
-    /// However many times a schedule has missed, it gets one run, and none if its last is still queued.
+    /// Queues the schedules that are due. A schedule gets one occurrence however many times it has
+    /// missed, and that is skipped if the previous one is still queued.
     pub(super) fn queue_due(&self, now: DateTime<Utc>) -> Result<()> {
         let unfinished = self.unfinished()?;
         for mut schedule in self.due(now)? {
@@ -93,7 +95,8 @@ impl Store {
             .map(drop)
     }
 
-    /// `within` is the session that asks.
+    /// Queues the schedule at the user's request. `within` is the session that the request came
+    /// from.
     pub fn queue_by_hand(&self, name: &str, within: Option<String>) -> Result<Vec<Run>> {
         self.database.write(|| {
             self.enqueue(
@@ -106,7 +109,8 @@ impl Store {
         })
     }
 
-    /// Returns no run for an event that has come before. Ids are kept for good, apart from the history.
+    /// Queues the runs for an event, or returns none if the event has come before. Event ids are
+    /// stored for ever, separately from the history of runs.
     pub fn queue_event(&self, name: &str, event: Event) -> Result<Vec<Run>> {
         text::check_name("an event's id", &event.id, EVENT_ID_CHARS)?;
         let payload = event.payload.as_deref().unwrap_or("{}");
@@ -146,7 +150,7 @@ impl Store {
             .value("SELECT json FROM payloads WHERE run = ?", [run.0])
     }
 
-    /// What is queued will run as the schedule now says.
+    /// Changes a schedule and adjusts its queued runs, so that they follow the new definition.
     pub fn update(
         &self,
         name: &str,
@@ -183,7 +187,7 @@ impl Store {
             .try_for_each(|run| self.skip(run, "the schedule no longer has its agent"))
     }
 
-    /// The runs of an occurrence are together.
+    /// Returns the schedule's queued runs, with the runs of each occurrence next to each other.
     fn queued(&self, schedule: &Schedule) -> Result<Vec<Run>> {
         let mut runs = self.unfinished()?;
         runs.retain(|run| run.schedule_id == schedule.id && run.status == Status::Queued);
@@ -197,7 +201,8 @@ impl Store {
         self.save_run(&run)
     }
 
-    /// Its queued runs are skipped. Those that have begun go on, and its history and memory stay.
+    /// Deletes a schedule and skips its queued runs. Runs that have begun continue, and the
+    /// schedule's history and memory are kept.
     pub fn delete(&self, name: &str) -> Result<Schedule> {
         let deleted = self.change(name, |schedule| {
             schedule.deleted_at = Some(Utc::now());

@@ -1,4 +1,4 @@
-//! What is kept of one run of a schedule.
+//! The stored record of one run of a schedule.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use crate::process::Identity;
 use crate::tmux;
 use crate::worktree::Worktree;
 
-/// Written `r17`. Never reused.
+/// A run's id, written like `r17`. Ids are never reused.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct RunId(pub(super) i64);
@@ -54,7 +54,7 @@ impl TryFrom<String> for RunId {
 pub enum Status {
     #[default]
     Queued,
-    /// It has its slot, and its workspace is in use.
+    /// The run has a concurrency slot, but is waiting because its workspace is in use.
     Waiting,
     Running,
     Succeeded,
@@ -95,7 +95,8 @@ pub enum Trigger {
 pub struct Run {
     pub id: RunId,
     pub schedule_id: String,
-    /// The first of the runs, one for each agent, that began together and share a slot.
+    /// The id of the first run in this run's group. A group has one run for each agent, and they
+    /// are queued together and share a concurrency slot.
     pub occurrence: RunId,
     pub agent: Option<String>,
     pub trigger: Trigger,
@@ -106,7 +107,7 @@ pub struct Run {
     pub started_at: Option<DateTime<Utc>>,
     pub ended_at: Option<DateTime<Utc>>,
     pub status: Status,
-    /// Why it failed, is waiting or was skipped.
+    /// The reason why the run failed, is waiting or was skipped.
     pub reason: Option<String>,
     pub exit_code: Option<i32>,
     pub tries: u32,
@@ -114,23 +115,24 @@ pub struct Run {
     pub commits: Vec<String>,
     pub sessions: Vec<String>,
     pub cost_usd: Option<f64>,
-    /// `None` again once it has been pruned.
+    /// The run's worktree. It becomes `None` again once the worktree has been pruned.
     pub worktree: Option<Worktree>,
     pub tmux: Option<tmux::Session>,
-    /// A failure that the user has not been shown.
+    /// Whether the run is a failure that the user has not yet been shown.
     pub unseen: bool,
     pub supervisor: Option<Identity>,
-    /// The session that asked for it, which does not count as being in its way.
+    /// The session that asked for the run. The run does not wait for that session to end.
     pub within: Option<String>,
 }
 
 impl Run {
-    /// Holds its output, its event and its worktree.
+    /// Returns the directory that holds the run's output, event and worktree.
     pub fn dir(&self, dirs: &Dirs) -> PathBuf {
         dirs.data.join("scheduled").join(self.id.to_string())
     }
 
-    /// Marks its processes. Unlike its id, no other user's or home's run has it.
+    /// Returns the value that marks the run's processes. Unlike the run's id, it is not shared with
+    /// a run of another user or home directory.
     pub(super) fn mark(&self) -> String {
         format!("{}-{}", self.schedule_id, self.id)
     }

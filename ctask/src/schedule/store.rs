@@ -1,4 +1,5 @@
-//! Schedules and their runs, in SQLite. Each row holds a JSON record, beside copies of what it is looked up by.
+//! Stores schedules and their runs in SQLite. Each row holds a JSON record, plus copies of the
+//! fields that it is looked up by.
 
 use std::path::PathBuf;
 
@@ -48,7 +49,7 @@ impl Store {
         })
     }
 
-    /// `None` for a user who has never had a schedule.
+    /// Opens the store without creating it. Returns `None` for a user who has never had a schedule.
     pub fn existing(dirs: &Dirs) -> Result<Option<Self>> {
         path(dirs).exists().then(|| Self::open(dirs)).transpose()
     }
@@ -60,7 +61,7 @@ impl Store {
         )
     }
 
-    /// By id, or by name in any letter case.
+    /// Finds a schedule by its id, or by its name in any letter case. Fails if it has been deleted.
     pub fn find(&self, name: &str) -> Result<Schedule> {
         let schedule = self.find_even_if_deleted(name)?;
         ensure!(
@@ -152,7 +153,7 @@ impl Store {
         Ok(())
     }
 
-    /// When the clock next has something to start.
+    /// Returns the earliest time at which any schedule is due.
     pub fn next_due(&self) -> Result<Option<DateTime<Utc>>> {
         let sql = "SELECT min(due_at) FROM schedules WHERE due_at IS NOT NULL";
         Ok(self
@@ -176,7 +177,8 @@ impl Store {
         found.with_context(|| format!("there is no run {id}; see `ctask schedule history`"))
     }
 
-    /// A run by its id, or the latest that began of a schedule.
+    /// Finds a run by its id. Given a schedule's name instead, returns that schedule's latest run
+    /// that has started.
     pub fn find_run(&self, name: &str) -> Result<Run> {
         if let Some(id) = name
             .parse()
@@ -193,7 +195,8 @@ impl Store {
         began.with_context(|| format!("\"{}\" has not run yet", schedule.name))
     }
 
-    /// Like [`Self::find_run`], but a schedule stands for all its runs that are going, if it has any.
+    /// Returns all the active runs of the named schedule. If there are none, it falls back to
+    /// [`Self::find_run`].
     pub fn find_going_runs(&self, name: &str) -> Result<Vec<Run>> {
         let schedule = self.lookup(name)?.map(|schedule| schedule.id);
         let mut going = self.unfinished()?;
@@ -205,7 +208,7 @@ impl Store {
         }
     }
 
-    /// Newest first.
+    /// Returns up to `limit` runs of one schedule or of all, newest first.
     pub fn history(&self, schedule_id: Option<&str>, limit: usize) -> Result<Vec<Run>> {
         let filter = if schedule_id.is_some() {
             "schedule = ?1"
@@ -219,7 +222,7 @@ impl Store {
         )
     }
 
-    /// Oldest first.
+    /// Returns the runs that have not finished, oldest first.
     pub fn unfinished(&self) -> Result<Vec<Run>> {
         self.database
             .records("SELECT record FROM runs WHERE NOT finished ORDER BY id", [])
@@ -241,7 +244,7 @@ impl Store {
         Ok(())
     }
 
-    /// Gives it its id.
+    /// Stores a new run and assigns its id.
     pub(super) fn add_run(&self, run: &mut Run) -> Result<()> {
         let sql = "INSERT INTO runs VALUES (NULL, ?, 0, 0, '{}') RETURNING id";
         run.id = RunId(

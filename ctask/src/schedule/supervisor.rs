@@ -1,4 +1,5 @@
-//! The detached process that sees one run through: its turn, its tries, its output and its result.
+//! The detached process that manages one run. It waits for the run's turn, makes the attempts, and
+//! records the output and the result.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -17,15 +18,16 @@ use crate::secrets::{self, Secrets};
 use crate::storage::{self, Kind};
 use crate::{exit, text};
 
-/// What `timeout` exits with.
+/// The exit code of a run that timed out, which is the one that the `timeout` program uses.
 const TIMED_OUT: i32 = 124;
-/// What a shell reports after SIGHUP, SIGINT, SIGKILL and SIGTERM.
+/// The exit codes that a shell reports after SIGHUP, SIGINT, SIGKILL and SIGTERM.
 const KILLED: [i32; 4] = [129, 130, 137, 143];
-/// Each pause before a retry is twice the last.
+/// The pause before the first retry. Each later pause is twice as long as the one before.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
-/// `data` is the data directory of the tick, which a broken configuration must not keep this from finding.
+/// Supervises a run until it ends. The tick passes its data directory as `data`, so that a broken
+/// configuration cannot stop the supervisor from finding the store.
 pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     signals::defer();
     let store = Store::open(&Dirs {
@@ -52,7 +54,7 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
         .try_until_done(),
         Err(error) => Err(anyhow::anyhow!("{error:#}")),
     };
-    // With what the agent's process has added.
+    // Read the run again to pick up what the agent's process has added.
     let mut run = store.run(id)?;
     run.exit_code = result
         .as_ref()
@@ -74,7 +76,8 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
         Err(error) => (Status::Failed, Some(format!("{error:#}"))),
     };
     run.end(status, reason);
-    // First, so that whoever waits for the run finds all this done. What cannot be pruned now is tried again next time.
+    // Prune before saving the result, so that whoever waits for the run finds the pruning done.
+    // Anything that cannot be pruned now is tried again next time.
     prune::prune(&store, &schedule).or_log();
     announce_end(&schedule, &run, signals::check().is_err());
     store.save_run(&run)?;
@@ -99,7 +102,8 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
-    /// The last try's exit code, or `None` if it timed out.
+    /// Makes attempts until one succeeds, the retries run out or the run is stopped. Returns the
+    /// last attempt's exit code, or `None` if it timed out.
     fn try_until_done(&self) -> Result<Option<i32>> {
         storage::create_private_dir(&self.run.dir(&self.store.dirs))?;
         let mut pause = FIRST_PAUSE;
@@ -127,7 +131,8 @@ impl Supervisor<'_> {
         let dir = self.run.dir(&self.store.dirs);
         let place = schedule.place(self.config)?;
         let is_agent = matches!(schedule.work, Work::Agent(_));
-        // An agent in a worktree is in nobody's way, unless it shares a workspace's tasks and notes with them.
+        // An agent in its own worktree need not wait for anyone, unless it shares a workspace's
+        // tasks and notes with other sessions.
         let _turn = match &place.repository {
             None if is_agent => Some(turn::take(self.store, self.run, &place)?),
             Some(_) if is_agent && !place.site.is_workspace => None,
@@ -164,7 +169,7 @@ impl Supervisor<'_> {
             .timeout_seconds
             .map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
         let code = process::run_job(&mut command, deadline);
-        // It holds the pipe open.
+        // The command holds the pipe open, so it must be dropped before the recorder can finish.
         drop(command);
         recorder.finish();
         code.with_context(|| format!("cannot start it in {}", text::short_path(&schedule.dir())))

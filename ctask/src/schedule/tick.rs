@@ -1,4 +1,4 @@
-//! Starts what is due, and follows runs from outside.
+//! Starts the runs that are due, and lets other commands wait for a run or stop it.
 
 use std::collections::{HashMap, HashSet};
 use std::process::{Child, Command};
@@ -18,7 +18,8 @@ pub struct Started {
     pub(super) supervisor: Child,
 }
 
-/// Ticks can race: each occurrence is queued, and each run claimed, in one transaction.
+/// Queues what is due and starts what has a free slot. Simultaneous ticks are safe, because each
+/// occurrence is queued, and each run claimed, in one transaction.
 pub fn tick(store: &Store) -> Result<Vec<Started>> {
     start(
         store,
@@ -26,7 +27,7 @@ pub fn tick(store: &Store) -> Result<Vec<Started>> {
     )
 }
 
-/// The same without looking at the clock.
+/// Starts the queued runs that have a free slot, without queuing any that are due.
 pub fn start_queued(store: &Store) -> Result<Vec<Started>> {
     start(store, false)
 }
@@ -76,7 +77,8 @@ pub fn is_held(schedule: &Schedule, run: &Run) -> bool {
     schedule.paused && run.status == Status::Queued && run.trigger != Trigger::Manual
 }
 
-/// The supervisor waits for this transaction, and leaves again if that turns out not to name it.
+/// Starts a run's supervisor. The supervisor waits for the caller's transaction to end, and exits
+/// if the stored run does not then name it.
 fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
     let own_path = process::own_path()?;
     let mut command = Command::new(&own_path);
@@ -92,13 +94,13 @@ fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
     store.save_run(&run).map(|()| Started { run, supervisor })
 }
 
-/// Records as interrupted each run whose supervisor was killed, once what it left running has been ended. Returns the
-/// runs that are still unfinished.
+/// Finds each run whose supervisor was killed, ends the processes that it left, and records it as
+/// interrupted. Returns the runs that are still unfinished.
 pub fn settle_orphans(store: &Store) -> Result<Vec<Run>> {
     let (orphans, others): (Vec<_>, _) =
         store.unfinished()?.into_iter().partition(Run::is_orphaned);
     for orphan in orphans {
-        // It may have finished properly since it was read.
+        // The run may have finished normally since the list was read.
         if !store
             .run(orphan.id)
             .is_ok_and(|run| run.status.holds_slot())
@@ -123,7 +125,8 @@ pub fn settle_orphans(store: &Store) -> Result<Vec<Run>> {
     Ok(others)
 }
 
-/// Returns the run once it has finished. `on_look` is shown it as it goes.
+/// Waits for a run to finish and returns it. `on_look` is called with the run each time it is
+/// polled.
 pub fn wait(store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()>) -> Result<Run> {
     let began = Instant::now();
     loop {
@@ -132,7 +135,7 @@ pub fn wait(store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()
         if run.status.is_finished() {
             return Ok(run);
         } else if run.status == Status::Queued || run.is_orphaned() {
-            // The run ahead of it may have been killed, with no timer to notice.
+            // The run ahead of this one may have been killed, and there may be no timer to notice.
             start_queued(store)?;
         }
         std::thread::sleep(

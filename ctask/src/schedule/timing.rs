@@ -1,4 +1,4 @@
-//! When a schedule fires. Daylight saving is handled as Debian's cron does.
+//! Works out when a schedule fires. Daylight saving is handled as in Debian's cron.
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Datelike, NaiveDate, TimeDelta, Utc, Weekday};
@@ -17,7 +17,7 @@ pub enum Timing {
     Once {
         run_at: DateTime<Utc>,
     },
-    /// Every multiple of the interval after `since`, so that late runs do not make it drift.
+    /// Fires at every multiple of the interval after `since`, so that late runs cause no drift.
     Interval {
         interval_seconds: u32,
         since: DateTime<Utc>,
@@ -28,7 +28,7 @@ pub enum Timing {
         #[serde(flatten)]
         clock: Clock,
     },
-    /// A shorter month uses its last day.
+    /// Fires on `day` of each month, or on the last day of a month that is too short.
     Monthly {
         day: u8,
         #[serde(flatten)]
@@ -37,7 +37,7 @@ pub enum Timing {
     Cron {
         cron: String,
     },
-    /// Only its triggers start it.
+    /// Never fires by the clock. Only the schedule's triggers start it.
     Event,
 }
 
@@ -48,7 +48,7 @@ pub struct Clock {
 }
 
 impl Timing {
-    /// The first time that is later than `time`.
+    /// Returns the first time after `time` at which the schedule fires, if there is one.
     pub fn next_after(&self, time: DateTime<Utc>, zone: &Zone) -> Result<Option<DateTime<Utc>>> {
         match self {
             Self::Once { run_at } => Ok(Some(*run_at).filter(|run_at| *run_at > time)),
@@ -77,7 +77,8 @@ impl Timing {
         }
     }
 
-    /// Up to `count` times after `from`. Fails if the clock is meant to start it and never would.
+    /// Returns up to `count` firing times after `from`. Fails if a clock-based timing would never
+    /// fire.
     pub fn upcoming(
         &self,
         from: DateTime<Utc>,
@@ -155,7 +156,8 @@ impl Clock {
         zone: &Zone,
         is_chosen: impl Fn(&NaiveDate) -> bool,
     ) -> Result<Option<DateTime<Utc>>> {
-        // From the day before, whose time a gap may have pushed past midnight.
+        // Start from the day before, because a daylight saving gap may have pushed that day's time
+        // past midnight.
         let first = zone.localize(time)?.date_naive() - chrono::Days::new(1);
         for day in first.iter_days().take(64).filter(is_chosen) {
             let next = zone.resolve(
@@ -173,7 +175,8 @@ impl Clock {
 fn parse_cron(line: &str) -> Result<croner::Cron> {
     let fields: Vec<_> = line.split_whitespace().collect();
     let is_wild = |field: &str| field.starts_with('*');
-    // Cron goes by a field's first character, both to tell a fixed time and to combine the two day fields.
+    // Cron looks only at a field's first character, both to recognize a fixed time and to decide
+    // how the two day fields combine.
     let (is_fixed, needs_both_days) = match fields[..] {
         [minute, hour, day, _, weekday] => (
             !is_wild(minute) && !is_wild(hour),
@@ -199,7 +202,7 @@ fn parse_cron(line: &str) -> Result<croner::Cron> {
         .with_context(|| format!("cannot use the cron line \"{line}\""))
 }
 
-/// 1 is Monday, and both 0 and 7 are Sunday.
+/// Parses a weekday's name or number. 1 is Monday, and both 0 and 7 are Sunday.
 pub fn parse_weekday(text: &str) -> Result<Weekday> {
     let numbered = text.parse::<u8>().or_log().filter(|&number| number <= 7);
     let numbered = numbered.and_then(|number| Weekday::try_from((number + 6) % 7).or_log());
@@ -316,7 +319,8 @@ mod tests {
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
-        /// Two independent calculations, around the changes of zones that have odd ones.
+        /// Compares two independent calculations around the clock changes of zones with unusual
+        /// rules.
         #[test]
         fn daily_agrees_with_cron(
             zone in prop::sample::select(&["America/New_York", "Australia/Lord_Howe", "America/Santiago", "Africa/Cairo"][..]),

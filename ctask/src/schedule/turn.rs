@@ -1,4 +1,5 @@
-//! Waiting, visibly, for a place that is in use.
+//! Makes a scheduled run wait while its place is in use, and records the reason for the user to
+//! see.
 
 use std::time::Duration;
 
@@ -24,12 +25,14 @@ pub struct Turn {
     _lock: Lock,
 }
 
-/// For `ctask run`, which waits when a schedule has started it, since nobody is there to try again.
+/// Waits for a turn if a schedule started this `ctask run`. Such a run waits instead of failing,
+/// because nobody is there to try again.
 pub fn take_turn_if_scheduled(dirs: &Dirs, place: &Place) -> Result<Option<Turn>> {
     let id = std::env::var(RUN_VARIABLE)
         .or_log()
         .and_then(|id| id.parse().or_log());
-    // In a session, it would wait for the agent that is waiting for it.
+    // Inside a session, waiting would deadlock, because the agent that has the turn is waiting for
+    // this command.
     let Some(id) = id.filter(|_| session::current_id().is_none()) else {
         return Ok(None);
     };
@@ -89,7 +92,8 @@ fn wait(
     };
     let set = |status, reason| {
         store.change_run(run.id, |run| {
-            // What a run has left behind can outlast it.
+            // A process that a run left behind can outlast the run, and must not change its final
+            // status.
             if run.status.holds_slot() {
                 run.status = status;
                 run.reason = reason;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::logging::OrLog;
 use crate::{dates, text};
 
-/// An IANA name.
+/// A time zone, identified by its IANA name.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Zone(pub String);
 
@@ -33,7 +33,7 @@ impl Zone {
 
     pub fn local() -> Result<Self> {
         let is_unset = std::env::var_os("TZ").is_none();
-        // A system that is given no zone keeps UTC.
+        // A system with no configured zone uses UTC.
         let rules = TimeZone::try_system()
             .or_log()
             .or(is_unset.then_some(TimeZone::UTC));
@@ -51,7 +51,7 @@ impl Zone {
         Ok(Timestamp::from_second(time.timestamp())?.to_zoned_datetime(self.rules()?))
     }
 
-    /// With the offset that the zone has then.
+    /// Returns the time with the offset that this zone has at that moment.
     pub fn localize(&self, time: DateTime<Utc>) -> Result<DateTime<FixedOffset>> {
         let offset = FixedOffset::east_opt(self.view(time)?.offset().seconds());
         Ok(time.with_timezone(&offset.context("the zone's offset is out of range")?))
@@ -61,7 +61,7 @@ impl Zone {
         dates::resolve(local, &self.rules()?)
     }
 
-    /// A time that names no zone is taken to be in this one.
+    /// Parses a time. A time that names no zone is taken to be in this one.
     pub fn parse_time(&self, text: &str) -> Result<DateTime<Utc>> {
         dates::parse_time(text, &self.rules()?)
     }

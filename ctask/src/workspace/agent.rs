@@ -1,5 +1,5 @@
-//! The agent that `task.yaml` names. Agents and cloned repositories can write that file, so ctask remembers elsewhere
-//! which command the user chose.
+//! Reads the agent that `task.yaml` names. Agents and cloned repositories can write that file, so
+//! ctask records elsewhere which command the user chose.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct AgentCommand {
-    /// Split like shell words. Empty means the default agent.
+    /// The command line, which is split like shell words. An empty line means the default agent.
     pub line: String,
     pub env: BTreeMap<String, String>,
 }
@@ -87,7 +87,8 @@ impl fmt::Display for AgentCommand {
 }
 
 impl Workspace {
-    /// Whether the agent in `task.yaml` is the one that the user last chose or confirmed here.
+    /// Tells whether the agent in `task.yaml` is the one that the user last chose or confirmed
+    /// here.
     pub fn agent_is_confirmed(&self, dirs: &Dirs) -> Result<bool> {
         Ok(
             storage::read_json(&record_path(dirs, &self.path), VERSION)?.as_ref()

@@ -11,7 +11,8 @@ use super::{METADATA_FILE, Metadata, Workspace, slug, spare};
 use crate::config::{Config, Dirs};
 use crate::{event, text};
 
-/// Below this many, starting threads costs more than it saves.
+/// Fewer workspaces than this are read on one thread, because starting threads would cost more than
+/// it saves.
 const PARALLEL_FROM: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +34,9 @@ impl Scope {
 
 #[derive(Default)]
 pub struct Catalog {
-    /// The most recently updated first.
+    /// The workspaces, with the most recently updated first.
     workspaces: Vec<Workspace>,
-    /// Why each of the others could not be read.
+    /// An error message for each workspace that could not be read.
     pub damaged: Vec<String>,
 }
 
@@ -46,7 +47,7 @@ struct Candidate {
 }
 
 impl Candidate {
-    /// Returns `None` if the directory is not a workspace.
+    /// Reads the workspace, or returns `None` if the directory is not one.
     fn read(self, dirs: &Dirs) -> Option<Result<Workspace>> {
         let Self { path, label } = self;
         let spare = || Metadata::read(&spare::stand_in(dirs, &path)?).transpose();
@@ -56,14 +57,15 @@ impl Candidate {
                 label,
                 metadata,
             })),
-            // Other tools have files called task.yaml too.
+            // Other tools have files called task.yaml too, so report the error only if the
+            // directory is named like a workspace.
             Err(error) => has_dated_name(&label).then_some(Err(error)),
         }
     }
 }
 
 impl Catalog {
-    /// Warns of each damaged workspace, and goes on without it.
+    /// Loads every workspace, skipping each damaged one with a warning.
     pub fn load(config: &Config) -> Result<Self> {
         let catalog = Self::load_quietly(config)?;
         catalog.damaged.iter().for_each(|why| {
@@ -80,7 +82,7 @@ impl Catalog {
         let mut candidates = catalog.list_root(&config.root)?;
         if let Some(project_root) = &config.project_root {
             candidates.extend(catalog.list_root(project_root)?);
-            // One root may be inside the other.
+            // One root may be inside the other, so remove duplicates.
             candidates.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
             candidates.dedup_by(|a, b| a.path == b.path);
         }
@@ -103,7 +105,8 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// Workspaces sit directly in a root, or one level down in a category.
+    /// Lists the possible workspaces in a root. They sit directly in it, or one level down in a
+    /// category.
     fn list_root(&mut self, root: &Path) -> Result<Vec<Candidate>> {
         let root = match fs_err::canonicalize(root) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -130,7 +133,8 @@ impl Catalog {
             .filter(move |workspace| scope.includes(workspace))
     }
 
-    /// Gives each workspace the shortest name that resolves to it alone, archived ones counted.
+    /// Returns a function that gives a workspace its shortest name that no other has, counting
+    /// archived workspaces too.
     pub fn namer<'a>(&'a self) -> impl Fn(&'a Workspace) -> std::borrow::Cow<'a, str> {
         let mut uses = HashMap::<_, usize>::with_capacity(self.workspaces.len());
         self.workspaces
@@ -150,7 +154,8 @@ impl Catalog {
         }
     }
 
-    /// The matches of the first rule that has any.
+    /// Returns the workspaces that match the query. The rules are tried from strictest to loosest,
+    /// and the first that matches anything decides.
     pub fn matches(&self, query: &str, scope: Scope) -> Vec<&Workspace> {
         if query.trim().is_empty() {
             return Vec::new();

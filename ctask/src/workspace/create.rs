@@ -17,7 +17,8 @@ use crate::plugin::{Ledger, Plugins};
 use crate::process::signals;
 use crate::storage;
 
-/// No title can then be mistaken for deep nesting in `task.yaml`.
+/// The most opening brackets that a title may have, so that it is never mistaken for deep nesting
+/// in `task.yaml`.
 const TITLE_LIMIT: usize = fields::NESTING_LIMIT - 1000;
 
 /// A workspace that does not exist yet.
@@ -27,7 +28,7 @@ pub struct Draft {
     pub category: String,
     agent: AgentCommand,
     root: PathBuf,
-    /// The directory in the root, unless the workspace goes directly there.
+    /// The category's directory in the root, or `None` if the workspace goes directly in the root.
     folder: Option<String>,
     worktrees: Vec<Planned>,
 }
@@ -35,7 +36,7 @@ pub struct Draft {
 pub struct NewWorkspace {
     pub workspace: Workspace,
     pub files: Ledger,
-    /// The directories above it that had to be made, innermost first.
+    /// The parent directories that had to be created for the workspace, innermost first.
     new_parents: Vec<PathBuf>,
 }
 
@@ -79,7 +80,7 @@ impl Draft {
         })
     }
 
-    /// Gives it a worktree of each repository, starting at `base` or else at HEAD.
+    /// Plans a worktree of each repository, starting at `base` or else at HEAD.
     pub fn with_worktrees(
         self,
         config: &Config,
@@ -110,7 +111,8 @@ impl Draft {
             new_parents,
         };
         let check_out = |workspace: &Workspace| workspace.add_worktrees(config, &self.worktrees);
-        // One that was here before may have been removed by hand.
+        // An earlier workspace at this path may have been removed by hand, leaving its worktree
+        // record.
         let filled = worktrees::forget(&config.dirs, &new.workspace.path)
             .and_then(|()| new.fill(config, plugins, &self.worktrees, check_out))
             .and_then(|()| spare::save(&config.dirs, &new.workspace.path))
@@ -121,7 +123,8 @@ impl Draft {
         }
     }
 
-    /// Does the same in `scratch`, touching no repository, and also returns where the real one would go.
+    /// Creates and seeds the workspace in `scratch`, touching no repository. Also returns the path
+    /// that the real workspace would have.
     pub fn rehearse(
         &self,
         config: &Config,
@@ -146,7 +149,8 @@ impl Draft {
         Ok((new, real.path))
     }
 
-    /// Creating a directory succeeds for only one process, so simultaneous commands get different ones.
+    /// Creates the workspace's directory under the first free name. Only one process can create a
+    /// given directory, so simultaneous commands get different names.
     fn reserve(&self, parent: &Path) -> Result<Workspace> {
         fs_err::create_dir_all(parent)?;
         let root = dunce::canonicalize(&self.root)?;
@@ -220,7 +224,8 @@ impl Draft {
 }
 
 impl NewWorkspace {
-    /// `task.yaml` comes last: until it is there, no other command sees the workspace.
+    /// Writes the workspace's files. `task.yaml` comes last, so that no other command sees the
+    /// workspace before it is complete.
     fn fill(
         &mut self,
         config: &Config,
@@ -250,7 +255,7 @@ impl NewWorkspace {
 }
 
 fn remove_empty(dirs: &[PathBuf]) {
-    // One that is no longer empty stays.
+    // A directory that is no longer empty cannot be removed this way, so it stays.
     for dir in dirs {
         std::fs::remove_dir(dir).or_log();
     }

@@ -1,4 +1,4 @@
-//! The keys of `task.yaml` that ctask knows, as text.
+//! Parses the keys of `task.yaml` that ctask knows, leaving their values as text.
 
 use std::fmt;
 
@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_yaml::Value;
 
-/// The YAML parser takes quadratic time in the depth of brackets.
+/// The deepest nesting of brackets that is accepted, because the YAML parser's time is quadratic in
+/// the depth.
 pub const NESTING_LIMIT: usize = 10_000;
 
 #[derive(Debug, Default, PartialEq)]
@@ -44,8 +45,8 @@ impl Fields {
         Ok(serde_yaml::from_str(yaml)?)
     }
 
-    /// Reads a file of nothing but `key: simple text` lines, as ctask writes. Listing a thousand of them with the full
-    /// parser would take longer than reading them.
+    /// Parses a file that has only `key: simple text` lines, as ctask writes them. With a thousand
+    /// workspaces, the full parser would take longer than reading the files.
     fn parse_flat(yaml: &str) -> Option<Self> {
         let mut fields = Self::default();
         for line in yaml.lines() {
@@ -78,7 +79,7 @@ impl Fields {
     }
 }
 
-/// The text of a scalar that has no escapes, comment or other YAML syntax in it.
+/// Returns a scalar's text, or `None` if it has escapes, a comment or other YAML syntax in it.
 fn simple_scalar(value: &str) -> Option<&str> {
     if value.contains(|c: char| {
         c.is_control()
@@ -106,7 +107,7 @@ fn simple_scalar(value: &str) -> Option<&str> {
     is_plain.then_some(value)
 }
 
-/// Whether YAML could not take it for a number or a boolean.
+/// Tells whether YAML is sure to read the value as text rather than as a number or a boolean.
 fn is_always_text(value: &str) -> bool {
     value.starts_with(char::is_alphabetic)
         && !["true", "false"]

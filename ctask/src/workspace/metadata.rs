@@ -1,4 +1,4 @@
-//! `task.yaml`: read leniently, and changed without disturbing what else is in it.
+//! Reads `task.yaml` leniently, and changes it without disturbing the rest of its contents.
 
 use std::path::Path;
 
@@ -52,12 +52,13 @@ pub struct Metadata {
     pub kind: Kind,
     pub mode: String,
     pub agent: AgentCommand,
-    /// Relative to the workspace; empty for the workspace itself.
+    /// The directory in which sessions start, relative to the workspace. It is empty for the
+    /// workspace itself.
     pub launch_dir: String,
 }
 
 impl Metadata {
-    /// `None` if the directory is not a workspace.
+    /// Reads a workspace's `task.yaml`, or returns `None` if the directory has none.
     pub fn read(workspace: &Path) -> Result<Option<Self>> {
         let path = workspace.join(METADATA_FILE);
         storage::read_text(&path, FILE_LIMIT)?
@@ -149,8 +150,8 @@ pub fn update(workspace: &Path, locks: &Locks, status: Option<Status>) -> Result
     updated.context("nothing was written")
 }
 
-/// Edits two lines, which keeps comments and layout. If that does not read back right, the layout is unusual, and the
-/// file is written anew with all of its keys.
+/// Updates the `updated_at` and `status` lines in place, which keeps comments and layout. If an
+/// unusual layout makes the result read back wrongly, the file is written anew with all its keys.
 fn rewrite(yaml: &str, new: &Metadata, path: &Path) -> Result<String> {
     let changes = [
         ("updated_at", timestamp(new.updated_at)),
@@ -187,7 +188,8 @@ fn set_line(yaml: &str, key: &str, value: &str) -> String {
     format!("{}{key}: {value}{}", &yaml[..start], &yaml[end..])
 }
 
-/// To the microsecond, so that two commands in one second keep their order.
+/// Returns the current time to the microsecond, so that two commands in one second keep their
+/// order.
 pub fn now() -> DateTime<Utc> {
     chrono::SubsecRound::trunc_subsecs(Utc::now(), 6)
 }
@@ -196,7 +198,7 @@ fn timestamp(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(SecondsFormat::Micros, true)
 }
 
-/// A time with no zone is in UTC, as in YAML.
+/// Parses the time under `key`. A time with no zone is in UTC, as in YAML.
 fn time(key: &str, text: Option<String>) -> Result<Option<DateTime<Utc>>> {
     text.map(|text| {
         dates::parse_time(&text, &jiff::tz::TimeZone::UTC).with_context(|| format!("bad {key}"))
@@ -204,7 +206,7 @@ fn time(key: &str, text: Option<String>) -> Result<Option<DateTime<Utc>>> {
     .transpose()
 }
 
-/// The first choice is the default.
+/// Returns the choice that `text` names, or the first choice if `text` is missing or empty.
 fn one_of<T: Copy>(
     key: &str,
     text: Option<String>,

@@ -36,13 +36,13 @@ pub const STATE_DIR: &str = ".ctask";
 #[derive(Clone)]
 pub struct Workspace {
     pub path: PathBuf,
-    /// The path below its root, such as `general/2027-01-02_fix-auth-bug`.
+    /// The workspace's path below its root, such as `general/2027-01-02_fix-auth-bug`.
     pub label: String,
     pub metadata: Metadata,
 }
 
 impl Workspace {
-    /// The workspace that a directory is in.
+    /// Returns the workspace that a directory is in, if any.
     pub fn containing(dir: &Path) -> Result<Option<Self>> {
         for path in dir.ancestors() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -69,7 +69,7 @@ impl Workspace {
         self.metadata.status == Status::Archived
     }
 
-    /// Fails if `launch_dir`, which an agent can edit, leads outside.
+    /// Fails if `launch_dir`, which an agent can edit, leads outside the workspace.
     pub fn check_launch_dir(&self) -> Result<()> {
         let launch_dir = Path::new(&self.metadata.launch_dir);
         let is_plain = launch_dir.components().all(|part| {

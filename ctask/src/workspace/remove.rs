@@ -18,11 +18,12 @@ use crate::worktree::Worktree;
 /// What becomes of the files that are outside the workspace's worktrees.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OwnFiles {
-    /// The user has asked for them to go.
+    /// The files are deleted, as the user asked.
     Delete,
-    /// Those that were written after the workspace was made go to the kept area.
+    /// The files that were written after the workspace was created are moved to the kept area.
     KeepChanged,
-    /// They all go there, because other work depends on the repository among them.
+    /// All the files are moved to the kept area, because other work depends on a repository among
+    /// them.
     KeepAll,
 }
 
@@ -33,7 +34,7 @@ impl Workspace {
         let mut notes = Vec::new();
         let mut worktrees = self.worktrees(dirs)?;
         if self.path.is_symlink() {
-            // The files stay, so git must learn where they really are.
+            // Only the link is removed and the files stay, so git must learn their real path.
             for worktree in &mut worktrees {
                 if let Some(real) = dunce::canonicalize(&worktree.path).or_log() {
                     worktree.follow_to(&real);
@@ -75,7 +76,8 @@ impl Workspace {
         })
     }
 
-    /// The rename comes first, so that a crash cannot leave half a workspace.
+    /// Removes the workspace's directory and records. The directory is renamed first, so that a
+    /// crash cannot leave half a workspace.
     fn remove_directory(&self, dirs: &Dirs, release_worktrees: impl FnOnce()) -> Result<()> {
         let doomed = self
             .path
@@ -136,7 +138,8 @@ impl Workspace {
     }
 
     fn changed_own_files(&self, worktrees: &[Worktree]) -> Result<Vec<PathBuf>> {
-        // The first files are written just before the worktrees are made, and git writes this file once.
+        // Git writes `commondir` once, when it makes a worktree. The workspace's first files are
+        // written just before that, so anything newer is a change.
         let made_at = |worktree: &Worktree| {
             Checkout::at(&worktree.path)?
                 .git_dir

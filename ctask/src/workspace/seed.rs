@@ -1,4 +1,5 @@
-//! A new workspace's first files: built-in, then the general seed, the project seed and plugins.
+//! Writes a new workspace's first files: the built-in ones, then the general seed, the project seed
+//! and those from plugins.
 
 use std::io::Write;
 use std::path::Path;
@@ -97,7 +98,8 @@ pub fn call_plugins(workspace: &Workspace, plugins: &Plugins, ledger: &mut Ledge
     Ok(())
 }
 
-/// Links are followed, because dotfile managers make seeds out of them.
+/// Copies a seed directory into the workspace. Links are followed, because dotfile managers build
+/// seeds out of them.
 fn overlay(source: &Path, workspace: &Path, supplier: &str, ledger: &mut Ledger) -> Result<()> {
     let is_copied = |entry: &walkdir::DirEntry| {
         let relative = entry
@@ -138,7 +140,8 @@ fn init_repository(dir: &Path) -> Result<()> {
         return Ok(());
     }
     Git::at(dir).run(["init", "--quiet"])?;
-    // A seed's own .gitignore is left as it is, and may not cover ctask's files.
+    // A seed's own .gitignore is left as it is and may not cover ctask's files, so exclude them
+    // here.
     fs_err::create_dir_all(dir.join(".git/info"))?;
     let mut excludes = fs_err::OpenOptions::new()
         .create(true)

@@ -1,14 +1,15 @@
-//! The short name made from a title.
+//! Turns a title into a slug, the short name of a workspace.
 
 use unicode_normalization::char::is_combining_mark;
 
 use crate::text;
 
 const MAX_CHARS: usize = 60;
-/// Leaves room in a 255-byte file name for the date and a number.
+/// This limit leaves room in a 255-byte file name for the date and a number.
 const MAX_BYTES: usize = 180;
 
-/// The letters and digits of any script, in lower case, with a hyphen for each run of anything else.
+/// Returns the title's letters and digits, of any script, in lower case. Each run of other
+/// characters between them becomes a hyphen.
 pub fn words(title: &str) -> String {
     let mut slug = String::new();
     for c in text::fold(title).chars() {

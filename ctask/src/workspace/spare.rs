@@ -1,5 +1,5 @@
-//! A spare copy of `task.yaml` for a workspace that is itself a repository. There, `git clean` and
-//! `git stash -u` take an uncommitted `task.yaml` with them, and the workspace would vanish.
+//! Keeps a spare copy of `task.yaml` for a workspace that is itself a repository. There, `git
+//! clean` and `git stash -u` remove an uncommitted `task.yaml`, and the workspace would vanish.
 
 use std::path::{Path, PathBuf};
 

@@ -1,5 +1,6 @@
-//! A workspace's git worktrees. They decide what gets merged and deleted in the user's repositories, so the list is kept
-//! in the data directory, where an agent's edits to the workspace cannot change it.
+//! Plans and records a workspace's git worktrees. The list decides what gets merged and deleted in
+//! the user's repositories, so it is kept in the data directory, where an agent's edits to the
+//! workspace cannot change it.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ const VERSION: u32 = 1;
 
 /// A worktree that a new workspace is to get.
 pub struct Planned {
-    /// Its directory in the workspace.
+    /// The name of the worktree's directory in the workspace.
     pub name: String,
     pub origin: Origin,
 }
@@ -28,7 +29,8 @@ struct Record {
     worktrees: Vec<Worktree>,
 }
 
-/// Each directory is named like its repository where it can be, since builds may look for `../NAME`.
+/// Plans a worktree of each repository. Each directory is named after its repository where
+/// possible, since builds may look for `../NAME`.
 pub(super) fn plan(
     config: &Config,
     repositories: &[PathBuf],
@@ -89,8 +91,8 @@ impl Workspace {
         Ok(worktrees)
     }
 
-    /// Takes over the record of a workspace that is gone, if its worktrees are here. This one is then
-    /// that workspace, moved or renamed.
+    /// Recovers the worktrees of a workspace that was moved or renamed. It takes over the record of
+    /// a missing workspace whose worktrees are found in this one.
     fn worktrees_from_before_a_move(&self, dirs: &Dirs) -> Result<Vec<Worktree>> {
         if !storage::entries_of(&self.path)
             .iter()
@@ -126,7 +128,8 @@ impl Workspace {
         Ok(Vec::new())
     }
 
-    /// Each is recorded as soon as it exists, so that removing a half-made workspace finds it.
+    /// Creates and sets up the planned worktrees. Each is recorded as soon as it exists, so that
+    /// removing a half-made workspace finds it.
     pub(super) fn add_worktrees(&self, config: &Config, planned: &[Planned]) -> Result<()> {
         let mut worktrees = Vec::new();
         for Planned { name, origin } in planned {
@@ -160,7 +163,7 @@ impl Workspace {
 
 pub(super) fn forget(dirs: &Dirs, workspace: &Path) -> Result<()> {
     storage::remove_file(&record_path(dirs, workspace))?;
-    // This fails while another workspace has the name.
+    // Removal fails, harmlessly, while another workspace of the same name has a record here.
     std::fs::remove_dir(records_dir(dirs, workspace)).or_log();
     Ok(())
 }
@@ -180,7 +183,7 @@ pub fn recorded_worktrees(dirs: &Dirs) -> Vec<(PathBuf, Vec<Worktree>)> {
         .collect()
 }
 
-/// The records are grouped by the workspace's name.
+/// Returns the directory that holds the records of all workspaces with this one's name.
 fn records_dir(dirs: &Dirs, workspace: &Path) -> PathBuf {
     dirs.data.join("worktrees").join(storage::path_key(
         workspace.file_name().unwrap_or_default().as_ref(),

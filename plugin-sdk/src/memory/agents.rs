@@ -1,4 +1,4 @@
-//! One step of an agent adapter.
+//! In-memory versions of the resources that an agent adapter gets in each step.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::getters;
 use crate::Activity;
 
-/// What the user asked for.
+/// The launch that the user asked for.
 #[derive(Clone, Default)]
 pub struct Request {
     pub command: Vec<String>,
@@ -24,7 +24,8 @@ pub struct Request {
 }
 
 impl Request {
-    /// For tests: an interactive launch of this command, whose hook command is `ctask hook`.
+    /// Creates a test request for an interactive launch of `command`, with `ctask hook` as its hook
+    /// command.
     pub fn new(command: &[&str]) -> Self {
         Self {
             command: command.owned(),
@@ -69,7 +70,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// For tests: an event with no saved state. [`Actions::then`] makes the next one.
+    /// Creates a test event with no saved state. [`Actions::then`] makes the next one.
     pub fn new(kind: &str, data: &str) -> Self {
         Self {
             kind: kind.into(),
@@ -81,7 +82,7 @@ impl Event {
     getters!(kind: String, data: String, state: String);
 }
 
-/// What an adapter does in one step.
+/// The actions that an adapter takes in one step.
 #[derive(Debug)]
 pub struct Actions {
     state: RefCell<String>,
@@ -144,12 +145,12 @@ impl Actions {
         self.state.replace(state.into());
     }
 
-    /// For tests: the actions, in order.
+    /// Returns the actions in the order that they were taken, for a test to check.
     pub fn taken(&self) -> Vec<Action> {
         self.taken.borrow().clone()
     }
 
-    /// For tests: the next event, carrying the state that this step left.
+    /// Creates the next event of a test, carrying the state that this step left.
     pub fn then(&self, kind: &str, data: &str) -> Event {
         Event {
             state: self.state.borrow().clone(),

@@ -1,4 +1,4 @@
-//! The workspace and session that a hook reads.
+//! In-memory versions of the workspace and session that a hook reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +18,7 @@ pub struct Context {
     pub settings: BTreeMap<String, String>,
     pub files: BTreeMap<String, Vec<u8>>,
     pub variables: BTreeMap<String, String>,
-    /// What each installed program prints, whatever its arguments.
+    /// The output of each installed program, which is the same whatever its arguments.
     pub programs: BTreeMap<String, String>,
 }
 
@@ -95,9 +95,9 @@ impl Context {
     }
 }
 
-/// Setting up a test.
+/// The methods that set up a test.
 impl Context {
-    /// An empty task workspace called `example`.
+    /// Creates the context of an empty task workspace called `example`.
     pub fn new() -> Self {
         Self {
             title: "Example".into(),
@@ -117,7 +117,8 @@ impl Context {
         }
     }
 
-    /// Makes it a project, whose agent starts in a subdirectory named after the slug.
+    /// Turns the workspace into a project, whose agent starts in a subdirectory named after the
+    /// slug.
     pub fn into_project(self) -> Self {
         Self {
             kind: "project".into(),
@@ -148,7 +149,7 @@ impl Context {
     }
 }
 
-/// Running a hook, which gives its plan or its error.
+/// The methods that run a hook and return its plan or its error.
 impl Context {
     pub fn seed<O: Outcome>(
         &self,

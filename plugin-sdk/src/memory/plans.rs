@@ -64,12 +64,12 @@ impl SeedPlan {
         self.add_file(path, text);
     }
 
-    /// For tests: what was added or appended at a path, relative to the workspace.
+    /// Returns what was added or appended at a path relative to the workspace, for a test to check.
     pub fn file(&self, path: &str) -> Option<String> {
         self.files.text(path)
     }
 
-    /// For tests: every path in the plan, sorted.
+    /// Returns every path in the plan in sorted order, for a test to check.
     pub fn paths(&self) -> Vec<String> {
         self.files.0.borrow().keys().cloned().collect()
     }
@@ -107,7 +107,7 @@ impl LaunchPlan {
     }
 }
 
-/// What to add after a session.
+/// The notes and files to add after a session.
 #[derive(Debug, Default)]
 pub struct FinalizePlan {
     notes: RefCell<Vec<String>>,
@@ -132,17 +132,17 @@ impl FinalizePlan {
         self.hold.replace(Some(reason.into()));
     }
 
-    /// For tests: why the commit is held, if it is.
+    /// Returns the reason why the commit is held, if it is, for a test to check.
     pub fn held(&self) -> Option<String> {
         self.hold.borrow().clone()
     }
 
-    /// For tests: the notes, in order.
+    /// Returns the notes in the order that they were added, for a test to check.
     pub fn notes(&self) -> Vec<String> {
         self.notes.borrow().clone()
     }
 
-    /// For tests: what was added or appended at a path.
+    /// Returns what was added or appended at a path, for a test to check.
     pub fn file(&self, path: &str) -> Option<String> {
         self.files.text(path)
     }
@@ -167,7 +167,7 @@ impl Checks {
             .push(format!("[FAIL] {message} (fix: {fix})"));
     }
 
-    /// For tests: the rows, such as `[PASS] message`.
+    /// Returns the rows, such as `[PASS] message`, for a test to check.
     pub fn rows(&self) -> Vec<String> {
         self.0.borrow().clone()
     }

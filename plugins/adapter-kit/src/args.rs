@@ -1,8 +1,9 @@
-//! The command line that the user gave.
+//! Inspects and edits the command line that the user gave.
 
 use ctask_plugin::Result;
 
-/// Removes `--` and what follows, which would turn flags added later into a prompt.
+/// Removes and returns `--` and what follows it. Otherwise, flags added later would become part of
+/// the prompt.
 pub fn take_operands(command: &mut Vec<String>) -> Vec<String> {
     command
         .iter()
@@ -11,7 +12,7 @@ pub fn take_operands(command: &mut Vec<String>) -> Vec<String> {
         .unwrap_or_default()
 }
 
-/// Whether a flag is there under any of these names.
+/// Tells whether the command has a flag under any of these names.
 pub fn has_flag(command: &[String], names: &[&str]) -> bool {
     command
         .iter()
@@ -38,7 +39,7 @@ pub fn drop_switch(command: &mut Vec<String>, names: &[&str]) {
     command.retain(|arg| !names.contains(&arg.as_str()));
 }
 
-/// For settings that take a command as one string for a shell.
+/// Quotes and joins the words, for settings that take a shell command as one string.
 pub fn shell_command(words: &[String]) -> Result<String> {
     Ok(shlex::try_join(words.iter().map(String::as_str))?)
 }

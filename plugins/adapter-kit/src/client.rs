@@ -8,22 +8,24 @@ use serde_json::Value;
 use crate::step::Run;
 use crate::{Launch, Step};
 
-/// One agent program. The value is saved between steps.
+/// The adapter for one agent program. Its value is saved between steps.
 pub trait Client: Default + Serialize + DeserializeOwned {
-    /// As shown to the user.
+    /// The agent's name, as shown to the user.
     const NAME: &str;
 
-    /// What would stall a launch that nobody is watching, and what to do about it.
+    /// Describes anything that would stall an unattended launch, and what to do about it.
     fn obstacle(_step: &Step) -> Option<String> {
         None
     }
 
-    /// Why an interactive launch would not report the end of its turn, completing a sentence that starts with "because".
+    /// Returns the reason, if any, why an interactive launch would not report the end of its turn.
+    /// The text follows the word "because" in a message.
     fn why_silent(_step: &Step) -> Option<&'static str> {
         None
     }
 
-    /// Prepares files and variables, and returns the command. A headless agent gets its prompt on standard input.
+    /// Prepares files and variables, and returns the command. A headless agent gets its prompt on
+    /// standard input.
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>>;
 
     fn hook(&mut self, step: &mut Step, input: &Value);
@@ -31,16 +33,17 @@ pub trait Client: Default + Serialize + DeserializeOwned {
     /// Delivers the briefing that `want_briefing` asked for.
     fn brief(step: &Step, briefing: &str);
 
-    /// One record of a headless run's output.
+    /// Handles one record of a headless run's output.
     fn output(&mut self, step: &mut Step, record: &Value);
 
-    /// One line of a transcript, unparsed because most are long and of no interest.
+    /// Handles one line of a transcript. The line is unparsed, because most are long and of no
+    /// interest.
     fn transcript(&mut self, _step: &mut Step, _line: &str) {}
 
     fn exit(&mut self, step: &mut Step, code: &str);
 }
 
-/// The `agent` hook of the adapter for `C`.
+/// Implements the `agent` hook for the adapter `C`.
 pub fn step<C: Client>(
     context: &Context,
     request: &Request,
@@ -100,7 +103,8 @@ pub fn step<C: Client>(
     Ok(())
 }
 
-/// The obstacle that an agent is when it sends no events: its task would wait for ever.
+/// Returns the message that refuses an agent which sends no events, since its task would wait for
+/// ever.
 pub fn silence(agent: &str, why: &str) -> String {
     format!("{agent} would not say when it has finished a task, because {why}; pass --headless")
 }

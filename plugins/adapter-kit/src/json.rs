@@ -1,20 +1,20 @@
-//! Lenient reading of JSON, whose shape changes from one version of an agent to the next.
+//! Reads JSON leniently, because its shape changes from one version of an agent to the next.
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::errors::ParseError;
 use serde_json::Value;
 
-/// Empty for anything but a string.
+/// Returns the value's text, or an empty string if the value is not a string.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// Empty for anything but an array.
+/// Returns the value's items, or an empty slice if the value is not an array.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The `text` fields of a message's parts, joined.
+/// Joins the `text` fields of a message's parts.
 pub fn text_of_parts(parts: &Value) -> String {
     items(parts)
         .iter()

@@ -1,4 +1,4 @@
-//! What one start of the agent is to do.
+//! Describes one launch of the agent: its mode, its prompt and the conversation to resume.
 
 use ctask_plugin::Request;
 
@@ -15,14 +15,15 @@ pub enum Mode {
 }
 
 pub struct Launch {
-    /// `None` leaves the agent's own default.
+    /// The mode to start in, or `None` for the agent's own default.
     pub mode: Option<Mode>,
     pub prompt: Option<String>,
     pub resume: Option<String>,
 }
 
 impl Launch {
-    /// The error completes a sentence that starts with the agent's name.
+    /// Returns the first launch for a request. An error's text follows the agent's name in a
+    /// message.
     pub(crate) fn first(request: &Request) -> Result<Self, String> {
         let mode = match request.mode().as_deref() {
             None => None,
@@ -49,7 +50,7 @@ impl Launch {
     }
 }
 
-/// Everything that the model should know besides the prompt.
+/// Joins everything that the model should know besides the prompt.
 pub(crate) fn background(instructions: &str, briefing: &str, planning: bool) -> String {
     let parts = [
         instructions.trim(),

@@ -1,7 +1,8 @@
 //! What the bundled agent adapters have in common.
 //!
-//! An adapter implements [`Client`], which translates to and from one program, and hands each event to [`step`]. The
-//! rules that hold for every program, such as what `plan-auto` means or when a run has failed, are kept here.
+//! An adapter implements [`Client`], which translates to and from one program, and hands each event
+//! to [`step`]. The rules that hold for every program, such as what `plan-auto` means or when a run
+//! has failed, are kept here.
 
 pub mod args;
 mod client;

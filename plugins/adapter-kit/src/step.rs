@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::json::{items, text};
 use crate::launch::{self, CARRY_OUT_PLAN, Launch, Mode};
 
-/// The agents pass on their providers' messages and have no field for this.
+/// Phrases that mark an error as a usage limit. The agents pass on their providers' messages and
+/// have no field that says so.
 const SIGNS_OF_A_LIMIT: [&str; 6] = [
     "rate limit",
     "rate_limit",
@@ -28,7 +29,7 @@ pub struct Step<'a> {
 pub(crate) struct Run {
     conversation: Option<String>,
     planning: bool,
-    /// Whether the latest turn went well; `None` until it ends.
+    /// Whether the latest turn succeeded. It is `None` until the turn ends.
     succeeded: Option<bool>,
 }
 
@@ -44,7 +45,8 @@ impl Step<'_> {
         }
     }
 
-    /// The text to put before the model: instructions that the agent does not find itself, then the briefing.
+    /// Returns the text to give the model: the instructions that the agent does not find itself,
+    /// then the briefing.
     pub fn background(&self, instructions: &str, briefing: &str) -> String {
         launch::background(instructions, briefing, self.run.planning)
     }
@@ -64,7 +66,8 @@ impl Step<'_> {
         }
     }
 
-    /// The user has sent a message. A headless run's only message is known from its launch.
+    /// Records that the user has sent a message. A headless run is skipped, because its only
+    /// message was recorded at launch.
     pub fn start_turn(&mut self, prompt: &str) {
         if !self.request.headless() {
             self.run.succeeded = None;
@@ -106,7 +109,8 @@ impl Step<'_> {
         self.run.succeeded.is_some()
     }
 
-    /// Replaces the checklist with `todos`, objects that have a `status` and their wording under `wording_key`.
+    /// Replaces the checklist with `todos`, objects that have a `status` and their wording under
+    /// `wording_key`.
     pub fn set_todos(&self, todos: &Value, wording_key: &str) {
         self.actions.clear_todos();
         for (index, todo) in items(todos).iter().enumerate() {
@@ -116,7 +120,7 @@ impl Step<'_> {
         }
     }
 
-    /// Takes the arguments of a call to ctask's `task_add` tool.
+    /// Records an added task, given the arguments of a call to ctask's `task_add` tool.
     pub fn task_added(&self, arguments: &Value) {
         self.actions
             .task_added(text(&arguments["text"]).lines().next().unwrap_or_default());
@@ -134,7 +138,8 @@ impl Step<'_> {
         self.run.succeeded = None;
     }
 
-    /// Settles a headless run's verdict once the agent has exited, and returns the launch that follows a plan.
+    /// Decides a headless run's verdict once the agent has exited. After a `plan-auto` plan,
+    /// returns the launch that carries it out.
     pub(crate) fn conclude(&mut self, agent: &str, code: &str) -> Option<Launch> {
         if !self.request.headless() {
             return None;
@@ -149,7 +154,8 @@ impl Step<'_> {
             Some(true)
                 if self.run.planning && self.request.mode().as_deref() == Some("plan-auto") =>
             {
-                // If the second launch is killed, the plan's verdict must not stand for it.
+                // Record a failure for now, so that the plan's success does not count if the second
+                // launch is killed.
                 self.actions
                     .fail(&format!("{agent} made a plan but did not carry it out"));
                 return self.run.conversation.clone().map(Launch::carrying_out);

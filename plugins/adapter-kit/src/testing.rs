@@ -81,7 +81,7 @@ pub struct Launched {
 }
 
 impl Launched {
-    /// The variable or private file of this name.
+    /// Returns the text of the variable or private file with this name.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.texts
             .iter()

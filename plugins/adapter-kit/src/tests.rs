@@ -1,3 +1,5 @@
+//! Tests the code that the agent adapters share.
+
 use ctask_plugin::{Action, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -6,7 +8,8 @@ use crate::json::{parse_settings, text};
 use crate::testing::Session;
 use crate::{Client, Launch, Step, args};
 
-/// Its command spells out the launch, and its output is `{"report": ...}` or `{"error": ...}`.
+/// A fake agent whose command spells out the launch, and whose output is `{"report": ...}` or
+/// `{"error": ...}`.
 #[derive(Default, Deserialize, Serialize)]
 struct Echo {}
 

@@ -1,4 +1,4 @@
-//! Where the agent starts.
+//! Looks up the directory in which the agent starts, and the files and variables around it.
 
 use std::path::{Path, PathBuf};
 
@@ -11,18 +11,20 @@ pub fn launch_path(context: &Context) -> PathBuf {
         .collect()
 }
 
-/// The workspace, if the agent starts below it and so needs leave to edit `notes.md`.
+/// Returns the workspace's path if the agent starts in a subdirectory, and so needs permission to
+/// edit `notes.md`.
 pub fn above_launch_dir(context: &Context) -> Option<String> {
     (!context.launch_dir().is_empty()).then(|| context.path())
 }
 
-/// Whether `dir` is inside the workspace and has an entry of this name. Needs `read_workspace`.
+/// Tells whether `dir` is inside the workspace and has an entry of this name. The plugin needs the
+/// `read_workspace` permission.
 pub fn has_entry(context: &Context, dir: &Path, name: &str) -> bool {
     let below = dir.strip_prefix(context.path());
     below.is_ok_and(|below| context.exists(&below.join(name).to_string_lossy()) == Ok(true))
 }
 
-/// The value of a variable that is set and not empty.
+/// Returns a variable's value if it is set and not empty.
 pub fn variable(context: &Context, name: &str) -> Option<String> {
     context
         .variable(name)
@@ -31,7 +33,7 @@ pub fn variable(context: &Context, name: &str) -> Option<String> {
         .filter(|value| !value.is_empty())
 }
 
-/// `None` if the file is missing or out of reach.
+/// Returns a file's text, or `None` if the file is missing or the plugin may not read it.
 pub fn read_text(context: &Context, path: &str) -> Option<String> {
     context
         .read_file(path)

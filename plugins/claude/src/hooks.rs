@@ -33,7 +33,7 @@ pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actio
     };
     match hook.hook_event_name.as_str() {
         "SessionStart" => match hook.source.as_deref() {
-            // Compaction can come in the middle of a turn, so it says nothing of the activity.
+            // Compaction can come in the middle of a turn, so the activity is left as it is.
             Some("compact") => actions.want_briefing(),
             Some("clear") => {
                 actions.set_activity(Activity::Idle);
@@ -64,7 +64,7 @@ pub fn handle(input: &str, request: &Request, state: &mut State, actions: &Actio
             Some("permission_prompt" | "elicitation_dialog") => {
                 actions.set_activity(Activity::Waiting)
             }
-            // The only sign of a turn that the user cancelled.
+            // This notification is the only sign that the user cancelled a turn.
             Some("idle_prompt") => actions.set_activity(Activity::Idle),
             _ => {}
         },
@@ -95,7 +95,8 @@ fn take_plan(input: &Value, request: &Request, actions: &Actions) {
     if request.mode().as_deref() != Some("plan-auto") {
         return actions.set_activity(Activity::Waiting);
     }
-    // Without the input the reply is ignored, and without the mode each edit would need permission.
+    // Claude Code ignores a reply without `updatedInput`, and without the mode it would ask
+    // permission for each edit.
     let mode = json!({"type": "setMode", "mode": "acceptEdits", "destination": "session"});
     let decision =
         json!({"behavior": "allow", "updatedInput": input, "updatedPermissions": [mode]});
@@ -104,7 +105,8 @@ fn take_plan(input: &Value, request: &Request, actions: &Actions) {
     actions.reply_after(GRACE_MILLISECONDS, &output.to_string());
 }
 
-/// Goes through SessionStart because a system prompt is not renewed when a conversation is resumed.
+/// Delivers the briefing as a reply to SessionStart, because a system prompt is not renewed when a
+/// conversation is resumed.
 pub fn brief(briefing: &str, actions: &Actions) {
     if !briefing.is_empty() {
         let output = json!({"hookEventName": "SessionStart", "additionalContext": briefing});

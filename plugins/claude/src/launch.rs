@@ -1,4 +1,4 @@
-//! Builds the command line.
+//! Builds the command line that starts Claude Code.
 
 use adapter_kit::CARRY_OUT_PLAN;
 use adapter_kit::args::{has_flag, take_flag, take_operands};
@@ -61,13 +61,13 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
         flags.extend(["--print", "--verbose", "--output-format=stream-json"].map(String::from));
     }
 
-    // Ours go first: of a repeated flag the last counts, and the user's should.
+    // Our flags go first so that the user's win, because the last of a repeated flag counts.
     command.splice(1..1, flags);
     command.extend(users_prompt);
     match request.prompt() {
         _ if state.implementing => actions.set_input(CARRY_OUT_PLAN),
         Some(prompt) if request.headless() => actions.set_input(&prompt),
-        // A lone word such as `doctor` would run that subcommand, even after `--`.
+        // A lone word such as `doctor` would run that subcommand even after `--`, so add a space.
         Some(prompt) if !prompt.contains(char::is_whitespace) => {
             command.extend(["--".into(), prompt + " "])
         }

@@ -26,20 +26,23 @@ ctask_plugin::plugin!(agent, check;
 
 #[derive(Default, Deserialize, Serialize)]
 struct State {
-    /// Hooks can be turned off, and none fires while the folder-trust dialog is open.
+    /// Whether any hook has fired. Hooks can be turned off, and none fires while the folder-trust
+    /// dialog is open.
     heard_hook: bool,
     prompted: bool,
-    /// A headless run printed its result.
+    /// Whether a headless run has printed its result.
     finished: bool,
     /// The plan that a headless run has written to Claude Code's own plan file.
     plan: Option<String>,
-    /// The conversation in which a headless `plan-auto` run made its plan, for the second launch to carry out.
+    /// The conversation in which a headless `plan-auto` run made its plan, for the second launch to
+    /// carry out.
     planned_in: Option<String>,
-    /// That second launch has begun.
+    /// Whether the second launch, which carries out the plan, has begun.
     implementing: bool,
-    /// When the usage limit that has been hit will lift.
+    /// The time at which the usage limit that was hit will lift.
     limited_until: Option<u64>,
-    /// The latest `TaskCreate` calls, by tool-use id, whose results will give the checklist items their ids.
+    /// The latest `TaskCreate` calls, by tool-use id, whose results will give the checklist items
+    /// their ids.
     created_todos: Vec<(String, String)>,
 }
 

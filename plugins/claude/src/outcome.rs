@@ -1,4 +1,5 @@
-//! Decides how a run ended. Claude Code exits 0 after a denied tool or an interruption.
+//! Decides how a run ended. The exit code is not enough, because Claude Code exits with 0 after a
+//! denied tool or an interruption.
 
 use ctask_plugin::{Actions, Context, Request, Result};
 use serde::Deserialize;
@@ -93,7 +94,7 @@ pub fn exit(context: &Context, request: &Request, state: &mut State, actions: &A
     if request.headless() && !state.finished {
         actions.fail("Claude Code ended without a result");
     }
-    // Headless, there is no dialog in which to accept a plan.
+    // A headless run has no dialog in which to accept a plan, so a second launch carries it out.
     if state.planned_in.is_some() && !state.implementing {
         state.implementing = true;
         state.finished = false;

@@ -1,4 +1,4 @@
-//! The settings for one session, and what the user's own settings say.
+//! Generates the settings for one session, and reads the user's own settings.
 
 use ctask_plugin::{Context, Request, Result};
 use serde_json::{Value, json};
@@ -14,7 +14,8 @@ const EVENTS: [&str; 8] = [
     "StopFailure",
 ];
 
-/// Claude Code reads only the last `--settings`, so ours are added to the user's rather than passed beside them.
+/// Returns the session's settings. Claude Code reads only the last `--settings`, so ours are merged
+/// into the user's rather than passed beside them.
 pub fn generate(context: &Context, request: &Request, users: Option<&str>) -> Result<Value> {
     let mut settings = match users {
         None => json!({}),
@@ -81,7 +82,7 @@ pub fn config_dir(context: &Context) -> &'static str {
     }
 }
 
-/// The file in which the user set a status line of their own.
+/// Returns the file in which the user set a status line of their own, if any.
 pub fn own_status_line(context: &Context) -> Option<String> {
     users_setting(context, "statusLine").map(|(file, _)| file)
 }
@@ -93,7 +94,7 @@ pub fn hooks_are_off(context: &Context, session_settings: &Value, command: &[Str
         || adapter_kit::args::has_flag(command, &["--bare"])
 }
 
-/// The value that wins among the user's settings files, and its file.
+/// Returns the highest-priority settings file of the user's that sets `key`, and the value there.
 fn users_setting(context: &Context, key: &str) -> Option<(String, Value)> {
     let project = format!("./{}/.claude", context.launch_dir());
     let files = [

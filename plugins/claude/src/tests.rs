@@ -1,3 +1,5 @@
+//! Tests the adapter for Claude Code.
+
 use ctask_plugin::{Action, Context, Event, Request};
 use serde_json::{Value, json};
 

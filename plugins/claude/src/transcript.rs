@@ -7,10 +7,10 @@ use serde_json::value::RawValue;
 
 use crate::State;
 
-/// More `TaskCreate` calls than one turn makes.
+/// How many `TaskCreate` calls are remembered, which is more than one turn makes.
 const REMEMBERED_CALLS: usize = 100;
 
-/// Text in the user's role that Claude Code wrote itself.
+/// Prefixes of messages that have the user's role but that Claude Code wrote itself.
 const NOT_TYPED: [&str; 6] = [
     "<command-",
     "<local-command-",
@@ -20,7 +20,8 @@ const NOT_TYPED: [&str; 6] = [
     "[Request interrupted",
 ];
 
-// Raw values are skipped without being copied, and most of a transcript's bytes are tool results.
+// Most of a transcript's bytes are tool results, so raw values are used to skip them without
+// copying.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Record<'a> {

@@ -1,4 +1,4 @@
-//! What the user's own configuration says.
+//! Reads the user's own Codex configuration.
 
 use std::path::Path;
 
@@ -7,7 +7,8 @@ use adapter_kit::{Step, args, workspace};
 use ctask_plugin::Context;
 use serde_json::Value;
 
-/// The `--config` flags from last to first, then `config.toml`: the first layer that has a key decides.
+/// The layers of configuration: the `--config` flags from last to first, then `config.toml`. The
+/// first layer that has a key decides its value.
 pub struct Config {
     layers: Vec<Value>,
 }
@@ -26,7 +27,7 @@ impl Config {
             .map(|feature| format!("features.{feature}=false")))
         .chain(flags.into_iter().rev())
         .chain(workspace::read_text(step.context, file));
-        // Codex reports a broken file better than we could.
+        // A broken file is skipped, because Codex reports it better than we could.
         Self {
             layers: sources
                 .filter_map(|source| toml::from_str(&source).ok())
@@ -59,7 +60,8 @@ impl Config {
             .collect()
     }
 
-    /// Codex asks once about each repository, and about a plain directory only if it has settings for Codex.
+    /// Returns advice if Codex would stop to ask about trust. It asks once about each repository,
+    /// and about a plain directory only if that has Codex settings.
     pub fn trust_dialog(&self, context: &Context) -> Option<String> {
         let dir = workspace::launch_path(context);
         let repository = dir

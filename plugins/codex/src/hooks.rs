@@ -8,7 +8,8 @@ use sha2::{Digest, Sha256};
 
 use crate::{Codex, config};
 
-/// Each event's name in settings and in trust records, and its timeout in seconds. Interrupt may have no more.
+/// Each event's name in settings, its name in trust records, and its timeout in seconds. Codex
+/// allows no longer timeout for Interrupt.
 const EVENTS: [(&str, &str, u32); 6] = [
     ("SessionStart", "session_start", 30),
     ("UserPromptSubmit", "user_prompt_submit", 30),
@@ -18,7 +19,8 @@ const EVENTS: [(&str, &str, u32); 6] = [
     ("Interrupt", "interrupt", 3),
 ];
 
-/// Codex runs only hooks whose digest it has been given. Giving ours leaves everyone else's subject to review, which
+/// Returns the flags that register and trust ctask's hooks. Codex runs only hooks whose digest it
+/// has been given. Giving ours leaves all other hooks subject to review, which
 /// `--dangerously-bypass-hook-trust` would not.
 pub fn flags(request: &Request) -> Result<Vec<String>> {
     let command = args::shell_command(&request.hook_command())?;
@@ -28,7 +30,7 @@ pub fn flags(request: &Request) -> Result<Vec<String>> {
         let mut hook =
             json!({"type": "command", "command": command, "timeout": timeout, "async": false});
         if event == "SessionStart" {
-            // No limit: by default, long context is replaced with a preview.
+            // Zero means no limit. By default, Codex replaces long context with a preview.
             hook["additionalContextLimit"] = 0.into();
         }
         flags.push(config::flag(
@@ -58,7 +60,8 @@ pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
         )
     };
     match text(&hook["hook_event_name"]) {
-        // Nobody is there to ask, but a hook or a reviewing model may still allow it.
+        // Nobody is there to ask, but a hook or a reviewing model may still allow the call, so it
+        // does not count as denied yet.
         "PermissionRequest" if headless => codex.unanswered.push(call()),
         "PostToolUse" if headless => codex.unanswered.retain(|asked| *asked != call()),
         "PermissionRequest" => step.actions.set_activity(Activity::Waiting),
@@ -67,7 +70,7 @@ pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
         "SessionStart" if matches!(text(&hook["source"]), "clear" | "compact") => {
             step.actions.want_briefing()
         }
-        // `/new` also counts as a start-up.
+        // Codex also reports `/new` as a start-up, and the new conversation needs a fresh briefing.
         "SessionStart" if !headless && step.conversation().is_some() => {
             step.actions.want_briefing()
         }

@@ -1,4 +1,4 @@
-//! Builds the command line.
+//! Builds the command line that starts Codex.
 
 use adapter_kit::{Launch, Mode, Step, args, workspace};
 use ctask_plugin::Result;
@@ -14,7 +14,8 @@ const SANDBOX_SWITCHES: [&str; 3] = [
     "--yolo",
 ];
 
-/// Codex gives an MCP server `HOME`, `PATH` and little else unless variables are named.
+/// The variables to pass to ctask's MCP server. Codex gives a server `HOME`, `PATH` and little else
+/// unless variables are named.
 const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_RUN CTASK_TASK CTASK_MODE CTASK_WORKSPACE CTASK_CATEGORY CTASK_TYPE \
     CTASK_LAUNCH_DIR CTASK_ROOT CTASK_PROJECT_ROOT XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR";
 
@@ -30,7 +31,8 @@ pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<Stri
     }
     let headless = step.request.headless();
 
-    // The shared daemon would keep the environment of the first session that used it.
+    // Avoid Codex's shared daemon, which would keep the environment of the first session that used
+    // it.
     command.push(
         if headless || users_exec {
             "exec"
@@ -78,7 +80,8 @@ fn context_flags(step: &Step, config: &Config) -> Result<Vec<String>> {
 
 fn access_flags(step: &Step, config: &Config) -> Vec<String> {
     let mut flags = Vec::new();
-    // Not `--add-dir`, with which Codex refuses to start if its sandbox turns out to be read-only.
+    // `--add-dir` is avoided, because with it Codex refuses to start if its sandbox turns out to be
+    // read-only.
     if let Some(workspace) = workspace::above_launch_dir(step.context) {
         let roots = [config.writable_roots(), vec![&workspace]].concat();
         flags.push(config::flag(
@@ -101,7 +104,8 @@ fn access_flags(step: &Step, config: &Config) -> Vec<String> {
     flags
 }
 
-/// A plan is read-only whatever the user's flags say; for edits, their own choice of sandbox stands.
+/// Returns the sandbox flag for the mode. A plan is read-only whatever the user's flags say, but
+/// for edits the user's own choice of sandbox wins.
 fn sandbox_flag(mode: Option<Mode>, users_flags: &mut Vec<String>) -> Option<String> {
     match mode? {
         Mode::Plan => {

@@ -26,9 +26,10 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
 
 #[derive(Default, Deserialize, Serialize)]
 struct Codex {
-    /// Hooks were set up, and none has fired yet.
+    /// Whether hooks were set up and none has fired yet.
     awaits_hooks: bool,
-    /// The tools and commands for which a headless run asked permission, and which have not run since.
+    /// The tools and commands for which a headless run asked permission, and which have not run
+    /// since.
     unanswered: Vec<(String, Value)>,
     /// A headless run's latest message.
     report: String,
@@ -78,7 +79,8 @@ impl Client for Codex {
         records::read_transcript(step, line);
     }
 
-    // No hook fires before the first message, so silence never proves that there was no conversation.
+    // No hook fires before the first message, so a lack of hooks never proves that there was no
+    // conversation.
     fn exit(&mut self, step: &mut Step, _code: &str) {
         self.unanswered
             .iter()

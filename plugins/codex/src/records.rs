@@ -33,7 +33,8 @@ pub fn read_transcript(step: &Step, line: &str) {
     let record: Value = serde_json::from_str(line).unwrap_or_default();
     let payload = &record["payload"];
     match text(&payload["type"]) {
-        // Unlike the raw messages, these items leave out the context that Codex adds in the user's name.
+        // Unlike the raw messages, these items leave out the context that Codex adds in the user's
+        // name.
         "item_completed" => read_item(step, &payload["item"]),
         "function_call" if payload["name"] == "update_plan" => {
             let arguments: Value =

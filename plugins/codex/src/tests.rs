@@ -1,3 +1,5 @@
+//! Tests the adapter for Codex.
+
 use ctask_plugin::{Action, Activity, Context};
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! What a setting's key means, once ctask has joined its tables with dots.
+//! Interprets a setting's key, in which ctask has joined the table names with dots.
 
 const HOSTS_KEYS: [&str; 5] = [
     "enabled",
@@ -13,13 +13,14 @@ pub enum Key<'a> {
         category: Option<&'a str>,
         name: &'a str,
     },
-    /// One that ctask reads for every plugin.
+    /// A key that ctask itself reads for every plugin.
     Hosts,
     Misplaced,
 }
 
 impl<'a> Key<'a> {
-    /// The name is the last part, because a category may have dots in it.
+    /// Parses a key. The variable's name is the part after the last dot, because a category may
+    /// have dots in it.
     pub fn parse(key: &'a str) -> Self {
         match key.rsplit_once('.') {
             Some(("vars", name)) => Self::Variable {
@@ -39,7 +40,8 @@ impl<'a> Key<'a> {
     }
 }
 
-/// A key written as `"NAME=value"` holds a value, which must not be printed.
+/// Returns the key in a form that is safe to print. A key written as `"NAME=value"` holds a value,
+/// which is hidden.
 pub fn shown(key: &str) -> String {
     key.split_once('=')
         .map_or_else(|| key.into(), |(name, _)| format!("{name}=..."))

@@ -1,4 +1,5 @@
-//! Environment variables from settings: some for every session, and a category's own on top.
+//! Sets environment variables from settings: first those for every session, then those of the
+//! workspace's category.
 
 mod key;
 #[cfg(test)]
@@ -10,7 +11,8 @@ use crate::key::Key;
 
 ctask_plugin::plugin!(pre_launch, check; launch);
 
-/// A failure stops the launch, so only a variable that this session should have had can cause one.
+/// Sets the session's variables. An error stops the launch, so only a variable that applies to this
+/// session can cause one.
 fn pre_launch(context: &Context, plan: &LaunchPlan) -> Result<(), String> {
     let category = context.category().to_lowercase();
     let keys = context.setting_keys();
@@ -45,7 +47,7 @@ fn check(context: &Context, checks: &Checks) {
     }
 }
 
-/// The value, or why no environment can hold it.
+/// Returns a variable's value, or the reason why it cannot be put in an environment.
 fn value(context: &Context, key: &str, name: &str) -> Result<String, String> {
     let value = context.setting(key).unwrap_or_default();
     if name.is_empty() || name.contains(['=', '\0']) {

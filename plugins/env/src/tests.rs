@@ -1,3 +1,5 @@
+//! Tests the `env` plugin.
+
 use ctask_plugin::Context;
 
 use crate::{MOVE, check, pre_launch};

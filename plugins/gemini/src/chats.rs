@@ -14,7 +14,7 @@ const ID_CHARS_IN_NAME: usize = 8;
 #[derive(Default)]
 pub struct Chats {
     dir: Option<String>,
-    /// Oldest first.
+    /// The transcripts' file names, oldest first.
     pub names: Vec<String>,
 }
 
@@ -35,7 +35,8 @@ impl Chats {
         }
     }
 
-    /// Names the conversations that have been held since the directory had only the `earlier` transcripts.
+    /// Tells ctask which conversations this session held. `earlier` names the transcripts that
+    /// existed before the launch.
     pub fn report(&self, step: &mut Step, earlier: &[String]) {
         let Some(dir) = &self.dir else { return };
         let named = step.conversation().map(String::from);
@@ -47,7 +48,8 @@ impl Chats {
         if named.is_some() {
             return;
         }
-        // An earlier conversation could have been reopened from inside Gemini CLI.
+        // If there are earlier transcripts, the user could have reopened one from inside Gemini
+        // CLI.
         let mut is_silent = earlier.is_empty();
         for path in self
             .names

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Gemini;
 
-/// What AfterAgent gives as the response when there was none, as after an error.
+/// The response that AfterAgent gives when there was none, as after an error.
 const NO_RESPONSE: &str = "[no response text]";
 
 pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
@@ -56,7 +56,8 @@ pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
                 }
             }
         }
-        // The result that follows these, such as a turn limit, can still claim success.
+        // Fail now, because the result that follows an error, such as a turn limit, can still claim
+        // success.
         "error" if record["severity"] == "error" => step.fail(text(&record["message"])),
         "result" if record["error"].is_object() => step.fail(text(&record["error"]["message"])),
         "result" if record["status"] == "success" && !step.turn_has_ended() => {
@@ -68,9 +69,10 @@ pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
 
 fn is_denial(tool: &str, error: &str) -> bool {
     match error {
-        // Being kept in its mode costs the model nothing.
+        // A refused change of mode does not hinder the model's work, so it is not a denial.
         "policy_violation" => !tool.ends_with("_plan_mode"),
-        // A tool that always needs permission is not even offered to a headless model. Other names are its own mistakes.
+        // A tool that always needs permission is not even offered to a headless model. Any other
+        // unknown tool is the model's own mistake.
         "tool_not_registered" => matches!(
             tool,
             "run_shell_command" | "write_file" | "replace" | "web_fetch"

@@ -1,11 +1,12 @@
-//! The user's own `.gemini` directory.
+//! Reads the user's own `.gemini` directory.
 
 use adapter_kit::json::{self, items, text};
 use adapter_kit::workspace;
 use ctask_plugin::Context;
 use serde_json::Value;
 
-/// The user's hooks run `${CTASK_HOOK:-true}`, which does nothing outside a session.
+/// The variable that holds the hook command. The user's hooks run `${CTASK_HOOK:-true}`, which does
+/// nothing outside a session.
 pub const HOOK_VARIABLE: &str = "CTASK_HOOK";
 
 pub struct Home<'a> {
@@ -41,7 +42,7 @@ impl<'a> Home<'a> {
             && hooks.any(|hook| text(&hook["command"]).contains(HOOK_VARIABLE))
     }
 
-    /// The name of the files from which Gemini CLI takes instructions.
+    /// Returns the name of the files from which Gemini CLI takes instructions.
     pub fn context_file_name(&self) -> &str {
         let setting = &self.settings["context"]["fileName"];
         let mut names = std::iter::once(setting)
@@ -53,7 +54,8 @@ impl<'a> Home<'a> {
     }
 }
 
-/// Null if the file is missing or broken, which Gemini CLI reports better than we could.
+/// Reads a JSON file, or returns null if it is missing or broken. Gemini CLI reports a broken file
+/// better than we could.
 pub fn read_json(context: &Context, path: &str) -> Value {
     workspace::read_text(context, path)
         .and_then(|source| json::parse_settings(&source).ok())

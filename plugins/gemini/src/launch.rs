@@ -1,4 +1,4 @@
-//! Builds the command line.
+//! Builds the command line that starts Gemini CLI.
 
 use std::path::Path;
 
@@ -53,7 +53,8 @@ fn connect(step: &Step, home: &Home) -> Result {
         step.actions.warn(NO_SERVER);
     }
     if step.request.headless() {
-        // The output says more than hooks do, and those of an enclosing session must not fire.
+        // Disable the hooks. Headless output says more than they do, and an enclosing session's
+        // hooks must not fire.
         step.actions.set_env(HOOK_VARIABLE, "true");
         return Ok(());
     }
@@ -87,7 +88,8 @@ fn write_context(step: &Step, home: &Home) -> Option<String> {
     )
 }
 
-/// Outside code, Gemini CLI takes `@word` in a context file for an import and replaces it.
+/// Puts the briefing in a code fence if it has an `@`. Outside code, Gemini CLI takes `@word` in a
+/// context file for an import and replaces it.
 fn fenced(briefing: &str) -> String {
     if !briefing.contains('@') {
         return briefing.into();
@@ -101,7 +103,8 @@ fn fenced(briefing: &str) -> String {
     format!("{fence}\n{briefing}\n{fence}")
 }
 
-/// A plan is read-only whatever the user's flags say; for edits, their own choice of approval mode stands.
+/// Sets the approval mode. A plan is read-only whatever the user's flags say, but for edits the
+/// user's own choice wins.
 fn set_mode(command: &mut Vec<String>, mode: Option<Mode>) {
     match mode {
         Some(Mode::Plan) => {

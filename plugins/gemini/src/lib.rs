@@ -1,7 +1,8 @@
 //! The adapter for Gemini CLI.
 //!
-//! Gemini CLI takes hooks and MCP servers only from settings files, and skips a system settings file that root does not
-//! own. So neither can be given for one run, and both are used only if the user has added them to their own settings.
+//! Gemini CLI takes hooks and MCP servers only from settings files, and skips a system settings
+//! file that root does not own. So neither can be given for one run, and both are used only if the
+//! user has added them to their own settings.
 
 mod chats;
 mod events;
@@ -61,13 +62,15 @@ fn check(context: &Context, checks: &Checks) {
 struct Gemini {
     /// The names of the transcripts that this directory had before the launch.
     earlier_chats: Vec<String>,
-    /// After `/clear`, the reply to SessionStart is ignored, so the briefing waits for the next message.
+    /// Whether the briefing is waiting for the next message. After `/clear`, Gemini CLI ignores the
+    /// reply to SessionStart.
     was_cleared: bool,
-    /// What a headless run has said since its latest tool call.
+    /// The text that a headless run has produced since its latest tool call.
     report: String,
     /// The id and the tool of each of a headless run's calls that has no result yet.
     open_calls: Vec<(String, String)>,
-    /// The ids of the `task_add` calls seen in a transcript, which repeats a message each time that it changes.
+    /// The ids of the `task_add` calls seen in a transcript, which repeats a message each time that
+    /// it changes.
     counted_calls: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The rules for one run, in the format of Gemini CLI's policy engine.
+//! Writes the rules for one run, in the format of Gemini CLI's policy engine.
 
 use adapter_kit::json::{items, text};
 use adapter_kit::{Step, args};
@@ -8,12 +8,14 @@ use crate::home::Home;
 
 const FILE: &str = "policy.toml";
 
-/// Headless, Gemini CLI approves its own plan and then allows every tool.
+/// A rule that forbids changing mode. Without it, a headless Gemini CLI approves its own plan and
+/// then allows every tool.
 const KEEP_MODE: &str = r#"toolName = ["enter_plan_mode", "exit_plan_mode"]
 decision = "deny"
 priority = 999"#;
 
-/// The lowest priority beats Gemini CLI's defaults and yields to the user's rules.
+/// The end of an allow rule. It has the lowest priority, which beats Gemini CLI's defaults and
+/// yields to the user's rules.
 const ALLOW: &str = r#"decision = "allow"
 priority = 0"#;
 
@@ -31,7 +33,8 @@ pub fn flags(step: &Step, home: &Home, users_command: &[String]) -> Vec<String> 
             .collect::<String>(),
     );
 
-    // The flag replaces the places from which the user's own policies would be read.
+    // `--policy` replaces the places from which the user's own policies are read, so those are
+    // passed too.
     let mut paths = match items(&home.settings["policyPaths"]) {
         _ if args::has_flag(users_command, &["--policy"]) => Vec::new(),
         [] => vec![format!("{}/policies", home.dir)],

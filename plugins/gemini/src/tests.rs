@@ -1,3 +1,5 @@
+//! Tests the adapter for Gemini CLI.
+
 use ctask_plugin::{Action, Context};
 use serde_json::{Value, json};
 

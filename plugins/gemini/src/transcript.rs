@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use crate::Gemini;
 
-/// Text in the user's role that Gemini CLI wrote itself.
+/// Prefixes of messages that have the user's role but that Gemini CLI wrote itself.
 const NOT_TYPED: [&str; 2] = ["<session_context>", "<state_snapshot>"];
-/// Starts what hooks add to the end of a message.
+/// The tag that starts the text that hooks add to the end of a message.
 const HOOK_CONTEXT: &str = "<hook_context>";
 
 pub fn read(gemini: &mut Gemini, step: &Step, line: &str) {
-    // Tool results are most of the bytes, and the model's own message has the part of them that matters.
+    // Skip tool results. They are most of the bytes, and the model's own message has the part of
+    // them that matters.
     if line.contains(r#""content":[{"functionResponse""#) {
         return;
     }
@@ -40,7 +41,7 @@ pub fn typed_text(record: &Value) -> Option<String> {
 }
 
 fn content(message: &Value) -> String {
-    // If files were added to a message, this is what the user saw of it.
+    // If files were added to a message, `displayContent` holds the part that the user saw.
     let content = message.get("displayContent").unwrap_or(&message["content"]);
     content
         .as_str()

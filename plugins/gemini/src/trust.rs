@@ -1,4 +1,5 @@
-//! Folder trust. The adapter never answers for the directory in which Gemini CLI starts, whose settings it would load.
+//! Handles Gemini CLI's folder trust. The adapter never grants trust to the launch directory on the
+//! user's behalf, because Gemini CLI would then load that directory's settings.
 
 use std::path::Path;
 
@@ -27,8 +28,9 @@ pub fn advice(context: &Context) -> String {
     )
 }
 
-/// Gemini CLI would ask at every start about the directories that ctask includes, so it gets a copy of the user's
-/// rules that covers them. While the launch directory is undecided it keeps the real file, to save the answer in.
+/// Gives Gemini CLI a copy of the user's trust rules that also covers the directories that ctask
+/// includes, so that it does not ask about them at every start. Until the launch directory is
+/// trusted, Gemini CLI keeps the real file, so that it can save the user's answer.
 pub fn cover_included(step: &Step, home: &Home, included: &[String]) {
     if step.request.headless() || launch_dir_trust(step, home) != Some(true) {
         return;
@@ -45,7 +47,7 @@ pub fn cover_included(step: &Step, home: &Home, included: &[String]) {
         .set_env(RULES_VARIABLE, &step.request.private_path(RULES_FILE));
 }
 
-/// `None` if the user has not decided.
+/// Tells whether the launch directory is trusted, or returns `None` if the user has not decided.
 fn launch_dir_trust(step: &Step, home: &Home) -> Option<bool> {
     let forced = workspace::variable(step.context, "GEMINI_CLI_TRUST_WORKSPACE")
         .and_then(|value| value.parse().ok());
@@ -65,7 +67,8 @@ fn read_rules(home: &Home) -> Map<String, Value> {
         .unwrap_or_default()
 }
 
-/// The longest rule that covers the directory wins.
+/// Tells whether the rules trust a directory. Of the rules that cover it, the one with the longest
+/// path wins.
 fn decide(rules: &Map<String, Value>, dir: &Path) -> Option<bool> {
     let covers = |(path, level): &(&String, &Value)| {
         let root = if *level == "TRUST_PARENT" {

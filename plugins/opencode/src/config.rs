@@ -1,4 +1,4 @@
-//! The configuration for one run, which opencode lays over the user's files.
+//! Generates the configuration for one run, which opencode applies on top of the user's files.
 
 use adapter_kit::{Step, json, workspace};
 use ctask_plugin::Result;
@@ -8,7 +8,7 @@ use crate::BRIEFING_FILE;
 
 pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
-/// The user's own value of the variable, with ours added.
+/// Returns the user's own value of the configuration variable, with our settings added.
 pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
     let users = workspace::variable(step.context, VARIABLE).unwrap_or("{}".into());
     let mut config =
@@ -20,7 +20,8 @@ pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
         config["permission"] = json!({"*": config["permission"]});
     }
 
-    // By its path, so that it is read once if opencode finds it too, which it does unless there is an AGENTS.md.
+    // The instructions are named by path, so that they are read only once if opencode also finds
+    // the file, which it does unless there is an AGENTS.md.
     let instructions = (!step.request.instructions().is_empty())
         .then(|| format!("{}/CLAUDE.md", step.context.path()));
     let instructions: Vec<_> = instructions
@@ -35,15 +36,16 @@ pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
         ours["mcp"] = json!({"ctask": {"type": "local", "command": server}});
     }
     if step.request.headless() {
-        // Otherwise the first refused tool ends the run, with no report.
+        // Without this setting, the first refused tool ends the run with no report.
         ours["experimental"] = json!({"continue_loop_on_deny": true});
     }
     add(&mut config, ours);
     Ok(config)
 }
 
-/// The keys end in a wildcard to keep them apart from the user's: under the same key, our table of patterns would
-/// replace a plain `"bash": "ask"` in their files, and so allow every command.
+/// Returns the permission rules. Their keys end in a wildcard to keep them apart from the user's.
+/// Under the same key, our table of patterns would replace a plain `"bash": "ask"` in the user's
+/// files, and so allow every command.
 fn permissions(step: &Step) -> Map<String, Value> {
     let mut rules = Map::new();
     let commands = step.request.allowed_commands();
@@ -68,7 +70,8 @@ fn permissions(step: &Step) -> Map<String, Value> {
     rules
 }
 
-/// Tables are merged and lists extended, and any other value of the user's stands.
+/// Merges our settings into the user's. Tables are merged and lists are extended, and for any other
+/// value the user's wins.
 fn add(users: &mut Value, ours: Value) {
     match (users, ours) {
         (Value::Object(users), Value::Object(ours)) => {

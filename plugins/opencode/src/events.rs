@@ -1,4 +1,5 @@
-//! Follows a turn through the reporter's events or a headless run's output, which carry the same parts of messages.
+//! Follows a turn through the reporter's events or a headless run's output, which carry the same
+//! parts of messages.
 
 use adapter_kit::Step;
 use adapter_kit::json::{text, text_of_parts};
@@ -6,7 +7,7 @@ use ctask_plugin::Activity;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// How a tool's error starts when a person, or a rule, refused it.
+/// Prefixes of a tool's error which mean that a person or a rule refused the call.
 const REFUSALS: [&str; 2] = [
     "The user rejected permission",
     "The user has specified a rule",
@@ -15,9 +16,10 @@ const REFUSALS: [&str; 2] = [
 #[derive(Default, Deserialize, Serialize)]
 pub struct Turn {
     report: String,
-    /// Why the model last stopped; empty if it has not.
+    /// The reason why the model last stopped. It is empty if the model has not stopped yet.
     finish_reason: String,
-    /// The latest error, unless the model has answered since, as it does after an overflow has been compacted.
+    /// The latest error. It is cleared if the model answers again, as it does after a context
+    /// overflow has been compacted.
     error: Option<Value>,
 }
 
@@ -60,7 +62,7 @@ impl Turn {
         }
     }
 
-    /// Gives a verdict, unless the model was cut off with more to do.
+    /// Reports how the turn ended, unless the model was cut off with more to do.
     pub fn end(&self, step: &mut Step) {
         match (&self.error, self.finish_reason.as_str()) {
             (Some(error), _) if error["name"] == "MessageAbortedError" => step.interrupted(),

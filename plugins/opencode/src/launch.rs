@@ -1,4 +1,4 @@
-//! Builds the command line.
+//! Builds the command line that starts opencode.
 
 use adapter_kit::{Launch, Mode, Step, args, workspace};
 use ctask_plugin::Result;
@@ -12,7 +12,8 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let mut command = step.request.command();
     let users_operands = args::take_operands(&mut command);
 
-    // A plan is made by the plan agent whatever the user's flags say; for edits, their own choice stands.
+    // The plan agent makes a plan whatever the user's flags say, but for edits the user's own
+    // choice of agent wins.
     match launch.mode {
         Some(Mode::Plan) => {
             args::take_flag(&mut command, &["--agent"]);
@@ -64,7 +65,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     Ok(command)
 }
 
-/// Whether opencode will load no plugin.
+/// Tells whether opencode will run without plugins.
 pub fn is_pure(step: &Step) -> bool {
     let mut command = step.request.command();
     args::take_operands(&mut command);
@@ -72,9 +73,11 @@ pub fn is_pure(step: &Step) -> bool {
     args::has_flag(&command, &["--pure"]) || matches!(variable.as_deref(), Some("1" | "true"))
 }
 
-/// Returns the path of the plugin that sends ctask the events of an interactive session.
+/// Writes the opencode plugin that sends ctask the events of an interactive session, and returns
+/// its path.
 fn write_reporter(step: &Step, opening: Option<&Value>) -> Option<String> {
-    // Headless output says as much, and with any plugin opencode first waits for the npm registry.
+    // A headless run needs no reporter, because its output has the same information. Also, any
+    // plugin makes opencode wait for the npm registry first.
     if step.request.headless() {
         return None;
     }

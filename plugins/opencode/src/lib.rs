@@ -13,7 +13,8 @@ use serde_json::Value;
 
 ctask_plugin::plugin!(agent; launch, read_variable("OPENCODE_CONFIG_CONTENT"), read_variable("OPENCODE_PURE"));
 
-/// opencode reads it again for every request to the model, so it outlives compaction and can be renewed.
+/// The file that holds the briefing. opencode reads it again for every request to the model, so the
+/// briefing survives compaction and can be renewed.
 const BRIEFING_FILE: &str = "briefing.md";
 
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
@@ -22,7 +23,7 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
 
 #[derive(Default, Deserialize, Serialize)]
 struct Opencode {
-    /// The reporter has loaded, so it would tell of any message.
+    /// Whether the reporter has loaded, in which case it reports every message.
     is_reporting: bool,
     turn: events::Turn,
 }

@@ -1,3 +1,5 @@
+//! Tests the adapter for opencode.
+
 use ctask_plugin::{Action, Activity, Context};
 use serde_json::{Value, json};
 

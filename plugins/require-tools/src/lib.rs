@@ -1,4 +1,4 @@
-//! A doctor row for each program that the user relies on.
+//! Adds a row to `ctask doctor` for each program that the user relies on.
 
 #[cfg(test)]
 mod tests;

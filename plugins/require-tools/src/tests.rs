@@ -1,3 +1,5 @@
+//! Tests the `require-tools` plugin.
+
 use ctask_plugin::Context;
 
 use crate::check;

@@ -1,18 +1,19 @@
-//! Reads and scans files, and keeps account of those that it could not.
+//! Reads and scans files, and keeps track of those that it could not scan.
 
 use ctask_plugin::Context;
 
 use crate::ignore;
 use crate::scan::{self, Finding};
 
-/// A hook that passes its deadline reports nothing, and has no clock. So work is rationed, at a rate that leaves room
-/// for a slow machine.
+/// The assumed scanning speed, low enough for a slow machine. A hook has no clock and reports
+/// nothing if it passes its deadline, so the work is limited by bytes instead.
 const BYTES_PER_SECOND: f64 = 16e6;
-/// What opening a file costs, as the bytes that could be scanned in that time.
+/// The cost of opening a file, as the number of bytes that could be scanned in that time.
 const BYTES_PER_OPEN: usize = 3000;
-/// ctask's own, unless the user sets `timeout_seconds`.
+/// ctask's time limit for a hook, in seconds, unless the user sets `timeout_seconds`.
 const DEFAULT_TIMEOUT: f64 = 5.0;
-/// More than can be shown, and few enough for the plugin's memory. The rest are only counted.
+/// How many findings are kept: more than can be shown, and few enough for the plugin's memory. The
+/// rest are only counted.
 const KEPT_FINDINGS: usize = 1000;
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub struct Report {
     /// The first findings, each with its path.
     pub findings: Vec<(String, Finding)>,
     pub finding_count: usize,
-    /// Paths, each with the reason.
+    /// The paths that could not be read, each with the reason.
     pub unread: Vec<(String, String)>,
     /// The paths for which no time was left.
     pub unreached: Vec<String>,
@@ -29,7 +30,8 @@ pub struct Report {
 pub fn inspect(context: &Context, mut paths: Vec<String>) -> Report {
     let ignored = context.setting_list("ignore");
     paths.retain(|path| !ignored.iter().any(|pattern| ignore::matches(pattern, path)));
-    // If time runs out, let it be deep in vendored code.
+    // Scan shallow paths first, so that if time runs out, the skipped files are likely to be
+    // vendored code.
     paths.sort_by_cached_key(|path| path.matches('/').count());
 
     let timeout = context
@@ -59,9 +61,10 @@ pub fn inspect(context: &Context, mut paths: Vec<String>) -> Report {
     report
 }
 
-/// What is gone, a directory, or a link out of the workspace has no contents that a commit would hold.
+/// Reads a file. A missing file, a directory or a link out of the workspace reads as empty, because
+/// it has no contents that a commit would hold.
 fn read(context: &Context, path: &str) -> Result<Vec<u8>, String> {
-    // ctask would expand a leading `~` or `$`.
+    // The `./` stops ctask from expanding a leading `~` or `$`.
     let literal = format!("./{path}");
     context
         .read_file(&literal)
@@ -71,7 +74,7 @@ fn read(context: &Context, path: &str) -> Result<Vec<u8>, String> {
             }
             Ok(false) => Ok(Vec::new()),
             Ok(true) if context.list_dir(&literal).is_ok() => Ok(Vec::new()),
-            // The API has no other sign of a link.
+            // The error's wording is the only way in which the API reveals a link.
             Err(refusal)
                 if refusal
                     .strip_prefix(&literal)
@@ -79,7 +82,7 @@ fn read(context: &Context, path: &str) -> Result<Vec<u8>, String> {
             {
                 Ok(Vec::new())
             }
-            // The note names the file already.
+            // Strip the path from the reason, because the note already names the file.
             _ => Err(reason
                 .rsplit(&format!("/{path}"))
                 .next()

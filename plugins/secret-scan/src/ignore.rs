@@ -1,6 +1,7 @@
-//! The patterns of the `ignore` setting.
+//! Matches paths against the patterns of the `ignore` setting.
 
-/// Whether the pattern names this path or a directory above it. `*` stands for any text, `/` included.
+/// Tells whether the pattern names this path or a directory above it. `*` stands for any text,
+/// including `/`.
 pub fn matches(pattern: &str, path: &str) -> bool {
     let pattern = pattern.trim_start_matches("./").trim_matches('/');
     let directories = path.match_indices('/').map(|(at, _)| &path[..at]);

@@ -1,4 +1,5 @@
-//! Reports credentials in the files that a session changed, by place and never by value.
+//! Reports credentials in the files that a session changed, giving their location and never their
+//! value.
 
 mod files;
 mod ignore;

@@ -1,4 +1,5 @@
-//! Keys are put together at run time, so that this file scans clean.
+//! Tests the secret scanner. Keys are assembled at run time, so that this file itself has no
+//! findings.
 
 use ctask_plugin::{Context, Session};
 
@@ -159,7 +160,7 @@ fn utf16_is_text_and_other_files_with_nuls_are_not() {
     );
 }
 
-/// Quadratic time would take hours.
+/// This test would take hours if scanning took quadratic time.
 #[test]
 fn one_huge_line_is_scanned_to_its_end() {
     for piece in ["a", "token=", "sk-", "a://b:", "BEGIN "] {

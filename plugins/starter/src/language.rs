@@ -1,11 +1,11 @@
-//! What a project in each language consists of.
+//! Lists the files and naming rules of a starter project in each language.
 
 pub struct Language {
     pub name: &'static str,
     /// Paths and contents, in which `{package}` stands for the package's name.
     pub files: &'static [(&'static str, &'static str)],
     pub ignored: &'static str,
-    /// What joins the words of a package's name.
+    /// The text that joins the words of a package's name.
     pub separator: &'static str,
     /// Names that the language, its library, its tools or the project's own directories have taken.
     pub reserved: &'static str,

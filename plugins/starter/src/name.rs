@@ -25,7 +25,7 @@ pub fn package(slug: &str, language: &Language) -> String {
     }
 }
 
-/// Windows allows no file or directory of such a name.
+/// Tells whether the name is a Windows device name, which no file or directory there may have.
 fn is_windows_device(name: &str) -> bool {
     matches!(name, "aux" | "con" | "nul" | "prn")
         || matches!(

@@ -1,3 +1,5 @@
+//! Tests the `starter` plugin.
+
 use ctask_plugin::Context;
 
 use crate::language::Language;

@@ -1,8 +1,9 @@
-//! Shell completion.
+//! Prints the shell completion scripts and answers their requests.
 //!
-//! Users save the scripts, so those hold no knowledge of ctask. Each runs `ctask __complete =CURRENT WORD...`, where the
-//! words are those between `ctask` and the one being typed, and reads lines of a value, a tab and a description. That
-//! protocol must never change. The `=` is there because PowerShell can drop an empty argument.
+//! Users save the scripts, so the scripts hold no knowledge of ctask's commands. Each runs `ctask
+//! __complete =CURRENT WORD...`, where the words are those between `ctask` and the one being typed,
+//! and reads lines of a value, a tab and a description. That protocol must never change. The `=` is
+//! there because PowerShell can drop an empty argument.
 
 use std::ffi::{OsStr, OsString};
 
@@ -38,7 +39,8 @@ pub fn print_script(args: &Args) -> Result<()> {
     })
 }
 
-/// Errors are swallowed: they would only garble the line that the user is typing.
+/// Prints the completions that a script asked for. Errors are not shown, because they would garble
+/// the line that the user is typing.
 pub fn answer(args: &[OsString]) -> i32 {
     let Some((current, before)) = args.split_first() else {
         return exit::SUCCESS;
@@ -74,7 +76,7 @@ pub fn answer(args: &[OsString]) -> i32 {
     exit::SUCCESS
 }
 
-/// Completes with what `list` finds for the text typed so far.
+/// Returns a completer that offers the values from `list` that start with the text typed so far.
 pub fn with(
     list: impl Fn(&Config, &str) -> Result<Vec<String>> + Send + Sync + 'static,
 ) -> ArgValueCompleter {
@@ -103,7 +105,7 @@ pub fn workspaces(scope: Scope) -> ArgValueCompleter {
         if names.iter().any(|name| name.starts_with(typed)) {
             return Ok(names);
         }
-        // Names start with a date, but people start with the slug.
+        // Names start with a date, but people often type the slug first, so offer slugs instead.
         let mut slugs: Vec<_> = catalog
             .iter(scope)
             .map(|workspace| workspace.metadata.slug.clone())

@@ -1,4 +1,4 @@
-//! What `--json` prints. Scripts rely on these types, so they are kept apart from ctask's stored
+//! The types that `--json` prints. Scripts rely on them, so they are kept apart from ctask's stored
 //! formats, which are free to change.
 
 pub mod run;
@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-/// JSON cannot hold a path that is not UTF-8, so such a path is shown as nearly as it can be.
+/// Converts a path to text. JSON cannot hold bytes that are not UTF-8, so those are replaced.
 pub fn path_text(path: &Path) -> String {
     path.to_string_lossy().into()
 }

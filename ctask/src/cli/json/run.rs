@@ -1,4 +1,4 @@
-//! How a run went.
+//! The JSON form of a run's results.
 
 use serde::Serialize;
 

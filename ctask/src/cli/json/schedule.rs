@@ -1,4 +1,4 @@
-//! Schedules and their runs.
+//! The JSON forms of schedules and their runs.
 
 use std::num::NonZeroUsize;
 
@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::path_text;
 use crate::schedule::{Run, RunId, Schedule, Status, Store, Timing, Trigger, Work, Zone};
 
-/// The schedule's environment is left out, because a setting in it can hold a token.
+/// A schedule as `--json` prints it. Its environment is left out, because a setting in it can hold
+/// a token.
 #[derive(Serialize)]
 pub struct ScheduleJson {
     id: String,

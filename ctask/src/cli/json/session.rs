@@ -1,4 +1,4 @@
-//! A session's record, and its essence.
+//! The JSON forms of a session's full record and of its distilled summary.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;

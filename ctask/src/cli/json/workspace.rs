@@ -1,4 +1,4 @@
-//! A workspace, the same in every command.
+//! The JSON form of a workspace, which is the same in every command.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;

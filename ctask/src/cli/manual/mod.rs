@@ -1,4 +1,4 @@
-//! `ctask man`
+//! The `ctask man` command, which writes the manual pages.
 
 #[cfg(test)]
 mod reference;
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Each before its subcommands.
+/// Returns every command, each followed by its subcommands.
 fn every_command() -> Vec<clap::Command> {
     fn with_those_below(command: &clap::Command) -> Vec<clap::Command> {
         let below = command

@@ -1,4 +1,4 @@
-//! `plugin new`, `plugin build` and `plugin test`.
+//! The `ctask plugin new`, `build` and `test` commands, for people who write plugins.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `ctask plugin ...`
+//! The `ctask plugin` commands, which manage plugins.
 
 mod author;
 mod show;

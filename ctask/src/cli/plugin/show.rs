@@ -1,4 +1,4 @@
-//! `plugin list` and `plugin info`.
+//! The `ctask plugin list` and `ctask plugin info` commands.
 
 use anstyle::Style;
 use anyhow::Result;

@@ -1,4 +1,4 @@
-//! `schedule tick`, `install` and `uninstall`.
+//! The `ctask schedule tick`, `install` and `uninstall` commands.
 
 use anyhow::Result;
 

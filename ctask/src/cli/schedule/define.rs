@@ -1,4 +1,4 @@
-//! `schedule create`, `update`, `pause`, `resume` and `delete`.
+//! The `ctask schedule create`, `update`, `pause`, `resume` and `delete` commands.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -99,7 +99,8 @@ impl Flags {
             .unwrap_or(schedule.timezone.clone());
         let now = Utc::now();
         let timing = self.timing.apply(&schedule.timing, &zone, now)?;
-        // Otherwise a run that is due stays due, and a schedule that has had its one run can still be changed.
+        // Work out the next run only for a new timing. That way a run that is due stays due, and a
+        // one-off schedule that has already run can still be changed.
         if (&timing, &zone) != (&schedule.timing, &schedule.timezone)
             || schedule.next_run_at.is_none() && self.timing.is_given()
         {
@@ -144,7 +145,7 @@ pub fn update(app: &App, store: &Store, args: UpdateArgs) -> Result<()> {
             args.flags.apply(app, schedule)
         },
     )?;
-    // It may have more slots now.
+    // The update may have raised the concurrency limit, which lets queued runs start.
     tick::start_queued(store)?;
     ops::schedule::warn_of_obstacles(&app.config, &schedule, &ui::Terminal);
     report(app, store, "updated", &schedule)

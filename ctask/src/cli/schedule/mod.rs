@@ -1,4 +1,4 @@
-//! `ctask schedule ...`
+//! The `ctask schedule` commands, which define and inspect scheduled work.
 
 mod clock;
 mod define;

@@ -1,4 +1,4 @@
-//! The flags that say where.
+//! The flags that say where a schedule runs.
 
 use std::path::{Component, PathBuf};
 
@@ -33,7 +33,8 @@ pub struct PlaceFlags {
 }
 
 impl PlaceFlags {
-    /// The narrowest place that is named.
+    /// Returns the narrowest place that the flags name: the worktree, else the repository, else the
+    /// workspace.
     fn root(&self, app: &App) -> Result<Option<PathBuf>> {
         let mut root = match &self.workspace {
             Some(name) if !name.contains(':') && !expand_home(name.as_ref()).exists() => {

@@ -1,4 +1,4 @@
-//! `schedule run`, `trigger`, `logs`, `open` and `stop`.
+//! The `ctask schedule run`, `trigger`, `logs`, `open` and `stop` commands.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -46,7 +46,7 @@ pub struct LogsArgs {
 
 #[derive(Serialize)]
 struct StartedJson {
-    /// This is the run that failed, or else the first.
+    /// The run that failed, or the first run if none did.
     #[serde(flatten)]
     run: Option<ScheduledRunJson>,
     duplicate: bool,

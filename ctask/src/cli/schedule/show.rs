@@ -1,4 +1,4 @@
-//! `schedule list`, `show` and `history`.
+//! The `ctask schedule list`, `show` and `history` commands.
 
 use anstyle::Style;
 use anyhow::Result;
@@ -48,14 +48,16 @@ struct HistoryJson<'a> {
     schedule: &'a str,
 }
 
-/// Looking must work where writing does not.
+/// Marks runs whose supervisor has died as interrupted. A failure is only a warning, so that
+/// schedules can still be viewed when the store cannot be written.
 fn settle(store: &Store) {
     tick::settle_orphans(store)
         .map(drop)
         .unwrap_or_else(ui::warn);
 }
 
-/// The part of a view that the list shows. Another host's come as JSON, so this host's go the same way.
+/// The fields of a schedule that the list shows. Other hosts send their schedules as JSON, so local
+/// schedules are converted through JSON too.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Line {
@@ -134,7 +136,8 @@ pub fn list(app: &App, args: &ListArgs) -> Result<()> {
     ui::print(table.render() + &troubles.collect::<String>())
 }
 
-/// A host that cannot say gets one entry, with an error.
+/// Asks each host for its schedules. A host that gives no usable answer gets one entry with an
+/// error.
 fn remote_views(hosts: &[Host]) -> Result<Vec<Value>> {
     let surveys = event::with_progress("asking the hosts", || {
         Host::survey(hosts, &["schedule", "list", "--json"])
@@ -184,7 +187,8 @@ pub fn history(app: &App, store: &Store, args: &HistoryArgs) -> Result<()> {
             args.limit
         },
     )?;
-    // A failure is not lost behind a busy schedule's successes.
+    // Add older failures that the user has not seen, so that a busy schedule's successes cannot
+    // hide them.
     let oldest = runs.last().map(|run| run.queued_at);
     let is_missed = |run: &Run| {
         id.as_ref().is_none_or(|id| *id == run.schedule_id) && Some(run.queued_at) < oldest

@@ -1,4 +1,4 @@
-//! The flags that say when, and `schedule preview`.
+//! The flags that say when a schedule runs, and the `ctask schedule preview` command.
 
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, SecondsFormat, SubsecRound, Utc, Weekday};
@@ -53,7 +53,8 @@ pub struct TimingFlags {
 }
 
 impl TimingFlags {
-    /// Each flag, whether it was given, and the kinds that use it. The first of those is the one that it implies.
+    /// Lists each flag, whether it was given, and the kinds of timing that use it. The first of
+    /// those kinds is the one that the flag implies.
     fn uses(&self) -> [(&'static str, bool, &'static [Kind]); 7] {
         let on_the_clock = &[Kind::Daily, Kind::Weekly, Kind::Monthly];
         [
@@ -75,7 +76,7 @@ impl TimingFlags {
         self.kind.is_some() || self.uses().iter().any(|(_, is_given, _)| *is_given)
     }
 
-    /// The timing that the flags give, with what they leave out taken from `old`.
+    /// Returns the timing that the flags describe, taking whatever they leave out from `old`.
     pub fn apply(&self, old: &Timing, zone: &Zone, now: DateTime<Utc>) -> Result<Timing> {
         let (old_kind, old_clock) = match old {
             Timing::Once { .. } => (Kind::Once, None),
@@ -167,7 +168,7 @@ fn parse_time(text: &str, zone: &Zone) -> Result<DateTime<Utc>> {
     zone.parse_time(text)
 }
 
-/// In RFC 3339, with the zone's offsets.
+/// Formats the times in RFC 3339, with the zone's offsets.
 pub fn render_times(times: &[DateTime<Utc>], zone: &Zone) -> Result<Vec<String>> {
     times
         .iter()

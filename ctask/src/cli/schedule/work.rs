@@ -1,4 +1,4 @@
-//! The flags that say what runs.
+//! The flags that say what a schedule runs.
 
 use anyhow::{Result, ensure};
 
@@ -45,7 +45,8 @@ impl WorkFlags {
         self.command.is_some() || self.prompt.is_some()
     }
 
-    /// A list that is given replaces the old one. With no agent named, the schedule is left with none.
+    /// Applies the flags to the schedule. A list that is given replaces the old list. No default
+    /// agent is filled in here.
     pub fn apply(self, schedule: &mut Schedule) -> Result<()> {
         let TaskFlags {
             verify,

@@ -1,4 +1,4 @@
-//! `ctask task import`
+//! The `ctask task import` command, which imports tasks from a file.
 
 use std::path::PathBuf;
 

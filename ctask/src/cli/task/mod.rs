@@ -1,4 +1,4 @@
-//! `ctask task ...`
+//! The `ctask task` commands, which work on the task graph.
 
 mod change;
 mod import;
@@ -80,7 +80,7 @@ pub struct Target {
     id: Id,
 }
 
-/// On the command line, `5` will do for `t5`.
+/// Parses a task id, accepting `5` as short for `t5`.
 pub fn id(text: &str) -> Result<Id> {
     text.parse()
         .or_else(|error| format!("t{text}").parse().map_err(|_| error))
@@ -97,7 +97,7 @@ pub fn ids() -> ArgValueCompleter {
     })
 }
 
-/// What every task command gets.
+/// The project and output format that every task command receives.
 struct Tasks<'a> {
     app: &'a App,
     project: Project,

@@ -1,4 +1,4 @@
-//! The three output formats.
+//! Prints tasks in the plain, compact or JSON format.
 
 use anyhow::Result;
 
@@ -22,7 +22,7 @@ impl Output {
         }
     }
 
-    /// `plain` prints it for people.
+    /// Prints one task. In the plain format, it calls `plain` to do the printing.
     pub fn one(self, board: &Board, task: &Task, plain: impl FnOnce() -> Result<()>) -> Result<()> {
         match self {
             Self::Plain => plain(),

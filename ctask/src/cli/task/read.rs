@@ -123,7 +123,7 @@ pub fn next(tasks: &Tasks, args: &NextArgs) -> Result<()> {
         .one(&board, task, || ui::print(format::headline(task) + "\n"))
 }
 
-/// An object with a count for each name, in this order.
+/// Serializes as a JSON object that maps each name to its count, keeping the order.
 #[derive(Serialize)]
 struct SummaryJson(
     #[serde(with = "serde_with::As::<serde_with::Map<serde_with::Same, serde_with::Same>>")]
@@ -184,7 +184,7 @@ pub fn graph(tasks: &Tasks, args: &GraphArgs) -> Result<()> {
     match tasks.output {
         _ if args.mermaid => ui::print(format::mermaid(&shown)),
         Output::Plain => ui::print(format::tree(&board, &shown)),
-        // These formats have the edges in them already.
+        // The compact and JSON formats already include each task's edges.
         other => other.many(&board, shown),
     }
 }

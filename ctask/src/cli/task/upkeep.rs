@@ -1,4 +1,4 @@
-//! The commands that look after the store.
+//! The commands that set up and maintain the task store.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Which agent a session runs.
+//! Decides which agent a session runs and what it starts with.
 
 use anyhow::{Context, Result, bail};
 
@@ -71,7 +71,8 @@ pub fn choose(
     Ok(stored.clone())
 }
 
-/// By its id: the agent's own idea of the latest conversation may be one from outside ctask.
+/// Makes the agent resume its latest recorded conversation. The conversation is named by id,
+/// because the agent's own latest one may have been held outside ctask.
 pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec) -> Result<()> {
     let history = History::of(&config.dirs, &site.history);
     let name = agent.name();
@@ -85,7 +86,7 @@ pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec
         )
     })?;
     agent.resume = Some(conversation);
-    // It would be told what it already knows.
+    // Skip the last-session handoff, because the resumed conversation is that session.
     if history
         .latest_conversation()?
         .is_some_and(|latest| latest.id == session)
@@ -95,7 +96,8 @@ pub fn continue_conversation(config: &Config, site: &Site, agent: &mut AgentSpec
     Ok(())
 }
 
-/// Settles `--tasks-from`: finds the session, and copies its unfinished tasks here if they are another project's.
+/// Applies `--tasks-from`. It finds the session, and copies that session's unfinished tasks here if
+/// they belong to another project.
 pub fn carry_tasks(config: &Config, spec: &mut Spec) -> Result<()> {
     let Some(wanted) = spec
         .agent

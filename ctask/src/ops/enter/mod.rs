@@ -19,25 +19,25 @@ use crate::text;
 use crate::workspace::Workspace;
 use crate::{event, tmux};
 
-/// How the user wants to enter.
+/// The user's choices for starting a session.
 #[derive(Clone, Default)]
 pub struct EnterOptions {
     pub shell: bool,
-    /// A command line, instead of the workspace's agent.
+    /// A command line to run instead of the workspace's agent.
     pub agent: Option<String>,
     pub args: Vec<String>,
     pub prompt: Option<String>,
     pub agent_mode: Option<AgentMode>,
     pub allowed_commands: Vec<String>,
-    /// Reopen the last conversation.
+    /// Whether to reopen the last conversation.
     pub continued: bool,
     pub handoff: Handoff,
-    /// Instead of the configured one.
+    /// The session mode to use instead of the configured one.
     pub mode: Option<Mode>,
-    /// Leave a persistent session running without showing it.
+    /// Whether to leave a persistent session running without showing it.
     pub detach: bool,
     pub plugins: Selection,
-    /// Skip the warnings of an active session and of changed files.
+    /// Whether to skip the warnings about an active session and about changed files.
     pub force: bool,
 }
 
@@ -86,10 +86,10 @@ impl EnterOptions {
     }
 }
 
-/// How a visit to a session ended.
+/// The state of a session when control returns to the user.
 pub enum Visit {
     Ended(Ending),
-    /// The session goes on in tmux.
+    /// The session is still running in tmux.
     Left {
         session: String,
         slug: String,
@@ -146,7 +146,8 @@ struct SessionStart<'a> {
 }
 
 impl SessionStart<'_> {
-    /// Settles everything about a new session. Returns a snapshot, if one was taken on the way and is still good.
+    /// Makes the checks and choices for a new session. Returns the snapshot of the files that was
+    /// taken along the way, if there is one and it is still current.
     fn prepare(&mut self, occupant: Option<&Holder>) -> Result<Option<Snapshot>> {
         let Self {
             config,
@@ -175,7 +176,7 @@ impl SessionStart<'_> {
         let start = warnings::of_changes(&spec.site, spec.force, user)?;
         carry_tasks(config, spec)?;
         workspace.update(&config.dirs, None)?;
-        // Copying tasks changes a file.
+        // Copying tasks changes a file, which makes the snapshot out of date.
         Ok(start.filter(|_| entering.handoff.tasks_from.is_none()))
     }
 }

@@ -1,4 +1,4 @@
-//! The three ways into a persistent session: create it, join it, or adopt one whose ctask has died.
+//! Enters a persistent session by creating it, joining it, or adopting one whose ctask has died.
 
 use anyhow::{Context, Result, ensure};
 
@@ -12,7 +12,8 @@ pub(super) fn enter(mut start: SessionStart) -> Result<Visit> {
     let config = start.config;
     let entering = start.entering;
     let site = start.spec.site.clone();
-    // Of simultaneous commands one creates the session, and the rest then find it.
+    // With this lock, one of several simultaneous commands creates the session and the rest then
+    // find it.
     let turn = config.dirs.locks().acquire(&site.dir().join("tmux"))?;
     let occupant = session::enter_gate(config, &site)?.occupant();
     let running = occupant.as_ref().and_then(|holder| holder.live.as_deref());
@@ -24,7 +25,8 @@ pub(super) fn enter(mut start: SessionStart) -> Result<Visit> {
 
     let session = match known.filter(|_| running.is_some_and(|live| live.has_owner())) {
         Some(session) => join(&mut start).map(|()| session)?,
-        // Asking tmux first would slow a detached start, and creating finds out anyway.
+        // A detached start with no occupant skips asking tmux. Asking would slow it down, and
+        // `create` discovers an existing session anyway.
         None if (occupant.is_some() || !entering.detach)
             && tmux.panes().is_some_and(|panes| !panes.is_empty()) =>
         {
@@ -40,7 +42,7 @@ pub(super) fn enter(mut start: SessionStart) -> Result<Visit> {
     visit(config, entering, &start.spec, &session)
 }
 
-/// Starts a new workspace's first session.
+/// Starts a new workspace's first session in tmux.
 pub fn start_in_tmux(config: &Config, entering: &EnterOptions, spec: &Spec) -> Result<Visit> {
     visit(config, entering, spec, &create(config, spec)?)
 }
@@ -50,7 +52,7 @@ fn create(config: &Config, spec: &Spec) -> Result<Persistent> {
         return Ok(session);
     }
     let tmux = Persistent::tmux_of(&spec.site);
-    // The last session's pane may be just closing.
+    // The previous session's pane may be about to close, so give it a moment.
     let has_panes = || tmux.panes().is_some_and(|panes| !panes.is_empty());
     if !crate::process::poll(std::time::Duration::from_millis(300), || !has_panes()) {
         ensure_nothing_is_lost(

@@ -1,4 +1,5 @@
-//! The warnings before a session. Without a terminal, another session refuses it and changed files do not.
+//! Shows the warnings that come before a session. Without a terminal, another active session stops
+//! the start, but changed files do not.
 
 use anyhow::{Result, bail};
 
@@ -47,7 +48,8 @@ fn confirm_second_session(user: &dyn Prompter) -> Result<()> {
     Ok(())
 }
 
-/// Also shows the last-session line. Returns the snapshot that it took, unless a question let that go out of date.
+/// Describes the last session and warns of files that have changed since. Returns the snapshot that
+/// it took, unless it waited for an answer, during which files may have changed.
 pub fn of_changes(site: &Site, force: bool, user: &dyn Prompter) -> Result<Option<Snapshot>> {
     let Ok(Some(last)) = LastSession::read(site.dir()).inspect_err(|error| event::warn(error))
     else {

@@ -1,4 +1,4 @@
-//! One line in the user's crontab, which ticks every minute.
+//! Installs one line in the user's crontab, which runs `ctask schedule tick` every minute.
 
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -62,7 +62,8 @@ fn without_ours(table: &[u8]) -> Vec<u8> {
         .collect()
 }
 
-/// Any failure but a missing table is an error: writing after it would erase the user's entries.
+/// Reads the user's crontab. Any failure other than a missing crontab is an error, because writing
+/// after it would erase the user's entries.
 fn read() -> Result<Vec<u8>> {
     let output = Command::new("crontab")
         .arg("-l")

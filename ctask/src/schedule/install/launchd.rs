@@ -1,4 +1,4 @@
-//! A launchd agent that runs the daemon.
+//! Installs a launchd agent that runs the daemon.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,8 @@ fn path() -> Result<PathBuf> {
     Ok(home()?.join(format!("Library/LaunchAgents/{LABEL}.plist")))
 }
 
-/// `AbandonProcessGroup` lets runs outlive the daemon.
+/// Returns the agent's property list. It sets `AbandonProcessGroup` so that runs outlive the
+/// daemon.
 pub fn plist(job: &Job) -> String {
     let string = |text: &str| {
         format!(
@@ -58,7 +59,7 @@ pub fn uninstall() -> Result<bool> {
     if !path.exists() {
         return Ok(false);
     }
-    // This fails if it is not loaded.
+    // Unloading fails if the agent is not loaded, which is harmless.
     tool(&["launchctl", "unload", &path.to_string_lossy()]).or_log();
     storage::remove_file(&path).map(|()| true)
 }

@@ -1,4 +1,4 @@
-//! Handing timekeeping to the system's own scheduler.
+//! Installs ctask in the system's own scheduler, so that schedules start on time.
 
 mod cron;
 mod launchd;
@@ -43,18 +43,19 @@ struct Record {
     system: System,
 }
 
-/// What the system is to run.
+/// The program and environment that the system's scheduler runs.
 struct Job {
     program: String,
     env: Vec<(&'static str, String)>,
 }
 
 impl Job {
-    /// Runs bring their own environment. This one finds the store, and the agent for a run that looks no further.
+    /// Builds the job with a minimal environment, since runs bring their own. It is enough to find
+    /// the store, and to find the agent for a run that has no other `PATH`.
     fn new(config: &Config) -> Result<Self> {
         let program = process::own_path()?;
         let agent = process::split_command(&config.agent)?.swap_remove(0);
-        // Only part of PATH, because cron refuses a long line.
+        // Only the needed part of PATH is kept, because cron refuses a long line.
         let needed = [&program, &agent, "node", "git", "tmux", "sh"].map(process::find_program);
         let mut dirs: Vec<_> = needed
             .iter()
@@ -129,7 +130,7 @@ pub(super) fn installed(dirs: &Dirs) -> Option<System> {
         .map(|record| record.system)
 }
 
-/// What would be installed.
+/// Returns the text that would be installed in the given system.
 pub fn render(config: &Config, system: System) -> Result<String> {
     let job = Job::new(config)?;
     Ok(match system {
@@ -160,7 +161,8 @@ pub fn install(config: &Config, system: Option<System>) -> Result<System> {
     .map(|()| system)
 }
 
-/// Returns the systems that it was installed in. Runs that have begun go on.
+/// Removes ctask from every scheduler, and returns those that it was installed in. Runs that have
+/// begun continue.
 pub fn uninstall(dirs: &Dirs) -> Result<Vec<System>> {
     let mut removed = Vec::new();
     for system in [System::Systemd, System::Launchd, System::Cron] {
@@ -178,7 +180,7 @@ fn write_file(path: &Path, text: &str) -> Result<()> {
     storage::replace(path, Kind::Document, text)
 }
 
-/// The output of a system's tool that must succeed.
+/// Runs a system tool and returns its output, or an error if the tool fails.
 fn tool(words: &[&str]) -> Result<String> {
     let output = Command::new(words[0])
         .args(&words[1..])

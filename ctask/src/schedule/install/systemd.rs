@@ -1,4 +1,4 @@
-//! A systemd user service that runs the daemon.
+//! Installs a systemd user service that runs the daemon.
 
 use std::path::PathBuf;
 
@@ -18,7 +18,7 @@ pub fn is_available() -> bool {
     tool(&["systemctl", "--user", "show-environment"]).is_ok()
 }
 
-/// Without lingering, a user's services stop at logout.
+/// Turns on lingering, without which a user's services stop at logout.
 pub fn linger() -> Result<()> {
     let user = crate::process::username();
     if tool(&["loginctl", "show-user", &user, "--property=Linger"])
@@ -45,7 +45,8 @@ pub fn unit(job: &Job) -> String {
         .iter()
         .map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}"))))
         .collect();
-    // Through env, because systemd refuses quotes and backslashes in a program's own path.
+    // The program is started through `env`, because systemd refuses quotes and backslashes in a
+    // program's own path.
     let program = quote(&job.program.replace('$', "$$"));
     format!(
         "[Unit]\nDescription=ctask schedules\n\n[Service]\nExecStart=/usr/bin/env {program} schedule daemon\n{env}\

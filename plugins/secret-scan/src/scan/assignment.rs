@@ -1,11 +1,12 @@
-//! Random-looking values given to names such as `api_key`, for issuers whose tokens have no prefix.
+//! Finds random-looking values assigned to names such as `api_key`, which catches tokens that have
+//! no known prefix.
 
 use super::bytes::{is_word, run, skip};
 use super::value;
 
 const MIN_VALUE: usize = 16;
 
-/// How such a name ends, without its separators.
+/// The endings of names that hold a secret, written without separators.
 const SECRET_NAMES: [&str; 13] = [
     "accesskey",
     "accountkey",
@@ -56,7 +57,8 @@ fn after_operator(text: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// A quoted value, or a bare one that cannot be the start of an expression.
+/// Returns the value at the start of `text` if it is quoted, or is bare and cannot be the start of
+/// an expression.
 fn literal(text: &[u8]) -> Option<&[u8]> {
     let (value, is_ended): (_, fn(u8) -> bool) = match text {
         [quote, rest @ ..] if is_quote(*quote) => (rest, is_quote),
@@ -65,7 +67,8 @@ fn literal(text: &[u8]) -> Option<&[u8]> {
         }),
     };
     let literal = run(value, |byte| is_word(byte) || b"+/.~!@#%^*".contains(&byte));
-    // `=` counts only as padding, or each of a chain of assignments would be read to the chain's end.
+    // `=` counts only as padding, or each of a chain of assignments would be read to the chain's
+    // end.
     skip(&value[literal.len()..], |byte| byte == b'=')
         .first()
         .is_none_or(|&next| is_ended(next))

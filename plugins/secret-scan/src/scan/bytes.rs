@@ -1,6 +1,6 @@
-//! Small searches in bytes, which need not be UTF-8.
+//! Provides small searches in bytes, which need not be UTF-8.
 
-/// The longest start of `text` whose bytes all belong.
+/// Returns the longest prefix of `text` whose bytes all satisfy `belongs`.
 #[inline]
 pub fn run(text: &[u8], belongs: impl Fn(u8) -> bool) -> &[u8] {
     &text[..text
@@ -14,7 +14,7 @@ pub fn skip(text: &[u8], belongs: impl Fn(u8) -> bool) -> &[u8] {
     &text[run(text, belongs).len()..]
 }
 
-/// In any letter case.
+/// Tells whether `text` contains `wanted`, ignoring ASCII letter case.
 pub fn contains(text: &[u8], wanted: &[u8]) -> bool {
     text.windows(wanted.len())
         .any(|window| window.eq_ignore_ascii_case(wanted))

@@ -1,4 +1,5 @@
-//! Finds credentials in text. Each rule starts at a word and looks a bounded way ahead, so the time is linear.
+//! Finds credentials in text. Each rule starts at a word and looks a bounded way ahead, so the time
+//! is linear.
 
 mod assignment;
 mod bytes;
@@ -12,17 +13,18 @@ use bytes::{contains, is_word, run};
 const ALLOW_MARKER: &[u8] = b"secret-scan:allow";
 /// How far past the start of a word a rule can see.
 const LOOKAHEAD: usize = 512;
-/// As in git, a NUL this near the start makes a file binary.
+/// As in git, a file counts as binary if it has a NUL within this many bytes of its start.
 const BINARY_PROBE: usize = 8000;
 
-/// It holds no part of the value, so nothing that reports it can leak one.
+/// A possible credential. It holds no part of the value, so nothing that reports it can leak one.
 #[derive(Debug, PartialEq)]
 pub struct Finding {
     pub line: usize,
     pub kind: &'static str,
 }
 
-/// A file's contents in a form that `findings` can read: empty if binary, and narrowed if UTF-16.
+/// Converts a file's contents to a form that `findings` can read. A binary file becomes empty, and
+/// UTF-16 is narrowed to one byte for each unit.
 pub fn text(contents: Vec<u8>) -> Vec<u8> {
     let narrow = |units: &[u8], decode: fn([u8; 2]) -> u16| {
         units
@@ -40,7 +42,7 @@ pub fn text(contents: Vec<u8>) -> Vec<u8> {
     }
 }
 
-/// At most one for each line.
+/// Returns the possible credentials in the text, at most one for each line.
 pub fn findings(text: &[u8]) -> impl Iterator<Item = Finding> {
     let mut start = 0;
     text.split_inclusive(|&byte| byte == b'\n')
@@ -53,7 +55,8 @@ pub fn findings(text: &[u8]) -> impl Iterator<Item = Finding> {
         })
 }
 
-/// Judges the words that start in the line. A private key goes on past its end.
+/// Returns the kind of credential that starts in the line, if any. `text` continues past the line's
+/// end, because a private key spans several lines.
 fn first_kind(text: &[u8], line_length: usize) -> Option<&'static str> {
     let mut vague = None;
     let mut at = 0;

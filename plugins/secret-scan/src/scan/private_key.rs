@@ -1,13 +1,15 @@
-//! PEM, OpenSSH and PGP private keys.
+//! Finds PEM, OpenSSH and PGP private keys.
 
 use super::bytes::{contains, run};
 use super::value;
 
-/// A little less than the 64 characters of a PEM line.
+/// The shortest text that counts as key material, which is less than the 64 characters of a PEM
+/// line.
 const KEY_LINE: usize = 40;
 const MAX_LABEL: usize = 32;
 
-/// Code that parses keys has the header too, so key material must follow it.
+/// Recognizes a private key. Key material must follow the header, because code that parses keys
+/// contains the header too.
 #[inline]
 pub fn kind(word: &[u8], after: &[u8]) -> Option<&'static str> {
     if word != b"BEGIN" {

@@ -1,11 +1,12 @@
-//! Tokens whose issuers gave them a prefix.
+//! Finds tokens by the prefixes that their issuers give them.
 
 use std::ops::RangeInclusive;
 
 use super::bytes::{is_word, run};
 use super::{LOOKAHEAD, value};
 
-/// What it is called, its prefixes, the alphabet of the rest, and the length of the rest.
+/// A token format: its name, its prefixes, and the alphabet and length of the text after the
+/// prefix.
 struct Format(
     &'static str,
     &'static [&'static str],
@@ -87,7 +88,8 @@ static FORMATS: [Format; 21] = [
     ),
 ];
 
-/// For each first byte of a prefix, a bit for each second byte. Nearly every word stops here.
+/// A quick filter that rules out nearly every word. For each first byte of a prefix, it has a bit
+/// set for each possible second byte.
 static OPENINGS: [u128; 256] = {
     let mut openings = [0; 256];
     let mut format = 0;

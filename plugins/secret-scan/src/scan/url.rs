@@ -1,11 +1,12 @@
-//! Passwords in URLs.
+//! Finds passwords in URLs.
 
 use super::bytes::{contains, is_word, run};
 use super::value;
 
 const MIN_PASSWORD: usize = 8;
 
-/// `after` is what follows a word, which may be a scheme.
+/// Recognizes a URL with a password. `after` is the text that follows a word, which may be the
+/// URL's scheme.
 #[inline]
 pub fn kind(after: &[u8]) -> Option<&'static str> {
     let is_authority = |byte: u8| byte.is_ascii_graphic() && !b"/\\?#\"'`".contains(&byte);

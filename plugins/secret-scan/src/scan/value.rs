@@ -2,7 +2,7 @@
 
 use super::bytes::contains;
 
-/// `example` also covers the keys in AWS's documentation.
+/// Words that mark a value as made up. `example` also covers the keys in AWS's documentation.
 const PLACEHOLDER_WORDS: [&str; 11] = [
     "example",
     "sample",
@@ -17,7 +17,8 @@ const PLACEHOLDER_WORDS: [&str; 11] = [
     "abcdef",
 ];
 
-/// Sixteen random hexadecimal digits have 3.2 on average.
+/// The least entropy that a value needs to count as varied. Sixteen random hexadecimal digits have
+/// 3.2 bits per character on average.
 const MIN_BITS_PER_CHARACTER: f32 = 2.8;
 
 pub fn is_placeholder(value: &[u8]) -> bool {
@@ -28,7 +29,8 @@ pub fn is_placeholder(value: &[u8]) -> bool {
             .any(|word| contains(value, word.as_bytes()))
 }
 
-/// Enough for a value whose prefix has already marked it. Lower-case words alone are a name.
+/// Tells whether a value could be a real token, which is enough once its prefix has matched. A
+/// value of only lower-case words is taken for a name.
 pub fn could_be_issued(value: &[u8]) -> bool {
     value
         .iter()
@@ -37,7 +39,8 @@ pub fn could_be_issued(value: &[u8]) -> bool {
         && !is_placeholder(value)
 }
 
-/// Entropy alone would pass long identifiers, but they break into few pieces: random text has a break after about two
+/// Tells whether a value looks random. Entropy alone would accept long identifiers, so this also
+/// counts changes of case and between letters and digits. Random text has one after about two
 /// characters in five.
 pub fn looks_random(value: &[u8]) -> bool {
     let is_break = |a: u8, b: u8| {
@@ -52,7 +55,7 @@ pub fn looks_random(value: &[u8]) -> bool {
     breaks * 4 >= value.len() && value.iter().any(u8::is_ascii_digit) && could_be_issued(value)
 }
 
-/// Judged by Shannon entropy.
+/// Tells whether the value's Shannon entropy is high enough for a secret.
 pub fn is_varied(value: &[u8]) -> bool {
     let mut counts = [0u16; 256];
     value
