@@ -22,7 +22,7 @@ const USE: &str = r#"
     ctask schedule create --name push --trigger push --prompt go --agent 'sh -c "touch scheduled"'
     ctask schedule trigger push --trigger push --event-id 1 --payload '{}'; ctask schedule logs --follow r1
     mkdir .git/hooks; ln -s /bin/false .git/hooks/pre-commit; ctask todo add queued
-    ! ctask run --agent 'sh -c "echo try >>tries"'; rm .git/hooks/pre-commit"#;
+    if ctask run --agent 'sh -c "echo try >>tries"'; then exit 1; fi; rm .git/hooks/pre-commit"#;
 
 const REPORTS: [&str; 10] = [
     "list --all",
@@ -117,7 +117,7 @@ fn open_and_carry_on(archive: &Path) {
         "ready",
     );
     in_repository(
-        "ctask schedule trigger push --trigger push --event-id 1; ! ctask schedule logs r2",
+        "ctask schedule trigger push --trigger push --event-id 1; if ctask schedule logs r2; then exit 1; fi",
     );
     in_repository(
         "ctask run --agent true; ctask resume fix-login; ctask merge fix-login --commit Fix; ctask merge r1",
@@ -146,4 +146,60 @@ fn every_frozen_home_opens() {
     files
         .filter(|file| file.extension().is_some_and(|kind| kind == "tgz"))
         .for_each(|file| open_and_carry_on(&file));
+}
+
+/// Leaves a run in worktrees with one task landed, one held, one killed at work and one killed on its
+/// way to land. The user's edit is saved under a ref.
+const LEAVE_HALF_DONE: &str = r#"
+    mkdir -p .config/ctask; echo "notify_command = 'true'" >.config/ctask/config.toml
+    echo 'eval "$(echo "$1" | sed -n 3p)"' >agent
+    echo 'if [ -e landed -a -e landing -a ! -e ~/killed ]; then touch ~/killed; kill -9 $PPID $(cat ~/pid); fi' >check
+    git init --quiet --template= repo; cd repo; echo results >.gitignore; git add .; git commit --quiet -m Start
+    echo mine >loose; ctask todo add Idle; ctask run --agent true
+    after() { echo "until [ -e $1 ]; do sleep 0.1; done"; }
+    ctask task add Landed -d "$(after ~/pid); touch landed"
+    ctask task add Working -d 'test -e early && touch late || { touch early; echo $$ >~/pid; exec sleep 600; }'
+    ctask task add Landing -d "$(after ~/repo/landed); sleep 3; mkdir results; echo model >results/model; touch landing"
+    ctask task add Held -d "$(after ~/repo/landed); echo ghp_\$(echo R8f2LqZ7xNw4Tb9KcV3mYs6HdJ1pGa5UeW0i) >token"
+    git add .tasks; git commit --quiet -m Tasks
+    ctask run --tasks --jobs 4 --agent 'sh /mnt/agent' --verify '. ~/check' || test -e ~/killed"#;
+
+#[test]
+fn a_run_that_the_first_release_left_half_done_is_carried_on() {
+    needs!("git", "gzip", "hostname", "tar", "unshare");
+    let sandbox = Sandbox::cold();
+    if !sandbox.has_namespaces() {
+        return;
+    }
+    let archive = project_file("tests/frozen/runs/0.1.0.tgz");
+    if !archive.exists() {
+        assert!(
+            std::env::var_os("CTASK_TEST_BINARY").is_some(),
+            "name a build of 0.1.0 in CTASK_TEST_BINARY"
+        );
+        at_home(&sandbox, LEAVE_HALF_DONE);
+        sandbox.out(&format!(
+            "tar --numeric-owner --format=posix -czf '{}' .config .local repo agent",
+            archive.display()
+        ));
+        return;
+    }
+    sandbox.out(&format!("tar --no-same-owner -xzf '{}'", archive.display()));
+    let in_repository = |script: &str| at_home(&sandbox, &format!("cd repo; {script}"));
+    in_repository("ctask run --tasks --agent 'sh /mnt/agent' --accept-held --verify true");
+    let landed = in_repository(
+        "git log --format=%s | sort; git ls-files; git worktree list | wc -l; git branch",
+    );
+    let files = ".gitignore\n.tasks/tasks.json\nearly\nlanded\nlanding\nlate\ntoken";
+    assert_eq!(
+        landed,
+        format!("Held\nLanded\nLanding\nStart\nTasks\nWorking\n{files}\n1\n* main\n")
+    );
+    assert_eq!(
+        in_repository(
+            "ctask task list -s open,progress; cat ~/.local/share/ctask/kept/*/results/model"
+        ),
+        "model\n"
+    );
+    assert_has(&in_repository("ctask clean"), "refs/ctask/before/");
 }

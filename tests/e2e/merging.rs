@@ -98,7 +98,7 @@ fn squashed_work_counts_as_merged_until_the_squash_is_undone() {
 
     sandbox.out("git tag squashed; git reset -q --hard HEAD^");
     sandbox.fails(&["delete", "w"], "ctask/w has 1 unmerged commit,");
-    sandbox.out("git reset -q --hard squashed; ctask delete -f w; ! git show-ref ctask/w");
+    sandbox.out("git reset -q --hard squashed; ctask delete -f w; not git show-ref ctask/w");
 }
 
 #[test]

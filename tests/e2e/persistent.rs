@@ -94,9 +94,8 @@ fn the_agent_gets_the_callers_environment_and_the_exact_prompt() {
         )
     );
     assert!(prompt.len() > 65_536 && sandbox.read("prompt") == prompt);
-    sandbox
-        .sh("! grep -r ecret .local/share/ctask/run && ! ps -eo args | grep \"caller's [$]\"")
-        .exits(0);
+    sandbox.sh("grep -r ecret .local/share/ctask/run").exits(1);
+    sandbox.sh("ps -eo args | grep \"caller's [$]\"").exits(1);
     sandbox.fails(
         &["resume", "w", "-d", "--prompt", "more"],
         "would not get the prompt",

@@ -178,9 +178,8 @@ fn the_users_edits_stay_out_and_can_be_recovered() {
         &sandbox.read("repo/DONE.md"),
         "also changed both, which had uncommitted edits",
     );
-    let saved = sandbox.out(
-        "ref=$(git for-each-ref --format='%(refname)' refs/ctask); git show $ref:both $ref:loose $ref:half $ref^2:half",
-    );
+    let saved = sandbox
+        .out("cd ~/.local/share/ctask/kept/edits-*/; cat both loose half .ctask-staged/half");
     assert_eq!(saved, "mine\nmine\ntwo\none\n");
 }
 
@@ -220,7 +219,7 @@ fn a_secret_holds_the_commit_across_restarts() {
 fn a_failing_plugin_or_hook_leaves_the_work_intact() {
     let sandbox = with_shell_agent();
     sandbox.drop_in("plain", "p");
-    queue(&sandbox, &[("Work", "echo x >>file")]);
+    queue(&sandbox, &[("Work", "echo x >file")]);
     sandbox.fails(
         &["run", "--set", "p.finalize=panic"],
         "held: plugin p, finalize hook",
@@ -330,16 +329,12 @@ fn it_works_from_the_shell_of_a_workspace() {
 #[test]
 fn edits_are_saved_with_no_commit_and_between_runs() {
     let sandbox = with_shell_agent();
-    let saved = || {
-        sandbox.out(
-            "for ref in $(git for-each-ref --format='%(refname)' refs/ctask); do git show $ref:README; done | sort",
-        )
-    };
+    let saved = || sandbox.out("cat ~/.local/share/ctask/kept/edits-*/README | sort -u");
     sandbox.write("repo/README", "first\n");
     queue(&sandbox, &[("Undo", "git checkout README")]);
     sandbox
         .ok(&["run", "--no-commit"])
-        .says("saved as refs/ctask/before/");
+        .says("your uncommitted edits are saved in");
     assert_eq!(saved(), "first\n");
 
     sandbox.write("repo/loose", "");
@@ -356,5 +351,5 @@ fn edits_are_saved_with_no_commit_and_between_runs() {
     run.finish();
     sandbox.write("repo/README", "second\n");
     sandbox.ok(&["run"]).says("also changed README");
-    assert_eq!(saved(), "first\nsecond\nstart\n");
+    assert_eq!(saved(), "first\nsecond\n");
 }

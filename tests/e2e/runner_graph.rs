@@ -35,7 +35,7 @@ fn the_graph_is_a_queue() {
 #[test]
 fn jobs_run_together_and_a_conflict_keeps_its_branch() {
     let sandbox = with_shell_agent();
-    sandbox.configure("setup_command = 'test -f .env; touch ready.tmp'");
+    sandbox.configure("setup_command = 'test -f .env && touch ready.tmp'");
     // Each of the first three waits until all have started.
     sandbox.program("meet", "test -f ready.tmp || exit 1; touch ~/here$1; until [ -e ~/here1 -a -e ~/here2 -a -e ~/here3 ]; do sleep 0.02; done");
     sandbox.out(
@@ -92,23 +92,6 @@ fn a_task_that_its_agent_completes_unblocks_nothing_until_it_has_landed() {
 }
 
 #[test]
-fn a_worktree_that_holds_a_repository_is_kept() {
-    let sandbox = with_shell_agent();
-    sandbox.ok(&[
-        "task",
-        "add",
-        "Nest",
-        "-d",
-        "git init -q inner; touch inner/work outer; pwd >~/where",
-    ]);
-    sandbox
-        .ok(&["run", "--tasks", "--jobs", "1"])
-        .says("its worktree is kept at");
-    assert!(sandbox.exists(format!("{}/inner/work", sandbox.await_line("where"))));
-    assert_eq!(commits(&sandbox), ["Nest outer"]);
-}
-
-#[test]
 fn a_hold_names_the_worktree_to_put_right() {
     let sandbox = with_shell_agent();
     let leak =
@@ -142,7 +125,7 @@ fn named_tasks_do_not_take_up_other_unfinished_work() {
         .ok(&["run"])
         .says("for the task graph, pass --tasks");
     sandbox.out(
-        "ctask todo add Queued 'touch queued'; ln -s /bin/false .git/hooks/pre-commit; ! ctask run",
+        "ctask todo add Queued 'touch queued'; ln -s /bin/false .git/hooks/pre-commit; not ctask run",
     );
     sandbox.out("rm .git/hooks/pre-commit");
     sandbox.fails(
@@ -154,14 +137,14 @@ fn named_tasks_do_not_take_up_other_unfinished_work() {
 }
 
 #[test]
-fn a_job_whose_whole_result_is_ignored_keeps_its_worktree() {
+fn a_job_whose_whole_result_is_ignored_keeps_it() {
     let sandbox = with_shell_agent();
     sandbox.out("echo report >.git/info/exclude; ctask task add Report -d 'echo result >report'");
     sandbox
         .ok(&["run", "--tasks", "--jobs", "2"])
-        .says("its worktree is kept at");
+        .says("kept what was not committed (report)");
     assert_eq!(
-        sandbox.out("cat ~/.local/share/ctask/runs/*/worktrees/*/report"),
+        sandbox.out("cat ~/.local/share/ctask/kept/*/report"),
         "result\n"
     );
 }

@@ -46,7 +46,7 @@ fn a_session_is_summarised_and_logged() {
         !dir.join(".ctask/session.json").exists()
             && !dir.join(".ctask/manifest-start.json").exists()
     );
-    sandbox.sh("! grep -r SECRET ai-workspaces .local").exits(0);
+    sandbox.sh("grep -r SECRET ai-workspaces .local").exits(1);
     let next = sandbox
         .ok(&["open", "work"])
         .says("[ctask] ~/ai-workspaces/general/")

@@ -283,7 +283,7 @@ fn without_the_driver_repair_does_the_same() {
         "git config merge.ctask.driver 'not-found %A'",
     ] {
         let sandbox = diverged();
-        sandbox.out(&format!("{breakage}; ! git merge other"));
+        sandbox.out(&format!("{breakage}; not git merge other"));
         for args in [&["task", "list"][..], &["task", "add", "x"]] {
             sandbox.fails(args, "merge conflict; run: ctask task repair");
         }
@@ -304,7 +304,7 @@ fn repair_merges_markers_that_were_committed() {
     for style in ["merge", "diff3"] {
         let sandbox = diverged();
         sandbox.out(&format!(
-            "git config --remove-section merge.ctask; ! git -c merge.conflictStyle={style} merge other; git commit -qam Oops"
+            "git config --remove-section merge.ctask; not git -c merge.conflictStyle={style} merge other; git commit -qam Oops"
         ));
         sandbox.ok(&["task", "repair"]).prints("conflict markers");
         assert_eq!(sandbox.out("ctask task list --compact"), MERGED, "{style}");

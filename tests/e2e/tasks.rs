@@ -186,7 +186,7 @@ fn init_adds_one_block_and_keeps_every_other_byte() {
 #[test]
 fn the_store_is_found_from_below_and_reads_never_write() {
     let sandbox = Sandbox::in_repository();
-    sandbox.out("mkdir -p a/b; cd a/b; ctask task list; ctask task next; ctask task summary; ! test -e ~/.local; ctask task next --claim");
+    sandbox.out("mkdir -p a/b; cd a/b; ctask task list; ctask task next; ctask task summary; not test -e ~/.local; ctask task next --claim");
     assert!(!sandbox.exists("repo/.tasks"));
     sandbox.out("cd a/b; ctask task add deep");
     assert!(sandbox.exists("repo/.tasks/tasks.json"));

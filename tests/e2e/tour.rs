@@ -1,15 +1,16 @@
 //! The README's tour, run as it is written.
 
+use serde_json::json;
+
 use crate::authoring::install_rust;
+use crate::claude::with_claude;
 use crate::needs;
 use crate::runner::commits;
-use crate::support::{Sandbox, assert_has};
+use crate::support::{Layout, Sandbox, Terminal, assert_has};
 
 const README: &str = include_str!("../../README.md");
 
-#[test]
-fn the_tour_works() {
-    needs!("git", "make");
+fn examples() -> [&'static str; 4] {
     let tour = README
         .split("\n## ")
         .find(|section| section.starts_with("A tour"))
@@ -19,9 +20,13 @@ fn the_tour_works() {
         .skip(1)
         .filter_map(|rest| rest.split("```").next())
         .collect();
-    let [branch, graph, night, plugin] = blocks[..] else {
-        panic!("the tour has {} examples", blocks.len())
-    };
+    blocks.try_into().expect("the tour has four examples")
+}
+
+#[test]
+fn the_tour_works() {
+    needs!("git", "make");
+    let [branch, graph, night, plugin] = examples();
 
     let mut sandbox = Sandbox::in_repository();
     sandbox.configure("agent = 'agent'\nnotify_command = 'true'");
@@ -54,4 +59,80 @@ fn the_tour_works() {
     install_rust(&mut sandbox);
     sandbox.out(plugin);
     assert!(sandbox.workspace(&["world"]).join("hello.md").exists());
+}
+
+#[test]
+fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
+    needs!("claude", "python3", "git", "make", "tmux");
+    let [branch, graph, night, _] = examples();
+    let (mut sandbox, model) = with_claude();
+    Layout::Plain.build(&mut sandbox, true);
+    sandbox.configure("notify_command = 'true'");
+    sandbox.program("hook", "git diff --cached --name-only >>~/hooked");
+    sandbox.out(r"printf 'test:\n\tgrep -q designed lib/api\n' >Makefile; git add .; git commit -qm Make; cp ~/bin/hook .git/hooks/pre-commit");
+    let worktree = sandbox
+        .out("ctask --json new 'fix login' --repo . --dry-run | grep directory | cut -d '\"' -f 4");
+    model.trust(&[&sandbox.home.join("repo"), worktree.trim().as_ref()]);
+    // The mock picks its script by a word in the prompt, so each title gets one.
+    let files = [
+        ("Design the API", "lib/api"),
+        ("Write the server", "server"),
+        ("Write the client", "client"),
+        ("Update the changelog", "CHANGES"),
+        ("login", "lib/login"),
+    ];
+    let mut examples = [graph, night].map(String::from);
+    for (number, (title, file)) in files.into_iter().enumerate() {
+        let write = json!({"tool": "Write", "input": {"file_path": file, "content": "designed\n"}});
+        model.script(
+            &format!("s{number}"),
+            &json!([write, {"text": "Finished that."}]),
+        );
+        examples =
+            examples.map(|example| example.replace(title, &format!("{title} SCRIPT:s{number}")));
+    }
+
+    let [new, resume, rest @ ..] = &branch.lines().collect::<Vec<_>>()[..] else {
+        panic!("{branch}")
+    };
+    let terminal = Terminal::open(&sandbox);
+    terminal
+        .run(new)
+        .sees("ctask: general/fix-login")
+        .type_text("SCRIPT:s4")
+        .sees("SCRIPT:s4")
+        .press("Enter");
+    terminal
+        .sees("Do you want to")
+        .press("Enter")
+        .sees("Finished that.");
+    terminal
+        .type_text("/exit")
+        .sees("/exit")
+        .press("Enter")
+        .sees("exit=0.");
+    terminal
+        .run(resume)
+        .sees("ctask: general/fix-login")
+        .type_text("/exit")
+        .sees("/exit")
+        .press("Enter")
+        .sees("exit=0.");
+    assert_has(&sandbox.out(&rest.join("\n")), "lib");
+
+    sandbox.out(&examples[0]);
+    // The mock's address and key reach the scheduled run as a real key would.
+    sandbox.out("env | grep -E '^(ANTHROPIC|CLAUDE|[a-zA-Z]*_(PROXY|proxy))' >~/keys");
+    assert_has(
+        &sandbox.out(&examples[1].replace("--hour 2", "--hour 2 --env-file ~/keys")),
+        "succeeded",
+    );
+    assert_eq!(
+        sandbox.out("cat lib/login lib/api server client CHANGES"),
+        "designed\n".repeat(5)
+    );
+    assert_eq!(
+        sandbox.out("git status --short -uno; sort ~/hooked"),
+        "CHANGES\nclient\nlib\nlib\nserver\n"
+    );
 }

@@ -33,6 +33,9 @@ pub enum Event {
         exit_code: Option<i32>,
     },
 
+    #[serde(rename = "session.stopped")]
+    SessionStopped(SessionRef),
+
     #[serde(rename = "run.started")]
     RunStarted(RunRef),
     /// The queue is empty, and the run is watching for more.
@@ -54,6 +57,10 @@ pub enum Event {
         /// It ran a schedule's prompt, whose result is told by `schedule.ended`.
         scheduled: bool,
     },
+
+    /// The user has stopped a run, or a scheduled run.
+    #[serde(rename = "run.stopped")]
+    RunStopped { run: String },
 
     #[serde(rename = "task.started")]
     TaskStarted {
@@ -199,6 +206,8 @@ impl Event {
             Self::SessionEnded {
                 session, outcome, ..
             } => format!("session {} ended ({outcome})", session.session),
+            Self::SessionStopped(it) => format!("stopped session {}", it.session),
+            Self::RunStopped { run } => format!("stopped run {run}"),
             Self::RunStarted(it) => format!("started a run in {}", it.place),
             Self::RunIdle { .. } => "the queue is empty; watching for more".into(),
             Self::RunEnded { summary, .. } => summary.clone(),

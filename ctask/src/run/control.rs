@@ -216,6 +216,7 @@ impl Control {
             process::poll(STOPPING, || !Lock::is_held(&self.lock_path()))
         });
         ensure!(ended, "the run has not ended");
+        event::emit(event::Event::RunStopped { run: run.id });
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ use chrono::Utc;
 use super::environment::MARK_VARIABLE;
 use super::run::Trigger;
 use super::{Run, RunId, Schedule, Status, Store, supervisor};
+use crate::event::{self, Event};
 
 use crate::process::{self, Identity, Request, Tree};
 
@@ -157,5 +158,9 @@ pub fn stop(store: &Store, id: RunId) -> Result<()> {
     run.supervisor
         .iter()
         .for_each(|supervisor| supervisor.send(Request::End));
-    store.mark_seen(&[wait(store, id, |_| Ok(())).context("the run may not have ended")?])
+    let run = wait(store, id, |_| Ok(())).context("the run may not have ended")?;
+    event::emit(Event::RunStopped {
+        run: id.to_string(),
+    });
+    store.mark_seen(&[run])
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use crate::config::Config;
-use crate::event;
+use crate::event::{self, Event};
 use crate::process::{self, Request, signals};
 use crate::session::detached::persistent::Persistent;
 use crate::session::lifecycle::finalize::enter_gate;
@@ -64,6 +64,9 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped>
             None if only.is_none() && leftover.panes().is_some() => leftover.kill(),
             None => bail!("{} has no active session", site.name),
         }
+    }
+    for live in &sessions {
+        event::emit(Event::SessionStopped(live.record.event_ref()));
     }
     Ok(Stopped {
         sessions: sessions.into_iter().map(|live| live.record.id).collect(),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::Stamp;
 use super::write::{remove_file, remove_tree};
 use crate::logging::OrLog;
 
@@ -93,6 +94,10 @@ fn replacing<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T
 
 /// Makes `to` a hard link to a file if it can, and a copy otherwise.
 pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    // Linking again would make the file look changed.
+    if to.exists() && Stamp::of(&fs_err::metadata(to)?) == Stamp::of(&fs_err::metadata(from)?) {
+        return Ok(());
+    }
     match replacing(to, || std::fs::hard_link(from, to)).or_log() {
         Some(()) => Ok(()),
         None => copy_tree(from, to),

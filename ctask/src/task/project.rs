@@ -66,7 +66,7 @@ impl Project {
 
     fn load(&self, header: &Header) -> Result<Board> {
         let path = self.path();
-        let json = storage::read_text(&path, FILE_LIMIT)?;
+        let json = storage::read_text(&path, FILE_LIMIT)?.or_else(|| self.left_out_by_git());
         // When git cannot find the merge driver, it leaves one side in place with no conflict
         // markers, so only the index shows the conflict.
         if json.is_some()
@@ -99,6 +99,17 @@ impl Project {
         store.resolve_links();
         header.restore_claims(&mut store);
         Ok(Board::new(store, header.highest_id, self.actor.clone()))
+    }
+
+    /// A sparse checkout may leave the store out. A new one would lack the branch's tasks, so this
+    /// returns the one that git has.
+    fn left_out_by_git(&self) -> Option<String> {
+        let checkout = Checkout::containing(&self.root)?;
+        if !checkout.git_dir.join("info/sparse-checkout").exists() {
+            return None;
+        }
+        let json = Git::at(&self.root).pipe(["cat-file", "--filters", &format!(":./{STORE}")], b"");
+        storage::decode(json.or_log()?, &self.path()).or_log()
     }
 
     /// Returns the next ready task, and claims it in the same step if `claim` is set.

@@ -71,7 +71,12 @@ impl Worktree {
         if git.commits_beyond(tip, &holders).or_log()?.is_empty() {
             return Some(0);
         }
-        let named = self.last_named_as_squashed(tip, &holders);
+        // A tag on a squash that has been undone does not make the work merged.
+        let branches = refs
+            .iter()
+            .filter(|(other, _)| is_lasting(other) && !other.starts_with("refs/tags/"));
+        let branches: Vec<_> = branches.map(|(_, id)| id.to_string()).collect();
+        let named = self.last_named_as_squashed(tip, &branches);
         let by_content = self.last_merged(tip, &targets);
         holders.extend(named.into_iter().chain(by_content));
         Some(git.commits_beyond(tip, &holders).or_log()?.len())

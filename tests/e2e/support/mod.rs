@@ -1,5 +1,6 @@
 //! A scratch home with a cleared environment, and ways to run things in it.
 
+mod layout;
 mod mcp;
 mod model;
 mod output;
@@ -10,6 +11,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use layout::Layout;
 pub use mcp::McpClient;
 pub use model::Model;
 pub use output::{Background, Output};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 const SYSTEM_PROGRAMS: &str = "\
-    basename bash cat chmod cp crontab cut date dbus-daemon dbus-monitor dirname echo env false fish git grep gzip \
+    basename bash cat chmod comm cp crontab cut date dbus-daemon dbus-monitor dirname echo env false fish git git-crypt git-lfs grep gzip \
     head hostname id kill ln locale ls make man mkdir mkfifo mount mv nice nohup ps pwsh readlink rm sed setsid sh \
     sleep sort ssh ssh-keygen strace stty systemd-analyze tail tar tee test tmux touch tr true uname unshare wc which \
     yes zsh";
@@ -22,7 +22,10 @@ pub fn search_path() -> &'static str {
         let found = SYSTEM_PROGRAMS
             .split_whitespace()
             .filter_map(|name| Some((name, which::which(name).ok()?)));
-        for (name, program) in found.chain([("ctask", env!("CARGO_BIN_EXE_ctask").into())]) {
+        // A release build plays thousands of scenarios much sooner.
+        let ctask =
+            std::env::var_os("CTASK_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ctask").into());
+        for (name, program) in found.chain([("ctask", ctask.into())]) {
             if links.join(name).read_link().ok().as_ref() != Some(&program) {
                 let _ = std::fs::remove_file(links.join(name));
                 std::os::unix::fs::symlink(program, links.join(name)).unwrap();

@@ -133,8 +133,17 @@ impl Sandbox {
         self.ok(&[&["--json"], args].concat()).json()
     }
 
+    /// Runs a script that stops at its first failure. `not COMMAND` fails if the command succeeds.
     #[track_caller]
     pub fn sh(&self, script: &str) -> Output {
+        let has_negation = script
+            .split([';', '\n'])
+            .any(|command| command.trim_start().starts_with("! "));
+        assert!(
+            !has_negation,
+            "the shell goes on after `! COMMAND` whatever happens; use `not`"
+        );
+        let script = &format!("not() {{ if \"$@\"; then return 1; fi; }}\n{script}");
         Background::start(&mut self.command("sh", &["-ec", script])).finish()
     }
 

@@ -10,7 +10,7 @@ use crate::job::{Conclusion, Context, Job, Location, Stage};
 use crate::logging::OrLog;
 use crate::process::signals;
 use crate::worktree::Worktree;
-use crate::worktree::land::{Conflict, Landing, Method, Obstacle, Plan, Proposal};
+use crate::worktree::land::{Conflict, Landing, Method, Obstacle, Plan, Proposal, merge_stores};
 
 pub fn land(
     run: Context,
@@ -190,7 +190,12 @@ impl Lander<'_> {
         let Some(committed) = git.file_at(commit, &path).filter(|_| store.exists()) else {
             return Ok(commit.clone());
         };
-        let live = fs_err::read(&store)?;
+        let mut live = fs_err::read(&store)?;
+        // The agent may have brought in tasks from another branch.
+        let before = git.file_at(&proposal.head, &path);
+        if before.as_ref() != Some(&committed) {
+            live = merge_stores(before.as_deref(), &live, &committed)?;
+        }
         if live == committed {
             return Ok(commit.clone());
         }

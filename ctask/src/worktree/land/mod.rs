@@ -15,7 +15,7 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 pub use plan::Plan;
-pub use stores::is_store;
+pub use stores::{is_store, merge_stores};
 
 use super::Worktree;
 use super::submodules::follow_pointers;

@@ -28,6 +28,14 @@ fn merge_into(ours: &Path, base: Option<&[u8]>, theirs: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Returns the store `ours` with the change from `base` to `theirs` made in it.
+pub fn merge_stores(base: Option<&[u8]>, ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+    let file = tempfile::NamedTempFile::new()?.into_temp_path();
+    fs_err::write(&file, ours)?;
+    merge_into(&file, base, theirs)?;
+    Ok(fs_err::read(&file)?)
+}
+
 /// What each store that both sides have changed becomes. A change wins over a deletion.
 pub fn settle(
     git: &Git,
@@ -47,11 +55,8 @@ pub fn settle(
             (Some(ours), None) if is_edited || base.as_ref() != Some(&ours) => ours,
             (None, Some(theirs)) if base.is_some() => theirs,
             (Some(ours), Some(theirs)) if base.as_ref() != Some(&ours) && ours != theirs => {
-                let file = tempfile::NamedTempFile::new()?.into_temp_path();
-                fs_err::write(&file, ours)?;
-                merge_into(&file, base.as_deref(), &theirs)
-                    .with_context(|| format!("cannot merge {path}"))?;
-                fs_err::read(&file)?
+                merge_stores(base.as_deref(), &ours, &theirs)
+                    .with_context(|| format!("cannot merge {path}"))?
             }
             _ => continue,
         };

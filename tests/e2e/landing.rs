@@ -1,0 +1,139 @@
+//! Landing while the user goes on working, and what counts as merged.
+
+use crate::repositories::work_on_repo;
+use crate::runner::{commits, with_shell_agent};
+use crate::support::{Sandbox, assert_has};
+
+const SAVE: &str = r#"echo "$2" >"$1"; git add "$1"; git commit -qm "$1" "$1""#;
+
+fn with_save() -> Sandbox {
+    let sandbox = with_shell_agent();
+    sandbox.program("save", SAVE);
+    sandbox
+}
+
+#[test]
+fn what_the_user_drops_or_amends_during_a_job_stays_away() {
+    let rewrites = [
+        "git reset -q --hard HEAD~1",
+        "git reset -q --hard HEAD~1; save later x; git reflog expire --expire=now --all",
+        "git rm -q passwords; git commit -q --amend --allow-empty -m Amended",
+    ];
+    for rewrite in rewrites {
+        let sandbox = with_save();
+        sandbox.out("save passwords hunter2");
+        sandbox.ok(&[
+            "task",
+            "add",
+            "Work",
+            "-d",
+            &format!("save own x; touch code; cd ~/repo; {rewrite}"),
+        ]);
+        sandbox.ok(&["run", "--tasks", "--jobs", "2"]);
+        assert_eq!(
+            sandbox.out("git log --all --oneline -Shunter2; git log -2 --format=%s"),
+            "Work\nown\n",
+            "{rewrite}"
+        );
+    }
+}
+
+#[test]
+fn what_the_user_drops_stays_out_of_a_merge_too() {
+    for flags in [&[][..], &["--squash"]] {
+        let sandbox = with_save();
+        sandbox.out("save passwords hunter2");
+        work_on_repo(&sandbox, "w");
+        sandbox.out("save token hunter2; cd ~/w; save one x; git merge -q --no-edit main; save two x; cd ~/repo; git reset -q --hard HEAD~2");
+        sandbox
+            .ok(&[&["merge", "w"], flags].concat())
+            .says("left out 2 commits");
+        assert_eq!(
+            sandbox.out("git log --oneline -Shunter2; ls"),
+            "README\none\ntwo\n"
+        );
+        sandbox.ok(&["merge", "w"]).says("nothing to merge");
+        assert_eq!(sandbox.ok(&["delete", "-f", "w"]).warnings(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_merge_that_was_undone_can_be_made_again() {
+    let sandbox = with_save();
+    work_on_repo(&sandbox, "w");
+    sandbox.out("cd ~/w; save one x; ctask merge; cd ~/repo; git reset -q --hard HEAD~1; ctask merge w; test -e one");
+}
+
+#[test]
+fn landing_tries_again_if_the_branch_moves_or_the_index_is_busy() {
+    let sandbox = with_save();
+    sandbox.ok(&[
+        "task",
+        "add",
+        "Work",
+        "-d",
+        "touch code; cd ~/repo; save first x",
+    ]);
+    let lock = "touch .git/index.lock; (sleep 0.3; rm .git/index.lock) >/dev/null 2>&1 &";
+    sandbox.program("check", &format!("if [ -e second ]; then cd ~/repo; {lock} elif [ -e first ]; then cd ~/repo; save second x; fi"));
+    sandbox.ok(&["run", "--tasks", "--jobs", "2", "--verify", "check"]);
+    assert_eq!(
+        commits(&sandbox),
+        ["first first", "second second", "Work code"]
+    );
+}
+
+#[test]
+fn a_pull_request_that_was_squashed_or_rebased_elsewhere_is_merged() {
+    let forges = [
+        "git merge -q --squash pull; git commit -qm Squashed",
+        "git cherry-pick main..pull",
+    ];
+    for forge in forges {
+        let sandbox = with_save();
+        sandbox.out("git clone -q . ~/forge; git remote add origin ~/forge; git fetch -q; git branch -qu origin/main");
+        work_on_repo(&sandbox, "w");
+        sandbox.out("cd ~/w; save f 1; save f 2; git push -q origin HEAD:pull");
+        sandbox.out(&format!("cd ~/forge; save team x; {forge}; save f later; git branch -qD pull; cd ~/repo; git fetch -q --prune"));
+        sandbox.ok(&["diff", "w"]).says("nothing has changed");
+        sandbox.out("cd ~/w; save f ' 2'");
+        sandbox.ok(&["diff", "w"]).prints("-2\n+ 2\n");
+        sandbox.fails(&["delete", "w"], "has 1 unmerged commit,");
+        sandbox.out(
+            "git -C ~/w reset -q --hard HEAD~1; ctask clean --merged; not git show-ref ctask/w",
+        );
+    }
+}
+
+#[test]
+fn teammates_commits_are_never_in_a_diff_or_a_squash() {
+    for local_work in ["true", "save local x"] {
+        let sandbox = with_save();
+        sandbox.out("git clone -q . ~/forge; git remote add origin ~/forge; (cd ~/forge; save team x); git fetch -q; git branch -qu origin/main");
+        let dir = sandbox.workspace(&["w", "--repo", ".", "--base", "origin/main"]);
+        sandbox.out(&format!("{local_work}; (cd ~/forge; save more x); cd {}/repo; save mine x; git pull -q --no-rebase --no-edit origin main", dir.display()));
+        assert_has(
+            &sandbox.ok(&["diff", "w", "--stat"]).stdout,
+            "1 file changed",
+        );
+        sandbox.ok(&["merge", "w", "--squash"]);
+        assert_eq!(
+            sandbox.out(
+                "git merge-base --is-ancestor origin/main main; git show --format= --name-only"
+            ),
+            "mine\n"
+        );
+    }
+}
+
+#[test]
+fn a_renamed_branch_is_followed_and_one_called_ctask_blocks_nothing() {
+    let sandbox = with_save();
+    sandbox.out("git branch ctask");
+    work_on_repo(&sandbox, "w");
+    sandbox.out("cd ~/w; git branch -m feature/x; save x x; ctask merge; ctask task add Half -d 'touch half; exit 1'");
+    sandbox
+        .ctask(&["run", "--tasks", "--jobs", "1"])
+        .prints("on ctask-t1-half");
+    sandbox.out("ctask merge t1; test -e x; test -e half");
+}
