@@ -154,6 +154,25 @@ impl Memory {
         })
     }
 
+    /// Moves one owner's documents to another. Two that share a name are joined.
+    pub fn hand_over(&self, from: &Owner, to: &Owner) -> Result<()> {
+        if self.list(Some(from))?.is_empty() {
+            return Ok(());
+        }
+        let database = Database::open(&self.path, &MIGRATIONS)?;
+        database.write(|| {
+            database.execute(
+                "INSERT INTO documents
+                 SELECT ?2, name, revision, updated_at, text FROM documents WHERE owner = ?1
+                 ON CONFLICT DO UPDATE
+                 SET revision = revision + 1, text = text || char(10) || excluded.text",
+                [&from.0, &to.0],
+            )?;
+            database.execute("DELETE FROM documents WHERE owner = ?", [&from.0])?;
+            Ok(())
+        })
+    }
+
     fn change(
         &self,
         owner: &Owner,

@@ -18,7 +18,7 @@ fn every_layout_has_one_store_and_one_memory_and_takes_merges() {
         sandbox.cwd.clear();
         sandbox.out("rm -rf repo");
         layout.build(&mut sandbox, false);
-        sandbox.out("ctask task add First -d 'touch src/first'; ctask memory append shared; git add --all --sparse; git commit -qm Tasks");
+        sandbox.out("ctask task add First -d 'touch src/first'; ctask memory append shared; git add --all --sparse; git commit -qm Add");
         let worktree = sandbox.workspace(&["w", "--repo", "."]).join("repo");
         sandbox.out(&format!("cd {}; ctask task add Second -d 'ctask memory read >src/second'; mkdir docs; echo new >docs/page", worktree.display()));
         sandbox.ok(&["diff", "w", "--stat"]).prints("docs/page");
@@ -31,6 +31,19 @@ fn every_layout_has_one_store_and_one_memory_and_takes_merges() {
         assert_eq!(sandbox.out("git show HEAD:.tasks/tasks.json | grep -c '\"completed\"'; git status --short -uall"), "2\n?? DONE.md\n");
         sandbox.ok(&["clean"]).says("no leftovers");
     }
+}
+
+#[test]
+fn memory_that_was_kept_for_each_worktree_of_a_bare_repository_is_joined() {
+    let mut sandbox = Sandbox::new();
+    Layout::Bare.build(&mut sandbox, false);
+    let joined = sandbox.out(
+        r#"git worktree add -q ../second
+        ctask memory append one --owner "project:$PWD"; ctask memory read >/dev/null
+        cd ../second; ctask memory append two --owner "project:$PWD"; ctask memory read >/dev/null
+        cd ../repo; ctask memory read"#,
+    );
+    assert!(joined.ends_with("\none\n\ntwo\n"), "{joined}");
 }
 
 #[test]
@@ -118,7 +131,7 @@ fn a_hook_that_fixes_files_gets_a_retry_and_one_that_objects_goes_to_the_agent()
             ("Format", "echo once >>~/runs; echo 'text ' >work"),
             (
                 "Lint",
-                "case $1 in *'work is bad'*) echo good;; *) echo bad;; esac >work",
+                "case $1 in *'work is'' bad'*) echo good;; *) echo bad;; esac >work",
             ),
         ],
     );

@@ -72,7 +72,13 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
     sandbox.out(r"printf 'test:\n\tgrep -q designed lib/api\n' >Makefile; git add .; git commit -qm Make; cp ~/bin/hook .git/hooks/pre-commit");
     let worktree = sandbox
         .out("ctask --json new 'fix login' --repo . --dry-run | grep directory | cut -d '\"' -f 4");
-    model.trust(&[&sandbox.home.join("repo"), worktree.trim().as_ref()]);
+    let workspace = std::path::Path::new(worktree.trim()).parent().unwrap();
+    // Without this, whether the edit needs permission depends on the client's version.
+    sandbox.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"defaultMode": "acceptEdits"}}"#,
+    );
+    model.trust(&[&sandbox.home.join("repo"), workspace]);
     // The mock picks its script by a word in the prompt, so each title gets one.
     let files = [
         ("Design the API", "lib/api"),
@@ -102,10 +108,7 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
         .type_text("SCRIPT:s4")
         .sees("SCRIPT:s4")
         .press("Enter");
-    terminal
-        .sees("Do you want to")
-        .press("Enter")
-        .sees("Finished that.");
+    terminal.sees("Finished that.");
     terminal
         .type_text("/exit")
         .sees("/exit")

@@ -82,6 +82,21 @@ impl Checkout {
             .or_else(|| configured().filter(is_main))
     }
 
+    /// The directory that stands for the repository, from whichever checkout it is asked.
+    pub fn repository_root(&self) -> PathBuf {
+        if !self.is_linked() {
+            return self.root.clone();
+        }
+        let bare = || {
+            let common = self.common_dir()?;
+            let parent = common.parent().filter(|_| common.ends_with(".git"));
+            Some(parent.map_or_else(|| common.clone(), PathBuf::from))
+        };
+        self.main_root()
+            .or_else(bare)
+            .unwrap_or_else(|| self.root.clone())
+    }
+
     /// Notes that this worktree was made from the checkout at `origin`, if that is a main checkout
     /// which git could not find again.
     pub fn remember_origin(&self, origin: &Path) -> Result<()> {

@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::config::Dirs;
 use crate::git::Checkout;
 use crate::logging::OrLog;
-use crate::memory::Owner;
+use crate::memory::{Memory, Owner};
 use crate::process;
 use crate::session::presence::live::Live;
 use crate::session::site::Site;
@@ -93,6 +93,7 @@ pub fn memory_owner(dirs: &Dirs, dir: &Path, session: Option<&str>) -> Result<Ow
         .and_then(|id| Live::with_id(dirs, id))
         .map(|live| live.site);
     owner_of(
+        dirs,
         site.as_ref()
             .filter(|site| dir.starts_with(site.dir()))
             .and_then(Site::workspace_dir)
@@ -100,20 +101,21 @@ pub fn memory_owner(dirs: &Dirs, dir: &Path, session: Option<&str>) -> Result<Ow
     )
 }
 
-pub fn owner_of(dir: &Path) -> Result<Owner> {
-    let root = Checkout::containing(dir).map_or(dir.into(), |checkout| {
-        checkout.main_root().unwrap_or(checkout.root)
-    });
-    Ok(
-        match Workspace::containing(dir)
-            .transpose()
-            .or_else(|| Workspace::containing(&root).transpose())
-            .transpose()?
-        {
-            Some(workspace) => {
-                Owner::workspace(workspace.basename(), &Site::history_of(&workspace))
-            }
-            None => Owner::project(&root),
-        },
-    )
+pub fn owner_of(dirs: &Dirs, dir: &Path) -> Result<Owner> {
+    let checkout = Checkout::containing(dir);
+    let root = checkout
+        .as_ref()
+        .map_or(dir.into(), Checkout::repository_root);
+    for place in [dir, &root] {
+        if let Some(workspace) = Workspace::containing(place)? {
+            let identity = Site::history_of(&workspace);
+            return Ok(Owner::workspace(workspace.basename(), &identity));
+        }
+    }
+    let owner = Owner::project(&root);
+    // In 0.1.0, each worktree of a bare repository or a submodule had memory of its own.
+    if let Some(worktree) = checkout.filter(|checkout| checkout.root != root) {
+        Memory::of(dirs).hand_over(&Owner::project(&worktree.root), &owner)?;
+    }
+    Ok(owner)
 }

@@ -80,7 +80,7 @@ fn lost_tokens(sandbox: &Sandbox) -> Vec<String> {
         .map(|leftover| leftover["path"].as_str().unwrap())
         .collect();
     let script = format!(
-        "history() {{ git log -p --format= --all --first-parent $(git stash list --format=%H); git log -p --format= --all; git stash list -p -u; }}
+        "history() {{ git log -p --format= --diff-merges=first-parent --all $(git stash list --format=%H); }}
         grep -rah --exclude-dir='.git*' TOKEN- . {}; history; git diff --cached; [ -e lib/.git ] && cd lib && history",
         places.join(" ")
     );

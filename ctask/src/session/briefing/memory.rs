@@ -15,7 +15,7 @@ const DOCUMENTS_QUOTED: usize = 3;
 pub(in crate::session) fn sections(dirs: &Dirs, site: &Site) -> Result<Vec<Section>> {
     let memory = Memory::of(dirs);
     let mut sections = Vec::new();
-    let own = owner_of(site.workspace_dir().unwrap_or(site.dir()))?;
+    let own = owner_of(dirs, site.workspace_dir().unwrap_or(site.dir()))?;
     for (owner, whose) in Owner::running_schedule()
         .map(|owner| (owner, "Schedule's memory"))
         .into_iter()

@@ -22,6 +22,7 @@ use super::submodules::follow_pointers;
 use crate::config::Dirs;
 use crate::event::{self, Event};
 use crate::git::RepoPath;
+use crate::logging::OrLog;
 use crate::process::signals;
 use crate::storage::Lock;
 
@@ -164,6 +165,10 @@ impl Worktree {
         let blocking = obstacles::blocking(&self.path, &status, &old, commit)?;
         self.move_to_kept(dirs, &blocking)?;
         git.stage_from(&old, &blocking)?;
+        // Unlike other commands, this reset takes a file whose time has changed for an edited one.
+        git.writing()
+            .run(["update-index", "-q", "--ignore-submodules", "--refresh"])
+            .or_log();
         git.with_hooks().run([
             "reset",
             "--quiet",
