@@ -55,7 +55,7 @@ def per_task(home: Home) -> Iterator[Row]:
             rounds.append((whole, statistics.mean(alone), statistics.mean(by_hand)))
         whole, session_alone, git = (statistics.median(times) for times in zip(*rounds, strict=True))
         work_done = f"a task of `run`, less its {session_alone:.0f} ms session, {files:,} files"
-        yield Row(work_done, whole - session_alone, "`git add -A && git commit`", git, 3, None)
+        yield Row(work_done, whole - session_alone, "`git add -A && git commit`", git, 1.3, None)
 
 
 def jobs(home: Home) -> Iterator[Row]:

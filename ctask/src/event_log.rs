@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Dirs;
 use crate::event::Event;
 use crate::logging::OrLog;
-use crate::secrets::Secrets;
+
 use crate::storage::{self, Lock};
 
 const VERSION: u32 = 1;
@@ -53,7 +53,7 @@ fn append(dir: &Path, event: &Event) -> Result<()> {
         version: VERSION,
     };
     let mut line = serde_json::to_vec(&logged)?;
-    Secrets::of_this_run().mask(&mut line);
+
     line.push(b'\n');
 
     let mut numbers = segments(dir);

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::config::Dirs;
 use crate::logging::OrLog;
 use crate::storage::Database;
-use crate::text;
+use crate::{secrets, text};
 
 pub const DEFAULT_NAME: &str = "MEMORIES.md";
 pub const SIZE_LIMIT: usize = 4 << 20;
@@ -124,6 +124,7 @@ impl Memory {
     /// Appends `text` to a document, on a line of its own.
     pub fn append(&self, owner: &Owner, name: &str, text: &str) -> Result<DocumentInfo> {
         ensure!(!text.trim().is_empty(), "there is nothing to append");
+        let text = &secrets::masked(text);
         let ending = |text: &str| {
             if text.is_empty() || text.ends_with('\n') {
                 ""
@@ -150,7 +151,7 @@ impl Memory {
                 found == expected,
                 "{name} is at revision {found}, not {expected}; read it again before replacing it"
             );
-            Ok(text.into())
+            Ok(secrets::masked(text))
         })
     }
 

@@ -36,7 +36,8 @@ pub fn on_event(event: &Event) {
             schedule,
             failed: true,
             ..
-        } => &schedule.schedule,
+        }
+        | Event::ScheduleSkipping { schedule, .. } => &schedule.schedule,
         _ => return,
     };
     if let Some(config) = Config::load().or_log() {

@@ -199,11 +199,8 @@ impl Session {
     /// Returns the text on the session's screen and up to `history` lines before it, without blank
     /// lines at either end.
     pub fn screen(&self, history: usize) -> Option<String> {
-        Some(
-            self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?
-                .trim_matches('\n')
-                .into(),
-        )
+        let screen = self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?;
+        Some(secrets::masked(screen.trim_matches('\n')))
     }
 
     /// Ends the session, if it exists.

@@ -17,8 +17,8 @@ macro_rules! hook_bindings {
     };
     ($module:ident, $world:literal, $macro_name:literal) => {
         hook_bindings!($module, $world, $macro_name,
-            "ctask:plugin/host@1.0.0": crate::bindings::ctask::plugin::host,
-            "ctask:plugin/plans@1.0.0": crate::bindings::ctask::plugin::plans,
+            "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
+            "ctask:plugin/plans@1.1.0": crate::bindings::ctask::plugin::plans,
         );
     };
 }
@@ -28,11 +28,11 @@ hook_bindings!(pre_launch, "prepares-launch", "export");
 hook_bindings!(finalize, "finalizes", "export");
 hook_bindings!(check, "checks", "export");
 hook_bindings!(describe, "describes", "export",
-    "ctask:plugin/plans@1.0.0": crate::bindings::ctask::plugin::plans,
+    "ctask:plugin/plans@1.1.0": crate::bindings::ctask::plugin::plans,
 );
 hook_bindings!(agent, "adapts-agent", "export",
-    "ctask:plugin/host@1.0.0": crate::bindings::ctask::plugin::host,
-    "ctask:plugin/agents@1.0.0": crate::bindings::ctask::plugin::agents,
+    "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
+    "ctask:plugin/agents@1.1.0": crate::bindings::ctask::plugin::agents,
 );
 
 /// Sends panic messages to ctask. A plugin has no standard error, so they would otherwise be lost.

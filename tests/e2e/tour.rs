@@ -73,11 +73,6 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
     let worktree = sandbox
         .out("ctask --json new 'fix login' --repo . --dry-run | grep directory | cut -d '\"' -f 4");
     let workspace = std::path::Path::new(worktree.trim()).parent().unwrap();
-    // Without this, whether the edit needs permission depends on the client's version.
-    sandbox.write(
-        ".claude/settings.json",
-        r#"{"permissions": {"defaultMode": "acceptEdits"}}"#,
-    );
     model.trust(&[&sandbox.home.join("repo"), workspace]);
     // The mock picks its script by a word in the prompt, so each title gets one.
     let files = [

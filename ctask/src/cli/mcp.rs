@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::config::Dirs;
 use crate::mcp::Server;
 use crate::memory::Owner;
+use crate::secrets::KeyFile;
 use crate::session;
 
 #[derive(clap::Args)]
@@ -20,10 +21,16 @@ pub struct Args {
     /// Serve the memory of this owner, as `ctask memory list --all` shows it
     #[arg(long, value_name = "OWNER")]
     memory: Option<String>,
+    /// Keep the secrets in this env file out of tasks and memory
+    #[arg(long, value_name = "FILE")]
+    mask: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let dir = fs_err::canonicalize(args.dir)?;
+    if let Some(file) = args.mask {
+        KeyFile::at(file).learn();
+    }
     let memory = args.memory.map(Owner).or_else(Owner::running_schedule);
     Server {
         dirs: Dirs::find()?,

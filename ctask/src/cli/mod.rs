@@ -204,7 +204,7 @@ fn text_or_stdin(argument: &str, limit: usize) -> Result<String> {
     if argument != "-" {
         return Ok(argument.into());
     }
-    crate::storage::read_stdin(limit.try_into()?)
+    crate::storage::read_stdin(limit.try_into()?, crate::remote::promised_input())
 }
 
 /// Parses a free-text argument. The text may start with a hyphen, but anything that looks like a

@@ -120,7 +120,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
                         .find(|run| run.schedule_id == schedule.id)
                         .cloned();
                     let run = going.or(store.history(Some(&schedule.id), 1)?.pop());
-                    rows.push(schedule_row(schedule, run, &sessions));
+                    rows.push(schedule_row(dirs, schedule, run, &sessions));
                 }
             }
         }
@@ -221,9 +221,9 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
     }
 }
 
-fn schedule_row(schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> Row {
+fn schedule_row(dirs: &Dirs, schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> Row {
     let state = match run.as_ref().map(|run| (run, run.status)) {
-        Some((run, _)) if run.is_orphaned() => State::Crashed,
+        Some((run, _)) if run.is_orphaned(dirs) => State::Crashed,
         Some((run, Status::Running)) => state_of_agent(sessions, |live| {
             run.worktree
                 .as_ref()

@@ -102,6 +102,13 @@ pub enum Event {
         /// It went wrong, and not because the user stopped it.
         failed: bool,
     },
+    /// An earlier run has not ended, so occurrences are being skipped. This comes once for that run.
+    #[serde(rename = "schedule.skipping")]
+    ScheduleSkipping {
+        #[serde(flatten)]
+        schedule: ScheduleRef,
+        queued: String,
+    },
     #[serde(rename = "schedule.paused")]
     SchedulePaused(ScheduleRef),
     #[serde(rename = "schedule.resumed")]
@@ -227,6 +234,9 @@ impl Event {
                 reason,
                 ..
             } => format!("run {run} {status}{}", because(reason)),
+            Self::ScheduleSkipping { queued, .. } => format!(
+                "runs are being skipped, because {queued} is still queued behind an earlier one"
+            ),
             Self::SchedulePaused(it) => format!("paused schedule {}", it.schedule),
             Self::ScheduleResumed(it) => format!("resumed schedule {}", it.schedule),
             Self::WorkLanded { branch, into, .. } => format!("merged {branch} into {into}"),

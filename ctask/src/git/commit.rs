@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 
@@ -12,6 +13,9 @@ use crate::storage::Stamp;
 
 /// Git exits with this when a hook refuses, and with another code when it fails by itself.
 const REFUSED: i32 = 1;
+/// Git starts a process after each commit to see if housekeeping is due. That is a fifth of a
+/// commit's time, so a long run lets it look only this often.
+const UPKEEP_EVERY: usize = 20;
 
 /// A hook refused the commit, and printed this.
 #[derive(Debug)]
@@ -167,7 +171,16 @@ impl Git {
     }
 
     fn try_commit(&self, message: &str) -> Result<String> {
-        let args = ["commit", "--cleanup=whitespace", "--file=-"];
+        static COMMITS: AtomicUsize = AtomicUsize::new(0);
+        let is_upkeep_due = COMMITS
+            .fetch_add(1, Ordering::Relaxed)
+            .is_multiple_of(UPKEEP_EVERY);
+        let mut args = if is_upkeep_due {
+            vec![]
+        } else {
+            vec!["-c", "maintenance.auto=false"]
+        };
+        args.extend(["commit", "--cleanup=whitespace", "--file=-"]);
         let summary = self
             .with_hooks()
             .pipe(args, message.as_bytes())

@@ -7,6 +7,7 @@ mod path;
 mod refs;
 mod status;
 mod trees;
+mod versions;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -22,6 +23,7 @@ pub use commit::HookRefusal;
 pub use path::RepoPath;
 pub use status::Status;
 pub use trees::{CommitText, MergedTree, Pointer};
+pub use versions::Version;
 
 use crate::event;
 use crate::process::{self, Logged, signals};
@@ -264,9 +266,8 @@ fn verb_of(args: &[OsString]) -> String {
 
 impl Failure {
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(&[self.stdout.as_slice(), &self.stderr].concat())
-            .trim()
-            .into()
+        let printed = [self.stdout.as_slice(), &self.stderr].concat();
+        crate::secrets::masked(String::from_utf8_lossy(&printed).trim())
     }
 
     /// The rest of the message may be in any language.

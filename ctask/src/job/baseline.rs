@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use crate::storage::{self, Stamp};
 
 /// A larger file is judged by its stamp, so that a big untracked file is not read for every task.
 const HASH_LIMIT: u64 = 8 << 20;
+const JUST_AFTER: Duration = Duration::from_secs(3);
 /// The fingerprint of a file that has been deleted.
 pub(super) const ABSENT: &str = "absent";
 
@@ -40,6 +41,8 @@ pub struct Baseline {
     pub(super) shared: BTreeSet<RepoPath>,
     /// The files in the commits that the agent made in earlier runs.
     pub(super) earlier_files: BTreeSet<RepoPath>,
+    /// When the task began.
+    pub(super) began: Option<SystemTime>,
 }
 
 /// What a task has done to the checkout.
@@ -54,6 +57,8 @@ pub struct Changes {
     pub committed: BTreeSet<RepoPath>,
     /// The task store and the plans, if git tracks the store and they changed. They are no sign of work.
     pub store: BTreeSet<RepoPath>,
+    /// Files that the task did not write, and that git no longer ignores.
+    pub exposed: BTreeSet<RepoPath>,
 }
 
 impl Changes {
@@ -73,6 +78,12 @@ impl Cutoff {
     /// told by the nearest directory that is left.
     pub fn admits(self, path: &Path) -> bool {
         let Some(cutoff) = self.0 else { return true };
+        // Putting other files back changes that directory too. Just after the crash, there is no need
+        // to ask: the user cannot have deleted anything yet.
+        let is_just_after = cutoff.elapsed().is_ok_and(|since| since < JUST_AFTER);
+        if is_just_after && path.symlink_metadata().is_err() {
+            return true;
+        }
         let nearest = path
             .ancestors()
             .find_map(|path| path.symlink_metadata().or_log());
@@ -107,6 +118,7 @@ impl Baseline {
             halted: None,
             shared: BTreeSet::new(),
             earlier_files: BTreeSet::new(),
+            began: Some(SystemTime::now()),
         }
     }
 
@@ -148,7 +160,7 @@ impl Baseline {
         let work = candidates(place, &self.root, &status)
             .filter(is_work)
             .cloned();
-        let (mut store, uncommitted): (BTreeSet<_>, _) =
+        let (mut store, mut uncommitted): (BTreeSet<_>, _) =
             work.partition(|path| self.is_in_store(path));
         if !store.is_empty() && !self.is_store_tracked(&status)? {
             store.clear();
@@ -174,9 +186,12 @@ impl Baseline {
                 "--",
             ])?);
         }
+        let exposed = self.exposed_among(&uncommitted, &committed, &status);
+        uncommitted.retain(|path| !exposed.contains(path));
         Ok(Changes {
             status,
             head,
+            exposed,
             uncommitted,
             commits,
             committed,
@@ -184,7 +199,40 @@ impl Baseline {
         })
     }
 
-    fn is_store_tracked(&self, status: &Status) -> Result<bool> {
+    /// A task that rewrites `.gitignore` can bring the user's `.env` into view.
+    fn exposed_among(
+        &self,
+        uncommitted: &BTreeSet<RepoPath>,
+        committed: &BTreeSet<RepoPath>,
+        status: &Status,
+    ) -> BTreeSet<RepoPath> {
+        let is_ignore_file = |path: &RepoPath| path.as_path().ends_with(".gitignore");
+        let Some(began) = self
+            .began
+            .filter(|_| uncommitted.iter().chain(committed).any(is_ignore_file))
+        else {
+            return BTreeSet::new();
+        };
+        let found = |path: &RepoPath| path.under(&self.root).symlink_metadata().or_log();
+        // The files in a directory that was moved are as old as before.
+        let name = |path: &RepoPath| path.as_path().file_name().map(ToOwned::to_owned);
+        let moved: BTreeSet<_> = uncommitted
+            .iter()
+            .filter(|path| found(path).is_none())
+            .map(name)
+            .collect();
+        let is_exposed = |path: &&RepoPath| {
+            status
+                .dirty
+                .get(*path)
+                .is_some_and(|dirty| !dirty.is_tracked)
+                && found(path).is_some_and(|file| storage::changed_at(&file) < began)
+                && !moved.contains(&name(path))
+        };
+        uncommitted.iter().filter(is_exposed).cloned().collect()
+    }
+
+    pub(super) fn is_store_tracked(&self, status: &Status) -> Result<bool> {
         let file = self.store_file();
         match status.dirty.get(&file) {
             Some(dirty) => Ok(dirty.is_tracked),

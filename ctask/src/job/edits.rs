@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::baseline::{ABSENT, Baseline, Changes, Cutoff, fingerprint};
 use crate::config::Dirs;
-use crate::git::{Git, RepoPath, Status};
+use crate::git::{Checkout, Git, RepoPath, Status};
 use crate::kept::{About, Content, Kept, STAGED_DIR};
 use crate::logging::OrLog;
 use crate::{event, storage, text};
@@ -106,6 +106,11 @@ impl Baseline {
     /// Returns whether it did. What is there now is replaced only if git has it.
     fn restore(&self, path: &RepoPath, saved_dir: &Path) -> Result<bool> {
         let file = path.under(&self.root);
+        if Checkout::at(&file).is_some() {
+            // The edit was a submodule's commit. Git refuses this if any file is in the way.
+            let checkout = ["checkout", "--quiet", "--detach", &self.edits[path], "--"];
+            return Git::at(&file).writing().run(checkout).map(|_| true);
+        }
         if file.symlink_metadata().is_ok() && (file.is_dir() || !is_tracked(&file)) {
             return Ok(false);
         }
@@ -115,6 +120,10 @@ impl Baseline {
             storage::copy_tree(&path.under(saved_dir), &file)?;
         }
         Ok(true)
+    }
+
+    pub fn saved_dir(&self) -> Option<&Path> {
+        self.saved_dir.as_deref()
     }
 
     /// Returns a note if the task's work and the user's edits are mixed in any file.

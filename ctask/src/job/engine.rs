@@ -1,4 +1,4 @@
-//! Moves a job from stage to stage, saving it before each.
+//! Moves a job from stage to stage, and saves it on the way.
 
 use anyhow::{Context as _, Result};
 
@@ -79,7 +79,10 @@ impl Worker<'_> {
                 Stage::Commit { conclusion } => self.commit(conclusion)?,
                 later => later,
             };
-            self.job.save(self.run.state_dir)?;
+            // Review is quick, and a job that is held there is saved as it halts.
+            if !matches!(self.job.stage, Stage::Review { .. }) {
+                self.job.save(self.run.state_dir)?;
+            }
         }
         self.end_guard()
     }

@@ -29,6 +29,18 @@ impl Job {
         }
         baseline.note_shared(&changes);
         if changes.status.branch != baseline.branch {
+            let git = baseline.git();
+            if let Some(head) = changes
+                .status
+                .head
+                .as_ref()
+                .filter(|head| !git.is_on_a_branch(head))
+            {
+                let branch = git.keep_on_branch(head, &format!("detached-{head:.7}"))?;
+                self.tally.add_notes([format!(
+                    "kept the commits that were on no branch as {branch}"
+                )]);
+            }
             return Ok(Some(changes));
         }
         self.tally.add_commits(changes.commits.clone());

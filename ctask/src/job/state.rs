@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Outcome, Tally, Verdict};
+use crate::secrets::KeyFile;
 use crate::storage;
 use crate::task::Id;
 use crate::todo::Todo;
@@ -30,6 +31,10 @@ pub struct Job {
     pub previous_session: Option<String>,
     /// The plan that the task before it made.
     pub earlier_plan: Option<String>,
+    /// How its latest session ended.
+    pub exit_code: Option<i32>,
+    /// The env file that its agent had. A later run must hold a commit with those secrets too.
+    pub key_file: Option<KeyFile>,
     pub tally: Tally,
 }
 
@@ -153,6 +158,8 @@ impl Job {
             stop_reason: None,
             previous_session: None,
             earlier_plan: None,
+            exit_code: None,
+            key_file: None,
             tally: Tally::default(),
         }
     }

@@ -109,6 +109,8 @@ impl From<Attempt> for Job {
                 .has_switched_branch
                 .then(|| "the branch was switched".into()),
             previous_session: old.previous_session,
+            exit_code: None,
+            key_file: None,
             earlier_plan: old.earlier_plan,
             tally: old.outcome.tally,
         }
@@ -127,6 +129,7 @@ impl From<OldBaseline> for Baseline {
             edits: old.edits,
             saved_in: old.saved_as,
             saved_dir: None,
+            began: None,
             halted: old
                 .halted
                 .map(|work| work.into_iter().map(unknown_state).collect()),

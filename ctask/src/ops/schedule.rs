@@ -8,6 +8,7 @@ use crate::config::Config;
 use crate::job::Place;
 use crate::logging::OrLog;
 use crate::plugin::{Check, Plugins};
+use crate::process::Logged;
 use crate::prompter::Prompter;
 use crate::run;
 use crate::schedule::{Run, Schedule, Store, Work, keeper};
@@ -155,22 +156,56 @@ pub fn examine(config: &Config) -> Vec<Check> {
         .or_log()
         .flatten()
         .and_then(|store| store.schedules().or_log());
-    let homeless = schedules
-        .into_iter()
-        .flatten()
-        .filter(|schedule| !schedule.dir().is_dir())
-        .map(|schedule| {
-            let problem = format!(
-                "Schedule {}: its directory is gone: {}",
-                schedule.name,
-                schedule.dir().display()
-            );
-            Check::fail(
-                problem,
-                "delete the schedule, or update it with --workspace-url or --repo-url",
-            )
-        });
-    [timekeeping(config)].into_iter().chain(homeless).collect()
+    let problems = schedules.iter().flatten().filter_map(what_is_gone);
+    [timekeeping(config)].into_iter().chain(problems).collect()
+}
+
+fn what_is_gone(schedule: &Schedule) -> Option<Check> {
+    let name = &schedule.name;
+    let dir = schedule.dir();
+    if !dir.is_dir() {
+        return Some(Check::fail(
+            format!("Schedule {name}: its directory is gone: {}", dir.display()),
+            "delete the schedule, or update it with --workspace-url or --repo-url",
+        ));
+    }
+    let path = schedule.environment.search_path();
+    let is_gone = |program: &String| which::which_in(program, path.as_ref(), &dir).is_err();
+    let program = match &schedule.work {
+        Work::Agent(work) => work
+            .agents
+            .iter()
+            .filter_map(|line| first_word(line))
+            .find(is_gone),
+        Work::Command { command } => {
+            first_word(command).filter(|word| is_gone(word) && is_programs_name(word))
+        }
+    }?;
+    Some(Check::fail(
+        format!("Schedule {name}: its runs cannot find {program}"),
+        format!(
+            "install it, or run `ctask schedule update {}` from a shell that finds it",
+            schedule.id
+        ),
+    ))
+}
+
+fn first_word(line: &str) -> Option<String> {
+    process::split_command(line).or_log()?.into_iter().next()
+}
+
+/// A command line may also start with an assignment, a variable or a word of the shell's own.
+fn is_programs_name(word: &str) -> bool {
+    let is_plain = word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    let is_built_in = || {
+        let mut command = process::shell(&format!("PATH=/nowhere; command -v {word}"));
+        command
+            .logged_output()
+            .is_ok_and(|output| output.status.success())
+    };
+    cfg!(unix) && is_plain && !is_built_in()
 }
 
 fn timekeeping(config: &Config) -> Check {

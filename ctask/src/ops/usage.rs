@@ -41,7 +41,7 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
         for run in store
             .unfinished()?
             .into_iter()
-            .filter(|run| run.status.holds_slot() && !run.is_orphaned())
+            .filter(|run| run.status.holds_slot() && !run.is_orphaned(dirs))
         {
             let schedule = store.find_even_if_deleted(&run.schedule_id)?;
             if schedule.dir().starts_with(&root) {

@@ -1,5 +1,7 @@
 //! The plugins built into the binary. `plugins/build` makes the files.
 
+use std::collections::BTreeSet;
+
 use super::manifest::Hook::{self, *};
 use super::settings::Settings;
 
@@ -9,6 +11,23 @@ pub struct Bundled {
     pub hooks: &'static [Hook],
     pub wasm: &'static [u8],
 }
+
+/// The variables that the adapters name, listed here for the same reason.
+const VARIABLES: [(&str, &str); 4] = [
+    (
+        "claude",
+        "CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX \
+         AWS_PROFILE AWS_REGION CLOUD_ML_REGION \
+         ANTHROPIC_VERTEX_PROJECT_ID",
+    ),
+    ("codex", "CODEX_HOME"),
+    (
+        "gemini",
+        "GEMINI_CLI_HOME GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION \
+         GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS",
+    ),
+    ("opencode", "OPENCODE_CONFIG OPENCODE_CONFIG_DIR"),
+];
 
 /// The plugins that have nothing to do until they have settings. Skipping them saves time, since a
 /// command that calls no plugin never starts the engine.
@@ -36,6 +55,13 @@ pub static ALL: &[Bundled] = bundled! {
 };
 
 impl Bundled {
+    pub fn variables(&self) -> BTreeSet<String> {
+        let own = VARIABLES.iter().filter(|(name, _)| *name == self.name);
+        own.flat_map(|(_, names)| names.split_whitespace())
+            .map(String::from)
+            .collect()
+    }
+
     pub fn is_idle(&self, settings: &Settings) -> bool {
         IDLE_WITHOUT_SETTINGS.contains(&self.name) && settings.keys().is_empty()
     }
@@ -66,6 +92,7 @@ mod tests {
             );
             let manifest = sandbox::describe(&compile::compile(plugin.wasm).unwrap()).unwrap();
             assert_eq!(manifest.name, plugin.name);
+            assert_eq!(manifest.variables, plugin.variables());
             assert_eq!(
                 Vec::from_iter(manifest.hooks),
                 plugin.hooks,

@@ -5,7 +5,7 @@
 //! compiled again.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -17,7 +17,7 @@ use wasmtime::component::Component;
 
 use super::bundled::Bundled;
 use super::compile::{ENGINE, FILE_LIMIT, compile};
-use super::manifest::Manifest;
+use super::manifest::{Hook, Manifest};
 use super::sandbox;
 use crate::config::Dirs;
 use crate::event;
@@ -52,6 +52,9 @@ struct Index {
     sources: BTreeMap<String, Digest>,
     /// The compiled plugins, keyed by the hash of the plugin's file.
     plugins: BTreeMap<String, Known>,
+    /// The paths at which a file that could hold commits without a grant has been replaced.
+    #[serde(default)]
+    former_guards: BTreeSet<String>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -62,11 +65,23 @@ struct Digest {
 
 #[derive(Deserialize, Serialize)]
 struct Known {
-    manifest: Manifest,
+    /// There is none if the plugin failed to describe itself.
+    manifest: Option<Manifest>,
     compiled_at: DateTime<Utc>,
     /// The compiled files in the cache directory, keyed by name. There is one for each engine
     /// version and processor.
     code: BTreeMap<String, Digest>,
+}
+
+impl Index {
+    fn known(&mut self, sha256: &str) -> &mut Known {
+        let blank = || Known {
+            manifest: None,
+            compiled_at: Utc::now(),
+            code: BTreeMap::new(),
+        };
+        self.plugins.entry(sha256.into()).or_insert_with(blank)
+    }
 }
 
 pub struct Cache {
@@ -102,8 +117,24 @@ impl Cache {
             stamp,
             sha256: storage::sha256(read_plugin(path)?),
         };
-        self.record(|index| drop(index.sources.insert(key.clone(), digest.clone())));
+        self.record(|index| {
+            let replaced = index.sources.insert(key.clone(), digest.clone());
+            let manifest =
+                replaced.and_then(|old| index.plugins.get(&old.sha256)?.manifest.clone());
+            if manifest.is_some_and(|old| {
+                old.hooks.contains(&Hook::Finalize) && old.permissions.is_empty()
+            }) {
+                index.former_guards.insert(key.clone());
+            }
+        });
         Ok(digest.sha256)
+    }
+
+    pub fn was_guard(&self, file: &Path) -> bool {
+        self.index()
+            .borrow()
+            .former_guards
+            .contains(&*file.to_string_lossy())
     }
 
     pub fn manifest(&self, sha256: &str) -> Option<Manifest> {
@@ -111,7 +142,7 @@ impl Cache {
             .borrow()
             .plugins
             .get(sha256)
-            .map(|known| known.manifest.clone())
+            .and_then(|known| known.manifest.clone())
     }
 
     /// Returns the compiled code of exactly the file whose hash is `sha256`. After this succeeds,
@@ -125,6 +156,10 @@ impl Cache {
             return Ok(code.clone());
         }
         let code = self.load_or_compile(name, source, sha256)?;
+        if self.manifest(sha256).is_none() {
+            let manifest = sandbox::describe(&code)?;
+            self.record(|index| index.known(sha256).manifest = Some(manifest.clone()));
+        }
         loaded().insert(sha256.into(), code.clone());
         Ok(code)
     }
@@ -154,17 +189,11 @@ impl Cache {
         );
         let code =
             event::with_progress(format!("compiling plugin {name}, once"), || compile(&wasm))?;
-        let manifest = sandbox::describe(&code)?;
         // A failure to write the cache is ignored, because it only costs time.
         let saved = self.save(&code, &file_name).or_log();
         self.record(|index| {
-            let blank = || Known {
-                manifest: manifest.clone(),
-                compiled_at: Utc::now(),
-                code: BTreeMap::new(),
-            };
-            let known = index.plugins.entry(sha256.into()).or_insert_with(blank);
-            known
+            index
+                .known(sha256)
                 .code
                 .extend(saved.clone().map(|digest| (file_name.clone(), digest)));
             self.prune(index);
@@ -222,6 +251,7 @@ impl Cache {
 
     fn prune(&self, index: &mut Index) {
         index.sources.retain(|path, _| Path::new(path).exists());
+        index.former_guards.retain(|path| Path::new(path).exists());
         let bundled = super::bundled::ALL.iter().map(Bundled::sha256);
         let in_use: Vec<_> = index
             .sources

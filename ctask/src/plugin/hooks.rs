@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cache::Source;
 use super::files::{self, Ledger};
 use super::host::{Action, Check, Ended, Event, Facts, Input, LaunchChanges, Plan, Request};
-use super::manifest::{Hook, Permission};
+use super::manifest::{Hook, Manifest, Permission};
 use super::registry::{Plugin, Plugins, Standing};
 use super::settings::Settings;
 use super::words::normal_name;
@@ -122,10 +122,11 @@ impl Plugins {
         };
         let mut review = Review::default();
         for plugin in self.active() {
-            let was_trusted = self
-                .grants
-                .last_grant(&plugin.name)
-                .is_some_and(|grant| grant.manifest.hooks.contains(&Hook::Finalize));
+            let is_guard = self.guards_commits(plugin);
+            if is_guard && let Err(cause) = self.check_guard(plugin) {
+                review.holds.push(failure(plugin, Hook::Finalize, &cause));
+                continue;
+            }
             let called = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
                 review.notes.extend(
                     plan.notes
@@ -139,12 +140,42 @@ impl Plugins {
                 Ok(())
             });
             if let Err(cause) = called
-                && (was_trusted || plugin.is_bundled() || self.admit(plugin).is_ok())
+                && (is_guard || self.admit(plugin).is_ok())
             {
                 review.holds.push(failure(plugin, Hook::Finalize, &cause));
             }
         }
         review
+    }
+
+    /// Tells whether the user may be relying on the plugin to hold commits, whatever has become of
+    /// its file.
+    fn guards_commits(&self, plugin: &Plugin) -> bool {
+        let has_hook = |manifest: &Manifest| manifest.hooks.contains(&Hook::Finalize);
+        match self.grants.last_grant(&plugin.name) {
+            _ if has_bundled_guards_name(plugin) => true,
+            Some(grant) => has_hook(&grant.manifest),
+            None => self.once_ran_as_guard(plugin),
+        }
+    }
+
+    /// Fails unless the guard is still the one that the user agreed to.
+    fn check_guard(&self, plugin: &Plugin) -> Result<()> {
+        if plugin.is_bundled() {
+            return Ok(());
+        }
+        let described = self.admit(plugin)?;
+        let name = &plugin.name;
+        ensure!(
+            described.manifest.hooks.contains(&Hook::Finalize),
+            "it guards commits, but its file has no such hook; mend it, or run `ctask plugin remove {name}`"
+        );
+        let needs_grant = has_bundled_guards_name(plugin) || self.grants.last_grant(name).is_some();
+        ensure!(
+            !needs_grant || self.standing(plugin, described) == Standing::Granted,
+            "this file has not been granted; review it with `ctask plugin grant {name}`"
+        );
+        Ok(())
     }
 
     /// Returns the rows for `ctask doctor`: those from each check hook, and one for each of the
@@ -218,6 +249,19 @@ impl Plugins {
             .active()
             .filter(|plugin| self.exports(plugin, Hook::Agent).or_log().unwrap_or(false));
         adapters.map(|plugin| plugin.name.clone()).collect()
+    }
+
+    /// Returns the variables that the adapters' agents need.
+    pub fn agent_variables(&self) -> Vec<String> {
+        let named_by = |plugin: &Plugin| match plugin.source {
+            Source::Bundled(bundled) => Some(bundled.variables()),
+            Source::File(_) => {
+                let manifest = &self.admit(plugin).or_log()?.manifest;
+                let is_adapter = manifest.permissions.contains(&Permission::Launch);
+                is_adapter.then(|| manifest.variables.clone())
+            }
+        };
+        self.active().filter_map(named_by).flatten().collect()
     }
 
     /// Tells whether `name` is an agent plugin that is either bundled or granted.
@@ -338,6 +382,11 @@ impl Adapter {
             source.map(|source| Plugin::new(self.name.clone(), source, self.settings.clone()));
         Plugins::of(plugin.into_iter().collect(), dirs, None)
     }
+}
+
+fn has_bundled_guards_name(plugin: &Plugin) -> bool {
+    let mut bundled = super::bundled::ALL.iter();
+    bundled.any(|bundled| bundled.name == plugin.name && bundled.hooks.contains(&Hook::Finalize))
 }
 
 fn failure(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> String {

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// The version of the WIT package in `wit/`.
-pub const API_VERSION: (u64, u64) = (1, 0);
+pub const API_VERSION: (u64, u64) = (1, 1);
 
 #[derive(
     Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, strum::IntoStaticStr,
@@ -85,4 +85,7 @@ pub struct Manifest {
     pub description: String,
     pub hooks: BTreeSet<Hook>,
     pub permissions: BTreeSet<Permission>,
+    /// The variables that an adapter's agent needs, which schedules save.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub variables: BTreeSet<String>,
 }

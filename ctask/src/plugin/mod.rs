@@ -35,7 +35,7 @@ mod settings;
 mod words;
 
 pub use files::Ledger;
-pub use hooks::Adapter;
+pub use hooks::{Adapter, Review};
 pub use host::{Action, Activity, Check, Ended, Event, Facts, Level, Request};
 pub use manage::Overview;
 pub use registry::{Plugins, Selection};

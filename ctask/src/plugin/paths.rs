@@ -7,26 +7,9 @@ use crate::text;
 
 const APPENDABLE: [&str; 3] = ["CLAUDE.md", "notes.md", ".gitignore"];
 
-/// Documents that an agent obeys or a build tool runs, by the part of the name before the first
-/// dot.
-const ACTED_ON: [&str; 16] = [
-    "agent",
-    "agents",
-    "claude",
-    "cmakecache",
-    "cmakelists",
-    "codex",
-    "constraints",
-    "context",
-    "conventions",
-    "copilot-instructions",
-    "done",
-    "gemini",
-    "notes",
-    "qwen",
-    "skill",
-    "todo",
-];
+/// Documents that an agent obeys or a tool acts on, by any part of the name before a dot.
+const ACTED_ON: &str = "agent agents chatmode claude codex context conventions copilot-instructions crush done gemini \
+    instructions notes prompt qwen skill todo warp";
 
 /// Tells whether writing `path` needs the `write` permission. Fails if no plugin may write it.
 pub fn needs_write_permission(path: &str, write: Write) -> Result<bool> {
@@ -77,15 +60,12 @@ fn is_plain_name(name: &str) -> bool {
 
 fn is_mere_document(parts: &[&str]) -> bool {
     let is_special = |part: &&str| {
-        let stem = part.split_once('.').map(|(stem, _)| stem);
-        stem.is_some_and(|stem| stem.is_empty() || ACTED_ON.contains(&stem))
+        let before_extension = part.rsplit_once('.').map(|(stem, _)| stem.split('.'));
+        let is_acted_on =
+            |word: &str| word.is_empty() || ACTED_ON.split(' ').any(|name| name == word);
+        before_extension.is_some_and(|mut words| words.any(is_acted_on))
     };
-    let name = parts.last().unwrap_or(&"");
-    let is_pip_input =
-        name.ends_with(".txt") && parts.iter().any(|part| part.contains("requirements"));
-    (name.ends_with(".md") || name.ends_with(".txt"))
-        && !is_pip_input
-        && !parts.iter().any(is_special)
+    parts.last().is_some_and(|name| name.ends_with(".md")) && !parts.iter().any(is_special)
 }
 
 #[cfg(test)]
@@ -98,7 +78,7 @@ mod tests {
 
     #[test]
     fn documents_need_no_permission() {
-        for path in ["hello.md", "notes/2027.TXT", "日本語.md", "requirements.md"] {
+        for path in ["hello.md", "notes/2027.MD", "日本語.md", "requirements.md"] {
             assert!(!needs_write_permission(path, Write::Add).unwrap(), "{path}");
         }
     }
@@ -112,7 +92,8 @@ mod tests {
             "ＴＯＤＯ.md",
             ".x/a.md",
             "a.sh",
-            "CMakeLists.txt",
+            "test_notes.txt",
+            "review.prompt.md",
         ] {
             assert!(needs_write_permission(path, Write::Add).unwrap(), "{path}");
         }

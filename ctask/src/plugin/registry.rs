@@ -17,6 +17,7 @@ use super::sandbox::{self, Outcome};
 use super::settings::{Override, Settings};
 use super::words::{name_of, normal_name};
 use crate::config::{Config, Dirs};
+use crate::logging::OrLog;
 use crate::plugin::words::message;
 use crate::{event, text};
 
@@ -224,6 +225,13 @@ impl Plugins {
             Source::Bundled(bundled) => Ok(bundled.hooks.contains(&hook)),
             Source::File(_) => Ok(self.describe(plugin)?.manifest.hooks.contains(&hook)),
         }
+    }
+
+    /// Tells whether an earlier version of the plugin's file held commits with no need of a grant.
+    pub(super) fn once_ran_as_guard(&self, plugin: &Plugin) -> bool {
+        // Describing it is what notices that the file has changed.
+        self.describe(plugin).or_log();
+        plugin.file().is_some_and(|file| self.cache.was_guard(file))
     }
 
     pub fn standing(&self, plugin: &Plugin, described: &Described) -> Standing {

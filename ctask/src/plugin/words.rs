@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text;
+use crate::{secrets, text};
 
 const MESSAGE_LIMIT: usize = 1000;
 
@@ -20,5 +20,5 @@ pub fn name_of(file: &Path) -> String {
 
 /// Returns a plugin's text as one line of limited length.
 pub fn message(text: &str) -> String {
-    text::one_line(&text::shorten(text, MESSAGE_LIMIT)).into()
+    text::one_line(&text::shorten(&secrets::masked(text), MESSAGE_LIMIT)).into()
 }

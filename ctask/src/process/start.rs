@@ -8,7 +8,7 @@
 use std::io;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::text;
 
 /// The methods of [`Command`] that start it, with logging.
@@ -50,7 +50,6 @@ pub(super) fn log_start(command: &Command) {
         .into_iter()
         .chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
-    let mut line = text::command_line(&words);
-    Secrets::of_this_run().mask_text(&mut line);
+    let line = secrets::masked(text::command_line(&words));
     log::debug!("running: {}", text::one_line(&line));
 }

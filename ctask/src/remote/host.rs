@@ -1,6 +1,6 @@
 //! Runs ctask on one remote host.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -17,6 +17,8 @@ use crate::process::Logged;
 const SSH_FAILED: i32 = 255;
 const SURVEY_PATIENCE: Duration = Duration::from_secs(5);
 const SURVEY_LIMIT: u64 = 64 << 20;
+/// This is more than any command accepts, so the host refuses input that has been cut to it.
+const INPUT_LIMIT: u64 = 64 << 20;
 const NO_SSH: &str = "cannot run ssh; install OpenSSH";
 
 /// A host, in any form that `ssh` takes as a destination.
@@ -131,6 +133,7 @@ impl Host {
             &["-T"],
             &[
                 &wire::greet(),
+                &wire::read_size(),
                 "command -v ctask >/dev/null && exec ctask __remote",
             ],
         );
@@ -156,9 +159,13 @@ impl Host {
             ssh.kill().and_then(|()| ssh.wait()).or_log();
             return Err(error);
         }
+        let mut text = Vec::new();
+        if passes_stdin {
+            io::stdin().take(INPUT_LIMIT).read_to_end(&mut text)?;
+        }
         // A failed write is ignored: if the remote ctask has ended, its exit code says why.
-        writeln!(input, "{}", wire::encode(args)).or_log();
-        let _ = passes_stdin.then(|| io::copy(&mut io::stdin(), &mut input));
+        writeln!(input, "{}\n{}", text.len(), wire::encode(args)).or_log();
+        input.write_all(&text).or_log();
         drop(input);
         let mut line = Vec::new();
         while output.read_until(b'\n', &mut line)? > 0 {

@@ -7,4 +7,5 @@ mod wire;
 
 pub use host::{Host, Survey};
 pub use upgrade::upgrade;
+pub use wire::promised_input;
 pub use wire::receive;

@@ -27,6 +27,19 @@ pub fn greet() -> String {
     format!(r#"echo; echo "{GREETING}$(uname -sm):$(ctask --version 2>/dev/null </dev/null)""#)
 }
 
+/// A dropped connection looks like the end of the input. So the input's size comes first, on a line
+/// that the script puts in this variable.
+const SIZE_VARIABLE: &str = "CTASK_INPUT_BYTES";
+
+pub fn read_size() -> String {
+    format!("read {SIZE_VARIABLE}; export {SIZE_VARIABLE}")
+}
+
+/// Returns the size of the input that the other ctask is sending, if it has said.
+pub fn promised_input() -> Option<u64> {
+    std::env::var(SIZE_VARIABLE).or_log()?.parse().or_log()
+}
+
 pub struct Greeting {
     /// The host's system and architecture, as `uname -sm` prints them.
     pub platform: String,

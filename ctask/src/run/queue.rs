@@ -223,9 +223,14 @@ impl<'a> Queue<'a> {
             Origin::Graph(id) => {
                 let reclaim = |board: &mut Board| {
                     // Its agent may have completed it just before the crash, with the work still uncommitted.
-                    let is_completed = board
-                        .get(*id)
-                        .is_ok_and(|task| task.status == Status::Completed);
+                    let task = board.get(*id).or_log();
+                    if task.is_some_and(|task| task.status == Status::Deferred) {
+                        return Ok(false);
+                    }
+                    let is_completed = task.is_some_and(|task| {
+                        task.status == Status::Completed
+                            && !self.run.project.was_completed_by_hand(task)
+                    });
                     let was_killed = job.interruption != Some(Interruption::Stopped);
                     let claimed = if is_completed && was_killed {
                         board.claim_again(*id)

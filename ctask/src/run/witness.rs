@@ -66,17 +66,21 @@ impl Witness {
 
 /// This is the witness's own process.
 pub fn serve(state_dir: &Path) -> Result<()> {
+    // The clock is ready beforehand, so that the time is taken the moment that the run dies.
+    let clock = FileClock::in_dir(state_dir)?;
     if std::io::stdin().read(&mut [0])? > 0 {
         return Ok(());
     }
-    process::poll(GIT_FINISHES, || {
-        !Lock::is_held(&state_dir.join(CHILDREN_LOCK))
-    });
-    let mut last_alive = now_by_files(state_dir);
+    let mut last_alive = clock.now();
+    let has_children = || Lock::is_held(&state_dir.join(CHILDREN_LOCK));
+    if has_children() {
+        process::poll(GIT_FINISHES, || !has_children());
+        last_alive = clock.now();
+    }
     let control = Control::open(state_dir.into()).context("the run left no record")?;
     let run = control.latest().context("the run left no record")?;
     if end_processes(&run.id) {
-        last_alive = now_by_files(state_dir);
+        last_alive = clock.now();
     }
     settle(&Dirs::find()?, &control, Some(last_alive?))
 }
@@ -124,11 +128,19 @@ fn settle(dirs: &Dirs, control: &Control, last_alive: Option<SystemTime>) -> Res
     Job::settle_after_kill(dirs, &control.place, &project, &control.dir, last_alive)
 }
 
-/// Returns the time by the clock that stamps files, which lags behind the real one.
-fn now_by_files(dir: &Path) -> Result<SystemTime> {
-    let mut file = tempfile::tempfile_in(dir)?;
-    // Once a file's time has been read, Linux stamps the next write exactly, and no later write earlier.
-    file.metadata()?;
-    file.write_all(b"now")?;
-    Ok(storage::changed_at(&file.metadata()?))
+/// The clock that stamps files, which lags behind the real one.
+struct FileClock(std::fs::File);
+
+impl FileClock {
+    fn in_dir(dir: &Path) -> Result<Self> {
+        Ok(Self(tempfile::tempfile_in(dir)?))
+    }
+
+    fn now(&self) -> Result<SystemTime> {
+        // Once a file's time has been read, Linux stamps the next write exactly, and no later write
+        // earlier.
+        self.0.metadata()?;
+        (&self.0).write_all(b"now")?;
+        Ok(storage::changed_at(&self.0.metadata()?))
+    }
 }

@@ -4,25 +4,29 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Schedule, env_file};
+use super::{Run, Schedule};
 use crate::config::{Config, Source};
 use crate::logging::OrLog;
-use crate::{memory, process, storage};
+use crate::plugin::{Plugins, Selection};
+use crate::secrets::{self, env_file};
+use crate::{event, memory, process};
 
 pub(super) const RUN_VARIABLE: &str = "CTASK_SCHEDULE_RUN";
 pub(super) const MARK_VARIABLE: &str = "CTASK_SCHEDULE_MARK";
 pub(super) const EVENT_FILE_VARIABLE: &str = "CTASK_EVENT_FILE";
-
-const FILE_LIMIT: u64 = 1 << 20;
 
 /// The variables that a schedule saves. They say who the user is and where things are, and none is
 /// a secret.
 const KEPT: &str = "HOME USER LOGNAME SHELL LANG LC_ALL TZ TMUX_TMPDIR XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME \
     XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS APPDATA COMPUTERNAME COMSPEC LOCALAPPDATA PATHEXT SYSTEMROOT TEMP TMP \
     USERNAME USERPROFILE";
+
+/// These are saved too, like those that adapters name, unless they hold a secret.
+const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy \
+    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO";
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Environment {
@@ -48,6 +52,8 @@ impl Environment {
             ),
         );
 
+        self.capture_for_agents(config)?;
+
         let paths = [
             std::env::var("PATH").or_log(),
             self.variables.remove("PATH"),
@@ -59,6 +65,7 @@ impl Environment {
             .flatten()
             .flat_map(std::env::split_paths)
             .chain(own)
+            .map(lasting_form)
         {
             if dir.is_absolute() && !dirs.contains(&dir) {
                 dirs.push(dir);
@@ -71,15 +78,55 @@ impl Environment {
         Ok(())
     }
 
-    pub(super) fn read_file(&self) -> Result<Vec<(String, String)>> {
-        let Some(path) = &self.env_file else {
-            return Ok(Vec::new());
-        };
-        let text = storage::read_text(path, FILE_LIMIT)?;
-        let text =
-            text.with_context(|| format!("the env file {} does not exist", path.display()))?;
-        env_file::parse(&text).with_context(|| format!("cannot use {}", path.display()))
+    /// Saves what an agent needs to find its login and reach the network.
+    fn capture_for_agents(&mut self, config: &Config) -> Result<()> {
+        let adapters = Plugins::discover(config, &Selection::default(), None)?.agent_variables();
+        for name in NETWORK.split_whitespace().map(String::from).chain(adapters) {
+            let Some(value) = std::env::var(&name).or_log() else {
+                continue;
+            };
+            if !secrets::is_secret(&name, &value) {
+                self.variables.insert(name, value);
+            } else if self.env_file.is_none() {
+                event::warn(format_args!(
+                    "{name} holds a secret, so runs will not have it; put it in an --env-file"
+                ));
+            }
+        }
+        Ok(())
     }
+
+    /// Returns the `PATH` that a run has.
+    pub fn search_path(&self) -> Option<String> {
+        let from_file = self
+            .read_file()
+            .or_log()
+            .unwrap_or_default()
+            .into_iter()
+            .rfind(|(name, _)| name == "PATH");
+        from_file
+            .map(|(_, value)| value)
+            .or_else(|| self.variables.get("PATH").cloned())
+    }
+
+    pub(super) fn read_file(&self) -> Result<Vec<(String, String)>> {
+        self.env_file
+            .as_deref()
+            .map_or(Ok(Vec::new()), env_file::read)
+    }
+}
+
+/// Resolves a link that a version manager such as fnm makes for one shell. Any other link stays,
+/// since it may be how an upgrade takes effect.
+fn lasting_form(dir: PathBuf) -> PathBuf {
+    let mut passing = vec![std::env::temp_dir(), "/tmp".into(), "/run/user".into()];
+    passing.extend(std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from));
+    let is_for_one_shell = passing
+        .iter()
+        .any(|root| root.is_absolute() && dir.starts_with(root))
+        || dir.to_string_lossy().contains("multishell");
+    let real = is_for_one_shell.then(|| dunce::canonicalize(&dir).or_log());
+    real.flatten().unwrap_or(dir)
 }
 
 /// Returns the environment variables that tell a run about itself.

@@ -6,7 +6,7 @@
 
 mod agent;
 mod definition;
-mod env_file;
+
 mod environment;
 pub mod install;
 pub mod keeper;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::logging::OrLog;
-use crate::secrets::Secrets;
+use crate::secrets::{Masker, Secrets};
 use crate::storage;
 
 /// The size of each file of output. The first file and the last two are kept.
@@ -35,7 +35,7 @@ impl Recorder {
             let mut reader = BufReader::with_capacity(1 << 16, reader);
             // If recording fails, as on a full disk, discard the output so that the work can
             // continue.
-            if record(&mut reader, &dir, &secrets).is_err() {
+            if record(&mut reader, &dir, Masker::new(secrets.into())).is_err() {
                 io::copy(&mut reader, &mut io::sink()).or_log();
             }
             drop(finished);
@@ -65,7 +65,7 @@ fn parts(dir: &Path) -> Vec<u64> {
     numbers
 }
 
-fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> Result<()> {
+fn record(reader: &mut BufReader<PipeReader>, dir: &Path, mut masker: Masker) -> Result<()> {
     let open = |number| {
         fs_err::OpenOptions::new()
             .create(true)
@@ -74,23 +74,15 @@ fn record(reader: &mut BufReader<PipeReader>, dir: &Path, secrets: &Secrets) -> 
     };
     let mut number = parts(dir).pop().unwrap_or_default();
     let mut file = open(number)?;
-    let mut pending = Vec::new();
+
     loop {
         let chunk = match reader.fill_buf() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             chunk => chunk?,
         };
         let length = chunk.len();
-        pending.extend_from_slice(chunk);
+        file.write_all(&masker.next(chunk))?;
         reader.consume(length);
-        secrets.mask(&mut pending);
-        let ready = pending.len()
-            - if length == 0 {
-                0
-            } else {
-                secrets.unfinished_in(&pending)
-            };
-        file.write_all(pending.drain(..ready).as_slice())?;
         if length == 0 {
             return Ok(());
         } else if file.metadata()?.len() >= PART_BYTES {

@@ -1,18 +1,24 @@
 //! Queues runs for the clock, for an event, or at the user's request.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use rusqlite::params;
 
 use super::run::Trigger;
 use super::{Run, RunId, Schedule, Status, Store, Work};
-use crate::text;
+use crate::logging::OrLog;
+use crate::{event, process, text};
 
 /// The largest event payload, which matches GitHub's own limit.
 pub const PAYLOAD_LIMIT: usize = 25 << 20;
 const EVENT_ID_CHARS: usize = 500;
 const QUEUE_LIMIT: usize = 10_000;
 const SKIPS_KEPT: u32 = 10;
+/// After a smaller step back, planning again would only run an occurrence twice.
+const CLOCK_SLACK: TimeDelta = TimeDelta::minutes(10);
+const WAITING_RUNS_END: Duration = Duration::from_secs(5);
 
 pub struct Event {
     pub trigger: String,
@@ -46,8 +52,10 @@ impl Store {
     }
 
     /// Queues the schedules that are due. A schedule gets one occurrence however many times it has
-    /// missed, and that is skipped if the previous one is still queued.
-    pub(super) fn queue_due(&self, now: DateTime<Utc>) -> Result<()> {
+    /// missed, and that is skipped if the previous one is still queued. Returns an event for each
+    /// schedule that has begun to skip.
+    pub(super) fn queue_due(&self, now: DateTime<Utc>) -> Result<Vec<event::Event>> {
+        let mut skips = Vec::new();
         let unfinished = self.unfinished()?;
         for mut schedule in self.due(now)? {
             let mut run = Run {
@@ -61,10 +69,14 @@ impl Store {
                     && other.trigger == Trigger::Schedule
             };
             if let Some(earlier) = unfinished.iter().find(is_waiting_its_turn) {
-                run.end(
-                    Status::Skipped,
-                    Some(format!("{} was still queued", earlier.id)),
-                );
+                let reason = format!("{} was still queued", earlier.id);
+                if !self.has_skipped(&schedule, &reason)? {
+                    skips.push(event::Event::ScheduleSkipping {
+                        schedule: schedule.event_ref(),
+                        queued: earlier.id.to_string(),
+                    });
+                }
+                run.end(Status::Skipped, Some(reason));
                 self.forget_old_skips(&schedule)?;
             }
             // One schedule's trouble must not stop the clock for the others.
@@ -83,7 +95,43 @@ impl Store {
             self.enqueue(&schedule, run)?;
             self.save(&schedule)?;
         }
-        Ok(())
+        Ok(skips)
+    }
+
+    /// Plans again what was planned while the clock was ahead, or nothing would run until the real
+    /// time had caught up.
+    pub(super) fn follow_clock_back(&self, now: DateTime<Utc>) -> Result<()> {
+        let later = now + CLOCK_SLACK;
+        if self.planned_after(later)?.is_empty() {
+            return Ok(());
+        }
+        self.database.write(|| {
+            // For a schedule that has not been created yet, it is this clock that is wrong.
+            for mut schedule in self
+                .planned_after(later)?
+                .into_iter()
+                .filter(|it| it.created_at <= now)
+            {
+                let next = schedule
+                    .timing
+                    .next_after(now, &schedule.timezone)
+                    .or_log()
+                    .flatten();
+                schedule.next_run_at = schedule
+                    .next_run_at
+                    .map(|planned| planned.min(next.unwrap_or(planned)));
+                self.save(&schedule)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn has_skipped(&self, schedule: &Schedule, reason: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM runs WHERE schedule = ? AND record ->> 'reason' = ? LIMIT 1";
+        Ok(self
+            .database
+            .value::<u32>(sql, [&schedule.id, reason])?
+            .is_some())
     }
 
     fn forget_old_skips(&self, schedule: &Schedule) -> Result<()> {
@@ -201,7 +249,7 @@ impl Store {
         self.save_run(&run)
     }
 
-    /// Deletes a schedule and skips its queued runs. Runs that have begun continue, and the
+    /// Deletes a schedule and skips its queued and waiting runs. Runs that have begun continue, and the
     /// schedule's history and memory are kept.
     pub fn delete(&self, name: &str) -> Result<Schedule> {
         let deleted = self.change(name, |schedule| {
@@ -210,6 +258,11 @@ impl Store {
                 .iter()
                 .try_for_each(|run| self.skip(run, "the schedule was deleted"))
         })?;
+        // A run that is waiting for its place notices by itself.
+        let is_waiting = |run: &Run| run.schedule_id == deleted.id && run.status == Status::Waiting;
+        process::poll(WAITING_RUNS_END, || {
+            !super::tick::settle_orphans(self).is_ok_and(|runs| runs.iter().any(is_waiting))
+        });
         super::prune::prune(self, &deleted).map(|()| deleted)
     }
 }

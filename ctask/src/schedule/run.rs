@@ -4,13 +4,19 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
-use crate::process::Identity;
+use crate::process::{self, Identity};
+use crate::storage::{self, Lock};
 use crate::tmux;
 use crate::worktree::Worktree;
+
+const SUPERVISOR_LOCK: &str = "supervisor.lock";
+const CALLERS_LOCK: &str = "callers.lock";
+const SECONDS_TO_TAKE_LOCK: i64 = 60;
 
 /// A run's id, written like `r17`. Ids are never reused.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize)]
@@ -121,6 +127,10 @@ pub struct Run {
     /// Whether the run is a failure that the user has not yet been shown.
     pub unseen: bool,
     pub supervisor: Option<Identity>,
+    /// The host that the supervisor is on.
+    pub host: Option<String>,
+    /// When pruning last found a reason to keep the worktree.
+    pub examined_at: Option<DateTime<Utc>>,
     /// The session that asked for the run. The run does not wait for that session to end.
     pub within: Option<String>,
 }
@@ -149,8 +159,42 @@ impl Run {
         Some((self.ended_at.unwrap_or_else(Utc::now) - self.started_at?).num_seconds())
     }
 
-    pub fn is_orphaned(&self) -> bool {
-        self.status.holds_slot() && !self.supervisor.as_ref().is_some_and(Identity::is_alive)
+    /// Tells whether the run's supervisor has died. If it is on another host that shares this home
+    /// directory, only its lock can show that.
+    pub fn is_orphaned(&self, dirs: &Dirs) -> bool {
+        let is_starting = || self.seconds().is_some_and(|age| age < SECONDS_TO_TAKE_LOCK);
+        let is_alive = || {
+            self.supervisor.as_ref().is_some_and(Identity::is_alive)
+                || Lock::is_held(&self.dir(dirs).join(SUPERVISOR_LOCK))
+                || self.other_host().is_some() && is_starting()
+        };
+        self.status.holds_slot() && !is_alive()
+    }
+
+    pub(super) fn other_host(&self) -> Option<&str> {
+        self.host
+            .as_deref()
+            .filter(|host| *host != process::hostname())
+    }
+
+    pub(super) fn lock_as_supervisor(&self, dirs: &Dirs) -> Result<Lock> {
+        let dir = self.dir(dirs);
+        storage::create_private_dir(&dir)?;
+        Lock::acquire(&dir.join(SUPERVISOR_LOCK), &dir)
+    }
+
+    /// Keeps the run from being pruned, for a caller who has yet to read its result.
+    pub fn keep_while_awaited(&self, dirs: &Dirs) -> Result<Lock> {
+        let dir = self.dir(dirs);
+        storage::create_private_dir(&dir)?;
+        Lock::acquire_shared(&dir.join(CALLERS_LOCK))
+    }
+
+    pub(super) fn is_awaited(&self, dirs: &Dirs) -> bool {
+        matches!(
+            Lock::try_acquire(&self.dir(dirs).join(CALLERS_LOCK)),
+            Ok(None)
+        )
     }
 
     pub(super) fn end(&mut self, status: Status, reason: Option<String>) {

@@ -13,7 +13,7 @@ use crate::logging::OrLog;
 use crate::storage::Database;
 use crate::text;
 
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = ["
     CREATE TABLE schedules (
         id TEXT PRIMARY KEY, folded_name TEXT NOT NULL, deleted_at INTEGER, due_at INTEGER, record TEXT NOT NULL
     ) STRICT;
@@ -30,6 +30,9 @@ const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE events (
         schedule TEXT NOT NULL, trigger TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (schedule, trigger, id)
     ) STRICT, WITHOUT ROWID
+", "
+    ALTER TABLE schedules ADD COLUMN planned_at INTEGER NOT NULL DEFAULT 9223372036854775807;
+    CREATE INDEX schedules_planned ON schedules (planned_at)
 "];
 
 pub struct Store {
@@ -144,11 +147,15 @@ impl Store {
             );
         }
         let milliseconds = |time: Option<DateTime<Utc>>| time.map(|time| time.timestamp_millis());
+        let now = Utc::now().timestamp_millis();
         let due_at = milliseconds(next_run_at.filter(|_| !paused && deleted_at.is_none()));
+        let deleted_at = milliseconds(*deleted_at);
+        let record = serde_json::to_string(schedule)?;
         self.database.execute(
-            "INSERT INTO schedules VALUES (?1, ?2, ?3, ?4, ?5)
-                ON CONFLICT DO UPDATE SET folded_name = ?2, deleted_at = ?3, due_at = ?4, record = ?5",
-            params![id, text::fold(name), milliseconds(*deleted_at), due_at, serde_json::to_string(schedule)?],
+            "INSERT INTO schedules VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                ON CONFLICT DO UPDATE
+                SET folded_name = ?2, deleted_at = ?3, due_at = ?4, record = ?5, planned_at = ?6",
+            params![id, text::fold(name), deleted_at, due_at, record, now],
         )?;
         Ok(())
     }
@@ -166,6 +173,14 @@ impl Store {
         self.database.records(
             "SELECT record FROM schedules WHERE due_at <= ? ORDER BY due_at",
             [now.timestamp_millis()],
+        )
+    }
+
+    /// Returns the schedules that were last saved when the clock was past `time`.
+    pub(super) fn planned_after(&self, time: DateTime<Utc>) -> Result<Vec<Schedule>> {
+        self.database.records(
+            "SELECT record FROM schedules WHERE planned_at > ?",
+            [time.timestamp_millis()],
         )
     }
 

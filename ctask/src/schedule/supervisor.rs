@@ -38,6 +38,7 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     if run.supervisor != Identity::of(std::process::id()) {
         return Ok(exit::FAILURE);
     }
+    let _alive = run.lock_as_supervisor(&store.dirs)?;
     let schedule = store.find_even_if_deleted(&run.schedule_id)?;
     event::emit(Event::ScheduleStarted {
         schedule: schedule.event_ref(),
@@ -63,6 +64,9 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     let (status, reason) = match result {
         Ok(Some(exit::SUCCESS)) => (Status::Succeeded, None),
         _ if signals::check().is_err() => (Status::Interrupted, Some("it was stopped".into())),
+        _ if was_deleted_while_waiting(&store, id) => {
+            (Status::Skipped, Some("the schedule was deleted".into()))
+        }
         Ok(Some(code)) if KILLED.contains(&code) => {
             (Status::Interrupted, Some("it was killed".into()))
         }
@@ -82,6 +86,15 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
     announce_end(&schedule, &run, signals::check().is_err());
     store.save_run(&run)?;
     tick::start_queued(&store).map(|_| exit::SUCCESS)
+}
+
+fn was_deleted_while_waiting(store: &Store, id: RunId) -> bool {
+    let waiting = store
+        .run(id)
+        .or_log()
+        .filter(|run| run.status == Status::Waiting);
+    let schedule = waiting.and_then(|run| store.find_even_if_deleted(&run.schedule_id).or_log());
+    schedule.is_some_and(|schedule| schedule.deleted_at.is_some())
 }
 
 pub(super) fn announce_end(schedule: &Schedule, run: &Run, was_stopped: bool) {
@@ -105,13 +118,13 @@ impl Supervisor<'_> {
     /// Makes attempts until one succeeds, the retries run out or the run is stopped. Returns the
     /// last attempt's exit code, or `None` if it timed out.
     fn try_until_done(&self) -> Result<Option<i32>> {
-        storage::create_private_dir(&self.run.dir(&self.store.dirs))?;
         let mut pause = FIRST_PAUSE;
         for tries in 1.. {
             let result = self.try_once(tries);
             if matches!(result, Ok(Some(exit::SUCCESS)))
                 || tries > self.schedule.retries
                 || signals::check().is_err()
+                || was_deleted_while_waiting(self.store, self.run.id)
             {
                 return result;
             }
@@ -154,6 +167,9 @@ impl Supervisor<'_> {
         command
             .envs(run_variables(schedule, self.run))
             .env(secrets::NAMES_VARIABLE, private.join(" "));
+        if let Some(file) = &schedule.environment.env_file {
+            command.env(secrets::FILE_VARIABLE, file);
+        }
         if let Some(payload) = self.store.payload(self.run.id)? {
             storage::replace(&dir.join("event.json"), Kind::Private, payload)?;
             command.env(EVENT_FILE_VARIABLE, dir.join("event.json"));

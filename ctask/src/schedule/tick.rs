@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 
 use super::environment::MARK_VARIABLE;
@@ -22,6 +22,7 @@ pub struct Started {
 /// Queues what is due and starts what has a free slot. Simultaneous ticks are safe, because each
 /// occurrence is queued, and each run claimed, in one transaction.
 pub fn tick(store: &Store) -> Result<Vec<Started>> {
+    store.follow_clock_back(Utc::now())?;
     start(
         store,
         store.next_due()?.is_some_and(|due| due <= Utc::now()),
@@ -38,9 +39,10 @@ fn start(store: &Store, is_due: bool) -> Result<Vec<Started>> {
     if !is_due && !unfinished.iter().any(|run| run.status == Status::Queued) {
         return Ok(Vec::new());
     }
-    store.database.write(|| {
+    let mut skips = Vec::new();
+    let started = store.database.write(|| {
         if is_due {
-            store.queue_due(Utc::now())?;
+            skips = store.queue_due(Utc::now())?;
         }
         let (holding, queued): (Vec<_>, _) = store
             .unfinished()?
@@ -71,7 +73,10 @@ fn start(store: &Store, is_due: bool) -> Result<Vec<Started>> {
             }
         }
         Ok(started)
-    })
+    })?;
+    // A notification may be slow, so it is not sent while the store is locked.
+    skips.into_iter().for_each(event::emit);
+    Ok(started)
 }
 
 pub fn is_held(schedule: &Schedule, run: &Run) -> bool {
@@ -91,6 +96,7 @@ fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
     let supervisor = process::spawn_detached(command.current_dir(&store.dirs.data))?;
     run.status = Status::Running;
     run.started_at = Some(Utc::now());
+    run.host = Some(process::hostname());
     run.supervisor = Identity::of(supervisor.id());
     store.save_run(&run).map(|()| Started { run, supervisor })
 }
@@ -98,8 +104,10 @@ fn launch(store: &Store, schedule: &Schedule, mut run: Run) -> Result<Started> {
 /// Finds each run whose supervisor was killed, ends the processes that it left, and records it as
 /// interrupted. Returns the runs that are still unfinished.
 pub fn settle_orphans(store: &Store) -> Result<Vec<Run>> {
-    let (orphans, others): (Vec<_>, _) =
-        store.unfinished()?.into_iter().partition(Run::is_orphaned);
+    let (orphans, others): (Vec<_>, _) = store
+        .unfinished()?
+        .into_iter()
+        .partition(|run| run.is_orphaned(&store.dirs));
     for orphan in orphans {
         // The run may have finished normally since the list was read.
         if !store
@@ -135,7 +143,7 @@ pub fn wait(store: &Store, id: RunId, mut on_look: impl FnMut(&Run) -> Result<()
         on_look(&run)?;
         if run.status.is_finished() {
             return Ok(run);
-        } else if run.status == Status::Queued || run.is_orphaned() {
+        } else if run.status == Status::Queued || run.is_orphaned(&store.dirs) {
             // The run ahead of this one may have been killed, and there may be no timer to notice.
             start_queued(store)?;
         }
@@ -155,6 +163,13 @@ pub fn stop(store: &Store, id: RunId) -> Result<()> {
         }
     })?;
     ensure!(!was_finished, "{id} has already ended");
+    let is_here = run.supervisor.as_ref().is_none_or(Identity::is_alive);
+    if let Some(host) = run
+        .other_host()
+        .filter(|_| !is_here && !run.is_orphaned(&store.dirs))
+    {
+        bail!("{id} is running on {host}; stop it there");
+    }
     run.supervisor
         .iter()
         .for_each(|supervisor| supervisor.send(Request::End));

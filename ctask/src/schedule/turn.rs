@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::environment::RUN_VARIABLE;
 use super::run::Trigger;
@@ -108,6 +108,8 @@ fn wait(
         }
         alarm.sleep(LOOK_EVERY);
         signals::check()?;
+        let schedule = store.find_even_if_deleted(&run.schedule_id)?;
+        ensure!(schedule.deleted_at.is_none(), "the schedule was deleted");
     }
     if shown.is_some() {
         set(Status::Running, None)?;

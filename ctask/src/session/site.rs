@@ -139,7 +139,7 @@ impl Site {
             .and_then(|git| log(git).or_log())
             .unwrap_or_default()
             .lines()
-            .map(String::from)
+            .map(crate::secrets::masked)
             .collect()
     }
 }

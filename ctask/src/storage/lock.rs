@@ -47,6 +47,14 @@ impl Lock {
         Ok(Self { file })
     }
 
+    /// Takes the lock at `path` together with anyone else who shares it.
+    pub fn acquire_shared(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock_shared()
+            .with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { file })
+    }
+
     /// Returns another handle to the lock, which holds it for as long as the handle is open.
     pub fn share(&self) -> Result<File> {
         Ok(self.file.try_clone()?)
@@ -69,6 +77,7 @@ fn open(path: &Path) -> Result<File> {
     Ok(fs_err::OpenOptions::new()
         .create(true)
         .truncate(false)
+        .read(true)
         .write(true)
         .open(path)?
         .into_parts()

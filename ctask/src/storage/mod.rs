@@ -14,8 +14,7 @@ pub use copy::{copy_tree, link_or_copy, move_tree, remove_any, size_of_tree, syn
 pub use database::Database;
 pub use lock::{Lock, Locks};
 pub use read::{
-    check_version, decode, open_regular, parse_json, read_bytes, read_json, read_stdin, read_tail,
-    read_text,
+    check_version, decode, open_regular, parse_json, read_bytes, read_json, read_stdin, read_text,
 };
 use sha2::{Digest, Sha256};
 pub use stamp::{Stamp, changed_at};

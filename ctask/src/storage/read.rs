@@ -1,7 +1,7 @@
 //! Reads files that anyone may have written.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -64,7 +64,8 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
         .transpose()
 }
 
-pub fn read_stdin(limit: u64) -> Result<String> {
+/// Reads standard input as text. `promised` is its size in bytes, if the sender has stated that.
+pub fn read_stdin(limit: u64, promised: Option<u64>) -> Result<String> {
     let mut bytes = Vec::new();
     let size = io::stdin()
         .take(limit + 1)
@@ -74,6 +75,10 @@ pub fn read_stdin(limit: u64) -> Result<String> {
         size as u64 <= limit,
         "standard input is larger than the limit of {} MB",
         limit >> 20
+    );
+    ensure!(
+        promised.is_none_or(|bytes| bytes == size as u64),
+        "standard input was cut short, so nothing was changed"
     );
     decode(bytes, "standard input".as_ref())
 }
@@ -112,16 +117,6 @@ pub(super) fn encode_like(original: &[u8], text: String) -> Vec<u8> {
         }
         Some(_) => marked().into(),
     }
-}
-
-/// Returns the last `bytes` bytes of a file, such as a program's output, as text.
-pub fn read_tail(path: &Path, bytes: u64) -> Result<String> {
-    let (mut file, size) =
-        open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut tail = Vec::new();
-    file.seek(io::SeekFrom::Start(size.saturating_sub(bytes)))?;
-    file.take(bytes).read_to_end(&mut tail)?;
-    Ok(String::from_utf8_lossy(&tail).into())
 }
 
 /// Reads one of ctask's own JSON files, whose `version` must be at most `supported`.

@@ -10,6 +10,7 @@ use super::board::Board;
 use super::model::{Claim, Priority, Status, Task};
 use super::scalars::{Day, Id, Time, Uid};
 use super::{format, graph};
+use crate::secrets::masked;
 use crate::text;
 
 /// The size limit, in bytes, of each text field of a task.
@@ -84,8 +85,8 @@ impl Edit {
                 .all(|text| text.len() <= TEXT_LIMIT),
             "a task's text is limited to 1 MB"
         );
-        let mut description = self.description;
-        if let Some(text) = &self.text {
+        let mut description = self.description.map(masked);
+        if let Some(text) = &self.text.map(masked) {
             let (title, rest) = text.trim().split_once('\n').unwrap_or((text, ""));
             ensure!(!title.trim().is_empty(), "a task needs a title");
             task.title = title.trim().into();
@@ -101,7 +102,7 @@ impl Edit {
         }
         for (field, new) in [
             (&mut task.description, description),
-            (&mut task.overview, self.overview),
+            (&mut task.overview, self.overview.map(masked)),
             (&mut task.plan_file, self.plan_file),
         ] {
             if let Some(new) = new {
@@ -208,7 +209,10 @@ impl Board {
         revival: Revival,
         force: bool,
     ) -> Result<()> {
-        let trigger = revival.trigger.filter(|trigger| !trigger.trim().is_empty());
+        let trigger = revival
+            .trigger
+            .map(masked)
+            .filter(|trigger| !trigger.trim().is_empty());
         ensure!(
             trigger.as_ref().is_none_or(|text| text.len() <= TEXT_LIMIT),
             "a trigger is limited to 1 MB"

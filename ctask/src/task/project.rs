@@ -10,6 +10,7 @@ use super::board::{Actor, Board};
 use super::erased::Erased;
 use super::file::{FILE_LIMIT, Store, is_damage};
 use super::location::{Location, STORE};
+use super::model::Task;
 use super::scalars::{Id, Time, Uid};
 use super::shadow::{Header, Shadow};
 use crate::config::Dirs;
@@ -145,6 +146,20 @@ impl Project {
         })
     }
 
+    /// Returns what the store's file would hold after `change`, and writes nothing.
+    pub fn preview(&self, change: impl FnOnce(&mut Board) -> Result<()>) -> Result<Vec<u8>> {
+        let mut board = self.read()?;
+        change(&mut board)?;
+        board.store.pin_and_serialize()
+    }
+
+    /// Tells whether the user completed a task that a session had claimed.
+    pub fn was_completed_by_hand(&self, task: &Task) -> bool {
+        self.shadow()
+            .header()
+            .is_ok_and(|header| header.completed_by_hand.contains(&task.uid))
+    }
+
     pub(super) fn has_copy(&self) -> Result<bool> {
         Ok(self.shadow().header()?.stamp.is_some())
     }
@@ -227,12 +242,7 @@ impl Project {
             storage::replace(&path, Kind::Document, &json)?;
             // The store is already written, so a later failure is only a warning.
             shadow
-                .save(
-                    header,
-                    &board.store,
-                    &json,
-                    Stamp::of(&fs_err::metadata(&path)?),
-                )
+                .save(header, &board, &json, Stamp::of(&fs_err::metadata(&path)?))
                 .unwrap_or_else(event::warn);
             if !erased.is_empty() {
                 shadow

@@ -1,13 +1,14 @@
 //! Keeps the live claims, the highest id and the last store that ctask wrote outside the working
 //! tree, where `git stash` and `git reset --hard` cannot reach them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::board::Board;
 use super::file::{FILE_LIMIT, Store};
 use super::model::{Claim, Status};
 use super::scalars::{Id, Uid};
@@ -24,6 +25,9 @@ pub struct Header {
     version: u32,
     pub highest_id: Id,
     claims: BTreeMap<Uid, Claim>,
+    /// The tasks that a session had claimed, and that the user then completed from outside any.
+    #[serde(default)]
+    pub completed_by_hand: BTreeSet<Uid>,
     /// The stamp of the store's file as ctask last wrote it.
     pub stamp: Option<Stamp>,
 }
@@ -53,8 +57,10 @@ impl Shadow {
         Ok(header)
     }
 
-    pub fn save(&self, before: Header, store: &Store, json: &[u8], stamp: Stamp) -> Result<()> {
+    pub fn save(&self, before: Header, board: &Board, json: &[u8], stamp: Stamp) -> Result<()> {
+        let store = &board.store;
         let mut claims = before.claims;
+        let mut completed_by_hand = before.completed_by_hand;
         // A task that has been stashed away keeps its claim here until the task returns.
         for task in store
             .tasks
@@ -64,9 +70,15 @@ impl Shadow {
             match &task.claim {
                 Some(claim) => {
                     claims.insert(task.uid, (**claim).clone());
+                    completed_by_hand.remove(&task.uid);
                 }
                 None => {
-                    claims.remove(&task.uid);
+                    let was_a_sessions = claims
+                        .remove(&task.uid)
+                        .is_some_and(|claim| claim.session.is_some());
+                    if was_a_sessions && task.is_done() && board.actor.session.is_none() {
+                        completed_by_hand.insert(task.uid);
+                    }
                 }
             }
         }
@@ -74,6 +86,7 @@ impl Shadow {
             version: VERSION,
             highest_id: before.highest_id.max(store.highest_id()),
             claims,
+            completed_by_hand,
             stamp: Some(stamp),
         };
         storage::create_private_dir(&self.dir)?;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use markdown::{parse, with_task};
 pub use task::Todo;
 
+use crate::secrets::masked;
 use crate::storage::{self, Kind, Locks};
 
 pub const FILE: &str = "TODO.md";
@@ -49,6 +50,11 @@ pub fn with_appended(document: &str, text: &str) -> String {
 }
 
 pub fn add(locks: &Locks, path: &Path, todo: &Todo) -> Result<()> {
+    let todo = &Todo {
+        title: masked(&todo.title),
+        prompt: masked(&todo.prompt),
+        ..todo.clone()
+    };
     locks.rewrite(path, Kind::Document, FILE_LIMIT, |document| {
         let added = with_task(&document.unwrap_or_default(), todo);
         let added = added.with_context(|| {

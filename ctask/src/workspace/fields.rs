@@ -28,9 +28,6 @@ pub struct Fields {
 
 impl Fields {
     pub fn parse(yaml: &str) -> Result<Self> {
-        if let Some(fields) = Self::parse_flat(yaml) {
-            return Ok(fields);
-        }
         let deepen = |depth: &mut usize, byte| {
             *depth = (*depth + usize::from(matches!(byte, b'[' | b'{')))
                 .saturating_sub(usize::from(matches!(byte, b']' | b'}')));
@@ -43,22 +40,6 @@ impl Fields {
             "nested over {NESTING_LIMIT} deep"
         );
         Ok(serde_yaml::from_str(yaml)?)
-    }
-
-    /// Parses a file that has only `key: simple text` lines, as ctask writes them. With a thousand
-    /// workspaces, the full parser would take longer than reading the files.
-    fn parse_flat(yaml: &str) -> Option<Self> {
-        let mut fields = Self::default();
-        for line in yaml.lines() {
-            let (key, value) = line.split_once(": ")?;
-            let value = simple_scalar(value)?;
-            match key {
-                "agent" if fields.agent.is_null() => fields.agent = value.into(),
-                _ if fields.slot(key)?.replace(value.into()).is_some() => return None,
-                _ => {}
-            }
-        }
-        Some(fields).filter(|fields| fields.agent.as_str().is_some_and(is_always_text))
     }
 
     fn slot(&mut self, key: &str) -> Option<&mut Option<String>> {
@@ -77,42 +58,6 @@ impl Fields {
             _ => return None,
         })
     }
-}
-
-/// Returns a scalar's text, or `None` if it has escapes, a comment or other YAML syntax in it.
-fn simple_scalar(value: &str) -> Option<&str> {
-    if value.contains(|c: char| {
-        c.is_control()
-            || matches!(
-                c,
-                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-            )
-    }) {
-        return None;
-    }
-    if let Some(quoted) = value
-        .strip_prefix('\'')
-        .and_then(|rest| rest.strip_suffix('\''))
-    {
-        return Some(quoted).filter(|text| !text.contains('\''));
-    }
-    let has_syntax = value
-        .as_bytes()
-        .windows(2)
-        .any(|pair| pair == b": " || pair == b" #")
-        || value.ends_with([':', ' ']);
-    let is_plain = value.starts_with(char::is_alphanumeric)
-        && !has_syntax
-        && !value.eq_ignore_ascii_case("null");
-    is_plain.then_some(value)
-}
-
-/// Tells whether YAML is sure to read the value as text rather than as a number or a boolean.
-fn is_always_text(value: &str) -> bool {
-    value.starts_with(char::is_alphabetic)
-        && !["true", "false"]
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(value))
 }
 
 impl<'de> Deserialize<'de> for Fields {
@@ -146,35 +91,5 @@ impl<'de> Visitor<'de> for FieldsVisitor {
             }
         }
         Ok(fields)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    #[test]
-    fn an_ordinary_file_takes_the_short_way() {
-        assert!(
-            Fields::parse_flat("title: 'a: b'\ncreated_at: 2027-01-02T10:00:00Z\nagent: claude\n")
-                .is_some()
-        );
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 5000, ..crate::testing::seeded() })]
-
-        #[test]
-        fn the_short_way_agrees_with_the_yaml_parser(
-            title in r#"(a|1|é|null|true|[ :#'"\[\]{},&*!|>~?%@`.\\-]|\t|\r|\u{85}|\u{a0}|\nslug: ){0,6}"#,
-            agent in "a|a b|1|True|'null'|e3",
-        ) {
-            let yaml = format!("title: {title}\nagent: {agent}\n");
-            if let Some(fields) = Fields::parse_flat(&yaml) {
-                prop_assert_eq!(fields, serde_yaml::from_str(&yaml).unwrap());
-            }
-        }
     }
 }

@@ -44,7 +44,11 @@ impl Worktree {
     /// Whether git, run in the worktree, would work on its repository.
     pub fn is_linked(&self) -> bool {
         let reached = Checkout::at(&self.path).and_then(|checkout| checkout.common_dir());
-        !self.path.is_symlink() && reached.is_some() && reached == self.common_dir()
+        // An empty path would be taken for the current directory.
+        self.path.is_absolute()
+            && !self.path.is_symlink()
+            && reached.is_some()
+            && reached == self.common_dir()
     }
 
     pub(super) fn check_link(&self) -> Result<()> {

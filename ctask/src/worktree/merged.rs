@@ -123,7 +123,11 @@ impl Worktree {
 
     /// Returns the newest commit up to `tip` whose work one of `targets` has under another hash.
     pub(super) fn last_merged(&self, tip: &str, targets: &[String]) -> Option<String> {
-        let named = self.last_named_as_squashed(tip, targets);
+        let amended = self.amended_away(targets);
+        let named = self.last_named_as_squashed(tip, &[targets, &amended].concat());
+        let named = self
+            .last_held_by(tip, &amended, targets, named.as_ref())
+            .or(named);
         if named.as_deref() == Some(tip) {
             return named;
         }
@@ -136,6 +140,50 @@ impl Worktree {
             .iter()
             .find(|commit| found.iter().all(|other| git.is_ancestor(other, commit)));
         newest.cloned().or(named)
+    }
+
+    /// Returns the commits that the user has amended on the base branch since the worktree was made,
+    /// and whose new versions are still there. What they had merged stays merged.
+    fn amended_away(&self, targets: &[String]) -> Vec<String> {
+        let git = self.repository_git();
+        let history = self
+            .base_branch
+            .as_ref()
+            .map(|branch| git.reflog(&format!("refs/heads/{branch}")));
+        let history = history.unwrap_or_default();
+        let mut amended = Vec::new();
+        for ((new, action), (old, _)) in history.iter().zip(history.iter().skip(1)) {
+            let stands = || {
+                amended.contains(new) || targets.iter().any(|target| git.is_ancestor(new, target))
+            };
+            if *old == self.base || *new == self.base {
+                break;
+            } else if action.starts_with("commit (amend)") && stands() {
+                amended.push(old.clone());
+            }
+        }
+        amended
+    }
+
+    /// Returns the newest commit up to `tip` that only `holders` have, if it is newer than `known`.
+    fn last_held_by(
+        &self,
+        tip: &str,
+        holders: &[String],
+        targets: &[String],
+        known: Option<&String>,
+    ) -> Option<String> {
+        holders.first()?;
+        let git = self.repository_git();
+        let others = || targets.iter().chain([&self.base]).chain(known);
+        let unheld = git.commits_beyond(tip, others().chain(holders)).or_log()?;
+        let own = ["rev-list", "--first-parent", tip, "--not"]
+            .into_iter()
+            .chain(others().map(String::as_str));
+        git.lines(own)
+            .or_log()?
+            .into_iter()
+            .find(|commit| !unheld.contains(commit))
     }
 
     fn last_named_as_squashed(&self, tip: &str, targets: &[String]) -> Option<String> {
@@ -245,18 +293,35 @@ fn last_merged_by_content(
             .iter()
             .take_while(|commit| rebased.contains(*commit))
             .count();
-    if merged_count == own.len() || adds_nothing(git, tip, target, &fork)? {
+    if merged_count == own.len() {
         return Ok(Some(tip.into()));
     }
-    Ok(own[..merged_count].last().cloned())
+    let by_patch = own[..merged_count].last();
+    let changes_something =
+        |commit: &str| Ok::<_, anyhow::Error>(git.tree_of(commit)? != git.tree_of(&fork)?);
+    let is_contained = |commit: &str| {
+        Ok::<_, anyhow::Error>(
+            adds_nothing(git, commit, target, &fork)? && changes_something(commit)?,
+        )
+    };
+    if !is_contained(tip)? {
+        return Ok(by_patch.cloned());
+    }
+    // A later commit may take back part of what was merged, and that adds nothing to the fork either.
+    for earlier in own.iter().rev().skip(1).take(SQUASHES_TRIED) {
+        if !adds_nothing(git, tip, target, earlier)?
+            && (by_patch == Some(earlier) || is_contained(earlier)?)
+        {
+            return Ok(Some(earlier.clone()));
+        }
+    }
+    Ok(Some(tip.into()))
 }
 
-/// Tells whether the branch changes something, and merging it would change nothing.
-fn adds_nothing(git: &Git, tip: &str, target: &str, fork: &str) -> Result<bool> {
-    let merged = git.merge_trees(target, tip)?;
-    Ok(merged.conflicts.is_empty()
-        && merged.tree == git.tree_of(target)?
-        && git.tree_of(tip)? != git.tree_of(fork)?)
+/// Tells whether `target` already has all the changes from `since` to `tip`.
+fn adds_nothing(git: &Git, tip: &str, target: &str, since: &str) -> Result<bool> {
+    let merged = git.merge_trees(&git.as_if_after(target, &[target, since])?, tip)?;
+    Ok(merged.conflicts.is_empty() && merged.tree == git.tree_of(target)?)
 }
 
 fn commits_touching(git: &Git, tip: &str, fork: &str, paths: &[RepoPath]) -> Result<Vec<String>> {

@@ -55,6 +55,11 @@ impl Context {
             .ok_or_else(|| format!("{path}: no such file"))
     }
 
+        pub fn read_part(&self, path: &str, offset: u64, length: u32) -> Result<Vec<u8>, String> {
+        let bytes = self.read_file(path)?.into_iter();
+        Ok(bytes.skip(offset as usize).take(length as usize).collect())
+    }
+
     pub fn list_dir(&self, path: &str) -> Result<Vec<String>, String> {
         let prefix = if matches!(path, "" | ".") {
             String::new()
@@ -202,8 +207,10 @@ pub struct Session {
     pub added: Vec<String>,
     pub modified: Vec<String>,
     pub deleted: Vec<String>,
+    pub is_review: bool,
 }
 
 impl Session {
     getters!(id: String, exit_code: Option<i32>, added: Vec<String>, modified: Vec<String>, deleted: Vec<String>);
+    getters!(is_review: bool);
 }

@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 
 ctask_plugin::plugin!(agent, check;
     launch,
+    keep_variables("CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX"),
+    keep_variables("AWS_PROFILE AWS_REGION CLOUD_ML_REGION"),
+    keep_variables("ANTHROPIC_VERTEX_PROJECT_ID"),
     read_path("~/.claude.json"),
     read_path("$CLAUDE_CONFIG_DIR/.claude.json"),
     read_workspace,

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 ctask_plugin::plugin!(agent;
     launch,
+    keep_variables("CODEX_HOME"),
     read_workspace,
     read_variable("CODEX_HOME"),
     read_path("~/.codex/config.toml"),

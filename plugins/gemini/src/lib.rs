@@ -23,6 +23,8 @@ use crate::home::Home;
 
 ctask_plugin::plugin!(agent, check;
     launch,
+    keep_variables("GEMINI_CLI_HOME GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION"),
+    keep_variables("GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS"),
     read_variable("HOME"),
     read_variable("USERPROFILE"),
     read_variable("GEMINI_CLI_HOME"),

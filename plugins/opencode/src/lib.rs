@@ -11,7 +11,12 @@ use ctask_plugin::{Actions, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-ctask_plugin::plugin!(agent; launch, read_variable("OPENCODE_CONFIG_CONTENT"), read_variable("OPENCODE_PURE"));
+ctask_plugin::plugin!(agent;
+    launch,
+    keep_variables("OPENCODE_CONFIG OPENCODE_CONFIG_DIR"),
+    read_variable("OPENCODE_CONFIG_CONTENT"),
+    read_variable("OPENCODE_PURE"),
+);
 
 /// The file that holds the briefing. opencode reads it again for every request to the model, so the
 /// briefing survives compaction and can be renewed.

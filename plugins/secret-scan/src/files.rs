@@ -3,7 +3,7 @@
 use ctask_plugin::Context;
 
 use crate::ignore;
-use crate::scan::{self, Finding};
+use crate::scan::{self, Encoding, Finding};
 
 /// The assumed scanning speed, low enough for a slow machine. A hook has no clock and reports
 /// nothing if it passes its deadline, so the work is limited by bytes instead.
@@ -15,6 +15,8 @@ const DEFAULT_TIMEOUT: f64 = 5.0;
 /// How many findings are kept: more than can be shown, and few enough for the plugin's memory. The
 /// rest are only counted.
 const KEPT_FINDINGS: usize = 1000;
+/// How much of a file is read at once. Ctask allows this much at any memory limit of 1 MB or more.
+const PART_BYTES: u32 = 256 << 10;
 
 #[derive(Default)]
 pub struct Report {
@@ -44,50 +46,77 @@ pub fn inspect(context: &Context, mut paths: Vec<String>) -> Report {
             report.unreached.push(path);
             continue;
         }
-        ration -= BYTES_PER_OPEN as f64;
-        match read(context, &path) {
-            Ok(contents) => {
-                ration -= contents.len() as f64;
-                for finding in scan::findings(&scan::text(contents)) {
-                    report.finding_count += 1;
-                    if report.findings.len() < KEPT_FINDINGS {
-                        report.findings.push((path.clone(), finding));
-                    }
-                }
+        ration = (ration - BYTES_PER_OPEN as f64).max(0.0);
+        // The `./` stops ctask from expanding a leading `~` or `$`.
+        let literal = format!("./{path}");
+        match report.scan_file(context, &path, &literal, &mut ration) {
+            Ok(()) if ration < 0.0 => report.unreached.push(path),
+            Ok(()) => {}
+            Err(reason) => {
+                let reason = explain(context, &path, &literal, &reason);
+                report.unread.extend(reason.map(|reason| (path, reason)));
             }
-            Err(reason) => report.unread.push((path, reason)),
         }
     }
     report
 }
 
-/// Reads a file. A missing file, a directory or a link out of the workspace reads as empty, because
-/// it has no contents that a commit would hold.
-fn read(context: &Context, path: &str) -> Result<Vec<u8>, String> {
-    // The `./` stops ctask from expanding a leading `~` or `$`.
-    let literal = format!("./{path}");
-    context
-        .read_file(&literal)
-        .or_else(|reason| match context.exists(&literal) {
-            Ok(false) if path.contains(char::REPLACEMENT_CHARACTER) => {
-                Err("its name is not UTF-8".into())
+impl Report {
+    /// Scans a file in parts, so that its size does not matter. Stops if the ration runs out.
+    fn scan_file(&mut self, context: &Context, path: &str, literal: &str, ration: &mut f64) -> Result<(), String> {
+        let mut offset = 0;
+        let mut lines_before = 0;
+        let mut encoding = None;
+        loop {
+            let part = context.read_part(literal, offset, PART_BYTES)?;
+            let is_last = part.len() < PART_BYTES as usize;
+            let encoding = *encoding.get_or_insert_with(|| Encoding::of(&part));
+            if encoding == Encoding::Binary {
+                return Ok(());
             }
-            Ok(false) => Ok(Vec::new()),
-            Ok(true) if context.list_dir(&literal).is_ok() => Ok(Vec::new()),
-            // The error's wording is the only way in which the API reveals a link.
-            Err(refusal)
-                if refusal
-                    .strip_prefix(&literal)
-                    .is_some_and(|why| why.contains(" link")) =>
-            {
-                Ok(Vec::new())
+            let text = encoding.narrow(part);
+            // The end of this part is read again with the next, since a credential may span the two.
+            let end = if is_last { text.len() } else { start_of_overlap(&text) };
+            let lines = text[..end].iter().filter(|&&byte| byte == b'\n').count();
+            let is_whole_lines = !is_last && text[..end].ends_with(b"\n");
+            for finding in scan::findings(&text).filter(|finding| !is_whole_lines || finding.line <= lines) {
+                self.finding_count += 1;
+                if self.findings.len() < KEPT_FINDINGS {
+                    let line = lines_before + finding.line;
+                    self.findings.push((path.into(), Finding { line, ..finding }));
+                }
             }
-            // Strip the path from the reason, because the note already names the file.
-            _ => Err(reason
-                .rsplit(&format!("/{path}"))
-                .next()
-                .unwrap_or(&reason)
-                .trim_start_matches([':', ' '])
-                .into()),
-        })
+            *ration -= end as f64;
+            if is_last {
+                *ration = ration.max(0.0);
+            }
+            if is_last || *ration < 0.0 {
+                return Ok(());
+            }
+            offset += (end * encoding.unit_bytes()) as u64;
+            lines_before += lines;
+        }
+    }
+}
+
+/// Returns where the next part starts, which is at the start of a line unless that line is very long.
+fn start_of_overlap(text: &[u8]) -> usize {
+    let latest = text.len() - scan::LOOKAHEAD;
+    let line_end = text[latest / 2..latest].iter().rposition(|&byte| byte == b'\n');
+    line_end.map_or(latest, |at| latest / 2 + at + 1)
+}
+
+/// Says why a file could not be read. Returns `None` for a missing file, a directory or a link out of
+/// the workspace, since those have no contents that a commit would hold.
+fn explain(context: &Context, path: &str, literal: &str, reason: &str) -> Option<String> {
+    let is_about_a_link = |refusal: &str| refusal.strip_prefix(literal).is_some_and(|why| why.contains(" link"));
+    match context.exists(literal) {
+        Ok(false) if path.contains(char::REPLACEMENT_CHARACTER) => Some("its name is not UTF-8".into()),
+        Ok(false) => None,
+        Ok(true) if context.list_dir(literal).is_ok() => None,
+        // The error's wording is the only way in which the API reveals a link.
+        Err(refusal) if is_about_a_link(&refusal) => None,
+        // The note already names the file.
+        _ => Some(reason.trim_start_matches(literal).trim_start_matches([':', ' ']).into()),
+    }
 }

@@ -20,6 +20,8 @@ fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) {
             "there may be a credential at {path}:{}",
             finding.line
         ));
+    } else if let Some((path, _)) = report.unread.first() {
+        plan.hold(&format!("{path} could not be scanned"));
     } else if !report.unreached.is_empty() {
         plan.hold("there was not time to scan every file; raise its timeout_seconds");
     }

@@ -31,8 +31,11 @@ destroying() {
     if [ "$(pwd -P)" = "$CHECKOUT" ]; then
         comm -23 <(echo "$subjects_before") <(subjects) >>$ledger/dropped
     fi
+    # The sessions of one workspace are one writer, since each goes on with the last one's files.
+    local own=$writer
+    [ -n "$CTASK_WORKSPACE" ] && [ -z "$CTASK_RUN" ] && own='agent[0-9]'
     case $writer in
-        agent*) grep -E "TOKEN-($writer|beside${writer#agent})-" <<<"$gone" >>$ledger/destroyed ;;
+        agent*) grep -E "TOKEN-($own|beside${writer#agent})-" <<<"$gone" >>$ledger/destroyed ;;
         *) echo "$gone" | tee -a $ledger/removed >>$ledger/destroyed ;;
     esac
 }

@@ -97,6 +97,12 @@ fn returned_tokens(sandbox: &Sandbox) -> Vec<String> {
     let mut removed = ledger(sandbox, "removed");
     // Merging a workspace again is the user's own way of asking for its work back.
     removed.retain(|token| !(token.starts_with("TOKEN-agent") && sandbox.exists("ai-workspaces")));
+    // An edit that was saved before a task in the checkout is put back, whoever discards it meanwhile.
+    removed = &removed
+        - &tokens_printed_by(
+            sandbox,
+            "grep -rah TOKEN- ~/.local/share/ctask/kept/edits-*/",
+        );
     removed.intersection(&in_view).cloned().collect()
 }
 

@@ -84,7 +84,7 @@ impl Layout {
             Self::LinkedGitDir => cloned("mv .git .git.nosync; ln -s .git.nosync .git; echo .git.nosync >>.git/info/exclude"),
             Self::Bare => ("repo", "git clone -q --bare origin store; git -C store worktree add -q ../repo main".into()),
             Self::BareCalledGit => ("top/repo", "git clone -q --bare origin top/.git; git -C top worktree add -q repo main".into()),
-            Self::Sparse => cloned("git sparse-checkout set src lib"),
+            Self::Sparse => cloned("git sparse-checkout set --skip-checks src lib"),
             Self::Shallow => ("repo", "git clone -q --depth 1 file://$HOME/origin repo".into()),
             Self::Lfs => filtered("git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null"),
             Self::GitCrypt => filtered("git-crypt init 2>/dev/null; echo '*.bin filter=git-crypt diff=git-crypt' >.gitattributes"),

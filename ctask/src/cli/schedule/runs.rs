@@ -97,6 +97,11 @@ pub fn trigger(app: &App, store: &Store, args: TriggerArgs) -> Result<i32> {
 }
 
 fn start(app: &App, store: &Store, mut runs: Vec<Run>, wait: bool) -> Result<i32> {
+    let awaited = runs
+        .iter()
+        .filter(|_| wait)
+        .map(|run| run.keep_while_awaited(&app.config.dirs));
+    let _awaited = awaited.collect::<Result<Vec<_>>>()?;
     tick::start_queued(store)?;
     for run in &mut runs {
         *run = store.run(run.id)?;
@@ -173,6 +178,9 @@ fn follow(app: &App, store: &Store, run: &Run, prints_output: bool) -> Result<Ru
 
 pub fn logs(app: &App, store: &Store, args: &LogsArgs) -> Result<()> {
     let mut run = store.find_run(&args.run.run)?;
+    let _awaited = args
+        .follow
+        .then(|| run.keep_while_awaited(&app.config.dirs));
     if args.follow {
         run = follow(app, store, &run, !app.json)?;
     }

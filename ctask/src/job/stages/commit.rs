@@ -8,7 +8,7 @@ use crate::git::{Git, HookRefusal, RepoPath};
 use crate::job::baseline::Changes;
 use crate::job::{Baseline, Conclusion, Feedback, Job, Stage};
 use crate::logging::OrLog;
-use crate::secrets::Secrets;
+
 use crate::{event, text, workspace};
 
 const TRAILER: &str = "Ctask-Attempt";
@@ -89,6 +89,12 @@ impl Worker<'_> {
             )?;
             job.tally.add_commits(commit);
         }
+        job.tally.add_notes((!changes.exposed.is_empty()).then(|| {
+            format!(
+                "git no longer ignores {}; the task did not write that, so it is not in the commit",
+                RepoPath::listing(&changes.exposed)
+            )
+        }));
         let submodules = changes
             .status
             .submodules
@@ -119,10 +125,8 @@ impl Worker<'_> {
                     "a git hook refused the commit; try {} of {TRIES}",
                     self.tries + 1
                 ));
-                let mut output = output.clone();
-                Secrets::of_this_run().mask_text(&mut output);
-                let start =
-                    output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES as usize));
+
+                let start = output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES));
                 Ok(Stage::Work {
                     feedback: Some(Feedback::Hook {
                         output: output[start..].into(),

@@ -18,6 +18,7 @@ use super::baseline::Changes;
 use super::guard::Guard;
 use super::{Conclusion, Context, Job, Location, Place, Stage};
 use crate::plugin::Plugins;
+use crate::secrets::KeyFile;
 
 /// How often the agent may work on a task in one run, before a check or a hook has the last word.
 const TRIES: usize = 3;
@@ -40,6 +41,8 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(run: Context<'a>, job: &'a mut Job) -> Result<Self> {
+        job.key_file.iter().for_each(KeyFile::learn);
+        job.key_file = KeyFile::of_this_run().or(job.key_file.take());
         let place = match job.worktree().filter(|worktree| worktree.is_linked()) {
             Some(worktree) => run.home.in_worktree(worktree)?,
             None => run.home.clone(),

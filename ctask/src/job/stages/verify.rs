@@ -1,5 +1,6 @@
 //! Verify: the user's check.
 
+use std::io::{Read, Seek};
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
@@ -7,12 +8,12 @@ use anyhow::{Context as _, Result};
 use super::{TRIES, Worker};
 use crate::job::{Conclusion, Context, Feedback, Place, Stage};
 use crate::process::signals;
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::session::RUN_VARIABLE;
-use crate::{event, script, storage};
+use crate::{event, script};
 
 /// The end of the output is where test runners say what failed.
-pub const OUTPUT_BYTES: u64 = 8000;
+pub const OUTPUT_BYTES: usize = 8000;
 
 impl Worker<'_> {
     pub fn verify(&mut self) -> Result<Stage> {
@@ -55,14 +56,14 @@ pub fn check(
     deadline: Option<Instant>,
 ) -> Result<Option<String>> {
     event::note(format_args!("verifying: {script}"));
-    let output = tempfile::NamedTempFile::new()?;
+    let mut output = tempfile::tempfile()?;
     let mut command = script::command(script, &place.site.launch_path());
     command
         .envs(&place.site.facts.env)
         .env(RUN_VARIABLE, run.run_id);
     command
-        .stdout(output.as_file().try_clone()?)
-        .stderr(output.as_file().try_clone()?);
+        .stdout(output.try_clone()?)
+        .stderr(output.try_clone()?);
     let code = script::run(&run.config.dirs, &mut command, deadline)
         .context("cannot run the verify command")?;
     signals::check()?;
@@ -71,8 +72,9 @@ pub fn check(
         Some(code) => format!("exit code {code}"),
         None => "timed out".into(),
     };
-    let mut tail = storage::read_tail(output.path(), OUTPUT_BYTES)?;
-    Secrets::of_this_run().mask_text(&mut tail);
+    let length = output.metadata()?.len();
+    output.rewind()?;
+    let tail = secrets::masked_tail(output.take(length), OUTPUT_BYTES)?;
     Ok(Some(
         format!("{}\n({ending})", tail.trim_end())
             .trim_start()

@@ -29,6 +29,7 @@ impl Worker<'_> {
         let record = loop {
             let record = self.guarded(|worker| worker.session(feedback))?;
             self.job.previous_session = Some(record.id.clone());
+            self.job.exit_code = record.exit_code;
             self.job.tally.add_session(&record);
             signals::check()?;
             let Some(Verdict::Limited { reason, until }) = &record.account.verdict else {

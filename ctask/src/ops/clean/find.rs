@@ -48,7 +48,11 @@ pub fn all(config: &Config) -> Result<Vec<Leftover>> {
             Err(error) => event::warn(error),
         }
     }
-    found.extend(Kept::all(dirs).into_iter().map(kept_files));
+    let needed = edits_in_use(&controls);
+    let unneeded = Kept::all(dirs)
+        .into_iter()
+        .filter(|kept| !needed.contains(&kept.dir));
+    found.extend(unneeded.map(kept_files));
     found.extend(processes(dirs));
     make_names_unique(&mut found);
     Ok(found)
@@ -273,6 +277,18 @@ fn refs_in(root: &Path) -> Result<Vec<Leftover>> {
         found.push(leftover);
     }
     Ok(found)
+}
+
+/// A running task may yet wipe the user's edits, which are then put back from these directories.
+fn edits_in_use(controls: &[Control]) -> Vec<PathBuf> {
+    let running = controls
+        .iter()
+        .filter(|control| control.running().is_some());
+    let jobs = running
+        .filter_map(|control| Job::unfinished(&control.dir).or_log())
+        .flatten();
+    jobs.filter_map(|job| Some(job.baseline?.saved_dir()?.into()))
+        .collect()
 }
 
 fn kept_files(kept: Kept) -> Leftover {

@@ -1,5 +1,6 @@
 //! Builds a plugin's directory into one `.wasm` file in it, with the language's own tools.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -32,6 +33,8 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
         "{}.wasm",
         dir.file_name().unwrap_or_default().display()
     ));
+    // This file is deleted once the build is over.
+    let mut entry;
     let mut command = match language {
         Language::Rust => return build_rust(dir),
         Language::Python => {
@@ -50,10 +53,10 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
         }
         Language::Javascript => {
             let mut command = tool("jco", "npm install --global @bytecodealliance/jco", dir)?;
+            entry = tempfile::Builder::new().suffix(".js").tempfile_in(dir)?;
+            entry.write_all(include_bytes!("entry.js"))?;
             // QuickJS makes a plugin a tenth the size of one with the default engine.
-            command.args([
-                "componentize",
-                "plugin.js",
+            command.arg("componentize").arg(entry.path()).args([
                 "--wit",
                 "wit",
                 "--backend",

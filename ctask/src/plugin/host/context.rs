@@ -1,7 +1,7 @@
 //! Implements the `host` interface, through which a plugin reads files and runs programs.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
@@ -37,6 +37,10 @@ pub struct Ended {
     pub added: Vec<String>,
     pub modified: Vec<String>,
     pub deleted: Vec<String>,
+    /// Whether this is work that is about to be committed, rather than a session that has just ended.
+    pub is_review: bool,
+    /// In a review, this is where each path's contents are, since some are in no working tree.
+    pub contents: BTreeMap<String, PathBuf>,
 }
 
 /// A result whose error goes to the plugin to handle, instead of ending the hook.
@@ -91,6 +95,20 @@ impl HostContext for Call {
             .map(Option::unwrap_or_default))
     }
 
+    fn read_part(
+        &mut self,
+        _: Resource<Context>,
+        path: String,
+        offset: u64,
+        length: u32,
+    ) -> Result<Answer<Vec<u8>>> {
+        let length = u64::from(length).min(self.limits.memory_mb << 18);
+        let read = |file: PathBuf| {
+            read_part(&file, offset, length).map_err(|error| format!("{path}: {error}"))
+        };
+        Ok(self.locate_existing(&path).and_then(read))
+    }
+
     fn list_dir(&mut self, _: Resource<Context>, path: String) -> Result<Answer<Vec<String>>> {
         Ok(self
             .locate_existing(&path)
@@ -120,7 +138,7 @@ impl HostContext for Call {
 }
 
 impl HostSession for Call {
-    getters!(Session, ended: id -> String, exit_code -> Option<i32>);
+    getters!(Session, ended: id -> String, exit_code -> Option<i32>, is_review -> bool);
     getters!(Session, ended: added -> Vec<String>, modified -> Vec<String>, deleted -> Vec<String>);
     nothing_to_drop!(Session);
 }
@@ -166,6 +184,14 @@ impl Call {
     /// Resolves a path that the plugin may read to its real location. Returns `None` if nothing is
     /// there.
     fn locate(&self, path: &str) -> Answer<Option<PathBuf>> {
+        let reviewed = self
+            .input
+            .ended
+            .contents
+            .get(path.strip_prefix("./").unwrap_or(path));
+        if reviewed.is_some() && self.permissions.contains(&Permission::ReadWorkspace) {
+            return Ok(reviewed.cloned());
+        }
         let wanted = self
             .expand(path)
             .ok_or(format!("{path} starts with a variable that is not set"))?;
@@ -225,7 +251,11 @@ impl Call {
         let value = self
             .lookup_variable(name)
             .filter(|_| self.permissions.iter().any(names_it))?;
-        Some(Path::new(&value).join(rest).components().collect())
+        // Joining a part that has a root, as `$NOTES//etc` has, would replace the variable's value.
+        let is_below =
+            |part: &Component| !matches!(part, Component::RootDir | Component::Prefix(_));
+        let below = Path::new(rest).components().filter(is_below);
+        Some(Path::new(&value).components().chain(below).collect())
     }
 }
 
@@ -237,6 +267,14 @@ fn find_on_path(name: &str) -> Option<PathBuf> {
     } else {
         process::find_program(name)
     }
+}
+
+fn read_part(path: &Path, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+    let (mut file, _) = storage::open_regular(path)?;
+    file.seek(io::SeekFrom::Start(offset))?;
+    let mut part = Vec::new();
+    file.take(length).read_to_end(&mut part)?;
+    Ok(part)
 }
 
 fn list(dir: &Path) -> io::Result<Vec<String>> {

@@ -1,6 +1,6 @@
 //! Implements the `plans` interface, which collects what a hook wants done.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use wasmtime::component::Resource;
@@ -14,6 +14,8 @@ use crate::text;
 
 /// The most notes or check rows that a plan may hold, since a person has to read them.
 const LINE_LIMIT: usize = 200;
+/// Every file and every directory takes at least this much of the disk.
+const BLOCK_BYTES: usize = 4096;
 
 #[derive(Default)]
 pub struct Plan {
@@ -27,6 +29,8 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// The directory that the next file's path starts from, with its slash.
     base: String,
+    /// The directories that the files are in, which count against the output limit too.
+    directories: BTreeSet<String>,
 }
 
 pub struct FileChange {
@@ -137,8 +141,12 @@ impl Call {
             write,
             contents: contents.into(),
         };
-        // Every file takes at least a block of the disk.
-        self.charge((change.path.len() + change.contents.len()).max(4096))?;
+        self.charge((change.path.len() + change.contents.len()).max(BLOCK_BYTES))?;
+        for (end, _) in change.path.match_indices('/') {
+            if self.plan.directories.insert(change.path[..end].into()) {
+                self.charge(end.max(BLOCK_BYTES))?;
+            }
+        }
         self.plan.files.push(change);
         Ok(())
     }
@@ -179,6 +187,15 @@ impl HostManifest for Call {
 
     fn read_variable(&mut self, _: Resource<Manifest>, name: String) -> Result<()> {
         self.want(Permission::ReadVariable(name))
+    }
+
+    fn keep_variables(&mut self, _: Resource<Manifest>, names: String) -> Result<()> {
+        self.charge(names.len())?;
+        self.plan
+            .manifest
+            .variables
+            .extend(names.split_whitespace().map(String::from));
+        Ok(())
     }
 
     fn run(&mut self, _: Resource<Manifest>, program: String) -> Result<()> {

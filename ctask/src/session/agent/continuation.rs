@@ -11,7 +11,7 @@ use crate::session::record::history::History;
 use crate::session::record::progress::Conversation;
 
 /// Where the session's own part of a conversation begins.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Continuation {
     conversation: String,
     transcript_bytes: u64,

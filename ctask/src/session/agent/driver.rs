@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
 use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
+use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::Essence;
@@ -25,7 +26,7 @@ const BATCH_BYTES: usize = 1 << 20;
 /// The longest line that is read. A longer one is a pasted file or an image, and is skipped.
 const LINE_LIMIT: usize = 4 << 20;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Driver {
     #[serde(skip)]
     dir: PathBuf,
@@ -35,6 +36,7 @@ pub struct Driver {
     pub request: Request,
     pub briefer: Briefer,
     continuation: Option<Continuation>,
+    key_file: Option<KeyFile>,
 }
 
 impl Driver {
@@ -55,6 +57,7 @@ impl Driver {
             request,
             briefer,
             continuation,
+            key_file: KeyFile::of_this_run(),
         };
         storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
         Ok(driver)
@@ -63,12 +66,18 @@ impl Driver {
     /// Loads the driver of the session in `dir`. Returns `None` if the session has no adapter or
     /// has ended.
     pub fn open(dir: &Path) -> Result<Option<Self>> {
-        Ok(
-            storage::read_json(&dir.join("adapter.json"), VERSION)?.map(|driver| Self {
-                dir: dir.into(),
-                ..driver
-            }),
-        )
+        let driver: Option<Self> = storage::read_json(&dir.join("adapter.json"), VERSION)?;
+        let driver = driver.map(|driver| Self {
+            dir: dir.into(),
+            ..driver
+        });
+        // An agent may give its hooks no environment, and a command that recovers from a crash has
+        // another one.
+        driver
+            .iter()
+            .flat_map(|driver| &driver.key_file)
+            .for_each(KeyFile::learn);
+        Ok(driver)
     }
 
     pub fn step(&self, plugins: &Plugins, kind: &str, data: String) -> Result<Effects> {
@@ -96,15 +105,16 @@ impl Driver {
     ) -> Result<Effects> {
         let event = Event {
             kind: kind.into(),
-            data,
+            data: secrets::masked(data),
             state: progress.state.clone(),
         };
         Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
     }
 
     /// Passes what a headless agent printed to the adapter.
-    pub fn read_output(&self, plugins: &Plugins, output: &Path) -> Result<()> {
-        for_each_batch(open(output)?, |lines| {
+    pub fn read_output(&self, output: impl Read) -> Result<()> {
+        let plugins = &self.adapter.load(&self.dirs)?;
+        for_each_batch(output, |lines| {
             self.step(plugins, "output", lines).map(drop)
         })
     }
@@ -112,6 +122,10 @@ impl Driver {
     /// Returns the essence of the session so far. It prefers transcripts, which hold more, and
     /// falls back on events, because a transcript may be missing or lag behind.
     pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
+        // A transcript may hold a secret that is no longer known. The events were masked as they came.
+        if self.key_file.as_ref().is_some_and(KeyFile::has_changed) {
+            return Ok(progress.essence.clone());
+        }
         let mut essence = Essence::default();
         for conversation in &progress.account.conversations {
             let Some(own_part) = self.read_transcript(plugins, conversation)? else {

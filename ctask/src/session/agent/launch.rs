@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use crate::config::Config;
 use crate::memory::Owner;
 use crate::plugin::{Event, Facts, Plugins, Request};
+use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
 use crate::session::agent::driver::Driver;
+use crate::session::agent::output::Listener;
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::REPORT_CHARS;
 use crate::session::record::history::History;
@@ -96,6 +98,8 @@ pub struct Launcher {
     working_dir: PathBuf,
     runtime_dir: PathBuf,
     headless: bool,
+    /// This takes in the output of the headless launch that is under way.
+    listener: Option<Listener>,
 }
 
 impl Launcher {
@@ -128,6 +132,7 @@ impl Launcher {
             working_dir: spec.site.launch_path(),
             runtime_dir: runtime_dir.into(),
             headless: spec.mode == Mode::Headless,
+            listener: None,
         };
         let Some(agent) = &spec.agent else {
             return Ok(launcher);
@@ -192,7 +197,7 @@ impl Launcher {
         }
         let mut progress = Progress::default();
         if let Some(prompt) = &request.prompt {
-            progress.essence.ask(prompt);
+            progress.essence.ask(&secrets::masked(prompt));
             write_progress(&self.runtime_dir, &progress)?;
         }
         self.command = request.command.into_iter().chain(request.prompt).collect();
@@ -246,7 +251,14 @@ impl Launcher {
                     "--dir",
                     &self.working_dir.to_string_lossy(),
                 ];
-                words.map(String::from).into_iter().chain(owner).collect()
+                let keys =
+                    KeyFile::of_this_run().map(|file| format!("--mask={}", file.path().display()));
+                words
+                    .map(String::from)
+                    .into_iter()
+                    .chain(owner)
+                    .chain(keys)
+                    .collect()
             }),
             status_command: config.statusline.then(|| vec![ctask, "statusline".into()]),
             private_dir: self.runtime_dir.join("private"),
@@ -271,20 +283,10 @@ impl Launcher {
 
     /// Tells the adapter how the agent ended, and says whether to start it again.
     pub fn after_exit(&mut self, plugins: &Plugins, code: i32) -> Result<bool> {
+        self.listener.take().map(Listener::finish).transpose()?;
         let Some(driver) = &self.driver else {
-            if self.headless {
-                let mut progress = read_progress(&self.runtime_dir);
-                progress.essence.report(&storage::read_tail(
-                    &self.output_path(),
-                    REPORT_CHARS as u64,
-                )?);
-                write_progress(&self.runtime_dir, &progress)?;
-            }
             return Ok(false);
         };
-        if self.headless {
-            driver.read_output(plugins, &self.output_path())?;
-        }
         let effects = driver.step(plugins, "exit", code.to_string())?;
         self.follow(effects)
     }
@@ -293,12 +295,25 @@ impl Launcher {
         [self.wrapper.as_slice(), &self.command].concat()
     }
 
-    /// Returns the file that receives a headless agent's standard output.
-    pub fn output_path(&self) -> PathBuf {
-        self.runtime_dir.join("output")
+    /// Returns the pipe for a headless agent's standard output. Without an adapter, the end of that
+    /// output is the agent's report.
+    fn listen(&mut self) -> Result<std::io::PipeWriter> {
+        let driver = self.driver.clone();
+        let dir = self.runtime_dir.clone();
+        let (listener, pipe) = Listener::start(move |output| {
+            if let Some(driver) = driver {
+                return driver.read_output(output);
+            }
+            let report = secrets::masked_tail(output, REPORT_CHARS)?;
+            let mut progress = read_progress(&dir);
+            progress.essence.report(&report);
+            write_progress(&dir, &progress)
+        })?;
+        self.listener = Some(listener);
+        Ok(pipe)
     }
 
-    pub fn command(&self) -> Result<Command> {
+    pub fn command(&mut self) -> Result<Command> {
         let words = self.command_line();
         let path = self
             .env
@@ -321,12 +336,7 @@ impl Launcher {
             .env("PWD", &self.working_dir)
             .envs(&self.env);
         if self.headless {
-            let output = self.output_path();
-            command.stdout(
-                std::fs::File::create(&output)
-                    .with_context(|| format!("cannot write {}", output.display()))?,
-            );
-            command.stdin(Stdio::null());
+            command.stdout(self.listen()?).stdin(Stdio::null());
             if let Some(input) = &self.input {
                 let path = self.runtime_dir.join("input");
                 storage::replace(&path, Kind::Private, input)?;

@@ -5,3 +5,4 @@ pub mod distill;
 pub mod driver;
 pub mod hook;
 pub mod launch;
+mod output;

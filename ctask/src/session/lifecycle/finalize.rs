@@ -11,7 +11,7 @@ use crate::event::{self, Event};
 use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::plugin::{Ended, Facts, Plugins, Selection};
-use crate::secrets::Secrets;
+
 use crate::session::agent::distill;
 use crate::session::presence::foreign_lease;
 use crate::session::presence::gate::Gate;
@@ -49,7 +49,7 @@ pub(in crate::session) fn finalize(
         age.unwrap_or(Duration::MAX),
     );
     record.left_running = strays.iter().map(Stray::to_string).collect();
-    record.mask(&Secrets::of_this_run());
+
     let finalized = record_changes(gate, plugins, record, start)?;
     gate.release(live)?;
     Ok(finalized)
@@ -84,6 +84,7 @@ fn record_changes(
             added,
             modified,
             deleted,
+            ..Ended::default()
         };
         let finalized = plugins.finalize(
             &Facts {

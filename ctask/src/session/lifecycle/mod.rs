@@ -81,10 +81,10 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     drop(gate);
 
     let launch = || {
-        let launcher = Launcher::prepare(config, plugins, spec, &live.record.id, &live.dir)?;
+        let mut launcher = Launcher::prepare(config, plugins, spec, &live.record.id, &live.dir)?;
         start.outlast_clock_tick();
         signals::check()?;
-        Ok((spawn(&launcher, spec, &live)?, launcher))
+        Ok((spawn(&mut launcher, spec, &live)?, launcher))
     };
     // A failure to release is only logged: the launch's error is the one to report, and the next
     // command finishes the clean-up.
@@ -172,7 +172,7 @@ pub(in crate::session) fn claim(
     Ok((live, ownership, start))
 }
 
-fn spawn(launcher: &Launcher, spec: &Spec, live: &Live) -> Result<Child> {
+fn spawn(launcher: &mut Launcher, spec: &Spec, live: &Live) -> Result<Child> {
     let child = Child::spawn(&mut launcher.command()?, spec.agent.is_none());
     let child = child.with_context(|| {
         format!(

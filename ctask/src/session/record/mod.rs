@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::SessionRef;
 use crate::process::{self, signals};
-use crate::secrets::Secrets;
+
 use crate::session::record::essence::Essence;
 use crate::session::record::progress::{Account, Verdict};
 use crate::session::site::Site;
@@ -113,31 +113,6 @@ impl Record {
         self.files_modified = first(&changes.modified);
         self.files_deleted = first(&changes.deleted);
         self.files_changed = changes.added.len() + changes.modified.len() + changes.deleted.len();
-    }
-
-    /// Masks secrets in the session's requests, to-dos and tasks, and in all that the agent said.
-    pub(in crate::session) fn mask(&mut self, secrets: &Secrets) {
-        let Essence {
-            asked,
-            report,
-            todos,
-            tasks_added,
-            ..
-        } = &mut self.essence;
-        let reason = match &mut self.account.verdict {
-            Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }) => Some(reason),
-            _ => None,
-        };
-        let lists = asked
-            .iter_mut()
-            .chain(tasks_added)
-            .chain(todos.iter_mut().map(|todo| &mut todo.text));
-        let texts = lists
-            .chain(report)
-            .chain(reason)
-            .chain(&mut self.account.plan)
-            .chain(&mut self.last_screen);
-        texts.for_each(|text| secrets.mask_text(text));
     }
 
     pub fn changes(&self) -> Changes {

@@ -24,8 +24,8 @@ impl Plan<'_> {
         {
             return Ok(self.tip.clone());
         }
-        // A merge commit would have the dropped commits among its ancestors.
-        let may_merge = self.dropped.is_empty();
+        // A merge commit would have what was dropped, amended or squashed among its ancestors.
+        let may_merge = is_whole;
         if (matches!(self.method, Method::Rebase) || !may_merge)
             && let Some(replayed) = self.replay()?
         {

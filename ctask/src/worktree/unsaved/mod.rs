@@ -129,13 +129,35 @@ impl Worktree {
         Ok(stamps.into_inner())
     }
 
-    fn stranded_commits(&self) -> Vec<String> {
+    pub fn stranded_commits(&self) -> Vec<String> {
         let git = self.git();
         let mut commits = Vec::from_iter(git.commit_of("HEAD"));
         commits.extend(
             git.lines(["for-each-ref", "--format=%(objectname)", "refs/worktree/"])
                 .or_log()
                 .unwrap_or_default(),
+        );
+        // Git only warns of the commits that are left behind on the way from a detached HEAD.
+        let left_behind = |(_, action): (String, String)| {
+            let from = action
+                .strip_prefix("checkout: moving from ")?
+                .split(' ')
+                .next()?;
+            (from.len() >= 40 && from.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                .then(|| from.to_string())
+        };
+        let history = git.reflog("HEAD");
+        let was_made_here = |commit: &String| {
+            history
+                .iter()
+                .any(|(made, action)| made == commit && action.starts_with("commit"))
+        };
+        commits.extend(
+            history
+                .iter()
+                .cloned()
+                .filter_map(left_behind)
+                .filter(was_made_here),
         );
         if let Some(checkout) = Checkout::at(&self.path) {
             let files = AUTOSTASH_FILES
@@ -148,6 +170,8 @@ impl Worktree {
                 }),
             );
         }
+        commits.sort();
+        commits.dedup();
         commits.retain(|commit| !git.is_on_a_branch(commit));
         commits
     }

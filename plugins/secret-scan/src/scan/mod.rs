@@ -12,7 +12,7 @@ use bytes::{contains, is_word, run};
 
 const ALLOW_MARKER: &[u8] = b"secret-scan:allow";
 /// How far past the start of a word a rule can see.
-const LOOKAHEAD: usize = 512;
+pub const LOOKAHEAD: usize = 512;
 /// As in git, a file counts as binary if it has a NUL within this many bytes of its start.
 const BINARY_PROBE: usize = 8000;
 
@@ -23,22 +23,41 @@ pub struct Finding {
     pub kind: &'static str,
 }
 
-/// Converts a file's contents to a form that `findings` can read. A binary file becomes empty, and
-/// UTF-16 is narrowed to one byte for each unit.
-pub fn text(contents: Vec<u8>) -> Vec<u8> {
-    let narrow = |units: &[u8], decode: fn([u8; 2]) -> u16| {
-        units
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?'))
-            .collect()
-    };
-    match &contents[..] {
-        [0xff, 0xfe, units @ ..] => narrow(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => narrow(units, u16::from_be_bytes),
-        bytes if bytes[..bytes.len().min(BINARY_PROBE)].contains(&0) => Vec::new(),
-        _ => contents,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Bytes,
+    Utf16LittleEndian,
+    Utf16BigEndian,
+    Binary,
+}
+
+impl Encoding {
+    /// Tells a file's encoding from its start.
+    pub fn of(start: &[u8]) -> Self {
+        match start {
+            [0xff, 0xfe, ..] => Self::Utf16LittleEndian,
+            [0xfe, 0xff, ..] => Self::Utf16BigEndian,
+            _ if start[..start.len().min(BINARY_PROBE)].contains(&0) => Self::Binary,
+            _ => Self::Bytes,
+        }
+    }
+
+    pub fn unit_bytes(self) -> usize {
+        match self {
+            Self::Utf16LittleEndian | Self::Utf16BigEndian => 2,
+            Self::Bytes | Self::Binary => 1,
+        }
+    }
+
+    /// Returns one byte for each unit of the text, which is the form that `findings` reads.
+    pub fn narrow(self, contents: Vec<u8>) -> Vec<u8> {
+        let decode = match self {
+            Self::Utf16LittleEndian => u16::from_le_bytes,
+            Self::Utf16BigEndian => u16::from_be_bytes,
+            Self::Bytes | Self::Binary => return contents,
+        };
+        let units = contents.as_chunks().0.iter();
+        units.map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?')).collect()
     }
 }
 

@@ -1,9 +1,21 @@
 //! Parses files of `NAME=VALUE` lines. Unlike the usual libraries, this parser never expands `$`,
 //! which would corrupt a key, and its errors never quote a line, which would leak one.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
-pub fn parse(text: &str) -> Result<Vec<(String, String)>> {
+use crate::storage;
+
+const FILE_LIMIT: u64 = 1 << 20;
+
+pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
+    let text = storage::read_text(path, FILE_LIMIT)?;
+    let text = text.with_context(|| format!("the env file {} does not exist", path.display()))?;
+    parse(&text).with_context(|| format!("cannot use {}", path.display()))
+}
+
+fn parse(text: &str) -> Result<Vec<(String, String)>> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut rest = text.trim_start();
     let mut variables = Vec::new();
@@ -33,7 +45,8 @@ fn split_line(text: &str) -> (&str, &str) {
 /// Parses one assignment, and returns its name, its value and the lines that follow it.
 fn assignment(text: &str) -> Option<(&str, String, &str)> {
     let (name, rest) = text
-        .strip_prefix("export ")
+        .strip_prefix("export")
+        .filter(|rest| rest.starts_with([' ', '\t']))
         .unwrap_or(text)
         .split_once('=')?;
     let name = name.trim_matches([' ', '\t']);
@@ -41,8 +54,8 @@ fn assignment(text: &str) -> Option<(&str, String, &str)> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let start = rest.trim_start_matches([' ', '\t']);
     let (value, after) = match start.chars().next() {
-        Some('\'') => start[1..]
-            .split_once('\'')
+        Some(quote @ ('\'' | '`')) => start[1..]
+            .split_once(quote)
             .map(|(value, after)| (value.into(), after))?,
         Some('"') => double_quoted(&start[1..])?,
         _ => {
@@ -68,6 +81,7 @@ fn double_quoted(text: &str) -> Option<(String, &str)> {
             '"' => return Some((value, chars.as_str())),
             '\\' => match chars.next()? {
                 'n' => value.push('\n'),
+                'r' => value.push('\r'),
                 escaped @ ('"' | '\\' | '$') => value.push(escaped),
                 other => value.extend(['\\', other]),
             },
@@ -84,12 +98,13 @@ mod tests {
 
     #[test]
     fn it_reads_files_as_people_write_them() {
-        let text = "# keys\r\n\r\nexport A = x$y#z # note\r\nB='two\r\nlines' # note\r\n  C=\"a\\n\\\"b\"\r\nD= # none";
+        let text = "# keys\r\n\r\nexport A = x$y#z # note\r\nB='two\r\nlines' # note\r\n  C=\"a\\n\\\"b\"\r\nD= # none\nexport\tE=`it's \"so\"`";
         let expected = [
             ("A", "x$y#z"),
             ("B", "two\nlines"),
             ("C", "a\n\"b"),
             ("D", ""),
+            ("E", "it's \"so\""),
         ];
         assert_eq!(
             parse(text).unwrap(),

@@ -1,0 +1,45 @@
+//! Looks for the secrets of the run's env file in what a job would land.
+
+use anyhow::Result;
+
+use super::exhibits::Exhibits;
+use crate::job::Baseline;
+use crate::secrets;
+
+/// Returns a reason to hold the commit, if the work adds a secret.
+pub fn find_secret(baseline: &Baseline, exhibits: &Exhibits) -> Result<Option<String>> {
+    let secrets = secrets::known();
+    if secrets.is_empty() {
+        return Ok(None);
+    }
+    if let Some(variable) = secrets.find_in(exhibits.messages.as_bytes())?.first() {
+        return Ok(Some(format!(
+            "the value of {variable} is in a commit's message"
+        )));
+    }
+    for exhibit in &exhibits.all {
+        for (path, file) in &exhibit.files {
+            if !file.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                continue;
+            }
+            let found = secrets.find_in(fs_err::File::open(file)?)?;
+            if found.is_empty() {
+                continue;
+            }
+            // A value that the file has had all along, such as a test password, is no new leak.
+            let start = baseline.first_head.as_ref();
+            let before = start.and_then(|head| baseline.git().file_at(head, path));
+            let found_before = secrets.find_in(before.unwrap_or_default().as_slice())?;
+            let times =
+                |all: &[&str], variable: &str| all.iter().filter(|one| **one == variable).count();
+            let is_new =
+                |variable: &&&str| times(&found, variable) > times(&found_before, variable);
+            if let Some(variable) = found.iter().find(is_new) {
+                return Ok(Some(
+                    exhibit.qualify(&format!("the value of {variable} is in {path}")),
+                ));
+            }
+        }
+    }
+    Ok(None)
+}
