@@ -59,6 +59,9 @@ mod tmux;
 mod watcher;
 
 mod process;
+
+mod secrets;
+
 mod storage;
 
 mod event;
@@ -67,7 +70,6 @@ mod style;
 
 mod dates;
 mod exit;
-mod secrets;
 mod text;
 
 mod logging;

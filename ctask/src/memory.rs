@@ -180,6 +180,7 @@ impl Memory {
         name: &str,
         change: impl FnOnce(&Document) -> Result<String>,
     ) -> Result<DocumentInfo> {
+        let name = &secrets::masked(name);
         text::check_name("a document's name", name, NAME_CHARS)?;
         let database = Database::open(&self.path, &MIGRATIONS)?;
         database.write(|| {

@@ -59,7 +59,12 @@ fn in_rust() {
 #[test]
 fn in_javascript() {
     needs!("jco");
-    make_hello(&Sandbox::new(), "javascript");
+    let sandbox = Sandbox::new();
+    make_hello(&sandbox, "javascript");
+    sandbox.out(r#"ctask plugin new dice --lang javascript
+        sed -i 's/"ready to say hello"/`rolled ${Math.random()}`/' dice/plugin.js; ctask plugin build dice"#);
+    let roll = || sandbox.out("ctask plugin test dice | grep 'rolled 0'");
+    assert_ne!(roll(), roll());
 }
 
 /// Also the tests of WASI, which only a plugin like this one imports. They share one, since it is slow to compile.

@@ -146,10 +146,7 @@ fn secret_scan_reports_changed_files_by_place() {
 #[test]
 fn secret_scan_names_what_it_cannot_read_but_not_links() {
     let sandbox = Sandbox::new();
-    std::fs::File::create(sandbox.write("staged/a", ""))
-        .unwrap()
-        .set_len(33 << 20)
-        .unwrap();
+    sandbox.out(r"mkdir staged; touch staged/$(printf 'a\377')");
     let outside = sandbox.write("outside", TOKEN);
     for (name, target) in [
         ("out", &*outside),
@@ -161,7 +158,7 @@ fn secret_scan_names_what_it_cannot_read_but_not_links() {
     let output = session_that_adds_staged_files(&sandbox);
     assert_eq!(
         scan_notes(&output),
-        ["a: not scanned: is larger than the limit of 32 MB"]
+        ["a\u{fffd}: not scanned: its name is not UTF-8"]
     );
 }
 

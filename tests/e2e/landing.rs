@@ -137,3 +137,88 @@ fn a_renamed_branch_is_followed_and_one_called_ctask_blocks_nothing() {
         .prints("on ctask-t1-half");
     sandbox.out("ctask merge t1; test -e x; test -e half");
 }
+
+#[test]
+fn a_commit_that_takes_back_part_of_a_squash_is_not_merged() {
+    for squash in [
+        "ctask merge w --squash",
+        "git merge -q --squash ctask/w; git commit -qm Squashed",
+    ] {
+        let sandbox = with_save();
+        let dir = sandbox.workspace(&["w", "--repo", "."]).join("repo");
+        let inside = format!("git -C {}", dir.display());
+        sandbox.out(&format!(
+            "(cd {}; save debug x; save feature x); {squash}",
+            dir.display()
+        ));
+        sandbox.out(&format!(
+            "{inside} rm -q debug; {inside} commit -qm Tidy; ctask clean --merged; ctask merge w"
+        ));
+        sandbox.out("test -e feature; not test -e debug");
+    }
+}
+
+#[test]
+fn what_the_user_took_out_stays_out_of_every_later_merge() {
+    for (flag, rewrite) in [
+        ("", "git rm -q passwords; git commit -q --amend -m Mine"),
+        (
+            "--squash",
+            "git rm -q passwords; git commit -q --amend -m Mine",
+        ),
+    ] {
+        let sandbox = with_save();
+        let dir = sandbox.workspace(&["w", "--repo", "."]).join("repo");
+        let work = |script: &str| {
+            sandbox.out(&format!(
+                "cd {}; {script}; ctask merge w {flag} --commit Work",
+                dir.display()
+            ))
+        };
+        work("touch first; echo hunter2 >passwords");
+        sandbox.out(rewrite);
+        work("touch second");
+        work("touch third");
+        assert_eq!(
+            sandbox.out("cat first second third; git log --oneline -Shunter2"),
+            "",
+            "{flag}"
+        );
+    }
+}
+
+#[test]
+fn a_dropped_commit_stays_away_when_a_kept_branch_is_merged() {
+    let sandbox = with_save();
+    sandbox.out("save passwords hunter2; ctask task add Work -d 'touch work; false'; not ctask run --tasks --jobs 2");
+    sandbox.out("git reset -q --hard HEAD~1; ctask merge t1");
+    assert_eq!(sandbox.out("cat work; git log --oneline -Shunter2"), "");
+}
+
+#[test]
+fn work_that_cannot_land_is_kept_and_is_not_called_no_changes() {
+    let sandbox = with_save();
+    sandbox.ok(&[
+        "task",
+        "add",
+        "Away",
+        "-d",
+        "git switch -q --detach; save lost precious; git switch -q -",
+    ]);
+    sandbox.ok(&[
+        "task",
+        "add",
+        "Nested",
+        "-d",
+        "git init -q inner; cd inner; save file x",
+    ]);
+    let output = sandbox.ctask(&["run", "--tasks", "--jobs", "2", "--keep-going"]);
+    output
+        .exits(1)
+        .says("commits that are on no branch")
+        .says("a repository of its own");
+    assert_has(
+        &sandbox.out("git log --branches --oneline -Sprecious"),
+        "lost",
+    );
+}

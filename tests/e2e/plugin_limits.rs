@@ -100,8 +100,8 @@ fn a_file_that_cannot_load_is_skipped() {
             "does not export ctask:plugin/describe",
         ),
         (
-            future("1.1.0"),
-            "needs plugin API 1.1.0, and this ctask has 1.0; upgrade ctask",
+            future("1.2.0"),
+            "needs plugin API 1.2.0, and this ctask has 1.1; upgrade ctask",
         ),
         (future("2.0.0"), "needs plugin API 2.0.0"),
     ];

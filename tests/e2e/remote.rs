@@ -178,3 +178,16 @@ fn a_missing_or_older_ctask_is_named_and_an_upgrade_spares_sessions() {
     far.write("a.stop", "");
     terminal.sees("exit=0.");
 }
+
+#[test]
+fn input_that_a_dropped_connection_cut_short_changes_nothing() {
+    needs!("ssh", SSHD);
+    let Pair { near, far, .. } = &Pair::with_ctask();
+    far.ok(&["memory", "append", "whole"]);
+    near.out(r"mv bin/ssh bin/real-ssh; head -c 9000 /dev/zero | tr '\0' x >text");
+    near.program("ssh", r#"head -c 5000 | real-ssh "$@""#);
+    near.sh("ctask memory replace --host far - <text")
+        .exits(1)
+        .says("cut short");
+    assert_eq!(far.ok(&["memory", "read"]).stdout, "whole\n");
+}

@@ -180,3 +180,64 @@ fn what_the_user_does_after_a_crash_is_saved_and_stays_theirs() {
         );
     }
 }
+
+#[test]
+fn a_file_that_the_task_only_stopped_ignoring_stays_out_of_its_commit() {
+    let sandbox = with_shell_agent();
+    sandbox.out("echo .env >.gitignore; git add .; git commit -qm Ignore; echo mine >.env");
+    queue(&sandbox, &[("Work", "echo build >.gitignore; touch new")]);
+    sandbox.ok(&["run"]).says("git no longer ignores .env");
+    assert_eq!(
+        sandbox.out("git show --format= --name-only"),
+        ".gitignore\nnew\n"
+    );
+}
+
+#[test]
+fn the_users_commit_in_a_submodule_is_put_back() {
+    let mut sandbox = with_shell_agent();
+    sandbox.cwd.clear();
+    sandbox.out("rm -rf repo");
+    crate::support::Layout::Plain.build(&mut sandbox, true);
+    sandbox.out("cd lib; touch mine; git add .; git commit -qm Mine");
+    queue(&sandbox, &[("Work", "git submodule -q update; touch work")]);
+    sandbox.ok(&["run"]).says("put back");
+    assert!(sandbox.exists("repo/lib/mine"));
+}
+
+#[test]
+fn edits_that_a_running_task_may_need_are_no_leftover_and_come_back_after_a_crash() {
+    let sandbox = with_shell_agent();
+    sandbox.out("echo mine >mine");
+    queue(
+        &sandbox,
+        &[(
+            "Work",
+            "mkdir ~/once || exit 0; ctask clean >~/listed; git clean -fdq; kill -9 $PPID",
+        )],
+    );
+    sandbox.ctask(&["run"]);
+    sandbox.ok(&["run"]);
+    assert_eq!(sandbox.read("repo/mine"), "mine\n");
+    assert_eq!(sandbox.read("listed"), "");
+}
+
+#[test]
+fn a_task_that_the_user_settles_after_a_crash_does_not_run_again() {
+    for settle in ["complete t1", "defer t1 --trigger later"] {
+        let sandbox = with_shell_agent();
+        sandbox.ok(&[
+            "task",
+            "add",
+            "Work",
+            "-d",
+            "echo run >>~/runs; kill -9 $PPID",
+        ]);
+        sandbox.ctask(&["run", "--tasks"]);
+        crate::support::wait_until("the claim has lapsed", || {
+            sandbox.sh(&format!("ctask task {settle}")).code == Some(0)
+        });
+        sandbox.ok(&["run", "--tasks"]).says("no longer queued");
+        assert_eq!(sandbox.read("runs"), "run\n");
+    }
+}

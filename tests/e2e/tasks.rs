@@ -185,7 +185,8 @@ fn init_adds_one_block_and_keeps_every_other_byte() {
 
 #[test]
 fn the_store_is_found_from_below_and_reads_never_write() {
-    let sandbox = Sandbox::in_repository();
+    let mut sandbox = Sandbox::cold();
+    sandbox.enter_new_repository();
     sandbox.out("mkdir -p a/b; cd a/b; ctask task list; ctask task next; ctask task summary; not test -e ~/.local; ctask task next --claim");
     assert!(!sandbox.exists("repo/.tasks"));
     sandbox.out("cd a/b; ctask task add deep");

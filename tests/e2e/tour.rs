@@ -74,7 +74,7 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
         .out("ctask --json new 'fix login' --repo . --dry-run | grep directory | cut -d '\"' -f 4");
     let workspace = std::path::Path::new(worktree.trim()).parent().unwrap();
     model.trust(&[&sandbox.home.join("repo"), workspace]);
-    // The mock picks its script by a word in the prompt, so each title gets one.
+    // The mock picks its script by a word in the prompt, so each task gets one.
     let files = [
         ("Design the API", "lib/api"),
         ("Write the server", "server"),
@@ -89,8 +89,9 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
             &format!("s{number}"),
             &json!([write, {"text": "Finished that."}]),
         );
-        examples =
-            examples.map(|example| example.replace(title, &format!("{title} SCRIPT:s{number}")));
+        let quoted = format!("\"{title}\"");
+        examples[0] = examples[0].replace(&quoted, &format!("{quoted} -d SCRIPT:s{number}"));
+        examples[1] = examples[1].replace(&quoted, &format!("{quoted} SCRIPT:s{number}"));
     }
 
     let [new, resume, rest @ ..] = &branch.lines().collect::<Vec<_>>()[..] else {

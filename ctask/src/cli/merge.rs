@@ -27,6 +27,9 @@ pub struct Args {
     /// Merge into this branch instead of the one that the work began on
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
+    /// Merge it although a plugin or a secret held its commit
+    #[arg(long)]
+    accept_held: bool,
     /// Archive the workspace afterwards, without asking
     #[arg(long)]
     archive: bool,
@@ -78,6 +81,7 @@ pub fn run(app: &App, args: Args) -> Result<()> {
         &source,
         &MergeOptions {
             squash: args.squash,
+            accept_held: args.accept_held,
             commit: args.commit,
             into: args.into,
         },

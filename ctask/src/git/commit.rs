@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
@@ -69,6 +70,16 @@ impl Git {
         } else {
             self.commit_alone(&own, message)
         }
+    }
+
+    /// Tells whether a hook may add files to a commit. A run has one repository, so it reads the
+    /// setting once.
+    pub fn has_commit_hook(&self) -> bool {
+        static HAS_HOOKS_PATH: OnceLock<bool> = OnceLock::new();
+        let has_hooks_path = || self.run(["config", "core.hooksPath"]).or_log().is_some();
+        let common = Checkout::at(&self.dir).and_then(|checkout| checkout.common_dir());
+        common.is_none_or(|dir| dir.join("hooks/pre-commit").exists())
+            || *HAS_HOOKS_PATH.get_or_init(has_hooks_path)
     }
 
     /// A submodule is usually on no branch, and `git submodule update` would strand its commits.

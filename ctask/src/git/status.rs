@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Git, RepoPath};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Status {
     /// This is `None` before the first commit.
     pub head: Option<String>,

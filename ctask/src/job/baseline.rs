@@ -46,6 +46,7 @@ pub struct Baseline {
 }
 
 /// What a task has done to the checkout.
+#[derive(Clone)]
 pub struct Changes {
     pub status: Status,
     /// The commit that the task left HEAD at.

@@ -6,7 +6,10 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::{Job, upgrade};
+use crate::config::Dirs;
+use crate::logging::OrLog;
 use crate::storage::{self, Kind};
+use crate::worktree::Worktree;
 
 const VERSION: u32 = 2;
 
@@ -19,6 +22,18 @@ impl Job {
             .iter()
             .filter_map(|path| read(path).transpose())
             .collect()
+    }
+
+    /// Tells whether any run has left a held job in the worktree.
+    pub fn is_held_in(dirs: &Dirs, worktree: &Worktree) -> bool {
+        let runs = storage::entries_of(&super::runs_dir(dirs));
+        let mut jobs = runs
+            .iter()
+            .filter_map(|dir| Self::unfinished(dir).or_log())
+            .flatten();
+        jobs.any(|job| {
+            job.stage.is_held() && job.worktree().is_some_and(|own| own.path == worktree.path)
+        })
     }
 
     pub fn save(&self, state_dir: &Path) -> Result<()> {

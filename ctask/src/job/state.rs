@@ -35,6 +35,8 @@ pub struct Job {
     pub exit_code: Option<i32>,
     /// The env file that its agent had. A later run must hold a commit with those secrets too.
     pub key_file: Option<KeyFile>,
+    /// Where a review last found one of those secrets.
+    pub found_secret: Option<String>,
     pub tally: Tally,
 }
 
@@ -160,6 +162,7 @@ impl Job {
             earlier_plan: None,
             exit_code: None,
             key_file: None,
+            found_secret: None,
             tally: Tally::default(),
         }
     }
@@ -235,6 +238,10 @@ impl Stage {
             | Self::Retire { conclusion, .. }
             | Self::Done { conclusion } => Some(conclusion),
         }
+    }
+
+    pub fn is_held(&self) -> bool {
+        matches!(self, Self::Review { was_held: true, .. })
     }
 
     pub fn is_past_commit(&self) -> bool {

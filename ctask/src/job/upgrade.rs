@@ -111,6 +111,7 @@ impl From<Attempt> for Job {
             previous_session: old.previous_session,
             exit_code: None,
             key_file: None,
+            found_secret: None,
             earlier_plan: old.earlier_plan,
             tally: old.outcome.tally,
         }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::source::Source;
 use crate::config::Dirs;
 use crate::git::{Checkout, RepoPath, Status};
+use crate::job::Job;
 use crate::worktree::land::{Conflict, Landing, Method, Plan, is_store};
 use crate::worktree::{Work, Worktree};
 use crate::{event, text};
@@ -18,6 +19,7 @@ pub struct MergeOptions {
     pub commit: Option<String>,
     /// A branch to merge into, instead of the base branch.
     pub into: Option<String>,
+    pub accept_held: bool,
 }
 
 pub struct Merged {
@@ -34,6 +36,16 @@ pub struct Merged {
 pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec<Merged>> {
     if let Some(id) = source.unfinished_run {
         bail!("run {id} has not ended; wait for it, or run: ctask schedule stop {id}");
+    }
+    if let Some(held) = source
+        .worktrees
+        .iter()
+        .find(|worktree| !options.accept_held && Job::is_held_in(dirs, worktree))
+    {
+        bail!(
+            "the work on {} is held, as its run said; put that right and run it again, or pass --accept-held",
+            held.branch
+        );
     }
     let mut worktrees = source.worktrees.clone();
     for worktree in &mut worktrees {

@@ -9,7 +9,7 @@ use super::cache::Source;
 use super::files::{self, Ledger};
 use super::host::{Action, Check, Ended, Event, Facts, Input, LaunchChanges, Plan, Request};
 use super::manifest::{Hook, Manifest, Permission};
-use super::registry::{Plugin, Plugins, Standing};
+use super::registry::{Described, Plugin, Plugins, Standing};
 use super::settings::Settings;
 use super::words::normal_name;
 use crate::config::Dirs;
@@ -155,7 +155,13 @@ impl Plugins {
         match self.grants.last_grant(&plugin.name) {
             _ if has_bundled_guards_name(plugin) => true,
             Some(grant) => has_hook(&grant.manifest),
-            None => self.once_ran_as_guard(plugin),
+            None => {
+                let is_undecided_guard = |it: &Described| {
+                    has_hook(&it.manifest) && !self.grants.is_declined(&plugin.name, &it.sha256)
+                };
+                self.describe(plugin).is_ok_and(is_undecided_guard)
+                    || self.once_ran_as_guard(plugin)
+            }
         }
     }
 

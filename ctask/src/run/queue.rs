@@ -214,8 +214,7 @@ impl<'a> Queue<'a> {
     }
 
     fn claim_again(&self, job: &Job) -> Result<bool> {
-        let was_held = matches!(job.stage, Stage::Review { was_held: true, .. });
-        if job.stage.conclusion().is_some() && !was_held {
+        if job.stage.conclusion().is_some() && !job.stage.is_held() {
             return Ok(true);
         }
         match &job.item.origin {

@@ -137,10 +137,12 @@ impl FileClock {
     }
 
     fn now(&self) -> Result<SystemTime> {
-        // Once a file's time has been read, Linux stamps the next write exactly, and no later write
-        // earlier.
-        self.0.metadata()?;
-        (&self.0).write_all(b"now")?;
-        Ok(storage::changed_at(&self.0.metadata()?))
+        let stamp = || {
+            (&self.0).write_all(b"now")?;
+            Ok(storage::changed_at(&self.0.metadata()?))
+        };
+        // Once a file's fresh time has been read, Linux stamps the next write exactly, and no later
+        // write earlier.
+        stamp().and_then(|_| stamp())
     }
 }

@@ -2,8 +2,21 @@
 
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
+
 /// A name that contains one of these is a secret's.
 const SECRET_PARTS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "WEBHOOK"];
+/// A value that is a plain word is a secret only if a word of the name ends with one of these.
+const SECRET_ENDINGS: [&str; 8] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "PASSWD",
+    "PASSWORD",
+    "PASSPHRASE",
+    "CREDENTIALS",
+];
 /// These count only as whole words of a name, since `PATH` and `AUTHOR` contain them too.
 const SECRET_WORDS: [&str; 7] = [
     "PAT",
@@ -14,6 +27,8 @@ const SECRET_WORDS: [&str; 7] = [
     "COOKIE",
     "SALT",
 ];
+/// In a header, the credential comes after one of these.
+const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
 /// Masking a shorter value would garble ordinary words.
 const SHORTEST: usize = 8;
 /// No word or version number has this many letters and digits in a row.
@@ -30,7 +45,7 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<String> {
         .split(is_separator)
         .filter(|word| looks_random(word))
         .collect();
-    if !is_secret_name(name) && passwords.is_empty() && random.is_empty() {
+    if !is_named_as_secret(name, value) && passwords.is_empty() && random.is_empty() {
         return Vec::new();
     }
     // The first and last lines of a PEM key are the same for everyone.
@@ -39,8 +54,20 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<String> {
     let passwords = passwords
         .into_iter()
         .filter(|word| value.matches(word).count() == 1);
-    let texts = lines.chain(passwords).chain(random).map(str::trim);
-    let texts = texts.filter(|text| text.len() >= SHORTEST);
+    let decode = |word| percent_decode_str(word).decode_utf8_lossy().into_owned();
+    let decoded: Vec<_> = passwords.clone().map(decode).collect();
+    let after_scheme = SCHEMES
+        .iter()
+        .find_map(|scheme| value.split_once(scheme))
+        .map(|(_, token)| token);
+    let parts = passwords
+        .chain(decoded.iter().map(String::as_str))
+        .chain(after_scheme)
+        .chain(random);
+    let texts = lines
+        .chain(parts)
+        .map(str::trim)
+        .filter(|text| text.len() >= SHORTEST);
     texts
         .flat_map(|text| [text.into(), as_in_json(text)])
         .collect()
@@ -50,21 +77,31 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     !secrets_in(name, value).is_empty()
 }
 
-fn is_secret_name(name: &str) -> bool {
-    let name = name.to_uppercase();
-    SECRET_PARTS.iter().any(|part| name.contains(part))
-        || name.split('_').any(|word| SECRET_WORDS.contains(&word))
+fn is_named_as_secret(name: &str, value: &str) -> bool {
+    let is_plain_word = value.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_secret_word = |word: &str| {
+        // `KEYCLOAK_REALM=production` has such a part by chance.
+        let is_by_chance = is_plain_word
+            && !SECRET_ENDINGS
+                .iter()
+                .any(|ending| word.trim_end_matches(char::is_numeric).ends_with(ending));
+        SECRET_WORDS.contains(&word)
+            || SECRET_PARTS.iter().any(|part| word.contains(part)) && !is_by_chance
+    };
+    name.to_uppercase().split('_').any(is_secret_word)
 }
 
 /// Finds the passwords in `scheme://user:password@host`, and in settings like `Password=word;`.
 fn passwords_in<'a>(value: &'a str) -> Vec<&'a str> {
     let in_url = |word: &'a str| {
-        let (login, _) = word.split_once("://")?.1.rsplit_once('@')?;
+        // A proxy's address often has no scheme.
+        let address = word.split_once("://").map_or(word, |(_, address)| address);
+        let (login, _) = address.rsplit_once('@')?;
         Some(login.split_once(':')?.1)
     };
     let in_setting = |setting: &'a str| {
         let (name, word) = setting.split_once('=')?;
-        is_secret_name(name).then_some(word)
+        is_named_as_secret(name, word).then_some(word)
     };
     let urls = value.split_whitespace().filter_map(in_url);
     let settings = value.split([';', '&', '?', ' ']).filter_map(in_setting);
@@ -108,6 +145,9 @@ mod tests {
                 "postgres://app:tiger-lily@db/app",
                 "tiger-lily",
             ),
+            ("http_proxy", "me:tiger%40lily@proxy:3128", "tiger@lily"),
+            ("AUTH_HEADER", "Bearer tiger-lily", "tiger-lily"),
+            ("DB_PASSWORD", "tigerlily", "tigerlily"),
             ("CACHE", "redis://:abc@cache", "redis://:abc@cache"),
             ("DB", "Server=db;Password=tiger-lily;", "tiger-lily"),
             (
@@ -125,6 +165,8 @@ mod tests {
     fn ordinary_settings_are_not_secrets() {
         for (name, value) in [
             ("NODE_ENV", "production"),
+            ("KEYCLOAK_REALM", "production"),
+            ("REMOTE", "git@example.com:team/app.git"),
             ("MODEL", "claude-sonnet-4-5-20250929"),
             ("API_URL", "https://api.example.com:8443/v1?page=2"),
             ("GIT_AUTHOR_NAME", "Release Automation"),

@@ -55,7 +55,7 @@ impl Context {
             .ok_or_else(|| format!("{path}: no such file"))
     }
 
-        pub fn read_part(&self, path: &str, offset: u64, length: u32) -> Result<Vec<u8>, String> {
+    pub fn read_part(&self, path: &str, offset: u64, length: u32) -> Result<Vec<u8>, String> {
         let bytes = self.read_file(path)?.into_iter();
         Ok(bytes.skip(offset as usize).take(length as usize).collect())
     }
@@ -208,9 +208,10 @@ pub struct Session {
     pub modified: Vec<String>,
     pub deleted: Vec<String>,
     pub is_review: bool,
+    pub commit_messages: String,
 }
 
 impl Session {
     getters!(id: String, exit_code: Option<i32>, added: Vec<String>, modified: Vec<String>, deleted: Vec<String>);
-    getters!(is_review: bool);
+    getters!(is_review: bool, commit_messages: String);
 }

@@ -63,7 +63,13 @@ pub fn inspect(context: &Context, mut paths: Vec<String>) -> Report {
 
 impl Report {
     /// Scans a file in parts, so that its size does not matter. Stops if the ration runs out.
-    fn scan_file(&mut self, context: &Context, path: &str, literal: &str, ration: &mut f64) -> Result<(), String> {
+    fn scan_file(
+        &mut self,
+        context: &Context,
+        path: &str,
+        literal: &str,
+        ration: &mut f64,
+    ) -> Result<(), String> {
         let mut offset = 0;
         let mut lines_before = 0;
         let mut encoding = None;
@@ -76,14 +82,21 @@ impl Report {
             }
             let text = encoding.narrow(part);
             // The end of this part is read again with the next, since a credential may span the two.
-            let end = if is_last { text.len() } else { start_of_overlap(&text) };
+            let end = if is_last {
+                text.len()
+            } else {
+                start_of_overlap(&text)
+            };
             let lines = text[..end].iter().filter(|&&byte| byte == b'\n').count();
             let is_whole_lines = !is_last && text[..end].ends_with(b"\n");
-            for finding in scan::findings(&text).filter(|finding| !is_whole_lines || finding.line <= lines) {
+            for finding in
+                scan::findings(&text).filter(|finding| !is_whole_lines || finding.line <= lines)
+            {
                 self.finding_count += 1;
                 if self.findings.len() < KEPT_FINDINGS {
                     let line = lines_before + finding.line;
-                    self.findings.push((path.into(), Finding { line, ..finding }));
+                    self.findings
+                        .push((path.into(), Finding { line, ..finding }));
                 }
             }
             *ration -= end as f64;
@@ -102,21 +115,34 @@ impl Report {
 /// Returns where the next part starts, which is at the start of a line unless that line is very long.
 fn start_of_overlap(text: &[u8]) -> usize {
     let latest = text.len() - scan::LOOKAHEAD;
-    let line_end = text[latest / 2..latest].iter().rposition(|&byte| byte == b'\n');
+    let line_end = text[latest / 2..latest]
+        .iter()
+        .rposition(|&byte| byte == b'\n');
     line_end.map_or(latest, |at| latest / 2 + at + 1)
 }
 
 /// Says why a file could not be read. Returns `None` for a missing file, a directory or a link out of
 /// the workspace, since those have no contents that a commit would hold.
 fn explain(context: &Context, path: &str, literal: &str, reason: &str) -> Option<String> {
-    let is_about_a_link = |refusal: &str| refusal.strip_prefix(literal).is_some_and(|why| why.contains(" link"));
+    let is_about_a_link = |refusal: &str| {
+        refusal
+            .strip_prefix(literal)
+            .is_some_and(|why| why.contains(" link"))
+    };
     match context.exists(literal) {
-        Ok(false) if path.contains(char::REPLACEMENT_CHARACTER) => Some("its name is not UTF-8".into()),
+        Ok(false) if path.contains(char::REPLACEMENT_CHARACTER) => {
+            Some("its name is not UTF-8".into())
+        }
         Ok(false) => None,
         Ok(true) if context.list_dir(literal).is_ok() => None,
         // The error's wording is the only way in which the API reveals a link.
         Err(refusal) if is_about_a_link(&refusal) => None,
         // The note already names the file.
-        _ => Some(reason.trim_start_matches(literal).trim_start_matches([':', ' ']).into()),
+        _ => Some(
+            reason
+                .trim_start_matches(literal)
+                .trim_start_matches([':', ' '])
+                .into(),
+        ),
     }
 }

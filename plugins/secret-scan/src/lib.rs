@@ -20,6 +20,11 @@ fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) {
             "there may be a credential at {path}:{}",
             finding.line
         ));
+    } else if scan::findings(session.commit_messages().as_bytes())
+        .next()
+        .is_some()
+    {
+        plan.hold("there may be a credential in a commit's message");
     } else if let Some((path, _)) = report.unread.first() {
         plan.hold(&format!("{path} could not be scanned"));
     } else if !report.unreached.is_empty() {

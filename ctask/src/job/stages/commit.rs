@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::verify::OUTPUT_BYTES;
-use super::{TRIES, Worker};
+use super::{Held, TRIES, Worker};
 use crate::git::{Git, HookRefusal, RepoPath};
 use crate::job::baseline::Changes;
 use crate::job::{Baseline, Conclusion, Feedback, Job, Stage};
@@ -68,7 +68,7 @@ impl Worker<'_> {
         changes: &Changes,
         conclusion: &Conclusion,
     ) -> Result<()> {
-        let job = &mut *self.job;
+        let job = &*self.job;
         let mut paths = changes.uncommitted.clone();
         if conclusion.failure().is_none() || !paths.is_empty() {
             // A worktree's copy of the store is not the live one. Land brings that in.
@@ -87,8 +87,12 @@ impl Worker<'_> {
                 &job.commit_message(conclusion),
                 &branch_name,
             )?;
-            job.tally.add_commits(commit);
+            if commit.is_some() {
+                self.review_hooks_work(git, changes, conclusion)?;
+            }
+            self.job.tally.add_commits(commit);
         }
+        let job = &mut *self.job;
         job.tally.add_notes((!changes.exposed.is_empty()).then(|| {
             format!(
                 "git no longer ignores {}; the task did not write that, so it is not in the commit",
@@ -133,6 +137,7 @@ impl Worker<'_> {
                     }),
                 })
             }
+            _ if error.is::<Held>() => Err(error),
             _ => Err(error).context(
                 "the task's work is in place but not committed; put this right and run again",
             ),

@@ -42,7 +42,7 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(run: Context<'a>, job: &'a mut Job) -> Result<Self> {
         job.key_file.iter().for_each(KeyFile::learn);
-        job.key_file = KeyFile::of_this_run().or(job.key_file.take());
+        job.key_file = job.key_file.take().or_else(KeyFile::of_this_run);
         let place = match job.worktree().filter(|worktree| worktree.is_linked()) {
             Some(worktree) => run.home.in_worktree(worktree)?,
             None => run.home.clone(),

@@ -39,6 +39,7 @@ pub struct Ended {
     pub deleted: Vec<String>,
     /// Whether this is work that is about to be committed, rather than a session that has just ended.
     pub is_review: bool,
+    pub commit_messages: String,
     /// In a review, this is where each path's contents are, since some are in no working tree.
     pub contents: BTreeMap<String, PathBuf>,
 }
@@ -140,6 +141,7 @@ impl HostContext for Call {
 impl HostSession for Call {
     getters!(Session, ended: id -> String, exit_code -> Option<i32>, is_review -> bool);
     getters!(Session, ended: added -> Vec<String>, modified -> Vec<String>, deleted -> Vec<String>);
+    getters!(Session, ended: commit_messages -> String);
     nothing_to_drop!(Session);
 }
 

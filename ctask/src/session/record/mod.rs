@@ -108,7 +108,13 @@ impl Record {
     }
 
     pub fn set_changes(&mut self, changes: &Changes) {
-        let first = |paths: &[String]| paths.iter().take(LISTED_FILES).cloned().collect();
+        let first = |paths: &[String]| {
+            paths
+                .iter()
+                .take(LISTED_FILES)
+                .map(crate::secrets::masked)
+                .collect()
+        };
         self.files_added = first(&changes.added);
         self.files_modified = first(&changes.modified);
         self.files_deleted = first(&changes.deleted);

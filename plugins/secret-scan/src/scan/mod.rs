@@ -57,7 +57,9 @@ impl Encoding {
             Self::Bytes | Self::Binary => return contents,
         };
         let units = contents.as_chunks().0.iter();
-        units.map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?')).collect()
+        units
+            .map(|&unit| u8::try_from(decode(unit)).unwrap_or(b'?'))
+            .collect()
     }
 }
 

@@ -51,6 +51,10 @@ pub fn finalize(context: &Context, session: &Session, plan: &FinalizePlan) -> Re
     context
         .setting("note")
         .inspect(|note| plan.note(&format!("{note} {}", session.added().join(","))));
+    if context.setting("log_call").is_some() {
+        let call = format!("{} {:?}", session.is_review(), session.exit_code());
+        context.run("sh", &["-c".into(), format!("echo '{call}' >>~/calls")])?;
+    }
     context.setting("hold").inspect(|reason| plan.hold(reason));
     context
         .setting_list("add_after")

@@ -7,7 +7,8 @@ use ctask_plugin::{Actions, Context, Event, Request, Result};
 use script::{check, finalize, pre_launch, seed};
 
 ctask_plugin::plugin!(seed, pre_launch, finalize, check, agent;
-    read_workspace, read_path("~/shared"), read_variable("SHARED"), run("sh"), write, launch);
+    read_workspace, read_path("~/shared"), read_path("$NOTES//"), read_variable("SHARED"),
+    run("sh"), write, launch);
 
 /// Starts the agent a second time if `twice` is set, and answers a hook late if `delay` is.
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {

@@ -8,7 +8,8 @@ use ctask_plugin::{
 };
 
 ctask_plugin::plugin!(seed, pre_launch, finalize, check, agent;
-    read_workspace, read_path("~/shared"), read_variable("HOME"), run("echo"), write, launch);
+    read_workspace, read_path("~/shared"), read_variable("HOME"), run("echo"), write, launch,
+    keep_variables("WHOLE_API_HOME"));
 
 fn seed(context: &Context, plan: &SeedPlan) -> Result {
     black_box((
@@ -30,6 +31,7 @@ fn seed(context: &Context, plan: &SeedPlan) -> Result {
         context.exists("~/shared")?,
     ));
     black_box(context.variable("HOME")?);
+    black_box(context.read_part("notes.md", 0, 1)?);
     plan.append("notes.md", "appended");
     plan.enter_launch_dir();
     plan.add_file(
@@ -54,6 +56,9 @@ fn pre_launch(context: &Context, plan: &LaunchPlan) {
 fn finalize(_: &Context, session: &Session, plan: &FinalizePlan) {
     black_box((session.id(), session.modified(), session.deleted()));
     plan.note(&format!("{:?} {:?}", session.exit_code(), session.added()));
+    if session.is_review() {
+        plan.note(&session.commit_messages());
+    }
     plan.hold("held");
     plan.add_file("finalized.md", "");
     plan.append("notes.md", "appended");

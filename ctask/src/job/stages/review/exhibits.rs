@@ -52,7 +52,21 @@ impl Exhibits {
             .chain(&changes.committed)
             .chain(&changes.store)
             .collect();
-        let files = changed.iter().map(|&path| (path.clone(), path.under(root)));
+        // The agent may have pulled other people's commits. The files of its own are added below.
+        let is_only_committed = |path: &RepoPath| {
+            path.under(root).is_file()
+                && ![
+                    &changes.uncommitted,
+                    &changes.store,
+                    &baseline.earlier_files,
+                ]
+                .iter()
+                .any(|paths| paths.contains(path))
+        };
+        let files = changed
+            .iter()
+            .filter(|path| !is_only_committed(path))
+            .map(|&path| (path.clone(), path.under(root)));
         let mut exhibits = Self {
             all: vec![Exhibit {
                 commit: None,
@@ -171,7 +185,7 @@ impl Exhibits {
 }
 
 impl Worker<'_> {
-    /// Returns the commits that the agent made and has not since dropped, oldest first.
+    /// Returns the commits that the agent made and has neither dropped nor published, oldest first.
     fn own_commits(&self, baseline: &Baseline) -> Result<Vec<String>> {
         let made = &self.job.tally.commits;
         if made.is_empty() {
@@ -194,6 +208,7 @@ impl Worker<'_> {
             "--ignore-missing",
             "HEAD",
             "--not",
+            "--remotes",
         ];
         let mut commits = baseline
             .git()

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::exhibits::Exhibits;
+use crate::git::RepoPath;
 use crate::job::Baseline;
 use crate::secrets;
 
@@ -19,6 +20,18 @@ pub fn find_secret(baseline: &Baseline, exhibits: &Exhibits) -> Result<Option<St
     }
     for exhibit in &exhibits.all {
         for (path, file) in &exhibit.files {
+            let name = path.to_string();
+            let is_new_file = || file.exists() && baseline.file_at_start(path).is_none();
+            if let Some(variable) = secrets
+                .find_in(name.as_bytes())?
+                .first()
+                .filter(|_| is_new_file())
+            {
+                let name = secrets::masked(name);
+                return Ok(Some(exhibit.qualify(&format!(
+                    "the value of {variable} is in the name of {name}"
+                ))));
+            }
             if !file.symlink_metadata().is_ok_and(|found| found.is_file()) {
                 continue;
             }
@@ -27,9 +40,8 @@ pub fn find_secret(baseline: &Baseline, exhibits: &Exhibits) -> Result<Option<St
                 continue;
             }
             // A value that the file has had all along, such as a test password, is no new leak.
-            let start = baseline.first_head.as_ref();
-            let before = start.and_then(|head| baseline.git().file_at(head, path));
-            let found_before = secrets.find_in(before.unwrap_or_default().as_slice())?;
+            let before = baseline.file_at_start(path).unwrap_or_default();
+            let found_before = secrets.find_in(before.as_slice())?;
             let times =
                 |all: &[&str], variable: &str| all.iter().filter(|one| **one == variable).count();
             let is_new =
@@ -42,4 +54,10 @@ pub fn find_secret(baseline: &Baseline, exhibits: &Exhibits) -> Result<Option<St
         }
     }
     Ok(None)
+}
+
+impl Baseline {
+    fn file_at_start(&self, path: &RepoPath) -> Option<Vec<u8>> {
+        self.git().file_at(self.first_head.as_ref()?, path)
+    }
 }

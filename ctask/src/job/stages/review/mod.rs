@@ -10,10 +10,12 @@ use anyhow::Result;
 
 use self::exhibits::{Exhibit, Exhibits};
 use super::Worker;
+use crate::git::Git;
 use crate::job::baseline::{Changes, Cutoff};
-use crate::job::{Conclusion, Stage};
+use crate::job::{Conclusion, Job, Stage};
 use crate::logging::OrLog;
 use crate::plugin::{Ended, Facts, Review};
+use crate::secrets::KeyFile;
 use crate::{event, text};
 
 /// The queue cannot go on, although the task has not failed. The job waits for the next run.
@@ -23,6 +25,9 @@ pub struct Held(String);
 impl Worker<'_> {
     pub fn review(&mut self, mut conclusion: Conclusion, was_held: bool) -> Result<Stage> {
         let changes = self.job.take_stock(&self.place, Cutoff::NONE)?;
+        if was_held {
+            self.job.follow_rewritten_commits()?;
+        }
         let job = &mut *self.job;
         if let Some((baseline, changes)) = job.baseline.as_ref().zip(changes.as_ref())
             && changes.status.branch != baseline.branch
@@ -85,15 +90,62 @@ impl Worker<'_> {
         } else if was_held && self.passes_without_report(changes, conclusion)? {
             format!("the agent's report was left out, because {holds}")
         } else {
-            review.notes.iter().for_each(event::note);
-            self.job.stage = Stage::Review {
-                conclusion: conclusion.clone(),
-                was_held: true,
-            };
-            return Err(Held(holds).into());
+            return Err(self.hold(&review, conclusion));
         };
         self.job.tally.add_notes([note]);
         Ok(())
+    }
+
+    fn hold(&mut self, review: &Review, conclusion: &Conclusion) -> anyhow::Error {
+        review.notes.iter().for_each(event::note);
+        self.job.stage = Stage::Review {
+            conclusion: conclusion.clone(),
+            was_held: true,
+        };
+        Held(review.holds.join("; ")).into()
+    }
+
+    /// Reviews the files that a git hook has added to the commit that was just made. If they are
+    /// held, the commit is undone and its files stay.
+    pub(super) fn review_hooks_work(
+        &mut self,
+        git: &Git,
+        changes: &Changes,
+        conclusion: &Conclusion,
+    ) -> Result<()> {
+        if self.run.settings.accept_held || !git.has_commit_hook() {
+            return Ok(());
+        }
+        let paths: Vec<_> = git
+            .versions_in("HEAD")?
+            .into_iter()
+            .map(|version| version.path)
+            .collect();
+        let mut all = changes.clone();
+        all.uncommitted.extend(
+            paths
+                .iter()
+                .filter(|path| !changes.store.contains(path))
+                .cloned(),
+        );
+        if all.uncommitted.len() == changes.uncommitted.len() {
+            return Ok(());
+        }
+        let review = self.gather_objections(&all, conclusion)?;
+        if review.holds.is_empty() {
+            return Ok(());
+        }
+        if let Some(before) = &changes.status.head {
+            git.writing().run([
+                "update-ref",
+                "-m",
+                "ctask: the commit is held",
+                "HEAD",
+                before,
+            ])?;
+            git.stage_from(before, &paths)?;
+        }
+        Err(self.hold(&review, conclusion))
     }
 
     /// The user can mend any file, but not the report. So it is dropped if it is all that is wrong.
@@ -114,21 +166,28 @@ impl Worker<'_> {
         passes
     }
 
-    fn gather_objections(&self, changes: &Changes, conclusion: &Conclusion) -> Result<Review> {
+    fn gather_objections(&mut self, changes: &Changes, conclusion: &Conclusion) -> Result<Review> {
         let mut all = Review::default();
         let Some(baseline) = &self.job.baseline else {
             return Ok(all);
         };
         let exhibits = Exhibits::gather(self, baseline, changes, conclusion)?;
-        all.holds.extend(keys::find_secret(baseline, &exhibits)?);
+        let found_secret = keys::find_secret(baseline, &exhibits)?;
+        let has_lost_keys = self.job.key_file.as_ref().is_some_and(KeyFile::has_changed);
+        let unchecked = self.job.found_secret.as_ref().filter(|_| has_lost_keys).map(|earlier| {
+            format!("{earlier}, unless you have taken it out; ctask cannot tell, because the env file has changed")
+        });
+        all.holds.extend(found_secret.clone().or(unchecked));
         let facts = Facts {
             agent: self.run.settings.agent.name(),
             ..self.place.site.facts.clone()
         };
         for exhibit in &exhibits.all {
-            let review = self
-                .plugins
-                .review(&facts, self.as_ended(&baseline.root, changes, exhibit));
+            let mut ended = self.as_ended(&baseline.root, changes, exhibit);
+            if exhibit.commit.is_none() {
+                ended.commit_messages.clone_from(&exhibits.messages);
+            }
+            let review = self.plugins.review(&facts, ended);
             all.notes
                 .extend(review.notes.iter().map(|note| exhibit.qualify(note)));
             all.holds
@@ -136,6 +195,9 @@ impl Worker<'_> {
             if !review.holds.is_empty() {
                 break;
             }
+        }
+        if found_secret.is_some() {
+            self.job.found_secret = found_secret;
         }
         Ok(all)
     }
@@ -167,6 +229,31 @@ impl Worker<'_> {
             list.push(name);
         }
         ended
+    }
+}
+
+impl Job {
+    /// The way to take a key out of a commit is to rewrite that commit.
+    fn follow_rewritten_commits(&mut self) -> Result<()> {
+        let Some(baseline) = &self.baseline else {
+            return Ok(());
+        };
+        let git = baseline.git();
+        if self
+            .tally
+            .commits
+            .iter()
+            .any(|commit| !git.is_ancestor(commit, "HEAD"))
+        {
+            let range = ["rev-list", "--reverse", "--abbrev-commit", "HEAD", "--not"];
+            self.tally.commits = git.lines(
+                range
+                    .into_iter()
+                    .chain(baseline.first_head.as_deref())
+                    .chain(["--"]),
+            )?;
+        }
+        Ok(())
     }
 }
 
