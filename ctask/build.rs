@@ -1,7 +1,7 @@
 //! Finds the files that ctask embeds: the WIT, the SDK, the templates and the bundled plugins.
 //!
-//! A package cannot reach outside itself, so `cargo package` copies them in by following the links in `shared/`. A
-//! checkout uses the originals, because git on Windows does not make links.
+//! A package cannot reach outside itself, so `cargo package` copies them in by following the links
+//! in `shared/`. A checkout uses the originals, because git on Windows does not make links.
 
 #![allow(
     clippy::disallowed_macros,

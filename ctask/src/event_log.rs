@@ -154,7 +154,8 @@ impl Reader {
                 .filter(|line| line.ends_with(b"\n"));
             for line in whole_lines {
                 self.offset += line.len() as u64;
-                // A power cut can damage a line, and a newer ctask can log kinds that this one lacks.
+                // A power cut can damage a line, and a newer ctask can log kinds that this one
+                // lacks.
                 events.extend(serde_json::from_slice(line).or_log());
             }
         }

@@ -68,7 +68,8 @@ impl Strays {
         records_dir(dirs).join(storage::path_key(self.mark.as_ref()))
     }
 
-    /// Returns those that are still running in `dir` or below it, and forgets those that have ended.
+    /// Returns those that are still running in `dir` or below it, and forgets those that have
+    /// ended.
     pub fn under(dirs: &Dirs, dir: &Path) -> Vec<Self> {
         Self::select(dirs, |strays| strays.dir.starts_with(dir))
     }

@@ -52,7 +52,7 @@ pub struct WorkerRequest {
 
 impl WorkerRequest {
     pub fn write(dirs: &Dirs, work: &impl Serialize) -> Result<Self> {
-        let parent = dirs.runtime().join("errands");
+        let parent = dirs.runtime().join("requests");
         storage::create_private_dir(&parent)?;
         let is_abandoned = |dir: &&PathBuf| {
             dir.metadata()
@@ -64,14 +64,14 @@ impl WorkerRequest {
             .filter(is_abandoned)
             .try_for_each(|dir| storage::remove_tree(dir))?;
         let dir = tempfile::tempdir_in(parent)?;
-        let order = StoredRequest {
+        let request = StoredRequest {
             work,
             env: std::env::vars_os().collect(),
         };
         storage::replace(
-            &dir.path().join("order.json"),
+            &dir.path().join("request.json"),
             Kind::Private,
-            serde_json::to_vec(&order)?,
+            serde_json::to_vec(&request)?,
         )?;
         Ok(Self { dir })
     }
@@ -79,11 +79,11 @@ impl WorkerRequest {
     /// Reads the request in the worker process, and takes on the caller's environment. This must be
     /// called before any thread is started.
     pub fn read<T: DeserializeOwned>(dir: &Path) -> Result<(Responder, T)> {
-        let path = dir.join("order.json");
-        let order = storage::read_json::<StoredRequest<T>>(&path, VERSION);
+        let path = dir.join("request.json");
+        let request = storage::read_json::<StoredRequest<T>>(&path, VERSION);
         storage::remove_file(&path)?;
         let StoredRequest { work, env } =
-            order?.with_context(|| format!("{} is gone", path.display()))?;
+            request?.with_context(|| format!("{} is gone", path.display()))?;
         let is_callers =
             |(name, _): &(OsString, OsString)| !TERMINAL_VARIABLES.iter().any(|own| name == own);
         // SAFETY: the process has only this thread.

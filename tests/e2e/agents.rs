@@ -312,11 +312,13 @@ fn gemini_is_not_run_in_a_folder_that_it_does_not_trust() {
     assert!(scene.model.requests_with("unheard").is_empty());
 }
 
-/// Takes a session through a permission dialog, a finished turn, a fresh conversation and a reopened one.
+/// Takes a session through a permission dialog, a finished turn, a fresh conversation and a
+/// reopened one.
 fn converse(scene: &Scene, client: &Client, approve: &str) {
     let say = |terminal: &Terminal, message: &str| {
         terminal.type_text(message).sees(message);
-        // Clients take an Enter that closely follows typing for part of a paste, and give no sign of when that ends.
+        // Clients take an Enter that closely follows typing for part of a paste, and give no sign
+        // of when that ends.
         std::thread::sleep(std::time::Duration::from_millis(300));
         terminal.press("Enter");
     };

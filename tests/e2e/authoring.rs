@@ -67,7 +67,8 @@ fn in_javascript() {
     assert_ne!(roll(), roll());
 }
 
-/// Also the tests of WASI, which only a plugin like this one imports. They share one, since it is slow to compile.
+/// Also the tests of WASI, which only a plugin like this one imports. They share one, since it is
+/// slow to compile.
 #[test]
 fn in_python() {
     needs!("componentize-py");

@@ -1,5 +1,5 @@
-//! What each release stored still opens, whole. `tests/frozen/add` archives a home that this release has used, with what
-//! its commands reported there.
+//! What each release stored still opens, whole. `tests/frozen/add` archives a home that this
+//! release has used, with what its commands reported there.
 #![cfg(target_os = "linux")]
 
 use std::path::Path;
@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::needs;
 use crate::support::{Sandbox, assert_has, project_file};
 
-/// Uses every store. The run is left with an unfinished attempt, because a git hook refuses its commit.
+/// Uses every store. The run is left with an unfinished attempt, because a git hook refuses its
+/// commit.
 const USE: &str = r#"
     mkdir -p .config/ctask/plugins; echo "notify_command = 'true'" >.config/ctask/config.toml
     cp old.wasm .config/ctask/plugins; ctask plugin grant old --yes; ctask plugin disable old
@@ -148,8 +149,8 @@ fn every_frozen_home_opens() {
         .for_each(|file| open_and_carry_on(&file));
 }
 
-/// Leaves a run in worktrees with one task landed, one held, one killed at work and one killed on its
-/// way to land. The user's edit is saved under a ref.
+/// Leaves a run in worktrees with one task landed, one held, one killed at work and one killed on
+/// its way to land. The user's edit is saved under a ref.
 const LEAVE_HALF_DONE: &str = r#"
     mkdir -p .config/ctask; echo "notify_command = 'true'" >.config/ctask/config.toml
     echo 'eval "$(echo "$1" | sed -n 3p)"' >agent

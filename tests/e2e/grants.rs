@@ -19,7 +19,8 @@ fn alter(sandbox: &Sandbox, name: &str) {
         .exits(0);
 }
 
-/// Creates a workspace with these settings for the plugin `p`, and returns the output with the file `out.md`, if any.
+/// Creates a workspace with these settings for the plugin `p`, and returns the output with the file
+/// `out.md`, if any.
 fn seed(sandbox: &Sandbox, settings: &str) -> (Output, Option<String>) {
     sandbox.configure(&format!("[plugins.p]\n{settings}"));
     let output = sandbox.ok(&["--json", "new", "--no-launch", "--project", "w"]);

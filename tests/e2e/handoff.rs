@@ -1,4 +1,5 @@
-//! The memory of sessions, and live state, proved with the real Claude Code from what the mock model receives.
+//! The memory of sessions, and live state, proved with the real Claude Code from what the mock
+//! model receives.
 
 use std::io::Write;
 

@@ -1,5 +1,5 @@
-//! The source's shape. Each module imports only from those that its parent lists after it, so there can
-//! be no cycle. That is checked for the crate, and within the largest modules.
+//! The source's shape. Each module imports only from those that its parent lists after it, so there
+//! can be no cycle. That is checked for the crate, and within the largest modules.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -16,7 +16,8 @@ fn with_workspace() -> Sandbox {
     sandbox
 }
 
-/// Asserts that the merge is refused, and that every branch, index and file of both sides is as it was.
+/// Asserts that the merge is refused, and that every branch, index and file of both sides is as it
+/// was.
 #[track_caller]
 fn is_stopped(sandbox: &Sandbox, flags: &[&str], why: &str) {
     let state = || {

@@ -9,7 +9,8 @@ use crate::support::{Background, Sandbox, Terminal, assert_has, is_running, wait
 
 const SSHD: &str = "/usr/sbin/sshd";
 
-/// The host `far`, as the first sandbox's ssh configuration calls it. `mute` accepts connections and says nothing.
+/// The host `far`, as the first sandbox's ssh configuration calls it. `mute` accepts connections
+/// and says nothing.
 struct Pair {
     near: Sandbox,
     far: Sandbox,

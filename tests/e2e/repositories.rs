@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::needs;
 use crate::support::{Sandbox, Terminal, assert_has, assert_lacks};
 
-/// Makes a workspace on `~/repo`, with `~/SLUG` as a link to its worktree, and returns the workspace.
+/// Makes a workspace on `~/repo`, with `~/SLUG` as a link to its worktree, and returns the
+/// workspace.
 pub fn work_on_repo(sandbox: &Sandbox, slug: &str) -> PathBuf {
     let workspace =
         sandbox.workspace(&[slug, "--repo", sandbox.home.join("repo").to_str().unwrap()]);

@@ -1,4 +1,5 @@
-//! TODO.md, the task store and imports: as editors and other programs save them, and past their limits.
+//! TODO.md, the task store and imports: as editors and other programs save them, and past their
+//! limits.
 
 use serde_json::json;
 

@@ -245,8 +245,8 @@ fn a_claim_that_outlives_a_reset_ends_the_deferral() {
     );
 }
 
-/// Two clones each add a `t2` and a task that waits for it, and change different fields of `t1`. `~/repo` has the later
-/// ones, and has fetched the other's.
+/// Two clones each add a `t2` and a task that waits for it, and change different fields of `t1`.
+/// `~/repo` has the later ones, and has fetched the other's.
 fn diverged() -> Sandbox {
     let sandbox = Sandbox::in_repository();
     sandbox.out(

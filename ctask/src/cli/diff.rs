@@ -24,7 +24,8 @@ pub struct Args {
 // `ctask merge` takes this query too.
 #[derive(clap::Args)]
 pub struct Query {
-    /// A workspace, a scheduled run, or a kept task branch or its task's id [default: the workspace you are in]
+    /// A workspace, a scheduled run, or a kept task branch or its task's id [default: the workspace
+    /// you are in]
     #[arg(add = completion::workspaces(Scope::All))]
     query: Option<String>,
 }

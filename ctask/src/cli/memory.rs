@@ -13,7 +13,8 @@ pub struct Args {
     /// The document
     #[arg(long, global = true, default_value = DEFAULT_NAME)]
     name: String,
-    /// This schedule's memory [default: the running schedule's, else that of the workspace or project here]
+    /// This schedule's memory [default: the running schedule's, else that of the workspace or
+    /// project here]
     #[arg(long, global = true, value_name = "ID", add = schedule::names())]
     schedule: Option<String>,
     /// The memory of an owner that `list --all` shows, such as a project that has moved

@@ -16,11 +16,11 @@ use crate::{config, tmux, ui};
 
 pub struct Action {
     args: Vec<OsString>,
-    manner: Manner,
+    manner: Access,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Manner {
+enum Access {
     /// The command runs in the background, and the dashboard reports the result.
     Unseen,
     InTerminal,
@@ -34,7 +34,7 @@ enum Manner {
 pub type Refusal = &'static str;
 
 impl Action {
-    fn new(manner: Manner, words: &[&str], subject: impl AsRef<OsStr>) -> Self {
+    fn new(manner: Access, words: &[&str], subject: impl AsRef<OsStr>) -> Self {
         Self {
             args: words
                 .iter()
@@ -49,7 +49,7 @@ impl Action {
     /// that the user can return to the dashboard and leave the agent working.
     fn start_agent(workspace: &Path) -> Self {
         Self::new(
-            Manner::InTerminal,
+            Access::InTerminal,
             if tmux::find().is_ok() {
                 &["attach"]
             } else {
@@ -61,7 +61,7 @@ impl Action {
 
     pub fn create(title: &str, repository: &str) -> Self {
         // The leading space, which `ctask new` trims, stops a title from being read as a flag.
-        let mut action = Self::new(Manner::Create, &["new", "--no-launch"], format!(" {title}"));
+        let mut action = Self::new(Access::Create, &["new", "--no-launch"], format!(" {title}"));
         if !repository.is_empty() {
             action.args.push(OsString::from_iter([
                 "--repo=".as_ref(),
@@ -82,9 +82,9 @@ impl Action {
             Subject::Workspace(workspace) => Ok(Self::start_agent(&workspace.path)),
             Subject::Run(control) => {
                 let manner = if row.state.is_live() {
-                    Manner::InTerminal
+                    Access::InTerminal
                 } else {
-                    Manner::Read
+                    Access::Read
                 };
                 Ok(Self::new(
                     manner,
@@ -95,7 +95,7 @@ impl Action {
             Subject::Schedule(_, run) => {
                 let run = run.as_ref().ok_or("it has not run yet")?;
                 Ok(Self::new(
-                    Manner::InTerminal,
+                    Access::InTerminal,
                     &["schedule", "open"],
                     run.id.to_string(),
                 ))
@@ -105,7 +105,7 @@ impl Action {
 
     pub fn open_shell(row: &Row) -> Result<Self, Refusal> {
         Ok(Self::new(
-            Manner::InTerminal,
+            Access::InTerminal,
             &["open", "--all", "--direct"],
             row.dir().ok_or("only a workspace has a shell")?,
         ))
@@ -114,17 +114,17 @@ impl Action {
     pub fn stop(row: &Row) -> Result<Self, Refusal> {
         match &row.subject {
             Subject::Workspace(workspace) if row.state.is_live() => Ok(Self::new(
-                Manner::Unseen,
+                Access::Unseen,
                 &["session", "stop"],
                 &workspace.path,
             )),
             Subject::Run(control) if row.state.is_live() => Ok(Self::new(
-                Manner::Unseen,
+                Access::Unseen,
                 &["run", "--stop", "--dir"],
                 &control.place.queue_dir,
             )),
             Subject::Schedule(_, Some(run)) if row.state.is_live() => Ok(Self::new(
-                Manner::Unseen,
+                Access::Unseen,
                 &["schedule", "stop"],
                 run.id.to_string(),
             )),
@@ -133,14 +133,14 @@ impl Action {
     }
 
     /// Returns the action that archives or restores a workspace, or pauses or resumes a schedule.
-    pub fn shelve(row: &Row) -> Result<Self, Refusal> {
+    pub fn toggle_active(row: &Row) -> Result<Self, Refusal> {
         match &row.subject {
             Subject::Workspace(workspace) => {
                 // If a session is running there, the command asks first and so needs the terminal.
                 let manner = if row.state.is_live() {
-                    Manner::InTerminal
+                    Access::InTerminal
                 } else {
-                    Manner::Unseen
+                    Access::Unseen
                 };
                 Ok(Self::new(
                     manner,
@@ -153,7 +153,7 @@ impl Action {
                 ))
             }
             Subject::Schedule(schedule, _) => Ok(Self::new(
-                Manner::Unseen,
+                Access::Unseen,
                 &["schedule", if schedule.paused { "resume" } else { "pause" }],
                 &schedule.id,
             )),
@@ -164,17 +164,17 @@ impl Action {
     pub fn merge(row: &Row) -> Result<Self, Refusal> {
         match &row.subject {
             Subject::Workspace(workspace) => {
-                Ok(Self::new(Manner::Read, &["merge"], &workspace.path))
+                Ok(Self::new(Access::Read, &["merge"], &workspace.path))
             }
             Subject::Schedule(_, Some(run)) => {
-                Ok(Self::new(Manner::Read, &["merge"], run.id.to_string()))
+                Ok(Self::new(Access::Read, &["merge"], run.id.to_string()))
             }
             _ => Err("it has nothing to merge"),
         }
     }
 
     pub fn needs_terminal(&self) -> bool {
-        self.manner != Manner::Unseen
+        self.manner != Access::Unseen
     }
 
     /// Runs the command in the background, and returns a description of its result. The command
@@ -215,10 +215,10 @@ impl Action {
         let keys = Trap::ignoring_keys();
         let (status, events) = self.run(Command::logged_status)?;
         drop(keys);
-        if !status.success() || self.manner == Manner::Read {
+        if !status.success() || self.manner == Access::Read {
             ui::status("press Enter to return to the dashboard");
             std::io::stdin().read_line(&mut String::new())?;
-        } else if self.manner == Manner::Create {
+        } else if self.manner == Access::Create {
             let created = events.into_iter().find_map(|event| match event {
                 Event::WorkspaceCreated(created) => Some(PathBuf::from(created.path)),
                 _ => None,

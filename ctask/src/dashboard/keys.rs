@@ -128,7 +128,7 @@ fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
         Char('n') => model.mode = Mode::Naming(Field::default()),
         KeyCode::Enter => return act(model, Action::enter, None),
         Char('o') => return act(model, Action::open_shell, None),
-        Char('a') => return act(model, Action::shelve, None),
+        Char('a') => return act(model, Action::toggle_active, None),
         Char('s') => return act(model, Action::stop, Some("Stop")),
         Char('m') => return act(model, Action::merge, Some("Merge")),
         Char('r') => return Outcome::Refresh,

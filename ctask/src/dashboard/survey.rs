@@ -143,12 +143,12 @@ fn modified(path: &Path) -> Option<DateTime<Utc>> {
 
 fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
     // Every heartbeat and the end of every session write to the state directory.
-    let stirred = modified(&workspace.path.join(STATE_DIR));
+    let last_active = modified(&workspace.path.join(STATE_DIR));
     let is_used_elsewhere = || {
-        stirred.is_some_and(|time| Utc::now() - time < LONG_STILL)
+        last_active.is_some_and(|time| Utc::now() - time < LONG_STILL)
             && Lease::read(&workspace.path).is_some_and(|lease| lease.is_fresh())
     };
-    let at = stirred.max(Some(workspace.metadata.updated_at));
+    let at = last_active.max(Some(workspace.metadata.updated_at));
     let (state, at) = match session {
         Some(session) if session.state.is_live() || !workspace.is_archived() => {
             (session.state, Some(session.since))

@@ -102,7 +102,8 @@ pub enum Event {
         /// It went wrong, and not because the user stopped it.
         failed: bool,
     },
-    /// An earlier run has not ended, so occurrences are being skipped. This comes once for that run.
+    /// An earlier run has not ended, so occurrences are being skipped. This comes once for that
+    /// run.
     #[serde(rename = "schedule.skipping")]
     ScheduleSkipping {
         #[serde(flatten)]

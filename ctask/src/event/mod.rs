@@ -1,7 +1,7 @@
 //! Everything that happens is one typed [`Event`].
 //!
-//! The layers below the fronts never print. They [`emit`] events, and the front decides who listens:
-//! the terminal, the notifier and the log that `ctask events` and the dashboard read.
+//! The layers below the fronts never print. They [`emit`] events, and the front decides who
+//! listens: the terminal, the notifier and the log that `ctask events` and the dashboard read.
 
 mod kinds;
 pub mod relay;

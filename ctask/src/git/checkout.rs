@@ -42,7 +42,8 @@ impl Checkout {
         })
     }
 
-    /// The real path of the directory that it shares with the repository's other checkouts, if that exists.
+    /// The real path of the directory that it shares with the repository's other checkouts, if that
+    /// exists.
     pub fn common_dir(&self) -> Option<PathBuf> {
         let common = std::fs::read_to_string(self.git_dir.join("commondir"))
             .or_log()
@@ -73,7 +74,8 @@ impl Checkout {
             return (has_index || setting("core.bare").as_deref() != Some("true"))
                 .then_some(beside);
         }
-        // Git records where a submodule is checked out, but not where a separate git directory's is.
+        // Git records where a submodule is checked out, but not where a separate git directory's
+        // is.
         let remembered = std::fs::read(common.join(ORIGIN_FILE)).or_log();
         let remembered = remembered.map(|path| RepoPath::from_bytes(&path).as_path().into_owned());
         let configured = || dunce::canonicalize(common.join(setting("core.worktree")?)).or_log();

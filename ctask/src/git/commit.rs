@@ -1,5 +1,5 @@
-//! Commits exactly the chosen paths of a checkout. Hooks run as they would for the user, and nothing
-//! is ever pushed.
+//! Commits exactly the chosen paths of a checkout. Hooks run as they would for the user, and
+//! nothing is ever pushed.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -125,8 +125,8 @@ impl Git {
         Ok(commit)
     }
 
-    /// Makes the index agree with HEAD at each path that HEAD's commit changed. A hook may have added
-    /// paths to that commit, and the index would otherwise hold their reversal.
+    /// Makes the index agree with HEAD at each path that HEAD's commit changed. A hook may have
+    /// added paths to that commit, and the index would otherwise hold their reversal.
     pub fn agree_with_last_commit(&self) -> Result<()> {
         let args = [
             "diff-tree",

@@ -8,8 +8,9 @@ use super::{Git, RepoPath};
 use crate::logging::OrLog;
 
 impl Git {
-    /// Moves the checkout at whose root this runs from the commit `old` to `new`, without overwriting an edit or an
-    /// ignored file. On a full disk git stops part-way, so what it had written is then undone.
+    /// Moves the checkout at whose root this runs from the commit `old` to `new`, without
+    /// overwriting an edit or an ignored file. On a full disk git stops part-way, so what it had
+    /// written is then undone.
     pub fn fast_forward(&self, old: &str, new: &str) -> Result<()> {
         let stamp = |path: &RepoPath| {
             path.under(&self.dir)
@@ -52,7 +53,8 @@ impl Git {
         Err(error)
     }
 
-    /// Whether nothing is at `path` but all or part of what `commit` has there. The user may just have saved the file.
+    /// Whether nothing is at `path` but all or part of what `commit` has there. The user may just
+    /// have saved the file.
     fn holds_only(&self, commit: &str, path: &RepoPath) -> bool {
         let file = path.under(&self.dir);
         let is_part = |found: Vec<u8>| {

@@ -37,13 +37,13 @@ const INDEX_PATIENCE: Duration = Duration::from_secs(30);
 pub struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
-    manner: Manner,
+    access: Access,
     /// How long a command that runs hooks or a signer may take.
     timeout: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Manner {
+enum Access {
     Reading,
     Writing,
     WritingWithHooks,
@@ -66,7 +66,7 @@ impl Git {
         Self {
             dir: dir.into(),
             env,
-            manner: Manner::Reading,
+            access: Access::Reading,
             timeout: None,
         }
     }
@@ -103,16 +103,16 @@ impl Git {
     /// ctask, so that it finishes and leaves no lock behind.
     pub fn writing(&self) -> Self {
         Self {
-            manner: Manner::Writing,
+            access: Access::Writing,
             ..self.clone()
         }
     }
 
-    /// For a command that writes and may run hooks, filters or a signer. It is ended at the timeout,
-    /// and keeps the terminal if there is one, since a signer may ask for a passphrase.
+    /// For a command that writes and may run hooks, filters or a signer. It is ended at the
+    /// timeout, and keeps the terminal if there is one, since a signer may ask for a passphrase.
     pub fn with_hooks(&self) -> Self {
         Self {
-            manner: Manner::WritingWithHooks,
+            access: Access::WritingWithHooks,
             ..self.clone()
         }
     }
@@ -167,7 +167,7 @@ impl Git {
                 .err()
                 .and_then(|error| error.downcast_ref::<Failure>());
             let is_busy =
-                self.manner != Manner::Reading && failure.is_some_and(Failure::is_about_index_lock);
+                self.access != Access::Reading && failure.is_some_and(Failure::is_about_index_lock);
             if !is_busy || began.elapsed() > INDEX_PATIENCE || signals::check().is_err() {
                 return result;
             }
@@ -199,8 +199,8 @@ impl Git {
             file.rewind()?;
             command.stdin(file);
         }
-        let needs_terminal = self.manner == Manner::WritingWithHooks && process::has_terminal();
-        if self.manner != Manner::Reading && !needs_terminal {
+        let needs_terminal = self.access == Access::WritingWithHooks && process::has_terminal();
+        if self.access != Access::Reading && !needs_terminal {
             process::shelter(&mut command);
         }
         let mut failure = Failure {
@@ -210,7 +210,7 @@ impl Git {
             stdout: Vec::new(),
             stderr: Vec::new(),
         };
-        if self.manner == Manner::WritingWithHooks {
+        if self.access == Access::WritingWithHooks {
             self.run_with_hooks(command, &mut failure)?;
         } else {
             let output = command.logged_output().context(NO_GIT)?;

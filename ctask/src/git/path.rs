@@ -98,7 +98,8 @@ impl fmt::Display for RepoPath {
     }
 }
 
-/// In JSON, a path that is not UTF-8 is `/` and then its bytes in hexadecimal. No real one starts that way.
+/// In JSON, a path that is not UTF-8 is `/` and then its bytes in hexadecimal. No real one starts
+/// that way.
 impl From<RepoPath> for String {
     fn from(path: RepoPath) -> Self {
         Self::from_utf8(path.0)

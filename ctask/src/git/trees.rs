@@ -1,4 +1,5 @@
-//! Comparing, merging and committing trees in the object store, without touching a file or a branch.
+//! Comparing, merging and committing trees in the object store, without touching a file or a
+//! branch.
 
 use anyhow::{Context, Result, bail, ensure};
 

@@ -14,8 +14,8 @@ pub struct Version {
 }
 
 impl Git {
-    /// Returns the regular files that a commit adds or changes. For a merge, those are the ones that
-    /// differ from every parent's.
+    /// Returns the regular files that a commit adds or changes. For a merge, those are the ones
+    /// that differ from every parent's.
     pub fn versions_in(&self, commit: &str) -> Result<Vec<Version>> {
         let args = [
             "diff-tree",
@@ -28,7 +28,8 @@ impl Git {
             "--no-commit-id",
             commit,
         ];
-        // Each change is the modes, the ids and a status, and then its path. The new ones come last.
+        // Each change is the modes, the ids and a status, and then its path. The new ones come
+        // last.
         let parse = |change: &[RepoPath]| {
             let header = change[0].to_string();
             let words: Vec<_> = header.split(' ').collect();

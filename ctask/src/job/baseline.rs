@@ -35,7 +35,8 @@ pub struct Baseline {
     pub(super) saved_in: Vec<String>,
     /// The latest of those, which has them all as they are in `edits`.
     pub(super) saved_dir: Option<PathBuf>,
-    /// The task's work as it stood when the run ended. What else changes before the next run is the user's.
+    /// The task's work as it stood when the run ended. What else changes before the next run is the
+    /// user's.
     pub(super) halted: Option<BTreeMap<RepoPath, String>>,
     /// The files in which the task's work and the user's edits are mixed.
     pub(super) shared: BTreeSet<RepoPath>,
@@ -56,7 +57,8 @@ pub struct Changes {
     pub commits: Vec<String>,
     /// The files in those.
     pub committed: BTreeSet<RepoPath>,
-    /// The task store and the plans, if git tracks the store and they changed. They are no sign of work.
+    /// The task store and the plans, if git tracks the store and they changed. They are no sign of
+    /// work.
     pub store: BTreeSet<RepoPath>,
     /// Files that the task did not write, and that git no longer ignores.
     pub exposed: BTreeSet<RepoPath>,
@@ -79,8 +81,8 @@ impl Cutoff {
     /// told by the nearest directory that is left.
     pub fn admits(self, path: &Path) -> bool {
         let Some(cutoff) = self.0 else { return true };
-        // Putting other files back changes that directory too. Just after the crash, there is no need
-        // to ask: the user cannot have deleted anything yet.
+        // Putting other files back changes that directory too. Just after the crash, there is no
+        // need to ask: the user cannot have deleted anything yet.
         let is_just_after = cutoff.elapsed().is_ok_and(|since| since < JUST_AFTER);
         if is_just_after && path.symlink_metadata().is_err() {
             return true;
@@ -140,8 +142,8 @@ impl Baseline {
         self.edits.keys().filter(|path| !self.is_in_store(path))
     }
 
-    /// Makes every uncommitted change to the task store part of this task's commit, as its own claim
-    /// and result are.
+    /// Makes every uncommitted change to the task store part of this task's commit, as its own
+    /// claim and result are.
     pub(super) fn adopt_store(&mut self) {
         self.edits
             .retain(|path, _| path.inside(&self.store_dir).is_none());

@@ -15,8 +15,8 @@ use crate::{event, storage, text};
 const FILES_SHOWN: usize = 20;
 
 impl Baseline {
-    /// Copies the edits to the kept area. The same edits are saved once, however many runs meet them.
-    /// They are not announced if they are where `announced` says.
+    /// Copies the edits to the kept area. The same edits are saved once, however many runs meet
+    /// them. They are not announced if they are where `announced` says.
     pub(super) fn save_edits(
         &mut self,
         dirs: &Dirs,
@@ -79,8 +79,8 @@ impl Baseline {
         Ok(())
     }
 
-    /// Puts back each edit that the task has merely wiped out, as `git clean`, `checkout` and `stash`
-    /// do. Returns a note if there was any.
+    /// Puts back each edit that the task has merely wiped out, as `git clean`, `checkout` and
+    /// `stash` do. Returns a note if there was any.
     pub(super) fn restore_edits(&mut self, changes: &Changes, cutoff: Cutoff) -> Option<String> {
         let saved_dir = self
             .saved_dir

@@ -51,7 +51,7 @@ impl Job {
                 .get(id)
                 .is_ok_and(|task| task.status == Status::Completed);
             if is_completed {
-                board.claim_again(id)
+                board.force_claim(id)
             } else {
                 Ok(())
             }

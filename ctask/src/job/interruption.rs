@@ -1,5 +1,5 @@
-//! A job in the user's checkout shares its files with the user. This takes stock of what the task did
-//! there, and keeps that apart from what the user does between one run and the next.
+//! A job in the user's checkout shares its files with the user. This takes stock of what the task
+//! did there, and keeps that apart from what the user does between one run and the next.
 
 use std::path::Path;
 use std::time::SystemTime;

@@ -24,8 +24,8 @@ pub struct Place {
 }
 
 impl Place {
-    /// With no `dir`, the queue is the nearest TODO.md from the current directory up to the root of its workspace or
-    /// repository, or else at that root.
+    /// With no `dir`, the queue is the nearest TODO.md from the current directory up to the root of
+    /// its workspace or repository, or else at that root.
     pub fn find(config: &Config, dir: Option<&Path>) -> Result<(Self, Option<Workspace>)> {
         let start = dir.unwrap_or(".".as_ref());
         let start = dunce::canonicalize(start)

@@ -13,15 +13,16 @@ use crate::worktree::Worktree;
 
 #[derive(Deserialize, Serialize)]
 pub struct Job {
-    /// This goes in the commit's trailer and in DONE.md, so that neither is made twice. Keys sort by
-    /// time, which is the order in which jobs are carried on.
+    /// This goes in the commit's trailer and in DONE.md, so that neither is made twice. Keys sort
+    /// by time, which is the order in which jobs are carried on.
     pub key: String,
     pub item: Item,
     pub location: Location,
     pub stage: Stage,
     /// How the files stood before the work. There is none before Prepare ends, or without git.
     pub baseline: Option<Baseline>,
-    /// The job leaves its work uncommitted. It goes on as it began, whatever a later run's flags are.
+    /// The job leaves its work uncommitted. It goes on as it began, whatever a later run's flags
+    /// are.
     pub no_commit: bool,
     /// How the last run that worked on it ended, once that has been dealt with.
     pub interruption: Option<Interruption>,

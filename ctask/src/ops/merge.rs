@@ -31,8 +31,8 @@ pub struct Merged {
     pub head: String,
 }
 
-/// Returns what was merged, which leaves out the repositories that had nothing new. Every repository
-/// is checked before any is changed.
+/// Returns what was merged, which leaves out the repositories that had nothing new. Every
+/// repository is checked before any is changed.
 pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec<Merged>> {
     if let Some(id) = source.unfinished_run {
         bail!("run {id} has not ended; wait for it, or run: ctask schedule stop {id}");
@@ -63,7 +63,9 @@ pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec
     let landing = Landing::begin(dirs, &worktrees)?;
 
     if let Some(message) = &options.commit {
-        for (worktree, status) in for_each(&worktrees, |worktree| rehearse(worktree, &method))? {
+        for (worktree, status) in for_each(&worktrees, |worktree| {
+            check_uncommitted_work(worktree, &method)
+        })? {
             let paths: BTreeSet<_> = status.dirty.keys().cloned().collect();
             worktree
                 .git()
@@ -120,7 +122,10 @@ fn for_each<'a, T>(
 }
 
 /// Checks that the uncommitted work could be merged. Returns the worktree's status if it has any.
-fn rehearse<'a>(worktree: &'a Worktree, method: &Method) -> Result<Option<(&'a Worktree, Status)>> {
+fn check_uncommitted_work<'a>(
+    worktree: &'a Worktree,
+    method: &Method,
+) -> Result<Option<(&'a Worktree, Status)>> {
     let work = work_on_its_branch(worktree)?;
     let Some(status) = work
         .status

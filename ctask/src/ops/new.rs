@@ -56,7 +56,7 @@ impl NewOptions {
         user: &'a dyn Prompter,
     ) -> Result<Prepared<'a>> {
         let entering = &self.entering;
-        let line = enter::anchor(entering.agent.as_ref().unwrap_or(&config.agent))?;
+        let line = enter::with_absolute_program(entering.agent.as_ref().unwrap_or(&config.agent))?;
         let kind = if self.project {
             Kind::Project
         } else {
@@ -145,7 +145,7 @@ impl Prepared<'_> {
     /// agent. It asks no questions and grants no permissions.
     pub fn preview(self, launching: bool) -> Result<Preview> {
         let scratch = tempfile::tempdir()?;
-        let (new, path) = self.draft.rehearse(
+        let (new, path) = self.draft.check_uncommitted_work(
             self.config,
             &self.plugins,
             &dunce::canonicalize(scratch.path())?,

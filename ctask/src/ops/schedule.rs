@@ -37,7 +37,7 @@ pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -
             agent.env.is_empty(),
             "this workspace's agent has variables; name it with --agent, and put them in an --env-file"
         );
-        work.agents = vec![enter::anchor(&agent.line)?];
+        work.agents = vec![enter::with_absolute_program(&agent.line)?];
     }
     schedule.check(config)
 }

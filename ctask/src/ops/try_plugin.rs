@@ -37,7 +37,7 @@ pub fn try_plugin(
     }
     let scratch = tempfile::tempdir()?;
     let draft = Draft::new(config, Some("Plugin test"), kind, None, &config.agent)?;
-    let (mut new, _) = draft.rehearse(
+    let (mut new, _) = draft.check_uncommitted_work(
         config,
         &Plugins::none(&config.dirs)?,
         &dunce::canonicalize(scratch.path())?,

@@ -92,7 +92,8 @@ impl Control {
         }
     }
 
-    /// A run in a worktree that its caller made is in nobody's way, so it has a directory of its own.
+    /// A run in a worktree that its caller made is in nobody's way, so it has a directory of its
+    /// own.
     pub fn for_run(dirs: &Dirs, place: &Place, settings: &Settings) -> Self {
         match settings.callers_worktree() {
             Some(worktree) => Self {

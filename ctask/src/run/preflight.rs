@@ -66,7 +66,7 @@ pub fn check_agent(
             mode: Some(mode),
             ..settings.job.agent.clone()
         };
-        session::would_stall(&plugins, &place.site, &agent, settings.job.headless)
+        session::reason_it_would_stall(&plugins, &place.site, &agent, settings.job.headless)
     };
     let dialog = obstacle(AgentMode::Edit)?;
     // A mode that the agent lacks stops the run, whoever is watching.

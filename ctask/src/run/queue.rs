@@ -31,8 +31,9 @@ pub struct Queue<'a> {
     carry: Carry,
     /// The tasks that are not to be taken again in this run.
     passed_over: HashSet<String>,
-    /// The graph's tasks that have been taken and not finished. The store alone cannot tell: an agent may complete its
-    /// task before the work has landed, and a killed run's claims look abandoned.
+    /// The graph's tasks that have been taken and not finished. The store alone cannot tell: an
+    /// agent may complete its task before the work has landed, and a killed run's claims look
+    /// abandoned.
     under_way: HashSet<Id>,
     /// By title: how often it has come back, and how many of it there were when it was last taken.
     returns: HashMap<String, (usize, usize)>,
@@ -164,7 +165,8 @@ impl<'a> Queue<'a> {
         self.returns.clear();
     }
 
-    /// Returns the unfinished jobs that this run carries on. A prompt and a queue leave each other's alone.
+    /// Returns the unfinished jobs that this run carries on. A prompt and a queue leave each
+    /// other's alone.
     pub fn unfinished_jobs(&self) -> Result<VecDeque<Job>> {
         let source = &self.settings.source;
         let mut jobs = Job::unfinished(self.run.state_dir)?;
@@ -174,7 +176,8 @@ impl<'a> Queue<'a> {
             _ => true,
         });
         for job in jobs.iter_mut().filter(|job| job.is_in_checkout()) {
-            // A journal of version 1 does not say that a job was to get a worktree, or was given one.
+            // A journal of version 1 does not say that a job was to get a worktree, or was given
+            // one.
             let has_no_place_yet =
                 matches!(job.stage, Stage::Prepare) && job.item.task_id().is_some();
             if has_no_place_yet || self.settings.callers_worktree().is_some() {
@@ -221,7 +224,8 @@ impl<'a> Queue<'a> {
             Origin::File { path, .. } => Ok(todo::list(path)?.contains(&job.item.todo)),
             Origin::Graph(id) => {
                 let reclaim = |board: &mut Board| {
-                    // Its agent may have completed it just before the crash, with the work still uncommitted.
+                    // Its agent may have completed it just before the crash, with the work still
+                    // uncommitted.
                     let task = board.get(*id).or_log();
                     if task.is_some_and(|task| task.status == Status::Deferred) {
                         return Ok(false);
@@ -232,7 +236,7 @@ impl<'a> Queue<'a> {
                     });
                     let was_killed = job.interruption != Some(Interruption::Stopped);
                     let claimed = if is_completed && was_killed {
-                        board.claim_again(*id)
+                        board.force_claim(*id)
                     } else {
                         board.claim(*id)
                     };
@@ -244,8 +248,8 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Records a job that is done in DONE.md, and takes its task off the queue. Doing it again after
-    /// a crash changes nothing.
+    /// Records a job that is done in DONE.md, and takes its task off the queue. Doing it again
+    /// after a crash changes nothing.
     pub fn finish(&mut self, job: &mut Job) -> Result<()> {
         let locks = self.run.config.dirs.locks();
         if let Origin::File { path, copies } = &mut job.item.origin {

@@ -124,8 +124,8 @@ impl Runner<'_> {
         let mut watcher = DirWatcher::ringing(&alarm)?;
         let mut is_first_round = true;
         loop {
-            // This comes before reading the queue, so that no change is missed. It is repeated for the
-            // sake of a store that is new.
+            // This comes before reading the queue, so that no change is missed. It is repeated for
+            // the sake of a store that is new.
             for dir in self.queue.watched_dirs() {
                 watcher.watch(&dir)?;
             }

@@ -18,8 +18,8 @@ pub struct Work {
     tmux: tmux::Session,
 }
 
-/// Starts the run detached, and returns its id and its tmux session. The run gets the `private` variables, and a tmux
-/// server that this starts does not.
+/// Starts the run detached, and returns its id and its tmux session. The run gets the `private`
+/// variables, and a tmux server that this starts does not.
 pub fn start_in_tmux(
     config: &Config,
     place: &Place,

@@ -1,8 +1,9 @@
 //! Notes the moment at which a run was killed.
 //!
-//! A task in the checkout shares its files with the user. After a crash, only the time of each change
-//! tells whose it is. So such a run starts a second, idle process. When the run dies without a word,
-//! that process ends the run's agent, notes the time, and takes stock as the run would have.
+//! A task in the checkout shares its files with the user. After a crash, only the time of each
+//! change tells whose it is. So such a run starts a second, idle process. When the run dies without
+//! a word, that process ends the run's agent, notes the time, and takes stock as the run would
+//! have.
 
 use std::io::{Read, Write};
 use std::path::Path;

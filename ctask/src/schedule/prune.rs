@@ -13,7 +13,8 @@ const RUNS_KEPT: usize = 100;
 /// This many of the latest runs keep their worktree even if it holds nothing new, so that their
 /// conversations can be reopened.
 const WORKTREES_KEPT: usize = 10;
-/// Each pruning asks git about this many of the older worktrees, in turn, however many have been kept.
+/// Each pruning asks git about this many of the older worktrees, in turn, however many have been
+/// kept.
 const WORKTREES_EXAMINED: usize = 3;
 
 pub(super) fn prune(store: &Store, schedule: &Schedule) -> Result<()> {

@@ -20,6 +20,9 @@ const SKIPS_KEPT: u32 = 10;
 const CLOCK_SLACK: TimeDelta = TimeDelta::minutes(10);
 const WAITING_RUNS_END: Duration = Duration::from_secs(5);
 
+const COUNT_UNFINISHED: &str =
+    "SELECT count(*) FROM runs INDEXED BY runs_unfinished WHERE NOT finished AND schedule = ?";
+
 pub struct Event {
     pub trigger: String,
     pub id: String,
@@ -33,6 +36,24 @@ fn agents_of(schedule: &Schedule) -> Vec<Option<String>> {
         Work::Agent(work) => work.agents.iter().cloned().map(Some).collect(),
         Work::Command { .. } => vec![None],
     }
+}
+
+fn find_trigger<'a>(schedule: &'a Schedule, name: &str) -> Result<&'a String> {
+    let triggers = &schedule.triggers;
+    let found = triggers
+        .iter()
+        .find(|known| text::fold(known) == text::fold(name));
+    found.with_context(|| {
+        let known = if triggers.is_empty() {
+            "none".into()
+        } else {
+            triggers.join(", ")
+        };
+        format!(
+            "\"{}\" has no trigger called \"{name}\"; it has {known}",
+            schedule.name
+        )
+    })
 }
 
 impl Store {
@@ -166,17 +187,19 @@ impl Store {
             .context("the payload is not valid JSON")?;
         self.database.write(|| {
             let schedule = self.find(name)?;
-            let trigger = schedule.triggers.iter().find(|known| text::fold(known) == text::fold(&event.trigger));
-            let trigger = trigger.with_context(|| {
-                let known = if schedule.triggers.is_empty() { "none".into() } else { schedule.triggers.join(", ") };
-                format!("\"{}\" has no trigger called \"{}\"; it has {known}", schedule.name, event.trigger)
-            })?;
+            let trigger = find_trigger(&schedule, &event.trigger)?;
             let key = [&schedule.id, &text::fold(trigger), &event.id];
-            if self.database.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", key)? == 0 {
+            if self
+                .database
+                .execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", key)?
+                == 0
+            {
                 return Ok(Vec::new());
             }
-            let sql = "SELECT count(*) FROM runs INDEXED BY runs_unfinished WHERE NOT finished AND schedule = ?";
-            let queued = self.database.value::<u32>(sql, [&schedule.id])?.unwrap_or_default() as usize;
+            let queued = self
+                .database
+                .value::<u32>(COUNT_UNFINISHED, [&schedule.id])?
+                .unwrap_or_default() as usize;
             ensure!(
                 queued < QUEUE_LIMIT,
                 "\"{}\" already has {queued} runs queued; send the event again later",
@@ -184,10 +207,20 @@ impl Store {
             );
             let trigger_name = Some(trigger.clone());
             let event_id = Some(event.id.clone());
-            let runs =
-                self.enqueue(&schedule, Run { trigger: Trigger::Event, trigger_name, event_id, ..Run::default() })?;
+            let runs = self.enqueue(
+                &schedule,
+                Run {
+                    trigger: Trigger::Event,
+                    trigger_name,
+                    event_id,
+                    ..Run::default()
+                },
+            )?;
             for run in &runs {
-                self.database.execute("INSERT INTO payloads VALUES (?, ?)", params![run.id.0, payload])?;
+                self.database.execute(
+                    "INSERT INTO payloads VALUES (?, ?)",
+                    params![run.id.0, payload],
+                )?;
             }
             Ok(runs)
         })
@@ -249,8 +282,8 @@ impl Store {
         self.save_run(&run)
     }
 
-    /// Deletes a schedule and skips its queued and waiting runs. Runs that have begun continue, and the
-    /// schedule's history and memory are kept.
+    /// Deletes a schedule and skips its queued and waiting runs. Runs that have begun continue, and
+    /// the schedule's history and memory are kept.
     pub fn delete(&self, name: &str) -> Result<Schedule> {
         let deleted = self.change(name, |schedule| {
             schedule.deleted_at = Some(Utc::now());

@@ -1,7 +1,8 @@
 //! The secrets in a scheduled run's env file, which nothing that outlasts the run may keep.
 //!
-//! They are masked once, where text enters ctask: an agent's events and output, what git, a check or
-//! a plugin prints, and what is added to tasks and memory. Nothing further in needs to think of them.
+//! They are masked once, where text enters ctask: an agent's events and output, what git, a check
+//! or a plugin prints, and what is added to tasks and memory. Nothing further in needs to think of
+//! them.
 
 pub mod env_file;
 mod recognize;

@@ -34,7 +34,8 @@ const SHORTEST: usize = 8;
 /// No word or version number has this many letters and digits in a row.
 const RANDOM_LENGTH: usize = 16;
 
-/// Returns each text that would give the variable's secret away. There are none if it has no secret.
+/// Returns each text that would give the variable's secret away. There are none if it has no
+/// secret.
 pub fn secrets_in(name: &str, value: &str) -> Vec<String> {
     let path = Path::new(value);
     if path.is_absolute() && path.exists() {

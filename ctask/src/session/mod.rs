@@ -31,7 +31,7 @@ mod variables;
 
 pub use actor::{act_as_claimant, memory_owner, project_at, project_here};
 pub use agent::hook::answer_hook;
-pub use agent::launch::{Launcher, require_agent, would_stall};
+pub use agent::launch::{Launcher, reason_it_would_stall, require_agent};
 pub use briefing::handoff;
 pub use detached::persistent::{Persistent, serve};
 pub use lifecycle::finalize::enter_gate;

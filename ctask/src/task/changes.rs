@@ -136,7 +136,7 @@ impl Board {
     }
 
     /// Starts a task even if it is finished, blocked or claimed by someone else.
-    pub fn claim_again(&mut self, id: Id) -> Result<()> {
+    pub fn force_claim(&mut self, id: Id) -> Result<()> {
         self.set_status(id, Status::Progress, Revival::default(), true)
     }
 

@@ -125,7 +125,7 @@ impl Draft {
 
     /// Creates and seeds the workspace in `scratch`, touching no repository. Also returns the path
     /// that the real workspace would have.
-    pub fn rehearse(
+    pub fn check_uncommitted_work(
         &self,
         config: &Config,
         plugins: &Plugins,

@@ -45,7 +45,8 @@ impl Worktree {
         Ok(!wanted.is_empty())
     }
 
-    /// Returns the checkout's untracked paths that the include file matches, within `dirs` if given.
+    /// Returns the checkout's untracked paths that the include file matches, within `dirs` if
+    /// given.
     fn listed(&self, flags: &[&str], dirs: &[RepoPath]) -> Result<Vec<RepoPath>> {
         let list = [
             "ls-files",
@@ -77,8 +78,8 @@ impl Worktree {
         paths.into_iter().partition(|path| ignored.contains(path))
     }
 
-    /// Git looks for a relative `core.hooksPath` in each worktree, and runs no hook if it is missing,
-    /// as husky's ignored directory would be. Returns whether there was anything to copy.
+    /// Git looks for a relative `core.hooksPath` in each worktree, and runs no hook if it is
+    /// missing, as husky's ignored directory would be. Returns whether there was anything to copy.
     pub(super) fn copy_hooks(&self) -> Result<bool> {
         let setting = self
             .git()

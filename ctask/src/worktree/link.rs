@@ -1,5 +1,5 @@
-//! The link between a worktree and its repository. An agent can rewrite the worktree's end of it, and either end can
-//! move, so it is checked before git is run there.
+//! The link between a worktree and its repository. An agent can rewrite the worktree's end of it,
+//! and either end can move, so it is checked before git is run there.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,8 @@ use crate::git::{Checkout, Git};
 use crate::logging::OrLog;
 
 impl Worktree {
-    /// The directory that all of the repository's checkouts share, if the repository is still there.
+    /// The directory that all of the repository's checkouts share, if the repository is still
+    /// there.
     pub fn common_dir(&self) -> Option<PathBuf> {
         let bare = || {
             dunce::canonicalize(&self.repository)
@@ -20,8 +21,8 @@ impl Worktree {
         Checkout::at(&self.repository).map_or_else(bare, |checkout| checkout.common_dir())
     }
 
-    /// Returns the directory in which git keeps the worktree's index and submodules. If the worktree's
-    /// own link to it is gone, the repository's record of the worktree still finds it.
+    /// Returns the directory in which git keeps the worktree's index and submodules. If the
+    /// worktree's own link to it is gone, the repository's record of the worktree still finds it.
     pub(super) fn own_git_dir(&self) -> Option<PathBuf> {
         if let Some(checkout) = Checkout::at(&self.path).filter(|_| self.is_linked()) {
             return dunce::canonicalize(checkout.git_dir).or_log();
@@ -66,7 +67,8 @@ impl Worktree {
         Ok(())
     }
 
-    /// Follows a repository that has moved, once git has repaired the link. The repository must claim the worktree too.
+    /// Follows a repository that has moved, once git has repaired the link. The repository must
+    /// claim the worktree too.
     pub fn follow_repository(&mut self) {
         let Some(checkout) = Checkout::at(&self.path).filter(|_| !self.has_repository()) else {
             return;
@@ -78,8 +80,8 @@ impl Worktree {
         }
     }
 
-    /// Tells whether the repository has the worktree that is now at this one's path down as being at
-    /// `path`, which need no longer exist.
+    /// Tells whether the repository has the worktree that is now at this one's path down as being
+    /// at `path`, which need no longer exist.
     fn is_claimed_at(&self, path: &Path) -> bool {
         let Some(checkout) = Checkout::at(&self.path) else {
             return false;
@@ -118,7 +120,8 @@ impl Worktree {
         }
     }
 
-    /// Tells the repository that the worktree is now at `path`. Returns false, and does nothing, if it is not there.
+    /// Tells the repository that the worktree is now at `path`. Returns false, and does nothing, if
+    /// it is not there.
     pub fn follow_to(&mut self, path: &Path) -> bool {
         let moved = Self {
             path: path.into(),

@@ -18,7 +18,8 @@ const SQUASHES_TRIED: usize = 20;
 const PATHS_NAMED: usize = 200;
 
 impl Worktree {
-    /// Returns how many of the branch's commits no lasting branch has, or `None` if that cannot be told.
+    /// Returns how many of the branch's commits no lasting branch has, or `None` if that cannot be
+    /// told.
     ///
     /// Another of ctask's branches is not lasting, since it may be deleted next. The exceptions are
     /// the base branch and those in `also_lasting`.
@@ -142,8 +143,8 @@ impl Worktree {
         newest.cloned().or(named)
     }
 
-    /// Returns the commits that the user has amended on the base branch since the worktree was made,
-    /// and whose new versions are still there. What they had merged stays merged.
+    /// Returns the commits that the user has amended on the base branch since the worktree was
+    /// made, and whose new versions are still there. What they had merged stays merged.
     fn amended_away(&self, targets: &[String]) -> Vec<String> {
         let git = self.repository_git();
         let history = self
@@ -307,7 +308,8 @@ fn last_merged_by_content(
     if !is_contained(tip)? {
         return Ok(by_patch.cloned());
     }
-    // A later commit may take back part of what was merged, and that adds nothing to the fork either.
+    // A later commit may take back part of what was merged, and that adds nothing to the fork
+    // either.
     for earlier in own.iter().rev().skip(1).take(SQUASHES_TRIED) {
         if !adds_nothing(git, tip, target, earlier)?
             && (by_patch == Some(earlier) || is_contained(earlier)?)

@@ -1,4 +1,5 @@
-//! A linked git worktree on a branch of its own. Workspaces, jobs and schedules all get theirs here.
+//! A linked git worktree on a branch of its own. Workspaces, jobs and schedules all get theirs
+//! here.
 //!
 //! Each step of a worktree's life has one home: `create`, `set_up`, `work` to look at it, `land` to
 //! bring its commits onto another branch, and `retire` to remove it. `unsaved` is the one answer to
@@ -48,7 +49,8 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    /// Describes a branch that ctask has no record of. Its base is what the repository has checked out.
+    /// Describes a branch that ctask has no record of. Its base is what the repository has checked
+    /// out.
     pub fn of_branch(repository: &Path, branch: &str, path: Option<PathBuf>) -> Self {
         let git = Git::at(repository);
         let base = git.run(["merge-base", "HEAD", &format!("refs/heads/{branch}")]);

@@ -1,4 +1,5 @@
-//! Where a worktree starts. Finding that changes nothing, so it can come before anything is created.
+//! Where a worktree starts. Finding that changes nothing, so it can come before anything is
+//! created.
 
 use std::path::{Path, PathBuf};
 

@@ -166,8 +166,8 @@ impl Worktree {
         storage::remove_any(&doomed)
     }
 
-    /// The second half of retiring, once the files are gone: git forgets the worktree, and the branch
-    /// goes if it holds nothing of its own.
+    /// The second half of retiring, once the files are gone: git forgets the worktree, and the
+    /// branch goes if it holds nothing of its own.
     pub fn release(&self, dirs: &Dirs, retired: &mut Retired) {
         if !self.has_repository() {
             retired.notes.push(format!(

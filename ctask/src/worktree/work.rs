@@ -1,4 +1,5 @@
-//! The work in a worktree or on its branch, measured from the last commit that it shares with its base.
+//! The work in a worktree or on its branch, measured from the last commit that it shares with its
+//! base.
 
 use std::ffi::OsString;
 
@@ -152,7 +153,8 @@ impl Work {
                 self.git.pipe(args, b"")
             };
         };
-        // Untracked files show once the index knows of them, and the agent's own index must not change.
+        // Untracked files show once the index knows of them, and the agent's own index must not
+        // change.
         let (git, _scratch) = self.git.with_scratch_index()?;
         let is_in_submodule = |path: &RepoPath| {
             status

@@ -1,5 +1,6 @@
-//! Every command that writes, killed part-way, on a full disk and in a read-only directory. Afterwards each store holds
-//! the old state or the new, nothing that was acknowledged is missing, and the next command works.
+//! Every command that writes, killed part-way, on a full disk and in a read-only directory.
+//! Afterwards each store holds the old state or the new, nothing that was acknowledged is missing,
+//! and the next command works.
 //!
 //! `CTASK_TEST_KILLS` is how often each command is killed, and `CTASK_TEST_SEED` picks other moments.
 
@@ -13,7 +14,8 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use crate::needs;
 use crate::support::{Sandbox, fixture};
 
-/// The kill comes as one of these begins. Each change to the disk is one of them, or has one right after it.
+/// The kill comes as one of these begins. Each change to the disk is one of them, or has one right
+/// after it.
 const SYSTEM_CALLS: &str = "close,write,pwrite64,fsync,fdatasync,ftruncate,flock,wait4,/^(rename|unlink|mkdir|link|rmdir|clone)";
 
 struct Case {
@@ -22,8 +24,8 @@ struct Case {
     command: &'static str,
     /// A script for each store, which prints its state with no ids or times.
     stores: &'static [&'static str],
-    /// A script that must work after the fault, whatever the state; `None` to run the command again if it did not take
-    /// effect. Either must lead to the new state.
+    /// A script that must work after the fault, whatever the state; `None` to run the command again
+    /// if it did not take effect. Either must lead to the new state.
     recover: Option<&'static str>,
 }
 
@@ -176,7 +178,8 @@ impl Rig {
         println!("killed {killed} times: ctask {}", self.case.command);
     }
 
-    /// Runs `prepare` and then the command, with mounts that nothing else sees. A failure to prepare exits with 99.
+    /// Runs `prepare` and then the command, with mounts that nothing else sees. A failure to
+    /// prepare exits with 99.
     fn trial_with_mounts(&self, fault: &str, prepare: &str, afterwards: &str) -> bool {
         let script = format!(
             "(set -e; {prepare}); [ $? = 0 ] || exit 99; ({}); code=$?; {afterwards}; exit $code",

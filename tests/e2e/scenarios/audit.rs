@@ -66,7 +66,8 @@ fn tokens_printed_by(sandbox: &Sandbox, script: &str) -> BTreeSet<String> {
     found.lines().map(String::from).collect()
 }
 
-/// A token must be in a reachable commit, in the user's checkout, or in a place that `ctask clean` names.
+/// A token must be in a reachable commit, in the user's checkout, or in a place that `ctask clean`
+/// names.
 fn lost_tokens(sandbox: &Sandbox) -> Vec<String> {
     let leftovers = sandbox.json(&["clean"]);
     let has_files = |leftover: &&serde_json::Value| {
@@ -97,7 +98,8 @@ fn returned_tokens(sandbox: &Sandbox) -> Vec<String> {
     let mut removed = ledger(sandbox, "removed");
     // Merging a workspace again is the user's own way of asking for its work back.
     removed.retain(|token| !(token.starts_with("TOKEN-agent") && sandbox.exists("ai-workspaces")));
-    // An edit that was saved before a task in the checkout is put back, whoever discards it meanwhile.
+    // An edit that was saved before a task in the checkout is put back, whoever discards it
+    // meanwhile.
     removed = &removed
         - &tokens_printed_by(
             sandbox,

@@ -148,8 +148,8 @@ impl Scenario {
                 }
             }
         };
-        // In the checkout, edits that the user discards during a task are taken for the agent's doing,
-        // and put back.
+        // In the checkout, edits that the user discards during a task are taken for the agent's
+        // doing, and put back.
         let meanwhile = if way.is_in_checkout() {
             dice.actions(2, &[WRITES, REWRITES])
         } else {

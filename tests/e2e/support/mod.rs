@@ -20,7 +20,8 @@ pub use sandbox::Sandbox;
 pub use sources::{api_functions, project_file};
 pub use terminal::Terminal;
 
-/// Generous, because compiling a plugin takes minutes on a busy machine. Only a failing test waits this long.
+/// Generous, because compiling a plugin takes minutes on a busy machine. Only a failing test waits
+/// this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {

@@ -1,4 +1,5 @@
-//! The programs that tests can see. The user's own PATH is never used, so their own agents cannot run.
+//! The programs that tests can see. The user's own PATH is never used, so their own agents cannot
+//! run.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ pub fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
 
-/// Directories of links to ctask, to the tools that `tests/run` installed, and to a few system programs.
+/// Directories of links to ctask, to the tools that `tests/run` installed, and to a few system
+/// programs.
 pub fn search_path() -> &'static str {
     static PATH: LazyLock<String> = LazyLock::new(|| {
         let links = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bin");

@@ -153,7 +153,8 @@ impl Sandbox {
         self.sh(script).exits(0).stdout
     }
 
-    /// Whether a script can have mounts of its own. If not, the test is named as skipped, or fails in CI.
+    /// Whether a script can have mounts of its own. If not, the test is named as skipped, or fails
+    /// in CI.
     pub fn has_namespaces(&self) -> bool {
         let is_allowed = self.sh("unshare --map-root-user --mount true").code == Some(0);
         if !is_allowed {
@@ -195,7 +196,8 @@ impl Sandbox {
 
     /// Puts a shell script on the PATH.
     pub fn program(&self, name: &str, script: &str) {
-        // Written by another process: a descriptor of ours, inherited by a parallel test's fork, would make it "busy".
+        // Written by another process: a descriptor of ours, inherited by a parallel test's fork,
+        // would make it "busy".
         let source = self.write(
             format!("bin/{name}.source"),
             format!("#!/bin/sh\n{script}\n"),
@@ -205,8 +207,8 @@ impl Sandbox {
             .exits(0);
     }
 
-    /// Installs `waiter`, an agent that writes its process id to `~/NAME.pid` and runs until `~/NAME.stop` exists or the
-    /// sandbox is gone. NAME is its first argument.
+    /// Installs `waiter`, an agent that writes its process id to `~/NAME.pid` and runs until
+    /// `~/NAME.stop` exists or the sandbox is gone. NAME is its first argument.
     pub fn install_waiter(&self) {
         self.program(
             "waiter",

@@ -1,4 +1,5 @@
-//! A real terminal with an interactive bash in it. tmux provides it, on a socket that ctask does not know of.
+//! A real terminal with an interactive bash in it. tmux provides it, on a socket that ctask does
+//! not know of.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

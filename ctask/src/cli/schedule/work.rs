@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::cli::run::TaskFlags;
-use crate::ops::enter::anchor;
+use crate::ops::enter::with_absolute_program;
 use crate::schedule::{AgentWork, Schedule, Work};
 use crate::session::AgentMode;
 
@@ -91,7 +91,7 @@ impl WorkFlags {
         let agents = self
             .agents
             .iter()
-            .map(|agent| anchor(agent))
+            .map(|agent| with_absolute_program(agent))
             .collect::<Result<_>>()?;
         for (old, new) in [
             (&mut work.agents, agents),

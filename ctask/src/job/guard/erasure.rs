@@ -1,5 +1,5 @@
-//! Tells what git did to a file of the queue from what the user did. Git leaves the file missing, or
-//! as some commit has it. The user leaves something new.
+//! Tells what git did to a file of the queue from what the user did. Git leaves the file missing,
+//! or as some commit has it. The user leaves something new.
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -1,9 +1,9 @@
 //! Keeps the queue whole while an agent works in the checkout that holds it.
 //!
 //! The user may edit TODO.md at any time, and an agent may erase or rewind it with `git clean`,
-//! `checkout`, `stash` or `reset`. The guard keeps a second name for each of the queue's files in the
-//! data directory, follows the user's edits, and puts back what git took once the agent has ended.
-//! It does not do so sooner, since that would make the agent's `git stash pop` fail.
+//! `checkout`, `stash` or `reset`. The guard keeps a second name for each of the queue's files in
+//! the data directory, follows the user's edits, and puts back what git took once the agent has
+//! ended. It does not do so sooner, since that would make the agent's `git stash pop` fail.
 
 mod erasure;
 
@@ -24,7 +24,8 @@ use crate::text;
 use crate::todo::{self, Todo};
 
 const VERSION: u32 = 1;
-/// Most editors write in place, which the second name sees at once. This is for those that replace the file.
+/// Most editors write in place, which the second name sees at once. This is for those that replace
+/// the file.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, Serialize)]

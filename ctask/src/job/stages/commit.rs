@@ -35,7 +35,8 @@ impl Worker<'_> {
         }
     }
 
-    /// An earlier run got this far. It may have made the commit; if not, the files may have changed.
+    /// An earlier run got this far. It may have made the commit; if not, the files may have
+    /// changed.
     fn carry_on_commit(
         &mut self,
         git: &Git,

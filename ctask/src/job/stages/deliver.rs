@@ -1,5 +1,5 @@
-//! Brings the plans and the TODO.md edits that an agent wrote in a worktree to the checkout, where the
-//! live ones are. Whatever cannot be delivered stays, and is kept when the worktree is retired.
+//! Brings the plans and the TODO.md edits that an agent wrote in a worktree to the checkout, where
+//! the live ones are. Whatever cannot be delivered stays, and is kept when the worktree is retired.
 
 use std::ffi::OsStr;
 use std::path::Path;

@@ -1,5 +1,5 @@
-//! Land: brings a job's commits into the user's checkout. All the risk is taken in the worktree, and
-//! the checkout is only ever fast-forwarded.
+//! Land: brings a job's commits into the user's checkout. All the risk is taken in the worktree,
+//! and the checkout is only ever fast-forwarded.
 
 use anyhow::{Context as _, Result, ensure};
 

@@ -76,7 +76,8 @@ impl Worker<'_> {
         }
         let status = self.status()?;
         if let Some((baseline, status)) = self.job.baseline.as_mut().zip(status.as_ref()) {
-            // Its work so far is on that branch, and the user may only have been looking at another.
+            // Its work so far is on that branch, and the user may only have been looking at
+            // another.
             if baseline.branch != status.branch
                 && !baseline.halted.as_ref().is_some_and(|work| work.is_empty())
             {

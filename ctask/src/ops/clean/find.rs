@@ -73,7 +73,8 @@ pub fn stored_bytes(dirs: &Dirs) -> u64 {
         .sum()
 }
 
-/// A workspace is a leftover once it has had commits and they are all merged, with nothing uncommitted.
+/// A workspace is a leftover once it has had commits and they are all merged, with nothing
+/// uncommitted.
 fn merged_workspace(dirs: &Dirs, workspace: &Workspace, name: String) -> Result<Option<Leftover>> {
     let worktrees = workspace.worktrees(dirs)?;
     let has_had_commits = |worktree: &Worktree| {
@@ -336,8 +337,8 @@ fn processes(dirs: &Dirs) -> Vec<Leftover> {
     found
 }
 
-/// Two repositories can have a branch of one name. Each then gets a suffix that stands for its path,
-/// and the plain name means neither.
+/// Two repositories can have a branch of one name. Each then gets a suffix that stands for its
+/// path, and the plain name means neither.
 fn make_names_unique(found: &mut [Leftover]) {
     let mut uses = BTreeMap::<String, usize>::new();
     found

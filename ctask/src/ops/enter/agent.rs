@@ -14,7 +14,7 @@ impl EnterOptions {
     pub fn agent_spec(&self, agent: &AgentCommand) -> Result<AgentSpec> {
         Ok(AgentSpec {
             command: [
-                process::split_command(&anchor(&agent.line)?)?,
+                process::split_command(&with_absolute_program(&agent.line)?)?,
                 self.args.clone(),
             ]
             .concat(),
@@ -29,7 +29,7 @@ impl EnterOptions {
 }
 
 /// Makes a program's relative path absolute, since the agent starts in another directory.
-pub fn anchor(line: &str) -> Result<String> {
+pub fn with_absolute_program(line: &str) -> Result<String> {
     let mut words = process::split_command(line)?;
     let program = std::path::Path::new(&words[0]);
     if program.is_absolute() || program.components().count() == 1 && !words[0].starts_with('.') {

@@ -5,7 +5,7 @@ mod persistent;
 
 mod warnings;
 
-pub use agent::{anchor, carry_tasks, choose};
+pub use agent::{carry_tasks, choose, with_absolute_program};
 use anyhow::{Result, ensure};
 pub use persistent::start_in_tmux;
 

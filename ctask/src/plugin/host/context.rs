@@ -37,7 +37,8 @@ pub struct Ended {
     pub added: Vec<String>,
     pub modified: Vec<String>,
     pub deleted: Vec<String>,
-    /// Whether this is work that is about to be committed, rather than a session that has just ended.
+    /// Whether this is work that is about to be committed, rather than a session that has just
+    /// ended.
     pub is_review: bool,
     pub commit_messages: String,
     /// In a review, this is where each path's contents are, since some are in no working tree.

@@ -122,7 +122,8 @@ impl Driver {
     /// Returns the essence of the session so far. It prefers transcripts, which hold more, and
     /// falls back on events, because a transcript may be missing or lag behind.
     pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
-        // A transcript may hold a secret that is no longer known. The events were masked as they came.
+        // A transcript may hold a secret that is no longer known. The events were masked as they
+        // came.
         if self.key_file.as_ref().is_some_and(KeyFile::has_changed) {
             return Ok(progress.essence.clone());
         }

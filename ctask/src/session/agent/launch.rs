@@ -52,7 +52,7 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
 
 /// Returns the reason why the agent could not start unattended, such as a dialog that its adapter
 /// knows of.
-pub fn would_stall(
+pub fn reason_it_would_stall(
     plugins: &Plugins,
     site: &Site,
     agent: &AgentSpec,

@@ -68,7 +68,7 @@ pub(in crate::session) fn adopt(
         if panes.is_empty() {
             break;
         }
-        std::thread::sleep(watch.tend().min(LOOK_EVERY));
+        std::thread::sleep(watch.do_what_is_due().min(LOOK_EVERY));
     }
     let record = Record {
         ended_at: Some(Utc::now()),

@@ -197,7 +197,7 @@ fn wait_for_agent(
     let mut launches = 1;
     loop {
         let exit_code = loop {
-            if let Some(code) = child.wait(watch.tend())? {
+            if let Some(code) = child.wait(watch.do_what_is_due())? {
                 break code;
             }
         };

@@ -64,7 +64,7 @@ impl<'a> Watch<'a> {
     }
 
     /// Does whatever is due, and returns the time until the next thing is due.
-    pub fn tend(&mut self) -> Duration {
+    pub fn do_what_is_due(&mut self) -> Duration {
         let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
         if is_due(Some(self.next_heartbeat)) {
             // The agent has the terminal, so a missed heartbeat is not reported. The owner's lock

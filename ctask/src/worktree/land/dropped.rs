@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use crate::worktree::Worktree;
 
-/// A reflog entry that holds one of these records the making of a commit, and not just a move to one.
+/// A reflog entry that holds one of these records the making of a commit, and not just a move to
+/// one.
 const MAKING: [&str; 8] = [
     "commit",
     "cherry-pick",
@@ -19,8 +20,9 @@ const MAKING: [&str; 8] = [
     "(continue)",
 ];
 
-/// Returns those of `candidates` that the base branch once had, and that were not made in the worktree.
-/// The candidates are the commits of `tip` that `head`, where the base branch is now, lacks.
+/// Returns those of `candidates` that the base branch once had, and that were not made in the
+/// worktree. The candidates are the commits of `tip` that `head`, where the base branch is now,
+/// lacks.
 pub fn among(
     candidates: &[String],
     worktree: &Worktree,
@@ -64,7 +66,8 @@ pub fn among(
         .filter(|(_, action)| is_making(action))
         .map(|(commit, _)| commit)
         .collect();
-    // A commit on top of the worktree's own work is not dropped either, or that work would go with it.
+    // A commit on top of the worktree's own work is not dropped either, or that work would go with
+    // it.
     let mut spared = HashSet::new();
     for commit in candidates {
         let builds_on_spared = || {

@@ -86,8 +86,8 @@ impl Plan<'_> {
         )
     }
 
-    /// The work may build on teammates' commits that the base branch lacks. They come in as they are,
-    /// and not as part of a squash. Returns the commit that has both them and the base branch.
+    /// The work may build on teammates' commits that the base branch lacks. They come in as they
+    /// are, and not as part of a squash. Returns the commit that has both them and the base branch.
     fn with_inherited_commits(&self) -> Result<String> {
         let git = &self.git;
         let sources = [&self.tip, &self.worktree.base]
@@ -121,8 +121,8 @@ impl Plan<'_> {
         self.commit(&merged.tree, &[&self.head, &inherited], message)
     }
 
-    /// Makes each commit again on top of the base branch. Returns `None` if one of them is a merge, or
-    /// conflicts by itself.
+    /// Makes each commit again on top of the base branch. Returns `None` if one of them is a merge,
+    /// or conflicts by itself.
     fn replay(&self) -> Result<Option<String>> {
         let git = &self.git;
         let mut head = self.head.clone();
@@ -141,7 +141,8 @@ impl Plan<'_> {
                 }
                 merged.tree
             };
-            // A job's branch follows its replayed commits. A workspace's stays, and needs the proof.
+            // A job's branch follows its replayed commits. A workspace's stays, and needs the
+            // proof.
             if is_last && !matches!(self.method, Method::Rebase) {
                 text.message += &format!("\n{SQUASH_TRAILER}: {}\n", self.tip);
             }

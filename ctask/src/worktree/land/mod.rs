@@ -83,7 +83,8 @@ impl<'a> Landing<'a> {
         })
     }
 
-    /// Carries out a plan. `approve` sees each proposal, and returns the commit to land in its place.
+    /// Carries out a plan. `approve` sees each proposal, and returns the commit to land in its
+    /// place.
     pub fn land(
         &self,
         mut plan: Plan,

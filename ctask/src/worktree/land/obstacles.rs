@@ -82,7 +82,8 @@ pub fn blocking(root: &Path, status: &Status, old: &str, new: &str) -> Result<Ve
     Ok(blocking.into_iter().collect())
 }
 
-/// The files that are where a new one goes: at its path, in a directory of that name, or in place of a parent.
+/// The files that are where a new one goes: at its path, in a directory of that name, or in place
+/// of a parent.
 fn occupants(root: &Path, added: &RepoPath) -> Vec<PathBuf> {
     let path = added.under(root);
     let is_file = |path: &&Path| path.symlink_metadata().is_ok_and(|found| !found.is_dir());

@@ -150,7 +150,8 @@ impl<'a> Plan<'a> {
             .unwrap_or("the detached HEAD")
     }
 
-    /// Tells whether the base branch has moved, or been checked out or left, since the plan was made.
+    /// Tells whether the base branch has moved, or been checked out or left, since the plan was
+    /// made.
     pub(super) fn is_outdated(&self) -> bool {
         let checkout = match &self.worktree.base_branch {
             Some(branch) => self

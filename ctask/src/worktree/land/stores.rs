@@ -1,5 +1,6 @@
-//! Task stores, which never stop a merge. Agents in every worktree write to the one in the main checkout, so it is
-//! nearly always modified, and it is merged task by task whether or not git has ctask's merge driver.
+//! Task stores, which never stop a merge. Agents in every worktree write to the one in the main
+//! checkout, so it is nearly always modified, and it is merged task by task whether or not git has
+//! ctask's merge driver.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -65,8 +66,9 @@ pub fn settle(
     Ok(settled)
 }
 
-/// Runs `forward`, which moves the checkout from the `old` commit to the `new`, and keeps what its stores have that is
-/// not committed. Git leaves a file alone whose new version is already staged, so no store is ever missing or stale.
+/// Runs `forward`, which moves the checkout from the `old` commit to the `new`, and keeps what its
+/// stores have that is not committed. Git leaves a file alone whose new version is already staged,
+/// so no store is ever missing or stale.
 pub fn carry_across(
     dirs: &Dirs,
     root: &Path,

@@ -115,8 +115,8 @@ impl<'a> Survey<'a> {
         self.tracked.contains(path)
     }
 
-    /// Returns the files that are not committed, in a cache or vouched for by `is_safe`. A directory
-    /// stands for all that is in it, and ends with a slash.
+    /// Returns the files that are not committed, in a cache or vouched for by `is_safe`. A
+    /// directory stands for all that is in it, and ends with a slash.
     pub fn files_beyond(&self, is_safe: IsSafe) -> Result<Vec<RepoPath>> {
         let mut unsaved = self.walk(&RepoPath::default(), is_safe)?.unsaved;
         unsaved.sort();

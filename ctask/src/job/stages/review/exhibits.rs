@@ -127,7 +127,8 @@ impl Exhibits {
         Ok(())
     }
 
-    /// Adds the versions of files in these commits, apart from any that is still in the working tree.
+    /// Adds the versions of files in these commits, apart from any that is still in the working
+    /// tree.
     fn add_commits(
         &mut self,
         root: &Path,
