@@ -24,6 +24,8 @@ COMMANDS = {
     "session list": "",
     "session show SESSION": "",
     "doctor": "",
+    "clean": "",
+    "events": "",
     "completion zsh": "",
     "plugin list": "",
     "plugin info claude": "",

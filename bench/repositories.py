@@ -30,3 +30,19 @@ def worktrees(home: Home) -> Iterator[Row]:
     status = ["git", "-C", str(worktree), "status"]
     for command in ("diff", "info"):
         yield home.compare(f"`{command}`, 100 of 10,000 files changed", [CTASK, command, "work"], "`git status`", status)
+
+
+def includes(home: Home) -> Iterator[Row]:
+    repository, copy = home.path / "repo", home.path / "copy"
+    fill_tree(repository / "node_modules", 30_000)
+    for name in (".gitignore", ".worktreeinclude"):
+        home.write(repository / name, "node_modules/\n")
+    home.run("sh", "-ec", "cd repo; git init --quiet; git add -A; git commit --quiet -m Start")
+
+    def reset() -> None:
+        home.run(CTASK, "delete", "--force", "work")
+        shutil.rmtree(copy, ignore_errors=True)
+
+    new = [CTASK, "new", "work", "--repo", str(repository), "--no-launch"]
+    plain = ["cp", "-a", str(repository / "node_modules"), str(copy)]
+    yield home.compare("`new --repo`, 30,000 included files", new, "`cp -a` of them", plain, 1, reset=reset)

@@ -19,7 +19,8 @@ from harness import ROOT, Home
 import plugins
 
 BENCHMARKS = [
-    *(workspaces.catalog, workspaces.session, repositories.worktrees, dashboard.dashboard, plugins.plugins),
+    *(workspaces.catalog, workspaces.session, repositories.worktrees, repositories.includes),
+    *(dashboard.dashboard, plugins.plugins),
     *(sessions.detached, sessions.events, sessions.idle, sessions.transcript),
     *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
     *(schedules.schedules, schedules.memory, commands.others),

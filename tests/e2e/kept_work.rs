@@ -334,3 +334,18 @@ fn doctor_speaks_up_past_five_gigabytes() {
         .ctask(&["doctor"])
         .prints("[FAIL] Kept work and worktrees take 5.1 GB");
 }
+
+#[test]
+fn commits_in_a_worktree_inside_the_worktree_get_a_branch() {
+    let sandbox = Sandbox::in_repository();
+    let dir = sandbox.workspace(&["w", "--repo", "."]).join("repo");
+    sandbox.out(&format!(
+        "cd {}; git worktree add -q --detach inner; git -C inner commit -qm Inner --allow-empty",
+        dir.display()
+    ));
+    sandbox.out("ctask delete w --force; git worktree prune");
+    assert_eq!(
+        sandbox.out("git log --branches --format=%s --grep Inner"),
+        "Inner\n"
+    );
+}

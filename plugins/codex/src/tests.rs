@@ -62,13 +62,13 @@ fn the_mcp_server_is_registered_and_allowed() {
         .iter()
         .find_map(|arg| arg.strip_prefix("--config=mcp_servers."))
         .unwrap();
-    let server = toml_span::parse(flag).unwrap();
-    let get = |pointer| server.pointer(pointer).unwrap().as_str().unwrap();
+    let server = &flag.parse::<toml::Table>().unwrap()["ctask"];
+    assert_eq!(server["command"].as_str(), Some("/my \"bin\"/ctask"));
+    assert_eq!(server["args"][0].as_str(), Some("mcp"));
     assert_eq!(
-        [get("/ctask/command"), get("/ctask/args/0")],
-        ["/my \"bin\"/ctask", "mcp"]
+        server["default_tools_approval_mode"].as_str(),
+        Some("approve")
     );
-    assert_eq!(get("/ctask/default_tools_approval_mode"), "approve");
 }
 
 #[test]

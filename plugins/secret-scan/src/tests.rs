@@ -212,3 +212,18 @@ fn running_short_of_time_keeps_the_findings_and_says_so() {
         "{notes:?}"
     );
 }
+
+#[test]
+fn a_credential_is_found_once_wherever_the_parts_of_a_file_meet() {
+    let token = ["gh", "p_aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ2lM4"].concat();
+    for lines in (32_690..32_780).step_by(3) {
+        let text = format!(
+            "{}{token}\n{}",
+            "a line.\n".repeat(lines),
+            "b\n".repeat(999)
+        );
+        let found = notes(Context::new(), &[("log", text.as_bytes())]);
+        assert_eq!(found.len(), 1, "{lines}");
+        assert!(found[0].starts_with(&format!("log:{}: ", lines + 1)));
+    }
+}

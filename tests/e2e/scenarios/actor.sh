@@ -47,6 +47,7 @@ commit() {
 }
 
 # Replaces the last commit with one that has other contents.
+# shellcheck disable=SC2317 # It is called through "destroying".
 amend() {
     git reset -q --keep HEAD~1 && commit
 }

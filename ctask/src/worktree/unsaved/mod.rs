@@ -13,7 +13,7 @@ use files::Survey;
 
 use super::Worktree;
 use super::submodules::SubmoduleCommits;
-use crate::git::{Checkout, RepoPath, Status};
+use crate::git::{Checkout, Git, RepoPath, Status};
 use crate::logging::OrLog;
 use crate::storage::{self, Stamp};
 use crate::text;
@@ -160,6 +160,12 @@ impl Worktree {
                 .filter(was_made_here),
         );
         if let Some(checkout) = Checkout::at(&self.path) {
+            // An agent may have made worktrees of its own inside this one.
+            let inner = checkout
+                .linked_roots()
+                .into_iter()
+                .filter(|root| root.starts_with(&self.path) && *root != self.path);
+            commits.extend(inner.filter_map(|root| Git::at(&root).commit_of("HEAD")));
             let files = AUTOSTASH_FILES
                 .iter()
                 .map(|name| checkout.git_dir.join(name))
