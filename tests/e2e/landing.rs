@@ -222,3 +222,15 @@ fn work_that_cannot_land_is_kept_and_is_not_called_no_changes() {
         "lost",
     );
 }
+
+#[test]
+fn a_task_that_lands_as_a_merge_has_one_commit_with_its_title() {
+    let sandbox = with_save();
+    let script = "save own x; (cd ~/repo; save first x); git merge -q --no-edit main; (cd ~/repo; save second x); touch work";
+    sandbox.ok(&["task", "add", "Work", "-d", script]);
+    sandbox.out("git add .; git commit -qm Tasks; ctask run --tasks --jobs 2");
+    assert_eq!(
+        sandbox.out("git log --format=%s | grep -x Work; git status --short -uno"),
+        "Work\n"
+    );
+}

@@ -205,7 +205,7 @@ pub fn hostname() -> String {
     #[cfg(unix)]
     return rustix::system::uname().nodename().to_string_lossy().into();
     #[cfg(windows)]
-    return std::env::var("COMPUTERNAME").unwrap_or_default();
+    return std::env::var("COMPUTERNAME").or_log().unwrap_or_default();
 }
 
 pub fn username() -> String {

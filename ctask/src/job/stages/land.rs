@@ -201,8 +201,10 @@ impl Lander<'_> {
         }
         let tree = git.put_in_tree(commit, [(&path, &live)])?;
         let text = git.text_of(commit)?;
-        if *commit != proposal.head && text.message.contains(&self.job.trailer()) {
-            let parents = git.parents_of(commit)?;
+        let parents = git.parents_of(commit)?;
+        // A second commit on top of a merge would have the task's title twice in the history.
+        let is_merge = parents.len() > 1;
+        if *commit != proposal.head && (is_merge || text.message.contains(&self.job.trailer())) {
             return git.commit_tree(
                 &tree,
                 &parents.iter().map(String::as_str).collect::<Vec<_>>(),
