@@ -234,3 +234,21 @@ fn a_task_that_lands_as_a_merge_has_one_commit_with_its_title() {
         "Work\n"
     );
 }
+
+#[test]
+fn a_dropped_commit_stays_away_after_the_agent_has_merged_the_base_branch() {
+    let sandbox = with_save();
+    sandbox.out("save passwords hunter2");
+    let dir = sandbox.workspace(&["w", "--repo", "."]).join("repo");
+    let work =
+        |script: &str| sandbox.out(&format!("cd {}; {script}; ctask merge w", dir.display()));
+    sandbox.out("git reset -q --hard HEAD~1");
+    work("save first x");
+    // The next commit is the newest by its date, which makes git prefer it as a merge's base.
+    sandbox.out("GIT_COMMITTER_DATE=2090-01-01T00:00:00 save later x");
+    work("git merge -q --no-edit main; save second x");
+    assert_eq!(
+        sandbox.out("cat first second; git log --oneline -Shunter2"),
+        "x\nx\n"
+    );
+}

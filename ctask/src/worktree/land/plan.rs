@@ -106,7 +106,9 @@ impl<'a> Plan<'a> {
             .run(["merge-base", &ours, &self.tip])
             .or_log()
             .context("the two share no history")?;
-        if base == self.head
+        // With commits to pass over there can be several bases, and the tip may hold what was dropped.
+        if ours == self.head
+            && base == self.head
             && !git
                 .changed_between(&base, &self.tip, "D")?
                 .iter()
