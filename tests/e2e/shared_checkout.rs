@@ -241,3 +241,17 @@ fn a_task_that_the_user_settles_after_a_crash_does_not_run_again() {
         assert_eq!(sandbox.read("runs"), "run\n");
     }
 }
+
+#[test]
+fn a_task_that_resets_the_branch_and_leaves_it_strands_no_commit() {
+    let sandbox = with_shell_agent();
+    let leave =
+        "git reset -q --hard HEAD~1; git switch -q --detach; git commit -qm Away --allow-empty";
+    queue(&sandbox, &[("First", "touch first"), ("Second", leave)]);
+    sandbox.fails(&["run"], "the branch was switched");
+    sandbox.out("ctask clean --merged; git switch -q main");
+    assert_eq!(
+        sandbox.out("git log --branches --format=%s | grep -cx 'First\\|Away'"),
+        "2\n"
+    );
+}

@@ -29,17 +29,18 @@ impl Job {
         }
         baseline.note_shared(&changes);
         if changes.status.branch != baseline.branch {
+            // The task may have committed on a detached HEAD, or reset the branch before it left.
             let git = baseline.git();
-            if let Some(head) = changes
-                .status
-                .head
-                .as_ref()
-                .filter(|head| !git.is_on_a_branch(head))
-            {
-                let branch = git.keep_on_branch(head, &format!("detached-{head:.7}"))?;
-                self.tally.add_notes([format!(
-                    "kept the commits that were on no branch as {branch}"
-                )]);
+            for (kind, commit) in [
+                ("detached", &changes.status.head),
+                ("dropped", &baseline.head),
+            ] {
+                if let Some(commit) = commit.as_ref().filter(|commit| !git.is_on_a_branch(commit)) {
+                    let branch = git.keep_on_branch(commit, &format!("{kind}-{commit:.7}"))?;
+                    self.tally.add_notes([format!(
+                        "kept the commits that were on no branch as {branch}"
+                    )]);
+                }
             }
             return Ok(Some(changes));
         }

@@ -273,7 +273,8 @@ fn refs_in(root: &Path) -> Result<Vec<Leftover>> {
             leftover.name = branch.into();
             leftover.kind = Kind::Branch;
             leftover.description = format!("in {place}{}: {subject}", count.unwrap_or_default());
-            leftover.is_merged = unmerged == Some(0);
+            // A detached HEAD holds its commits only until the user leaves it.
+            leftover.is_merged = unmerged == Some(0) && git.branch().is_some();
         }
         found.push(leftover);
     }
