@@ -46,22 +46,24 @@ impl Job {
         }
         self.tally.add_commits(changes.commits.clone());
         let dropped = baseline.dropped_commits(&changes)?;
-        if let Some(old_head) = baseline
-            .head
-            .as_ref()
-            .filter(|_| !dropped.is_empty() && self.stop_reason.is_none())
-        {
+        if let Some(old_head) = baseline.head.as_ref().filter(|_| !dropped.is_empty()) {
             let git = baseline.git();
             let mut reason = format!(
                 "the task dropped {} from the branch ({})",
                 text::count(dropped.len(), "earlier commit"),
                 text::first_few(&dropped, 5)
             );
-            if is_in_checkout || !git.is_on_a_branch(old_head) {
+            let is_first_drop = self.stop_reason.is_none();
+            let needs_branch = is_in_checkout && is_first_drop || !git.is_on_a_branch(old_head);
+            if needs_branch {
                 let branch = git.keep_on_branch(old_head, &format!("dropped-{old_head:.7}"))?;
                 reason += &format!("; {branch} still has that work");
             }
-            self.stop_reason = Some(reason);
+            if is_first_drop {
+                self.stop_reason = Some(reason);
+            } else if needs_branch {
+                self.tally.add_notes([reason]);
+            }
         }
         Ok(Some(changes))
     }

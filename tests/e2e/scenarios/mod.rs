@@ -8,7 +8,6 @@ mod audit;
 mod generate;
 mod play;
 
-use std::ops::Range;
 use std::panic::catch_unwind;
 
 use generate::Scenario;
@@ -17,10 +16,18 @@ use crate::needs;
 
 const SHARDS: u64 = 4;
 
-fn seeds() -> Range<u64> {
-    let chosen = std::env::var("CTASK_TEST_SCENARIOS").unwrap_or("0..40".into());
-    let (first, end) = chosen.split_once("..").expect("a range such as 0..2000");
-    first.parse().unwrap()..end.parse().unwrap()
+/// Each of these has found a fault of a kind that no other test shows.
+const TELLING_SEEDS: [u64; 3] = [868, 892, 1361];
+
+fn seeds() -> Vec<u64> {
+    let Ok(chosen) = std::env::var("CTASK_TEST_SCENARIOS") else {
+        return (0..40).chain(TELLING_SEEDS).collect();
+    };
+    let range = |text: &str| {
+        let (first, end) = text.split_once("..").expect("a range such as 0..2000");
+        first.parse().unwrap()..end.parse().unwrap()
+    };
+    chosen.split(',').flat_map(range).collect()
 }
 
 fn play_shard(shard: u64) {
@@ -33,6 +40,7 @@ fn play_shard(shard: u64) {
             .is_err()
     };
     let failed: Vec<_> = seeds()
+        .into_iter()
         .filter(|seed| seed % SHARDS == shard)
         .filter(fails)
         .collect();

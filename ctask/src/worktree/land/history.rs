@@ -39,9 +39,11 @@ impl Plan<'_> {
             );
             return self.commit(&self.tree, &[&self.head, &self.tip], message);
         }
+        // The newest commit comes first, since for a job that is the one with the task's title.
         let messages = self
             .own
             .iter()
+            .rev()
             .map(|commit| Ok(self.git.text_of(commit)?.message));
         self.squash(&messages.collect::<Result<Vec<_>>>()?.join("\n"))
     }
