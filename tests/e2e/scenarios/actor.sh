@@ -36,7 +36,11 @@ destroying() {
     [ -n "$CTASK_WORKSPACE" ] && [ -z "$CTASK_RUN" ] && own='agent[0-9]'
     case $writer in
         agent*) grep -E "TOKEN-($own|beside${writer#agent})-" <<<"$gone" >>$ledger/destroyed ;;
-        *) echo "$gone" | tee -a $ledger/removed >>$ledger/destroyed ;;
+        *)
+            echo "$gone" >>$ledger/destroyed
+            # What is dropped from another branch is still on main.
+            [ "$(git branch --show-current)" != main ] || echo "$gone" >>$ledger/removed
+            ;;
     esac
 }
 
