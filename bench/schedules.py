@@ -22,7 +22,7 @@ def fill(home: Home, schedules: int, runs: int) -> None:
         for number in range(database.execute("SELECT count(*) FROM schedules").fetchone()[0], schedules):
             name = f"job{number}"
             record = json.dumps({**schedule, "id": name, "name": name})
-            database.execute("INSERT INTO schedules VALUES (?, ?, NULL, ?, ?)", (name, name, due + number, record))
+            database.execute("INSERT INTO schedules VALUES (?, ?, NULL, ?, ?, 0)", (name, name, due + number, record))
         for number in range(database.execute("SELECT max(id) FROM runs").fetchone()[0] + 1, runs + 1):
             name = f"job{1 + number % (schedules - 1)}"
             record = json.dumps({**run, "id": f"r{number}", "schedule_id": name})
