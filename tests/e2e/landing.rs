@@ -252,3 +252,19 @@ fn a_dropped_commit_stays_away_after_the_agent_has_merged_the_base_branch() {
         "x\nx\n"
     );
 }
+
+#[test]
+fn work_on_a_side_branch_is_named_and_is_not_called_no_changes() {
+    let sandbox = with_save();
+    sandbox.ok(&[
+        "task",
+        "add",
+        "Aside",
+        "-d",
+        "git switch -qc side; save work x; git switch -q -",
+    ]);
+    sandbox.fails(
+        &["run", "--tasks", "--jobs", "2"],
+        "all its work is on the branch side",
+    );
+}

@@ -92,7 +92,7 @@ fn with_tasks(in_graph: bool) -> Sandbox {
                 "-b",
                 "t2",
                 "-d",
-                &format!("ls T2-* && {work}"),
+                &format!("ls T2-* >/dev/null && {work}"),
             ])),
             (true, _) => drop(sandbox.ok(&["task", "add", &title, "-d", &work])),
         }

@@ -255,3 +255,14 @@ fn a_task_that_resets_the_branch_and_leaves_it_strands_no_commit() {
         "2\n"
     );
 }
+
+#[test]
+fn an_edit_from_the_moment_of_a_crash_is_saved_whoever_made_it() {
+    let sandbox = with_shell_agent();
+    let script =
+        "mkdir ~/once && echo doubtful >>README && kill -9 $PPID && exit; git checkout -q README";
+    queue(&sandbox, &[("Work", script)]);
+    sandbox.ctask(&["run"]);
+    sandbox.ok(&["run"]);
+    sandbox.out("grep -q doubtful ~/.local/share/ctask/kept/edits-*/README");
+}

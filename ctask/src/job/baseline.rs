@@ -14,6 +14,8 @@ use crate::storage::{self, Stamp};
 
 /// A larger file is judged by its stamp, so that a big untracked file is not read for every task.
 const HASH_LIMIT: u64 = 8 << 20;
+/// On a busy machine, a crash may be noticed this late.
+const UNCERTAINTY: Duration = Duration::from_secs(1);
 const JUST_AFTER: Duration = Duration::from_secs(3);
 /// The fingerprint of a file that has been deleted.
 pub(super) const ABSENT: &str = "absent";
@@ -91,6 +93,17 @@ impl Cutoff {
             .ancestors()
             .find_map(|path| path.symlink_metadata().or_log());
         nearest.is_some_and(|found| storage::changed_at(&found) < cutoff)
+    }
+
+    /// Tells whether a file changed so near the cutoff that it could have been on either side.
+    pub fn is_close_to(self, path: &Path) -> bool {
+        let changed = path
+            .symlink_metadata()
+            .or_log()
+            .map(|found| storage::changed_at(&found));
+        self.0
+            .zip(changed)
+            .is_some_and(|(cutoff, changed)| changed + UNCERTAINTY > cutoff)
     }
 
     fn head(self, git: &Git) -> Option<String> {

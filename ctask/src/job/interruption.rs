@@ -77,7 +77,13 @@ impl Job {
         let changes = self.take_stock(place, cutoff)?;
         if let Some((baseline, changes)) = self.baseline.as_mut().zip(changes) {
             let with_fingerprint = |path: RepoPath| {
-                let state = fingerprint(&path.under(&baseline.root));
+                let file = path.under(&baseline.root);
+                // A state that matches nothing has the next run save the file, in case it is the user's.
+                let state = if cutoff.is_close_to(&file) {
+                    String::new()
+                } else {
+                    fingerprint(&file)
+                };
                 (path, state)
             };
             baseline.halted = Some(

@@ -70,7 +70,12 @@ impl Worker<'_> {
             None if !worktree.stranded_commits().is_empty() => {
                 Conclusion::failed("all its work is in commits that are on no branch")
             }
-            None => Conclusion::NoChanges,
+            None => match side_branch_with_work(&worktree.git()) {
+                Some(branch) => {
+                    Conclusion::failed(format_args!("all its work is on the branch {branch}"))
+                }
+                None => Conclusion::NoChanges,
+            },
         }
     }
 
@@ -230,6 +235,24 @@ impl Worker<'_> {
         }
         ended
     }
+}
+
+/// Returns a branch on which the agent committed before it came back to the task's own.
+fn side_branch_with_work(git: &Git) -> Option<String> {
+    let history = git.reflog("HEAD").into_iter();
+    let mut made = history.filter(|(commit, action)| {
+        action.starts_with("commit") && !git.is_ancestor(commit, "HEAD")
+    });
+    made.find_map(|(commit, _)| {
+        let holders = [
+            "for-each-ref",
+            "--format=%(refname:lstrip=2)",
+            "--contains",
+            &commit,
+            "refs/heads/",
+        ];
+        git.lines(holders).or_log()?.pop()
+    })
 }
 
 impl Job {
