@@ -322,16 +322,16 @@ fn converse(scene: &Scene, client: &Client, approve: &str) {
         std::thread::sleep(std::time::Duration::from_millis(300));
         terminal.press("Enter");
     };
-    let turns =
-        json!([(client.run)("touch approved"), {"text": "The token was stale.", "sleep": 1}]);
+    let turns = json!([(client.run)("touch approved"), {"text": "The token was stale.", "after": "answer"}]);
     scene.model.script("chat", &turns);
     let prompt = awkward_prompt("SCRIPT:chat");
     scene.sandbox.write("prompt", &prompt);
     let terminal = Terminal::open(&scene.sandbox);
     terminal.run(r#"ctask resume w --mode edit --prompt="$(cat ~/prompt)""#);
     scene.await_activity("waiting", &terminal);
-    terminal.sees(approve).press("Enter");
+    terminal.answer(approve, "Enter");
     scene.await_activity("working", &terminal);
+    scene.model.release("answer");
     scene.await_activity("idle", &terminal);
     assert!(scene.has("approved"));
     let sent = scene.sent_with("SCRIPT:chat");

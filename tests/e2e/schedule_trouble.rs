@@ -3,7 +3,7 @@
 use crate::needs;
 use crate::runner::with_shell_agent;
 use crate::schedules::{create, history};
-use crate::support::{Sandbox, assert_has, assert_lacks, wait_until};
+use crate::support::{PATIENCE, Sandbox, assert_has, assert_lacks, wait_until};
 
 fn statuses(sandbox: &Sandbox) -> Vec<String> {
     let status = |run: &serde_json::Value| run["status"].as_str().unwrap().into();
@@ -21,7 +21,17 @@ fn a_backlog_prunes_no_run_that_a_caller_is_waiting_for() {
     );
     let caller = sandbox.start(&["schedule", "run", "s", "--wait"]);
     sandbox.await_line("first.pid");
-    sandbox.out(&format!("kill -STOP {}", caller.child.id()));
+    // The caller must not be stopped in the middle of a read, which would keep every writer out.
+    let database = sandbox.home.join(".local/share/ctask/schedules.db");
+    let lock = rusqlite::Connection::open(database).unwrap();
+    lock.busy_timeout(PATIENCE).unwrap();
+    lock.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    let pid = caller.child.id();
+    sandbox.out(&format!("kill -STOP {pid}"));
+    wait_until("the caller has stopped", || {
+        sandbox.out(&format!("ps -o stat= -p {pid}")).contains('T')
+    });
+    drop(lock);
     for _ in 0..105 {
         sandbox.ok(&["schedule", "run", "s"]);
     }

@@ -34,6 +34,11 @@ impl Model {
         .unwrap();
     }
 
+    /// Lets the model play the turns that have `"after": NAME`.
+    pub fn release(&self, name: &str) {
+        std::fs::write(self.home.join("scripts").join(name), "").unwrap();
+    }
+
     /// The body of every request so far that holds `marker`.
     pub fn requests_with(&self, marker: &str) -> Vec<String> {
         let log = std::fs::read_to_string(self.home.join("requests.jsonl")).unwrap_or_default();

@@ -2,8 +2,11 @@
 //! not know of.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use super::{Sandbox, eventually};
+
+const KEY_IS_LOST: Duration = Duration::from_secs(2);
 
 pub struct Terminal<'a> {
     sandbox: &'a Sandbox,
@@ -80,6 +83,24 @@ impl<'a> Terminal<'a> {
             "expected {text:?} on the screen:\n{}",
             self.screen()
         );
+        self
+    }
+
+    /// Presses a key at a dialog until the dialog has gone. Agents ignore a key that comes just
+    /// after they show one.
+    #[track_caller]
+    pub fn answer(&self, dialog: &str, key: &str) -> &Self {
+        self.sees(dialog);
+        let mut pressed: Option<Instant> = None;
+        let has_gone = eventually(|| {
+            let is_shown = self.screen().contains(dialog);
+            if is_shown && pressed.is_none_or(|time| time.elapsed() > KEY_IS_LOST) {
+                self.press(key);
+                pressed = Some(Instant::now());
+            }
+            !is_shown
+        });
+        assert!(has_gone, "{dialog:?} stays:\n{}", self.screen());
         self
     }
 
