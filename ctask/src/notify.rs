@@ -20,6 +20,7 @@ pub fn on_event(event: &Event) {
             earlier_waits: 0,
             ..
         } => &task.run.place,
+        Event::TaskNeedsInput(end) => &end.task.run.place,
         Event::RunIdle {
             run,
             tasks_ended: 1..,

@@ -47,6 +47,17 @@ pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
         .collect()
 }
 
+/// Shortens text like [`shorten`], but keeps its end as well as its start.
+pub fn shorten_middle(text: &str, max: usize) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= max {
+        return text.into();
+    }
+    let end_length = max / 4;
+    let end: String = text.chars().skip(length - end_length).collect();
+    (shorten(text, max - end_length).into_owned() + &end).into()
+}
+
 /// Lowercases and normalises text, so that two spellings of the same word compare equal.
 pub fn fold(text: &str) -> String {
     if text.is_ascii() {
@@ -62,6 +73,14 @@ pub fn check_name(what: &str, name: &str, max: usize) -> anyhow::Result<()> {
         !name.trim().is_empty() && name.chars().count() <= max && !name.contains(char::is_control);
     anyhow::ensure!(is_plain, "{what} must be one line of 1 to {max} characters");
     Ok(())
+}
+
+/// Names a task by its id, if it has one, and its title.
+pub fn task_name(id: Option<impl std::fmt::Display>, title: &str) -> String {
+    match id {
+        Some(id) => format!("{id} {}", one_line(title)),
+        None => one_line(title).into(),
+    }
 }
 
 /// Returns a number with its noun, such as `1 file` or `2 files`.

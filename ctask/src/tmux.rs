@@ -91,6 +91,18 @@ impl Session {
         }
     }
 
+    /// Returns the shell command with which the user can join it.
+    pub fn attach_command(&self) -> String {
+        let socket = self.socket.as_ref().map(|socket| socket.to_string_lossy());
+        let server = socket.iter().flat_map(|socket| ["-S", socket]);
+        let words: Vec<_> = ["tmux"]
+            .into_iter()
+            .chain(server)
+            .chain(["attach", "-t", &self.name])
+            .collect();
+        crate::text::command_line(&words)
+    }
+
     /// Returns this session with the socket of the surrounding server. Called from the session's
     /// own pane, it identifies exactly which server holds the session.
     pub fn seen_from_inside(&self) -> Self {

@@ -5,101 +5,10 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::needs;
+use crate::support::clients::{CODEX, Client, GEMINI, OPENCODE, call};
 use crate::support::{Model, Sandbox, Terminal, assert_has, assert_lacks, eventually};
 
-/// What differs between the clients: mostly the model turns that call their tools.
-struct Client {
-    name: &'static str,
-    settings_file: &'static str,
-    write: fn(&str) -> Value,
-    /// A command that the client runs only with permission.
-    run: fn(&str) -> Value,
-    shell_tool: &'static str,
-    takes_allow_rules: bool,
-    add_task: fn(&str) -> Value,
-    /// `None` if the model has no checklist by default.
-    add_todo: Option<fn(&str) -> Value>,
-}
-
-const CLAUDE: Client = Client {
-    name: "claude",
-    add_task: |text| call("mcp__ctask__task_add", json!({"text": text})),
-    settings_file: ".claude/settings.json",
-    write: |path| call("Write", json!({"file_path": path, "content": "hi"})),
-    run: |command| call("Bash", json!({"command": command})),
-    shell_tool: "Bash",
-    takes_allow_rules: true,
-    add_todo: None,
-};
-
-const CODEX: Client = Client {
-    name: "codex",
-    add_task: |text| json!({"namespace": "mcp__ctask", "tool": "task_add", "input": {"text": text}}),
-    settings_file: ".codex/config.toml",
-    write: |path| call("exec_command", json!({"cmd": format!("echo hi >{path}")})),
-    run: |command| {
-        call(
-            "exec_command",
-            json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "x"}),
-        )
-    },
-    shell_tool: "Bash",
-    takes_allow_rules: false,
-    add_todo: Some(|text| {
-        call(
-            "update_plan",
-            json!({"plan": [{"step": text, "status": "pending"}]}),
-        )
-    }),
-};
-
-const GEMINI: Client = Client {
-    name: "gemini",
-    add_task: |text| call("mcp_ctask_task_add", json!({"text": text})),
-    settings_file: ".gemini/settings.json",
-    write: |path| call("write_file", json!({"file_path": path, "content": "hi"})),
-    run: |command| call("run_shell_command", json!({"command": command})),
-    shell_tool: "run_shell_command",
-    takes_allow_rules: true,
-    add_todo: None,
-};
-
-const OPENCODE: Client = Client {
-    name: "opencode",
-    add_task: |text| call("ctask_task_add", json!({"text": text})),
-    settings_file: ".config/opencode/opencode.json",
-    write: |path| call("write", json!({"filePath": path, "content": "hi"})),
-    run: |command| call("bash", json!({"command": command, "description": "x"})),
-    shell_tool: "bash",
-    takes_allow_rules: true,
-    add_todo: Some(|text| {
-        call(
-            "todowrite",
-            json!({"todos": [{"content": text, "status": "pending", "priority": "low"}]}),
-        )
-    }),
-};
-
-fn call(tool: &str, input: Value) -> Value {
-    json!({"tool": tool, "input": input})
-}
-
-macro_rules! for_each_client {
-    ($($test:ident),+) => {
-        $(mod $test {
-            for_each_client!($test: claude CLAUDE, codex CODEX, gemini GEMINI, opencode OPENCODE);
-        })+
-    };
-    ($test:ident: $($name:ident $client:ident),+) => {
-        $(#[test]
-        fn $name() {
-            crate::needs!(super::$client.name, "python3", "git");
-            super::$test(&super::$client);
-        })+
-    };
-}
-
-for_each_client!(
+crate::for_each_client!(
     a_headless_run_is_recorded_and_continued,
     a_plan_is_made_read_only_and_then_carried_out
 );

@@ -82,3 +82,17 @@ fn a_conversation_keeps_a_new_workspace_and_leaving_at_once_does_not() {
         .sees("exit=0.");
     assert_eq!(sandbox.names(&[]).len(), 1);
 }
+
+#[test]
+fn a_continued_conversation_counts_each_request_once() {
+    needs!("claude", "python3");
+    let (sandbox, _model) = with_claude();
+    sandbox.out("ctask new w --headless --prompt one; for n in 2 3; do ctask resume w --headless --continue --prompt $n; done");
+    let sessions = sandbox.json(&["session", "list"]);
+    let costs =
+        [0, 1, 2].map(|index| format!("{:.7}", sessions[index]["cost_usd"].as_f64().unwrap()));
+    assert!(
+        costs[0] == costs[1] && costs[1] == costs[2] && costs[0] != "0.0000000",
+        "{costs:?}"
+    );
+}

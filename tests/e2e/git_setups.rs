@@ -205,3 +205,13 @@ fn doctor_names_a_git_that_is_too_old() {
         .ctask(&["doctor"])
         .prints("[FAIL] git 2.34.1 is too old");
 }
+
+#[test]
+fn an_empty_git_directory_above_is_no_repository() {
+    let sandbox = Sandbox::new();
+    sandbox.out("mkdir -p .git plain; cd plain; ctask task add a; test -e .tasks/tasks.json");
+    sandbox.fails(
+        &["new", "w", "--repo", "plain"],
+        "is not in a git repository",
+    );
+}

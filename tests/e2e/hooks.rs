@@ -126,10 +126,7 @@ fn a_dry_run_shows_files_suppliers_and_the_command() {
         .prints("mine.txt    general seed\n")
         .prints("FROM_PLUGIN");
     let output = output
-        .prints(&format!(
-            "'--add-dir={}/ai-workspaces/projects/",
-            sandbox.home.display()
-        ))
+        .prints("claude '--settings=RUNTIME/private/settings.json'")
         .prints("'--model=opus' -- 'hi there'\n");
     assert!(
         !output.stdout.contains("SECRET")

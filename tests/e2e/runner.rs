@@ -24,6 +24,11 @@ pub fn queue(sandbox: &Sandbox, tasks: &[(&str, &str)]) {
     }
 }
 
+/// Adds a task to the graph, with any further flags of `task add`.
+pub fn add_task(sandbox: &Sandbox, title: &str, script: &str, flags: &[&str]) {
+    sandbox.ok(&[&["task", "add", title, "-d", script], flags].concat());
+}
+
 /// Each commit after the first, as its subject and its files.
 pub fn commits(sandbox: &Sandbox) -> Vec<String> {
     let log = sandbox.out("git log --reverse --format=@%s --name-only");
@@ -49,10 +54,10 @@ fn added_text_comes_back_as_one_task() {
     let tricky = "## Not a task\n\n```sh\nopen fence";
     sandbox.ok(&["todo", "add", "--plan", "Design", tricky]);
     sandbox.out("mkdir sub; cd sub; ctask todo add 'Fix the null pointer in the login handler. It crashes.' --plan-auto; ctask todo -C . add a b");
-    let second = json!({"title": "Fix the null pointer in the login handler", "prompt": "Fix the null pointer in the login handler. It crashes.", "mode": "plan-auto"});
+    let second = json!({"title": "Fix the null pointer in the login handler", "prompt": "Fix the null pointer in the login handler. It crashes.", "mode": "plan-auto", "ticked": false});
     assert_eq!(
         sandbox.json(&["todo", "list"]),
-        json!([{"title": "Design", "prompt": tricky, "mode": "plan"}, second])
+        json!([{"title": "Design", "prompt": tricky, "mode": "plan", "ticked": false}, second])
     );
     assert_eq!(sandbox.out("ctask todo list -C sub"), "1.  a\n");
     sandbox.write("repo/TODO.md", "## A\n```\n");
@@ -113,7 +118,7 @@ fn a_failed_task_is_committed_recorded_and_kept() {
                 "Bad",
                 r#"cat "${CTASK_BRIEFING_FILE:-/dev/null}" >>partial; echo so far; exit 3"#,
             ),
-            ("Good", r#"echo "[$CTASK_BRIEFING_FILE]" >good"#),
+            ("Good", "cp $CTASK_BRIEFING_FILE good"),
         ],
     );
     sandbox.fails(&["run"], "exited with code 3");
@@ -128,9 +133,8 @@ fn a_failed_task_is_committed_recorded_and_kept() {
     sandbox.fails(&["run", "--keep-going"], "1 task done");
     assert_eq!(titles(&sandbox), ["Bad"]);
     assert_has(&sandbox.read("repo/partial"), "> so far");
-    assert_eq!(
-        sandbox.read("repo/good"),
-        "[]\n",
+    assert!(
+        !sandbox.read("repo/good").contains("so far"),
         "only a retry gets a handoff"
     );
 }

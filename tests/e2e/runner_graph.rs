@@ -41,7 +41,7 @@ fn jobs_run_together_and_a_conflict_keeps_its_branch() {
     sandbox.out(
         r#"printf '.env\n*.tmp\n' >.gitignore; echo .env >.worktreeinclude; touch .env
         ctask task add A -d 'meet 1 && echo a >README'; ctask task add B -d 'meet 2 && touch b'
-        ctask task add Clash -d 'meet 3; until grep -q "^a" ~/repo/README; do sleep 0.02; done; echo c >README'
+        ctask task add Clash -d 'grep -q "^<<" README && exit; meet 3; until grep -q "^a" ~/repo/README; do sleep 0.02; done; echo c >README'
         ctask task add AfterB -b t2 -d 'test -f b && touch after'; ctask task add AfterClash -b t3 -d 'touch never'
         git add .; git commit -qm Tasks; echo mine >loose"#,
     );

@@ -24,9 +24,9 @@ fn as_saved(text: &str) -> [Vec<u8>; 5] {
 fn todo_md_reads_the_same_however_it_was_saved() {
     let sandbox = Sandbox::in_repository();
     let expected = json!([
-        {"title": "Café", "prompt": "```\n## not a task\n```", "mode": "edit"},
-        {"title": "Think", "prompt": "Hard", "mode": "plan"},
-        {"title": "[WIP] Added", "prompt": "[WIP] Added\n## later", "mode": "plan-auto"},
+        {"title": "Café", "prompt": "```\n## not a task\n```", "mode": "edit", "ticked": false},
+        {"title": "Think", "prompt": "Hard", "mode": "plan", "ticked": false},
+        {"title": "[WIP] Added", "prompt": "[WIP] Added\n## later", "mode": "plan-auto", "ticked": false},
     ]);
     let pasted = TODO
         .replace("## C", "##\u{a0}C")

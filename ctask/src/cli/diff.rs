@@ -1,16 +1,20 @@
 //! The `ctask diff` command, which shows the changes made in a workspace, a scheduled run or a kept
 //! branch.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::Serialize;
 
 use super::json::path_text;
 use super::{App, completion};
+use crate::git::Git;
 use crate::ops::source::Source;
+use crate::ops::task_work::{TaskWork, Whereabouts};
 use crate::text;
 use crate::ui::{self, Table};
 use crate::workspace::{Scope, Workspace};
-use crate::worktree::FileChange;
+use crate::worktree::{FileChange, Work, Worktree};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +28,7 @@ pub struct Args {
 // `ctask merge` takes this query too.
 #[derive(clap::Args)]
 pub struct Query {
-    /// A workspace, a scheduled run, or a kept task branch or its task's id [default: the workspace
-    /// you are in]
+    /// A workspace, a task, a scheduled run or a kept branch [default: the workspace you are in]
     #[arg(add = completion::workspaces(Scope::All))]
     query: Option<String>,
 }
@@ -61,25 +64,33 @@ impl Query {
 }
 
 #[derive(Serialize)]
-struct DiffJson<'a> {
+struct DiffJson {
     repository: String,
-    branch: &'a str,
+    branch: String,
     since: String,
     files: Vec<FileChange>,
     patch: Option<String>,
 }
 
+/// One stretch of work, in one repository.
+struct Part {
+    repository: PathBuf,
+    branch: String,
+    /// This goes in front of each path.
+    directory: String,
+    work: Work,
+}
+
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let source = args
-        .query
-        .source(app, |query| app.choose(query, Scope::All))?;
+    let parts = parts(app, &args.query)?;
     if app.json {
-        return print_json(&source, args.stat);
+        return print_json(parts, args.stat);
     }
     let output = if args.stat {
-        stat(&source)?.into()
+        stat(&parts)?.into()
     } else {
-        source.patch()?
+        let patches = parts.iter().map(|part| part.work.patch(&part.directory));
+        patches.collect::<Result<Vec<_>>>()?.concat()
     };
     if output.is_empty() {
         ui::status("nothing has changed that the base lacks");
@@ -95,15 +106,43 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     )
 }
 
-fn stat(source: &Source) -> Result<String> {
+fn parts(app: &App, query: &Query) -> Result<Vec<Part>> {
+    let task = query
+        .query
+        .as_ref()
+        .map(|query| TaskWork::find(&app.config, query));
+    let location = task.transpose()?.flatten().map(|task| task.location);
+    if let Some(Whereabouts::InCheckout { root, parts }) = location {
+        let branch = Git::at(&root).branch().unwrap_or_default();
+        let in_checkout = |work| Part {
+            repository: root.clone(),
+            branch: branch.clone(),
+            directory: String::new(),
+            work,
+        };
+        return Ok(parts.into_iter().map(in_checkout).collect());
+    }
+    let source = query.source(app, |query| app.choose(query, Scope::All))?;
+    let in_worktree = |worktree: &Worktree| {
+        Ok(Part {
+            repository: worktree.repository.clone(),
+            branch: worktree.branch.clone(),
+            directory: source.directory_of(worktree),
+            work: worktree.work()?,
+        })
+    };
+    source.worktrees.iter().map(in_worktree).collect()
+}
+
+fn stat(parts: &[Part]) -> Result<String> {
     let mut table = Table::default();
     let mut all = Vec::new();
-    for worktree in &source.worktrees {
-        for file in worktree.work()?.files()? {
+    for part in parts {
+        for file in part.work.files()? {
             table.styled_row([
                 (
                     anstyle::Style::new(),
-                    format!("{}{}", source.directory_of(worktree), file.path),
+                    format!("{}{}", part.directory, file.path),
                 ),
                 (
                     ui::GOOD,
@@ -132,14 +171,19 @@ fn stat(source: &Source) -> Result<String> {
     })
 }
 
-fn print_json(source: &Source, is_brief: bool) -> Result<()> {
+fn print_json(parts: Vec<Part>, is_brief: bool) -> Result<()> {
     let mut entries = Vec::new();
-    for worktree in &source.worktrees {
-        let work = worktree.work()?;
+    for Part {
+        repository,
+        branch,
+        work,
+        ..
+    } in parts
+    {
         let patch = (!is_brief).then(|| work.patch("")).transpose()?;
         entries.push(DiffJson {
-            repository: path_text(&worktree.repository),
-            branch: &worktree.branch,
+            repository: path_text(&repository),
+            branch,
             files: work.files()?,
             since: work.fork,
             patch: patch.map(|patch| String::from_utf8_lossy(&patch).into()),

@@ -9,9 +9,12 @@ use super::choose::missing_query;
 use super::diff::Query;
 use super::json::path_text;
 use crate::ops::archive::set_status;
+use crate::ops::enter::EnterOptions;
 use crate::ops::merge::{MergeOptions, Merged, merge};
+use crate::ops::resolve::resolve;
 use crate::prompter::Prompter;
 use crate::workspace::{Scope, Status};
+use crate::worktree::Worktree;
 use crate::{text, ui};
 
 #[derive(clap::Args)]
@@ -30,6 +33,12 @@ pub struct Args {
     /// Merge it although a plugin or a secret held its commit
     #[arg(long)]
     accept_held: bool,
+    /// Have the agent resolve any conflicts first
+    #[arg(long)]
+    resolve: bool,
+    /// The agent that resolves them [default: the workspace's]
+    #[arg(long, short, value_name = "COMMAND", requires = "resolve")]
+    agent: Option<String>,
     /// Archive the workspace afterwards, without asking
     #[arg(long)]
     archive: bool,
@@ -76,6 +85,12 @@ pub fn run(app: &App, args: Args) -> Result<()> {
     let source = args.query.source(app, |query| {
         app.find(query.ok_or_else(missing_query)?, Scope::All)
     })?;
+    let entering = EnterOptions {
+        agent: args.agent,
+        ..EnterOptions::default()
+    };
+    let with_agent =
+        |worktree: &Worktree| resolve(&app.config, &source, worktree, &entering, &ui::Terminal);
     let merged = merge(
         &app.config.dirs,
         &source,
@@ -85,6 +100,7 @@ pub fn run(app: &App, args: Args) -> Result<()> {
             commit: args.commit,
             into: args.into,
         },
+        args.resolve.then_some(&with_agent),
     )?;
     if app.json {
         ui::print_json(&merged.iter().map(MergedJson::new).collect::<Vec<_>>())?;

@@ -22,8 +22,11 @@ mod notes;
 mod path;
 mod plugin;
 mod remote;
+mod report;
 mod resume;
+mod retry;
 mod run;
+mod run_report;
 mod schedule;
 mod session;
 mod session_flags;
@@ -31,6 +34,7 @@ mod session_report;
 mod statusline;
 mod task;
 mod todo;
+mod undo;
 mod view;
 mod worker;
 
@@ -72,7 +76,7 @@ enum Command {
     Resume(resume::ResumeArgs),
     /// Resume the most recently updated workspace
     Last(resume::LastArgs),
-    /// Open a shell in a workspace
+    /// Open a shell in a workspace, or where a task's work is
     Open(resume::OpenArgs),
     /// Join a workspace's session in tmux, starting one if need be
     Attach(resume::AttachArgs),
@@ -108,6 +112,12 @@ enum Command {
     Todo(todo::Args),
     /// Work through the queue, with a fresh session and one commit for each task
     Run(run::Args),
+    /// Give a task another attempt, with its earlier work and your message
+    Retry(retry::RetryArgs),
+    /// Revert a task and the completed tasks that depend on it, and reopen them
+    Undo(undo::UndoArgs),
+    /// Show what needs you and what has landed, in every project and schedule
+    Report(report::ReportArgs),
     /// Start commands and agents by the clock or on an event
     Schedule(schedule::Args),
     /// Print what has happened, as JSON lines
@@ -249,6 +259,7 @@ fn dispatch(
         Command::Attach(args) => return resume::attach(&app()?, args),
         Command::Plugin(command) => return plugin::run(&app()?, command),
         Command::Run(args) => return run::run(&app()?, args),
+        Command::Retry(args) => return retry::run(&app()?, args),
         Command::Schedule(args) => return schedule::run(&app()?, args),
         Command::Clean(args) => return clean::run(&app()?, &args),
         Command::Doctor => return doctor::run(json),
@@ -265,6 +276,8 @@ fn dispatch(
         Command::Session(command) => session::run(&app()?, command),
         Command::Task(command) => task::run(&app()?, compact, command),
         Command::Todo(args) => todo::run(&app()?, args),
+        Command::Undo(args) => undo::run(&app()?, &args),
+        Command::Report(args) => report::run(&app()?, &args),
         Command::Events(args) => events::run(&app()?, &args),
         Command::Memory(args) => memory::run(&app()?, &args),
         Command::Remote(command) => remote::run(&app()?, command),

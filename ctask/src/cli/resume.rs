@@ -8,6 +8,7 @@ use super::choose::ActiveWorkspace;
 use super::session_flags::{AgentFlags, PluginFlags, SessionFlags};
 use super::session_report::report;
 use crate::ops::enter::{EnterOptions, enter};
+use crate::ops::task_work::TaskWork;
 use crate::session::{Handoff, Mode};
 use crate::text;
 use crate::ui;
@@ -110,6 +111,11 @@ pub fn last(app: &App, args: LastArgs) -> Result<i32> {
 }
 
 pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
+    if let Some(query) = &args.which.query
+        && let Some(task) = TaskWork::find(&app.config, query)?
+    {
+        return task.open(&app.config).map(report);
+    }
     let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.all))?;
     enter(
         &app.config,

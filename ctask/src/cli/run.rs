@@ -4,50 +4,56 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anstyle::Style;
 use anyhow::{Context, Result};
 
-use super::json::run::RunJson;
 use super::session_flags::PluginFlags;
-use super::{App, task};
+use super::{App, run_report, task};
 use crate::config::Config;
 use crate::job::{self, Place};
 use crate::ops::enter::EnterOptions;
 use crate::ops::run::{self, RunOptions};
 use crate::run::{Control, Settings, Source, Summary};
 use crate::task::Id;
-use crate::ui::{self, Table};
+use crate::ui;
+use crate::workspace::AgentCommand;
 use crate::{dates, exit, text};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("graph").multiple(true))]
 pub struct Args {
     /// The directory that holds TODO.md [default: the nearest that has one, or the project's root]
     #[arg(long, short = 'C', value_name = "PATH")]
     dir: Option<PathBuf>,
     /// Work through the task graph instead of TODO.md: these tasks, or all
-    #[arg(long, num_args = 0.., value_name = "ID", value_delimiter = ',', value_parser = task::id, add = task::ids())]
+    #[arg(long, num_args = 0.., value_name = "ID", value_delimiter = ',', value_parser = task::id, add = task::ids(), group = "graph")]
     tasks: Option<Vec<Id>>,
+    /// Work through the graph's tasks that have these tags
+    #[arg(
+        long = "tag",
+        short,
+        value_name = "TAG",
+        value_delimiter = ',',
+        group = "graph"
+    )]
+    tags: Vec<String>,
     /// Run this many tasks at once, headless, each in a git worktree
     #[arg(
         long,
         short,
         value_name = "N",
-        requires = "tasks",
+        requires = "graph",
         conflicts_with = "no_commit"
     )]
     jobs: Option<NonZeroUsize>,
     /// The agent's command line
     #[arg(long, short, value_name = "COMMAND")]
     agent: Option<String>,
-    /// Start in tmux, and return at once
-    #[arg(long, short, alias = "detach")]
-    detached: bool,
-    /// Run in this terminal
-    #[arg(long, conflicts_with = "detached")]
-    no_tmux: bool,
-    /// Give the agent no terminal; implied where there is none
-    #[arg(long)]
-    headless: bool,
+
+    #[command(flatten)]
+    venue: Venue,
+    /// Show the order of the tasks and their agents, try the check once, and start nothing
+    #[arg(long, conflicts_with_all = ["stop", "attach"])]
+    dry_run: bool,
     /// Wait for more tasks when the queue is empty
     #[arg(long, short)]
     watch: bool,
@@ -57,7 +63,7 @@ pub struct Args {
     /// Stop after this many tasks
     #[arg(long, value_name = "N")]
     max_tasks: Option<usize>,
-    /// Make the commit that a plugin is holding
+    /// Make the commit that is being held
     #[arg(long)]
     accept_held: bool,
     /// Return to the run that is going, or show how the last one went
@@ -70,6 +76,20 @@ pub struct Args {
     task: TaskFlags,
 }
 
+// These flags say where a run happens. `retry` takes them too.
+#[derive(clap::Args)]
+pub struct Venue {
+    /// Start in tmux, and return at once
+    #[arg(long, short, alias = "detach")]
+    detached: bool,
+    /// Run in this terminal
+    #[arg(long, conflicts_with = "detached")]
+    no_tmux: bool,
+    /// Give the agent no terminal; implied where there is none
+    #[arg(long)]
+    headless: bool,
+}
+
 // These flags say how each task is done. Schedules take them too.
 #[derive(clap::Args)]
 pub struct TaskFlags {
@@ -79,6 +99,15 @@ pub struct TaskFlags {
     /// Let the agent run this command without asking
     #[arg(long, value_name = "COMMAND")]
     pub allow: Vec<String>,
+    /// Have this agent, read-only, judge the work once the check passes
+    #[arg(long, value_name = "AGENT")]
+    pub review: Option<String>,
+    /// Hand the task to this agent at a usage limit
+    #[arg(long, value_name = "AGENT")]
+    pub fallback: Option<String>,
+    /// End a try when the agent has been silent this long
+    #[arg(long, value_name = "DURATION", value_parser = dates::parse_duration)]
+    pub stall: Option<Duration>,
     /// End the work and all that it started after this long, such as 90s, 20m or 2h
     #[arg(long, value_name = "DURATION", value_parser = dates::parse_duration)]
     pub timeout: Option<Duration>,
@@ -92,85 +121,103 @@ pub struct TaskFlags {
     pub args: Vec<String>,
 }
 
+impl TaskFlags {
+    /// Applies the flags that were given. An empty agent takes an earlier one away.
+    pub fn apply(self, config: &Config, job: &mut job::Settings) -> Result<()> {
+        for (command, line) in [
+            (&mut job.reviewer, self.review),
+            (&mut job.fallback, self.fallback),
+        ] {
+            match line.as_deref().map(str::trim) {
+                Some("") => *command = None,
+                Some(line) => {
+                    let agent =
+                        EnterOptions::default().agent_spec(config, &AgentCommand::new(line))?;
+                    *command = Some(agent.command);
+                }
+                None => {}
+            }
+        }
+        job.verify = self.verify.or(job.verify.take());
+        job.stall = self.stall.or(job.stall);
+        job.timeout = self.timeout.or(job.timeout);
+        job.no_commit |= self.no_commit;
+        job.agent.allowed_commands.extend(self.allow);
+        job.agent.command.extend(self.args);
+        let plugins = self.plugins.into_selection();
+        job.plugins.bundled_only |= plugins.bundled_only;
+        job.plugins.overrides.extend(plugins.overrides);
+        Ok(())
+    }
+}
+
+impl Venue {
+    /// Starts the run and says how it went. `where_it_looked` explains an empty queue.
+    pub fn start(
+        self,
+        app: &App,
+        place: &Place,
+        mut settings: Settings,
+        where_it_looked: &str,
+    ) -> Result<i32> {
+        settings.job.headless |= self.headless;
+        let options = RunOptions {
+            settings,
+            detach: self.detached,
+            no_tmux: self.no_tmux,
+        };
+        let summary = run::start(&app.config, place, options, &ui::Terminal)?;
+        run_report::conclude(app, summary, where_it_looked)
+    }
+}
+
 pub fn run(app: &App, args: Args) -> Result<i32> {
     let config = &app.config;
     let (place, workspace) = Place::find(config, args.dir.as_deref())?;
-    let where_it_looked = match &args.tasks {
-        _ if args.attach => String::new(),
+    if args.stop {
+        Control::of(&config.dirs, &place).stop()?;
+        ui::done("stopped the run");
+        return Ok(exit::SUCCESS);
+    } else if args.attach {
+        return run_report::conclude(app, attach(config, &place)?, "");
+    }
+    let tasks = args.tasks.or((!args.tags.is_empty()).then(Vec::new));
+    let where_it_looked = match &tasks {
+        Some(_) if !args.tags.is_empty() => format!(" with the tag {}", args.tags.join(", ")),
         Some(_) => " in the task graph; without --tasks, `run` works through TODO.md".into(),
         None => format!(
             " in {}, where a `##` heading starts one; for the task graph, pass --tasks",
             text::short_path(&place.todo_path())
         ),
     };
-    let summary = if args.stop {
-        Control::of(&config.dirs, &place).stop()?;
-        ui::done("stopped the run");
-        return Ok(exit::SUCCESS);
-    } else if args.attach {
-        attach(config, &place)?
-    } else {
-        let TaskFlags {
-            verify,
-            allow,
-            timeout,
-            no_commit,
-            plugins,
-            args: agent_args,
-        } = args.task;
-        let Args {
-            headless,
-            watch,
-            keep_going,
-            max_tasks,
-            accept_held,
-            ..
-        } = args;
-        let source = args.tasks.map_or(Source::Todo, Source::Tasks);
-        let jobs = args.jobs.map(NonZeroUsize::get);
-        let job = job::Settings {
-            headless,
-            verify,
-            timeout,
-            no_commit,
-            accept_held,
-            ..job::Settings::default()
-        };
-        let settings = Settings {
-            source,
-            job,
-            keep_going,
-            watch,
-            max_tasks,
-            jobs,
-        };
-        let entering = EnterOptions {
-            agent: args.agent,
-            args: agent_args,
-            allowed_commands: allow,
-            plugins: plugins.into_selection(),
-            ..EnterOptions::default()
-        };
-        run::start(
-            config,
-            &place,
-            workspace.as_ref(),
-            RunOptions {
-                settings,
-                entering,
-                detach: args.detached,
-                no_tmux: args.no_tmux,
-            },
-            &ui::Terminal,
-        )?
+    let mut settings = Settings {
+        source: tasks.map_or(Source::Todo, Source::Tasks),
+        keep_going: args.keep_going,
+        watch: args.watch,
+        max_tasks: args.max_tasks,
+        jobs: args.jobs.map(NonZeroUsize::get),
+        tags: args.tags,
+        ..Settings::default()
     };
-    match summary {
-        Some(summary) => report(app, &summary, &where_it_looked).map(|()| summary.exit_code),
-        None => {
-            ui::status("the run is going on in tmux; return to it with: ctask run --attach");
-            Ok(exit::SUCCESS)
-        }
+    let entering = EnterOptions {
+        agent: args.agent,
+        plugins: args.task.plugins.clone().into_selection(),
+        ..EnterOptions::default()
+    };
+    let agent = run::agent_for(config, workspace.as_ref(), &entering, &ui::Terminal)?;
+    settings.job.agent = entering.agent_spec(config, &agent)?;
+    settings.job.accept_held = args.accept_held;
+    args.task.apply(config, &mut settings.job)?;
+    if args.dry_run {
+        settings.job.headless =
+            args.venue.headless || !args.venue.detached && !ui::is_interactive();
+        return run_report::rehearsal(
+            app,
+            run::rehearse(config, &place, settings)?,
+            &where_it_looked,
+        );
     }
+    args.venue.start(app, &place, settings, &where_it_looked)
 }
 
 fn attach(config: &Config, place: &Place) -> Result<Option<Summary>> {
@@ -192,51 +239,4 @@ fn attach(config: &Config, place: &Place) -> Result<Option<Summary>> {
             .tmux
             .context("the run is going in another terminal, not in tmux")?,
     )
-}
-
-fn report(app: &App, summary: &Summary, where_it_looked: &str) -> Result<()> {
-    if app.json {
-        ui::print_json(&RunJson::new(summary))?;
-    } else if !summary.tasks.is_empty() {
-        let mut table = Table::default();
-        let plain = Style::new();
-        table.styled_row(
-            ["Task", "Result", "Commit", "Time", "Cost"].map(|heading| (plain.bold(), heading)),
-        );
-        for task in &summary.tasks {
-            let commits = task.tally.branch.as_ref().map_or_else(
-                || text::first_few(&task.tally.commits, 2),
-                |branch| format!("on {branch}"),
-            );
-            table.styled_row([
-                (plain, &*text::shorten(&task.title, 60)),
-                (
-                    if task.verdict.is_success() {
-                        ui::GOOD
-                    } else {
-                        ui::BAD
-                    },
-                    task.verdict.name(),
-                ),
-                (plain, if commits.is_empty() { "—" } else { &commits }),
-                (plain, &text::duration(task.tally.seconds)),
-                (
-                    plain,
-                    &task
-                        .tally
-                        .cost_usd
-                        .map_or("—".into(), |cost| format!("${cost:.2}")),
-                ),
-            ]);
-        }
-        ui::print(table.render())?;
-    }
-    ui::status(
-        if summary.tasks.is_empty() && summary.stopped_by.is_none() {
-            format!("no task is ready to run{where_it_looked}")
-        } else {
-            summary.headline()
-        },
-    );
-    Ok(())
 }

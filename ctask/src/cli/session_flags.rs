@@ -7,7 +7,7 @@ use crate::ops::enter::EnterOptions;
 use crate::plugin::{Override, Selection};
 use crate::session::{AgentMode, Handoff, Mode};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct PluginFlags {
     /// Give a plugin a setting for this command
     #[arg(long = "set", value_name = "NAME.KEY=VALUE")]

@@ -47,6 +47,7 @@ struct TodoJson<'a> {
     title: &'a str,
     prompt: &'a str,
     mode: &'static str,
+    ticked: bool,
 }
 
 impl<'a> TodoJson<'a> {
@@ -55,6 +56,7 @@ impl<'a> TodoJson<'a> {
             title: &todo.title,
             prompt: &todo.prompt,
             mode: todo.mode.name(),
+            ticked: todo.is_ticked(),
         }
     }
 }
@@ -109,9 +111,13 @@ fn list(app: &App, todos: &[Todo]) -> Result<()> {
         ui::status("No tasks are queued. In TODO.md, each starts with a line such as `## Title`.");
     }
     let mut table = Table::default();
-    todos
-        .iter()
-        .zip(1..)
-        .for_each(|(todo, number)| table.row([format!("{number}."), todo.heading()]));
+    for (todo, number) in todos.iter().zip(1..) {
+        let mark = if todo.is_ticked() {
+            "(all ticked, so skipped)"
+        } else {
+            ""
+        };
+        table.row([&format!("{number}."), &todo.heading(), mark]);
+    }
     ui::print(table.render())
 }

@@ -1,6 +1,7 @@
 //! Looks a setting up in the environment and then in config.toml. The setting `name` has the
 //! variable `CTASK_NAME`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -214,13 +215,34 @@ impl Layers {
         }
     }
 
+    /// Reads the `command` of each `[KEY.NAME]` table. Names are in lower case.
+    pub fn commands(&mut self, key: &str) -> Result<BTreeMap<String, String>> {
+        let mut commands = BTreeMap::new();
+        for (name, value) in self.table(key)? {
+            let fields: Vec<_> = value.as_table().into_iter().flatten().collect();
+            let command = match fields[..] {
+                [(field, command)] if field.eq_ignore_ascii_case("command") => command.as_str(),
+                _ => None,
+            };
+            let command = command.filter(|line| !line.trim().is_empty());
+            let command = command.with_context(|| {
+                format!(
+                    "{}: [{key}.{name}] must have one setting, as in command = \"claude --model haiku\"",
+                    self.path.display()
+                )
+            })?;
+            commands.insert(name.to_lowercase(), command.into());
+        }
+        Ok(commands)
+    }
+
     pub fn unknown_keys(&self) -> Vec<String> {
         let describe = |key: &String| {
             let known = self
                 .origins
                 .iter()
                 .map(|origin| origin.key)
-                .chain(["plugins"]);
+                .chain(["agents", "plugins"]);
             let hint = text::did_you_mean(key.trim_start_matches("ctask_"), known);
             format!("{}: unknown setting \"{key}\"{hint}", self.path.display())
         };

@@ -4,6 +4,7 @@
 mod dirs;
 mod layers;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -16,6 +17,8 @@ pub struct Config {
     pub root: PathBuf,
     pub project_root: Option<PathBuf>,
     pub agent: String,
+    /// The command line of each agent that has a name.
+    pub agents: BTreeMap<String, String>,
     pub seed_dir: PathBuf,
     pub seed_project_dir: PathBuf,
     /// Whether sessions run in tmux unless told otherwise.
@@ -26,6 +29,8 @@ pub struct Config {
     pub verify: Option<String>,
     /// Commands that agents may run without asking when the runner starts them.
     pub allow: Vec<String>,
+    /// Patterns of files that the check depends on, and that a task may not rig.
+    pub protect: Vec<String>,
     /// A shell command that prepares each new git worktree.
     pub setup_command: Option<String>,
     /// Whether to show the workspace in an agent that has a status line.
@@ -54,14 +59,27 @@ impl Config {
             notify_command: layers.optional_text("notify_command")?,
             verify: layers.optional_text("verify")?,
             allow: layers.list("allow")?,
+            protect: layers.list("protect")?,
             setup_command: layers.optional_text("setup_command")?,
             statusline: layers.switch("statusline", true)?,
             mcp: layers.switch("mcp", true)?,
+            agents: layers.commands("agents")?,
             plugins: layers.table("plugins")?,
             unknown_keys: layers.unknown_keys(),
             origins: layers.into_origins(),
             dirs,
         })
+    }
+
+    /// Returns the command line that an `--agent` value stands for. If it starts with an agent's
+    /// name, that is replaced by the agent's command.
+    pub fn agent_line(&self, line: &str) -> String {
+        let line = line.trim();
+        let name = line.split(char::is_whitespace).next().unwrap_or(line);
+        match self.agents.get(&name.to_lowercase()) {
+            Some(command) => format!("{command}{}", &line[name.len()..]),
+            None => line.into(),
+        }
     }
 
     pub fn source(&self, key: &str) -> Source {

@@ -295,7 +295,7 @@ impl Refresher {
             self.survey.due_in(Duration::ZERO);
             let style = match logged.event {
                 Event::TaskCompleted(_) => ui::GOOD,
-                Event::TaskFailed(_) => ui::BAD,
+                Event::TaskFailed(_) | Event::TaskNeedsInput(_) => ui::BAD,
                 _ => continue,
             };
             model.message = Some((style, logged.event.describe()));

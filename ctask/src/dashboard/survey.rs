@@ -193,10 +193,12 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
         }
         None => State::Crashed,
         Some(summary)
-            if summary
-                .tasks
-                .iter()
-                .any(|task| matches!(task.verdict, Verdict::Failed | Verdict::Held)) =>
+            if summary.tasks.iter().any(|task| {
+                matches!(
+                    task.verdict,
+                    Verdict::Failed | Verdict::NeedsInput | Verdict::Held
+                )
+            }) =>
         {
             State::Failed
         }
@@ -224,12 +226,12 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
 fn schedule_row(dirs: &Dirs, schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> Row {
     let state = match run.as_ref().map(|run| (run, run.status)) {
         Some((run, _)) if run.is_orphaned(dirs) => State::Crashed,
-        Some((run, Status::Running)) => state_of_agent(sessions, |live| {
+        Some((run, _)) if run.has_begun_work() => state_of_agent(sessions, |live| {
             run.worktree
                 .as_ref()
                 .is_some_and(|own| own.path == live.site.dir())
         }),
-        Some((_, Status::Queued | Status::Waiting)) => State::Queued,
+        Some((_, Status::Queued | Status::Waiting | Status::Running)) => State::Queued,
         _ if schedule.paused => State::Paused,
         Some((_, Status::Failed | Status::Interrupted)) => State::Failed,
         Some((_, Status::Succeeded)) => State::Succeeded,

@@ -82,6 +82,9 @@ pub enum Event {
     TaskCompleted(TaskEnd),
     #[serde(rename = "task.failed")]
     TaskFailed(TaskEnd),
+    /// The agent has a question, which is the `error`.
+    #[serde(rename = "task.needs_input")]
+    TaskNeedsInput(TaskEnd),
     /// The task is held or unfinished, and the next run carries it on.
     #[serde(rename = "task.halted")]
     TaskHalted(TaskEnd),
@@ -130,6 +133,9 @@ pub enum Event {
     },
 
     // The rest are remarks to whoever ran the command. They are not logged.
+    /// A headless agent has said or done something. The source is its task.
+    #[serde(rename = "step")]
+    AgentStep { source: String, text: String },
     #[serde(rename = "note")]
     Note { message: String },
     #[serde(rename = "progress")]
@@ -177,10 +183,13 @@ pub struct TaskEnd {
     pub task: TaskRef,
     pub result: String,
     pub error: Option<String>,
-    /// The last lines that a failed check printed.
+    /// The lines that show why the check failed.
     pub check_output: Option<String>,
     pub commits: Vec<String>,
     pub branch: Option<String>,
+    /// What weakens the evidence that the task is done.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -194,7 +203,11 @@ impl Event {
     pub fn is_remark(&self) -> bool {
         matches!(
             self,
-            Self::Note { .. } | Self::Progress { .. } | Self::Warning { .. } | Self::Error { .. }
+            Self::AgentStep { .. }
+                | Self::Note { .. }
+                | Self::Progress { .. }
+                | Self::Warning { .. }
+                | Self::Error { .. }
         )
     }
 
@@ -220,10 +233,14 @@ impl Event {
             Self::RunIdle { .. } => "the queue is empty; watching for more".into(),
             Self::RunEnded { summary, .. } => summary.clone(),
             Self::TaskStarted { task, number } => {
-                format!("task {number}: {}", text::one_line(&task.title))
+                let name = task.task.clone().unwrap_or(format!("task {number}"));
+                format!("{name}: {}", text::one_line(&task.title))
             }
-            Self::TaskCompleted(end) | Self::TaskFailed(end) | Self::TaskHalted(end) => {
-                let title = text::one_line(&end.task.title);
+            Self::TaskCompleted(end)
+            | Self::TaskFailed(end)
+            | Self::TaskNeedsInput(end)
+            | Self::TaskHalted(end) => {
+                let title = text::task_name(end.task.task.as_deref(), &end.task.title);
                 format!("{title}: {}{}", end.result, because(&end.error))
             }
             Self::ScheduleStarted { schedule, run } => {
@@ -242,6 +259,7 @@ impl Event {
             Self::ScheduleResumed(it) => format!("resumed schedule {}", it.schedule),
             Self::WorkLanded { branch, into, .. } => format!("merged {branch} into {into}"),
             Self::WorkKept { path, reason, .. } => format!("kept {reason} in {path}"),
+            Self::AgentStep { source, text } => format!("{source}: {text}"),
             Self::Progress { message } => format!("{message}..."),
             Self::Warning { message } => format!("warning: {message}"),
             Self::SessionAlert { message, .. }

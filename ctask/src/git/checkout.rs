@@ -29,9 +29,22 @@ impl Checkout {
         dir.ancestors().find_map(Self::at)
     }
 
+    /// An empty `.git` does not count. Some agents' sandboxes leave one in any writable directory.
+    pub fn is_root(dir: &Path) -> bool {
+        let git = dir.join(".git");
+        let has_entry = || {
+            git.read_dir()
+                .is_ok_and(|mut entries| entries.next().is_some())
+        };
+        git.metadata()
+            .is_ok_and(|found| !found.is_dir() || has_entry())
+    }
+
     /// The checkout whose root this is.
     pub fn at(root: &Path) -> Option<Self> {
-        root.join(".git").metadata().or_log()?;
+        if !Self::is_root(root) {
+            return None;
+        }
         let pointer = std::fs::read_to_string(root.join(".git"))
             .or_log()
             .unwrap_or_default();

@@ -1,5 +1,6 @@
 //! The versions of files that commits hold.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -42,6 +43,18 @@ impl Git {
         };
         let fields = RepoPath::split(&self.pipe(args, b"")?);
         Ok(fields.chunks_exact(2).filter_map(parse).collect())
+    }
+
+    /// Writes those of the paths that a commit has under `dir`, as they would be checked out.
+    pub fn export_from(&self, commit: &str, paths: &BTreeSet<RepoPath>, dir: &Path) -> Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let git = self.with_env("GIT_INDEX_FILE", scratch.path().join("index"));
+        git.run(["read-tree", "--no-sparse-checkout", commit])?;
+        let mut present = git.paths(["ls-files", "-z"])?;
+        present.retain(|path| paths.contains(path));
+        let prefix = format!("--prefix={}/", dir.display());
+        let args = ["checkout-index", "--force", "-z", "--stdin", &prefix];
+        git.pipe(args, &RepoPath::join(&present)).map(drop)
     }
 
     /// Writes the files under `dir`, as they would be checked out.

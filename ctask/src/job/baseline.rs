@@ -138,6 +138,27 @@ impl Baseline {
         }
     }
 
+    /// Counts the commits that a worktree's branch has beyond `base` as the task's work, and returns
+    /// their short hashes.
+    pub(super) fn adopt_commits_since(&mut self, base: &str) -> Result<Vec<String>> {
+        let git = self.git();
+        self.first_head = Some(base.into());
+        self.earlier_files = git.changed_between(base, "HEAD", "")?.into_iter().collect();
+        git.lines([
+            "rev-list",
+            "--reverse",
+            "--abbrev-commit",
+            "HEAD",
+            "--not",
+            base,
+            "--",
+        ])
+    }
+
+    pub fn first_head(&self) -> Option<&str> {
+        self.first_head.as_deref()
+    }
+
     pub(super) fn git(&self) -> Git {
         Git::at(&self.root)
     }

@@ -1,8 +1,10 @@
 //! What every job of a run shares.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Place};
@@ -10,13 +12,14 @@ use crate::config::Config;
 use crate::event::{RunRef, TaskRef};
 use crate::git::{Checkout, Git, RepoPath};
 use crate::logging::OrLog;
-use crate::plugin::Selection;
-use crate::session::{AgentSpec, RUN_VARIABLE};
+use crate::plugin::{Plugins, Selection};
+use crate::session::{self, AgentSpec, RUN_VARIABLE};
 use crate::task::Project;
-use crate::tmux;
+use crate::{process, text, tmux};
 
 /// How each task is done.
 #[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Settings {
     /// Its prompt and mode are set for each task.
     pub agent: AgentSpec,
@@ -24,6 +27,14 @@ pub struct Settings {
     pub headless: bool,
     /// A shell command that must pass.
     pub verify: Option<String>,
+    /// Patterns of files that the check depends on.
+    pub protect: Vec<String>,
+    /// The command of the agent that judges each task's work.
+    pub reviewer: Option<Vec<String>>,
+    /// The command of the agent that takes over at a usage limit.
+    pub fallback: Option<Vec<String>>,
+    /// How long an agent may be silent.
+    pub stall: Option<Duration>,
     /// How long each task may take.
     pub timeout: Option<Duration>,
     pub no_commit: bool,
@@ -38,6 +49,35 @@ impl Settings {
         self.timeout.map(|timeout| Instant::now() + timeout)
     }
 
+    /// Returns another agent, which is allowed what the run's own is.
+    pub fn agent_with(&self, command: &[String]) -> AgentSpec {
+        AgentSpec {
+            command: command.into(),
+            ..self.agent.clone()
+        }
+    }
+
+    /// Returns the agent that a task names, or else the run's own. Anyone may have written the task
+    /// store, so a name counts only if the user's settings or an adapter define it.
+    pub fn agent_named(
+        &self,
+        config: &Config,
+        plugins: &Plugins,
+        name: Option<&str>,
+    ) -> Result<AgentSpec> {
+        let Some(name) = name.map(str::to_lowercase) else {
+            return Ok(self.agent.clone());
+        };
+        ensure!(
+            config.agents.contains_key(&name) || plugins.is_agent(&name),
+            "no agent is called \"{name}\"; define it as [agents.{name}] in {}",
+            text::short_path(&config.dirs.config_file())
+        );
+        let agent = self.agent_with(&process::split_command(&config.agent_line(&name))?);
+        session::require_agent(config, plugins, &agent.command[0])?;
+        Ok(agent)
+    }
+
     /// Adds what the configuration says to what the flags did. The agent may always run the check.
     pub fn fill_from(&mut self, config: &Config) {
         let script = self.verify.take().or(config.verify.clone());
@@ -50,6 +90,12 @@ impl Settings {
         self.agent
             .allowed_commands
             .extend(config.allow.iter().cloned().chain(parts));
+        self.protect.extend(config.protect.iter().cloned());
+        // A retry has the earlier run's settings, which have been filled before.
+        for list in [&mut self.agent.allowed_commands, &mut self.protect] {
+            let mut seen = HashSet::new();
+            list.retain(|item| seen.insert(item.clone()));
+        }
     }
 }
 

@@ -33,9 +33,11 @@ impl Job {
         })
     }
 
-    /// Runs Land and Retire.
+    /// Runs Land and Retire. After a conflict, the job is back at Prepare instead.
     pub fn finish(&mut self, run: Context) -> Result<()> {
+        self.take_back_swapped_files(&run.config.dirs, run.state_dir)?;
         deliver::deliver_queue_files(run, self)?;
+        land::conclude_conflicts(run, self)?;
         loop {
             self.stage = match self.stage.clone() {
                 Stage::Land {
@@ -72,6 +74,7 @@ impl Worker<'_> {
                 Stage::Prepare => self.prepare(earlier)?,
                 Stage::Work { feedback } => self.run_agent(feedback.as_ref())?,
                 Stage::Verify => self.verify()?,
+                Stage::Judge => self.judge()?,
                 Stage::Review {
                     conclusion,
                     was_held,
@@ -79,8 +82,15 @@ impl Worker<'_> {
                 Stage::Commit { conclusion } => self.commit(conclusion)?,
                 later => later,
             };
-            // Review is quick, and a job that is held there is saved as it halts.
-            if !matches!(self.job.stage, Stage::Review { .. }) {
+            // Saving takes longer than a stage that has nothing to do. Review is quick too, and a
+            // job that is held there is saved as it halts.
+            let is_quick = match self.job.stage {
+                Stage::Verify => self.run.settings.verify.is_none(),
+                Stage::Judge => self.run.settings.reviewer.is_none(),
+                Stage::Review { .. } => true,
+                _ => false,
+            };
+            if !is_quick {
                 self.job.save(self.run.state_dir)?;
             }
         }

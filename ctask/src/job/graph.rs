@@ -27,6 +27,13 @@ impl Job {
         {
             return Ok(());
         }
+        if let Conclusion::NeedsInput { question } = conclusion {
+            let edit = Edit {
+                question: Some(question.clone()),
+                ..Edit::default()
+            };
+            board.edit(id, edit)?;
+        }
         if conclusion.failure().is_some() {
             return board.reopen(id);
         }

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::baseline::{Baseline, Changes, Cutoff, fingerprint};
 use super::guard::Guard;
+use super::swap::Swap;
 use super::{Interruption, Job, Place};
 use crate::config::Dirs;
 use crate::git::{RepoPath, Status};
@@ -99,6 +100,24 @@ impl Job {
         Ok(())
     }
 
+    /// A check may have been running with earlier versions in place of the task's files. Those are
+    /// the task's work, although they come back after it was halted.
+    pub(super) fn take_back_swapped_files(&mut self, dirs: &Dirs, state_dir: &Path) -> Result<()> {
+        let files = Swap::of(dirs, state_dir, &self.key).end()?;
+        let Some(Baseline {
+            root,
+            halted: Some(work),
+            ..
+        }) = &mut self.baseline
+        else {
+            return Ok(());
+        };
+        for file in files {
+            work.insert(RepoPath::new(file.strip_prefix(&root)?), fingerprint(&file));
+        }
+        Ok(())
+    }
+
     /// Does for the jobs of a killed run what that run would have done had it been stopped.
     /// `last_alive` is when its processes ended, if that is known.
     pub fn settle_after_kill(
@@ -120,6 +139,7 @@ impl Job {
                     job.tally.add_notes(note.take());
                 }
                 job.halt(place, Cutoff(last_alive), Interruption::Killed)?;
+                job.take_back_swapped_files(dirs, state_dir)?;
                 job.save(state_dir)?;
             }
         }

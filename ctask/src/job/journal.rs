@@ -61,7 +61,7 @@ fn read(path: &Path) -> Result<Option<Job>> {
     }
     match storage::read_json::<Header>(path, VERSION)? {
         Some(Header { version: 1 }) => {
-            Ok(storage::read_json::<upgrade::Attempt>(path, VERSION)?.map(Job::from))
+            Ok(storage::read_json::<upgrade::OldJob>(path, VERSION)?.map(Job::from))
         }
         _ => storage::read_json(path, VERSION),
     }

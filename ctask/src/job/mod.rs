@@ -2,8 +2,9 @@
 //! `--jobs` and a scheduled prompt all hand their tasks to it.
 //!
 //! ```text
-//! Prepare -> Work -> Verify -> Review -> Commit -> Land -> Retire -> Done
-//!             ^--------'-------------------'
+//! Prepare -> Work -> Verify -> Judge -> Review -> Commit -> Land -> Retire -> Done
+//!    ^        ^--------'---------'------------------'        |
+//!    '------------------------- a conflict ------------------'
 //! ```
 //!
 //! A [`Job`] is plain data, saved in its `journal` before each stage begins, so any later run can
@@ -16,6 +17,7 @@ mod stages;
 mod interruption;
 mod upgrade;
 
+mod attempts;
 mod baseline;
 mod edits;
 mod graph;
@@ -23,15 +25,20 @@ mod guard;
 mod journal;
 pub mod prompt;
 
+mod question;
+mod swap;
+
 mod context;
+pub mod excerpt;
 mod outcome;
 mod place;
 mod state;
 
+pub use attempts::{Attempt, Attempts, Subject};
 pub use baseline::Baseline;
 pub use context::{Context, Settings};
 pub use guard::add_todo;
 pub use outcome::{Outcome, Tally, Verdict};
 pub use place::{Place, runs_dir, state_dir};
-pub use stages::Held;
-pub use state::{Conclusion, Feedback, Interruption, Item, Job, Location, Origin, Stage};
+pub use stages::{Held, try_check};
+pub use state::{Conclusion, Earlier, Feedback, Interruption, Item, Job, Location, Origin, Stage};

@@ -2,13 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::excerpt;
 use crate::session::Record;
+use crate::task::Id;
+use crate::text;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Outcome {
+    pub task: Option<Id>,
     pub title: String,
     pub verdict: Verdict,
+    /// Why the task is not done. If it needs input, this is the question.
     pub error: Option<String>,
     #[serde(flatten)]
     pub tally: Tally,
@@ -23,6 +28,8 @@ pub enum Verdict {
     NoChanges,
     Planned,
     Failed,
+    #[strum(serialize = "needs input")]
+    NeedsInput,
     /// The next run carries it on.
     #[default]
     Unfinished,
@@ -45,10 +52,35 @@ pub struct Tally {
     pub sessions: Vec<String>,
     pub denied_tools: Vec<String>,
     pub notes: Vec<String>,
+    /// What weakens the evidence that the task is done.
+    pub caveats: Vec<String>,
+    /// The agent that last worked on it.
+    pub agent: Option<String>,
     pub seconds: i64,
     pub cost_usd: Option<f64>,
     /// How many files its sessions changed. Without git, this is the only sign of work.
     pub files_changed: usize,
+}
+
+impl Outcome {
+    /// Names the task by its id, if it has one, and its title.
+    pub fn name(&self) -> String {
+        text::task_name(self.task, &self.title)
+    }
+
+    pub fn question(&self) -> Option<&str> {
+        self.error
+            .as_deref()
+            .filter(|_| self.verdict == Verdict::NeedsInput)
+    }
+
+    /// Returns the lines that show why the check failed, if it did.
+    pub fn failing_lines(&self) -> Option<String> {
+        let output = self.tally.verify_output.as_deref();
+        output
+            .filter(|_| !self.verdict.is_success())
+            .map(excerpt::for_people)
+    }
 }
 
 impl Verdict {
@@ -62,12 +94,20 @@ impl Verdict {
 }
 
 impl Tally {
+    /// Adds a session of the agent that does the task.
+    pub(super) fn add_work(&mut self, record: &Record) {
+        self.agent = Some(record.agent.clone());
+        self.report = record.essence.report.clone().or(self.report.take());
+        self.files_changed += record.files_changed;
+        self.add_session(record);
+    }
+
     pub(super) fn add_session(&mut self, record: &Record) {
         let account = &record.account;
         self.sessions.push(record.id.clone());
-        self.report = record.essence.report.clone().or(self.report.take());
+
         self.seconds += record.seconds();
-        self.files_changed += record.files_changed;
+
         if let Some(cost) = account.cost_usd {
             *self.cost_usd.get_or_insert(0.0) += cost;
         }

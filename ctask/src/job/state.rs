@@ -1,13 +1,15 @@
 //! A job as data: what it is to do, where, and how far it has got.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Outcome, Tally, Verdict};
+use crate::git::RepoPath;
 use crate::secrets::KeyFile;
-use crate::storage;
-use crate::task::Id;
+
+use crate::task::{Id, Uid};
 use crate::todo::Todo;
 use crate::worktree::Worktree;
 
@@ -38,7 +40,46 @@ pub struct Job {
     pub key_file: Option<KeyFile>,
     /// Where a review last found one of those secrets.
     pub found_secret: Option<String>,
+    /// What an earlier attempt at the task has left.
+    pub earlier: Option<Earlier>,
+    /// What the user has to say to the agent.
+    pub message: Option<String>,
+    /// The next session is to reopen the previous one's conversation.
+    pub reopens_conversation: bool,
+    /// It conflicted with other work as it was to land, and has gone back to the agent.
+    pub has_conflicted: bool,
+    /// How often the reviewer's findings have gone back to the agent.
+    pub review_rounds: usize,
+    pub protection: Protection,
     pub tally: Tally,
+}
+
+/// What a job knows of the files that its check depends on.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Protection {
+    /// The text of each script that the check runs, as the task found it. Git may not have them.
+    pub scripts: BTreeMap<PathBuf, String>,
+    /// The protected files that the task has changed, and that the check passes without.
+    pub changed: BTreeSet<RepoPath>,
+    pub rigging: Option<Rigging>,
+}
+
+/// The check passes only with the task's own version of a protected file.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Rigging {
+    /// A later run uses this check if it has none of its own.
+    pub script: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Earlier {
+    /// Why it did not complete the task.
+    pub setback: String,
+    /// The retired worktree whose branch has its work.
+    pub kept: Option<Worktree>,
+    /// The commits that earlier attempts made in the checkout, oldest first.
+    pub commits: Vec<String>,
 }
 
 /// A task, and the queue that it came from.
@@ -46,6 +87,10 @@ pub struct Job {
 pub struct Item {
     pub todo: Todo,
     pub origin: Origin,
+    /// The name of the agent that the task asks for.
+    pub agent: Option<String>,
+    /// Only a task of the graph has one. Unlike its id, it survives a merge.
+    pub uid: Option<Uid>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -88,6 +133,8 @@ pub enum Stage {
     },
     /// Run the user's check.
     Verify,
+    /// Have a second agent judge the work.
+    Judge,
     /// Find what the task changed, and show it to the plugins. Only a hold that the user has been
     /// shown can be accepted.
     Review {
@@ -128,6 +175,8 @@ pub struct BranchMove {
 pub enum Feedback {
     Check { script: String, output: String },
     Hook { output: String },
+    Findings { findings: String },
+    Conflict { paths: Vec<RepoPath> },
 }
 
 /// What came of the agent's work.
@@ -137,7 +186,16 @@ pub enum Conclusion {
     Completed,
     NoChanges,
     Planned,
-    Failed { reason: String },
+    Failed {
+        reason: String,
+    },
+    /// The task could not be given to an agent, which says nothing about the other tasks.
+    Refused {
+        reason: String,
+    },
+    NeedsInput {
+        question: String,
+    },
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -164,6 +222,12 @@ impl Job {
             exit_code: None,
             key_file: None,
             found_secret: None,
+            earlier: None,
+            message: None,
+            reopens_conversation: false,
+            has_conflicted: false,
+            review_rounds: 0,
+            protection: Protection::default(),
             tally: Tally::default(),
         }
     }
@@ -177,6 +241,11 @@ impl Job {
             Location::OwnWorktree(worktree) | Location::CallersWorktree(worktree) => Some(worktree),
             Location::Checkout | Location::NewWorktree => None,
         }
+    }
+
+    /// Returns the retired worktree whose branch this job carries on.
+    pub fn kept_worktree(&self) -> Option<&Worktree> {
+        self.earlier.as_ref()?.kept.as_ref()
     }
 
     pub fn is_in_checkout(&self) -> bool {
@@ -195,6 +264,7 @@ impl Job {
             .and_then(Conclusion::failure)
             .map(String::from);
         Outcome {
+            task: self.item.task_id(),
             title: self.title().into(),
             verdict,
             error,
@@ -204,6 +274,15 @@ impl Job {
 }
 
 impl Item {
+    pub fn new(todo: Todo, origin: Origin) -> Self {
+        Self {
+            todo,
+            origin,
+            agent: None,
+            uid: None,
+        }
+    }
+
     pub fn task_id(&self) -> Option<Id> {
         if let Origin::Graph(id) = self.origin {
             Some(id)
@@ -216,7 +295,7 @@ impl Item {
     pub fn identity(&self) -> String {
         match self.task_id() {
             Some(id) => id.to_string(),
-            None => storage::sha256(format!("{}\n{}", self.todo.title, self.todo.prompt)),
+            None => self.todo.identity(),
         }
     }
 }
@@ -232,7 +311,7 @@ impl Stage {
     /// Returns `None` while the agent's part is not over.
     pub fn conclusion(&self) -> Option<&Conclusion> {
         match self {
-            Self::Prepare | Self::Work { .. } | Self::Verify => None,
+            Self::Prepare | Self::Work { .. } | Self::Verify | Self::Judge => None,
             Self::Review { conclusion, .. }
             | Self::Commit { conclusion }
             | Self::Land { conclusion, .. }
@@ -260,20 +339,28 @@ impl Conclusion {
         }
     }
 
-    pub fn failure(&self) -> Option<&str> {
-        if let Self::Failed { reason } = self {
-            Some(reason)
-        } else {
-            None
+    pub fn refused(reason: impl std::fmt::Display) -> Self {
+        Self::Refused {
+            reason: format!("{reason:#}"),
         }
     }
 
-    fn verdict(&self) -> Verdict {
+    /// Returns why the task is not done, which may be a question.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Failed { reason } | Self::Refused { reason } => Some(reason),
+            Self::NeedsInput { question } => Some(question),
+            Self::Completed | Self::NoChanges | Self::Planned => None,
+        }
+    }
+
+    pub(super) fn verdict(&self) -> Verdict {
         match self {
             Self::Completed => Verdict::Completed,
             Self::NoChanges => Verdict::NoChanges,
             Self::Planned => Verdict::Planned,
-            Self::Failed { .. } => Verdict::Failed,
+            Self::Failed { .. } | Self::Refused { .. } => Verdict::Failed,
+            Self::NeedsInput { .. } => Verdict::NeedsInput,
         }
     }
 }

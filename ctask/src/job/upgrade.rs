@@ -10,7 +10,7 @@ use crate::git::RepoPath;
 use crate::worktree::Worktree;
 
 #[derive(Deserialize)]
-pub struct Attempt {
+pub struct OldJob {
     key: String,
     item: Item,
     baseline: Option<OldBaseline>,
@@ -45,13 +45,13 @@ enum Integration {
     Over {},
 }
 
-impl Attempt {
+impl OldJob {
     fn stage(&self) -> Stage {
         let conclusion = match self.outcome.verdict {
             Verdict::Completed => Conclusion::Completed,
             Verdict::NoChanges => Conclusion::NoChanges,
             Verdict::Planned => Conclusion::Planned,
-            Verdict::Failed => {
+            Verdict::Failed | Verdict::NeedsInput => {
                 Conclusion::failed(self.outcome.error.as_deref().unwrap_or("it failed"))
             }
             Verdict::Unfinished | Verdict::Held if self.baseline.is_none() => {
@@ -82,8 +82,8 @@ impl Attempt {
     }
 }
 
-impl From<Attempt> for Job {
-    fn from(old: Attempt) -> Self {
+impl From<OldJob> for Job {
+    fn from(old: OldJob) -> Self {
         let stage = old.stage();
         let was_halted = old
             .baseline
@@ -99,8 +99,6 @@ impl From<Attempt> for Job {
         let is_in_worktree = matches!(location, Location::OwnWorktree(_));
         Self {
             key: old.key,
-            item: old.item,
-            location,
             no_commit: old.baseline.is_none() && !is_in_worktree && stage.conclusion().is_some(),
             stage,
             baseline: old.baseline.map(Baseline::from),
@@ -109,11 +107,10 @@ impl From<Attempt> for Job {
                 .has_switched_branch
                 .then(|| "the branch was switched".into()),
             previous_session: old.previous_session,
-            exit_code: None,
-            key_file: None,
-            found_secret: None,
+
             earlier_plan: old.earlier_plan,
             tally: old.outcome.tally,
+            ..Self::new(old.item, location)
         }
     }
 }

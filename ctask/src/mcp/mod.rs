@@ -2,6 +2,7 @@
 //! module that uses the MCP SDK.
 
 mod memory;
+mod question;
 mod reply;
 mod schema;
 mod tasks;
@@ -35,11 +36,15 @@ pub struct Server {
     pub memory: Option<Owner>,
 }
 
-fn tools() -> impl Iterator<Item = Tool> {
-    tasks::tools().into_iter().chain(memory::tools())
-}
-
 impl Server {
+    fn tools(&self) -> impl Iterator<Item = Tool> {
+        let for_sessions = self.session.is_some().then_some(question::TOOL);
+        tasks::tools()
+            .into_iter()
+            .chain(memory::tools())
+            .chain(for_sessions)
+    }
+
     /// Serves requests on stdin and stdout until the client disconnects.
     pub fn serve_stdio(self) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -80,7 +85,7 @@ impl ServerHandler for Server {
         let describe =
             |tool: Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
         Ok(ListToolsResult::with_all_items(
-            tools().map(describe).collect(),
+            self.tools().map(describe).collect(),
         ))
     }
 
@@ -89,7 +94,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools().find(|tool| tool.name == request.name);
+        let tool = self.tools().find(|tool| tool.name == request.name);
         let tool = tool.ok_or_else(|| {
             ErrorData::invalid_params(format!("there is no tool {}", request.name), None)
         })?;

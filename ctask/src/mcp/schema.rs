@@ -8,6 +8,9 @@ use serde_json::{Map, Value, json};
 use super::Server;
 use crate::text;
 
+/// Gemini CLI adds these parameters to every tool for its own use, and passes them on.
+const CLIENTS_OWN: [&str; 1] = ["wait_for_previous"];
+
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
@@ -63,6 +66,7 @@ impl Tool {
         };
         if let Some(unknown) = arguments
             .keys()
+            .filter(|key| !CLIENTS_OWN.contains(&key.as_str()))
             .find(|key| !names().any(|name| name == *key))
         {
             bail!(

@@ -77,7 +77,7 @@ fn root(config: &Config) -> Check {
 
 fn agent(config: &Config) -> Check {
     let fix = "install it, or set CTASK_AGENT, or agent in config.toml";
-    match process::split_command(&config.agent) {
+    match process::split_command(&config.agent_line(&config.agent)) {
         Ok(words) if process::find_program(&words[0]).is_some() => {
             Check::pass(format!("Default agent found: {}", words[0]))
         }

@@ -1,9 +1,10 @@
 //! `ctask merge`: lands the work of a workspace, a scheduled run or a kept branch.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::source::Source;
 use crate::config::Dirs;
@@ -22,6 +23,20 @@ pub struct MergeOptions {
     pub accept_held: bool,
 }
 
+pub type Resolver<'a> = dyn Fn(&Worktree) -> Result<()> + 'a;
+
+/// The work conflicts with its base branch. The text says what to do.
+#[derive(Debug)]
+struct Unmergeable(String);
+
+impl fmt::Display for Unmergeable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unmergeable {}
+
 pub struct Merged {
     pub repository: PathBuf,
     pub branch: String,
@@ -33,7 +48,13 @@ pub struct Merged {
 
 /// Returns what was merged, which leaves out the repositories that had nothing new. Every
 /// repository is checked before any is changed.
-pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec<Merged>> {
+/// `resolve` is given each worktree that conflicts.
+pub fn merge(
+    dirs: &Dirs,
+    source: &Source,
+    options: &MergeOptions,
+    resolve: Option<&Resolver>,
+) -> Result<Vec<Merged>> {
     if let Some(id) = source.unfinished_run {
         bail!("run {id} has not ended; wait for it, or run: ctask schedule stop {id}");
     }
@@ -60,18 +81,16 @@ pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec
     } else {
         Method::Merge
     };
-    let landing = Landing::begin(dirs, &worktrees)?;
-
-    if let Some(message) = &options.commit {
-        for (worktree, status) in for_each(&worktrees, |worktree| {
-            check_uncommitted_work(worktree, &method)
-        })? {
-            let paths: BTreeSet<_> = status.dirty.keys().cloned().collect();
-            worktree
-                .git()
-                .commit_paths(&status, &paths, message, worktree.label())?;
-        }
+    if let Some(resolve) = resolve {
+        commit_work(&worktrees, options, None)?;
+        // This comes before the lock is taken, since an agent may take minutes.
+        let conflicts = |worktree: &&Worktree| {
+            plan_committed_work(worktree, &method).is_err_and(|error| error.is::<Unmergeable>())
+        };
+        worktrees.iter().filter(conflicts).try_for_each(resolve)?;
     }
+    let landing = Landing::begin(dirs, &worktrees)?;
+    commit_work(&worktrees, options, Some(&method))?;
     let mut merged = Vec::<Merged>::new();
     for plan in for_each(&worktrees, |worktree| {
         plan_committed_work(worktree, &method)
@@ -101,6 +120,26 @@ pub fn merge(dirs: &Dirs, source: &Source, options: &MergeOptions) -> Result<Vec
     Ok(merged)
 }
 
+/// Applies `--commit`. With a method, it first checks that the work could be merged that way.
+fn commit_work(
+    worktrees: &[Worktree],
+    options: &MergeOptions,
+    method: Option<&Method>,
+) -> Result<()> {
+    let Some(message) = &options.commit else {
+        return Ok(());
+    };
+    for (worktree, status) in for_each(worktrees, |worktree| {
+        check_uncommitted_work(worktree, method)
+    })? {
+        let paths: BTreeSet<_> = status.dirty.keys().cloned().collect();
+        worktree
+            .git()
+            .commit_paths(&status, &paths, message, worktree.label())?;
+    }
+    Ok(())
+}
+
 fn for_each<'a, T>(
     worktrees: &'a [Worktree],
     step: impl Fn(&'a Worktree) -> Result<Option<T>>,
@@ -124,7 +163,7 @@ fn for_each<'a, T>(
 /// Checks that the uncommitted work could be merged. Returns the worktree's status if it has any.
 fn check_uncommitted_work<'a>(
     worktree: &'a Worktree,
-    method: &Method,
+    method: Option<&Method>,
 ) -> Result<Option<(&'a Worktree, Status)>> {
     let work = work_on_its_branch(worktree)?;
     let Some(status) = work
@@ -132,7 +171,8 @@ fn check_uncommitted_work<'a>(
         .as_ref()
         .filter(|status| !status.dirty.is_empty())
     else {
-        return plan(worktree, &work, &work.tip, method).map(|_| None);
+        let planned = method.map(|method| plan(worktree, &work, &work.tip, method));
+        return planned.transpose().map(|_| None);
     };
     let is_busy = status.has_conflicts
         || Checkout::at(&worktree.path).is_some_and(|own| own.is_mid_operation());
@@ -147,10 +187,12 @@ fn check_uncommitted_work<'a>(
             RepoPath::listing([nested])
         );
     }
-    let (git, _scratch) = worktree.git().with_scratch_index()?;
-    git.run(["add", "--all", "--sparse"])?;
-    let trial = git.as_if_after(&git.run(["write-tree"])?, &[&work.tip])?;
-    plan(worktree, &work, &trial, method)?;
+    if let Some(method) = method {
+        let (git, _scratch) = worktree.git().with_scratch_index()?;
+        git.run(["add", "--all", "--sparse"])?;
+        let trial = git.as_if_after(&git.run(["write-tree"])?, &[&work.tip])?;
+        plan(worktree, &work, &trial, method)?;
+    }
     Ok(work.status.map(|status| (worktree, status)))
 }
 
@@ -194,19 +236,20 @@ fn plan<'a>(
         );
         return Ok(None);
     }
-    let plan = Plan::make(worktree, tip, method.clone(), &git).map_err(|error| match error.downcast_ref() {
-        Some(Conflict(paths)) => {
-            let place = work.status.as_ref().map(|status| {
-                let first = if status.dirty.is_empty() { "" } else { "commit the work, " };
-                format!("in {}, {first}", text::short_path(&worktree.path))
-            });
-            let paths = RepoPath::listing(paths);
-            anyhow!(
-                "it conflicts with {into} in {paths}; {}merge {into} into it and resolve that, then try again",
-                place.unwrap_or_default()
-            )
-        }
-        None => error,
+    let plan = Plan::make(worktree, tip, method.clone(), &git).map_err(|error| {
+        let Some(Conflict(paths)) = error.downcast_ref() else {
+            return error;
+        };
+        let place = work.status.as_ref().map(|status| {
+            let first = if status.dirty.is_empty() { "" } else { "commit the work, " };
+            format!("pass --resolve to have the agent mend that, or in {}, {first}", text::short_path(&worktree.path))
+        });
+        let advice = format!(
+            "it conflicts with {into} in {}; {}merge {into} into it and resolve that, then try again",
+            RepoPath::listing(paths),
+            place.unwrap_or_default()
+        );
+        Unmergeable(advice).into()
     })?;
     Ok((!plan.is_empty()).then_some(plan))
 }

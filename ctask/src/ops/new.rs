@@ -74,7 +74,7 @@ impl NewOptions {
         let agent = if entering.shell {
             None
         } else {
-            Some(entering.agent_spec(&AgentCommand::new(&line))?)
+            Some(entering.agent_spec(config, &AgentCommand::new(&line))?)
         };
         Ok(Prepared {
             config,

@@ -1,20 +1,21 @@
 //! Starts a run where the user wants it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 
 use super::enter::{self, EnterOptions};
 use crate::config::Config;
-use crate::job::Place;
+use crate::job::{self, Place};
 use crate::plugin::Plugins;
 use crate::prompter::Prompter;
-use crate::run::{self, Control, Settings, Summary};
+use crate::run::{self, Control, Settings, Summary, Upcoming};
+use crate::session::AgentSpec;
 use crate::workspace::{AgentCommand, Workspace};
 use crate::{schedule, session, tmux};
 
 pub struct RunOptions {
-    /// All but the agent, which comes from `entering`.
     pub settings: Settings,
-    pub entering: EnterOptions,
     pub detach: bool,
     pub no_tmux: bool,
 }
@@ -23,19 +24,14 @@ pub struct RunOptions {
 pub fn start(
     config: &Config,
     place: &Place,
-    workspace: Option<&Workspace>,
     options: RunOptions,
     user: &dyn Prompter,
 ) -> Result<Option<Summary>> {
     let RunOptions {
         mut settings,
-        entering,
         detach,
         no_tmux,
     } = options;
-    let agent = agent_for(config, workspace, &entering, user)?;
-    settings.job.agent = entering.agent_spec(&agent)?;
-    settings.job.plugins = entering.plugins;
     settings.job.headless |= settings.jobs.is_some() || !detach && !user.is_present();
     let turn = schedule::take_turn_if_scheduled(&config.dirs, place)?;
     settings.job.within =
@@ -65,6 +61,42 @@ pub fn start(
     }
 }
 
+/// What a run would do.
+pub struct Rehearsal {
+    /// Each task, with its agent's name or the reason why it has none.
+    pub tasks: Vec<(Upcoming, Result<String>)>,
+    /// The check, and what it printed if it fails.
+    pub check: Option<(String, Option<String>)>,
+    /// An error is what would stop the run from starting.
+    pub preflight: Result<()>,
+}
+
+/// Tries the check once, and starts nothing.
+pub fn rehearse(config: &Config, place: &Place, mut settings: Settings) -> Result<Rehearsal> {
+    settings.job.headless |= settings.jobs.is_some();
+    settings.job.fill_from(config);
+    let job = &settings.job;
+    let plugins = Plugins::discover(config, &job.plugins, Some(&place.site.facts.category))?;
+    let with_agent = |task: Upcoming| {
+        let agent = job.agent_named(config, &plugins, task.agent.as_deref());
+        let agent = agent.map(|agent| task.agent.clone().unwrap_or(agent.name()));
+        (task, agent)
+    };
+    let tasks = run::upcoming(&config.dirs, place, &settings)?;
+    let tasks = tasks.into_iter().map(with_agent).collect();
+    let preflight = run::preflight(config, place, &settings, true);
+    let try_check = |script: String| {
+        let output = job::try_check(&config.dirs, &script, place, job.deadline())?;
+        anyhow::Ok((script, output))
+    };
+    let check = job.verify.clone().map(try_check).transpose()?;
+    Ok(Rehearsal {
+        tasks,
+        check,
+        preflight,
+    })
+}
+
 /// Asks the plugins' questions now, while somebody may be there.
 pub fn ask_for_grants(
     config: &Config,
@@ -77,7 +109,11 @@ pub fn ask_for_grants(
         &settings.job.plugins,
         Some(&place.site.facts.category),
     )?;
-    plugins.ask_for_grants(&settings.job.agent.name(), user)
+    let launches = run::launches_ahead(config, &plugins, place, settings)?;
+    let names: BTreeSet<_> = launches.iter().map(AgentSpec::name).collect();
+    names
+        .iter()
+        .try_for_each(|name| plugins.ask_for_grants(name, user))
 }
 
 pub fn agent_for(

@@ -140,7 +140,7 @@ fn conversation(config: &Config, run: &Run) -> Result<Option<AgentSpec>> {
     let Some(conversation) = record.account.conversations.last() else {
         return Ok(None);
     };
-    let command = process::split_command(agent)?;
+    let command = process::split_command(&config.agent_line(agent))?;
     let resume = Some(conversation.id.clone());
     Ok(Some(AgentSpec {
         command,
@@ -156,11 +156,14 @@ pub fn examine(config: &Config) -> Vec<Check> {
         .or_log()
         .flatten()
         .and_then(|store| store.schedules().or_log());
-    let problems = schedules.iter().flatten().filter_map(what_is_gone);
+    let problems = schedules
+        .iter()
+        .flatten()
+        .filter_map(|schedule| what_is_gone(config, schedule));
     [timekeeping(config)].into_iter().chain(problems).collect()
 }
 
-fn what_is_gone(schedule: &Schedule) -> Option<Check> {
+fn what_is_gone(config: &Config, schedule: &Schedule) -> Option<Check> {
     let name = &schedule.name;
     let dir = schedule.dir();
     if !dir.is_dir() {
@@ -175,7 +178,7 @@ fn what_is_gone(schedule: &Schedule) -> Option<Check> {
         Work::Agent(work) => work
             .agents
             .iter()
-            .filter_map(|line| first_word(line))
+            .filter_map(|line| first_word(&config.agent_line(line)))
             .find(is_gone),
         Work::Command { command } => {
             first_word(command).filter(|word| is_gone(word) && is_programs_name(word))

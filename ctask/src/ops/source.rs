@@ -1,7 +1,8 @@
 //! Finds the work that `diff` and `merge` are asked about.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::task_work::{TaskWork, Whereabouts};
 use crate::config::{Config, Dirs};
 use crate::event;
 use crate::git::{Checkout, Git};
@@ -70,9 +71,21 @@ impl Source {
             .transpose()
     }
 
-    /// Returns the work of the scheduled run or kept branch that the query names. These match
+    /// Returns the work of the task, scheduled run or kept branch that the query names. These match
     /// exactly, so they win over any workspace except one whose slug is the query.
     pub fn outside_workspaces(config: &Config, query: &str) -> Result<Option<Self>> {
+        if let Some(task) = TaskWork::find(config, query)? {
+            let (Whereabouts::Unfinished(worktree) | Whereabouts::Kept(worktree)) = task.location
+            else {
+                bail!("the work of {} is in your checkout already", task.id);
+            };
+            return Ok(Some(Self {
+                title: task.title,
+                worktrees: vec![worktree],
+                workspace: None,
+                unfinished_run: None,
+            }));
+        }
         // A bare number is more likely to be part of a workspace's title than a run's id.
         let run = scheduled_run(&config.dirs, query).filter(|_| query.parse::<i64>().is_err());
         let found = match run {

@@ -29,6 +29,17 @@ const VARIABLES: [(&str, &str); 4] = [
     ("opencode", "OPENCODE_CONFIG OPENCODE_CONFIG_DIR"),
 ];
 
+/// The paths of the agents' settings in a repository, likewise.
+const PROJECT_FILES: [(&str, &str); 4] = [
+    ("claude", ".claude/settings.json"),
+    ("codex", ".codex/config.toml .codex/rules"),
+    ("gemini", ".gemini/settings.json .gemini/policies"),
+    (
+        "opencode",
+        "opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc",
+    ),
+];
+
 /// The plugins that have nothing to do until they have settings. Skipping them saves time, since a
 /// command that calls no plugin never starts the engine.
 const IDLE_WITHOUT_SETTINGS: [&str; 3] = ["env", "require-tools", "starter"];
@@ -56,7 +67,15 @@ pub static ALL: &[Bundled] = bundled! {
 
 impl Bundled {
     pub fn variables(&self) -> BTreeSet<String> {
-        let own = VARIABLES.iter().filter(|(name, _)| *name == self.name);
+        self.words_in(&VARIABLES)
+    }
+
+    pub fn project_files(&self) -> BTreeSet<String> {
+        self.words_in(&PROJECT_FILES)
+    }
+
+    fn words_in(&self, table: &[(&str, &str)]) -> BTreeSet<String> {
+        let own = table.iter().filter(|(name, _)| *name == self.name);
         own.flat_map(|(_, names)| names.split_whitespace())
             .map(String::from)
             .collect()
@@ -93,6 +112,7 @@ mod tests {
             let manifest = sandbox::describe(&compile::compile(plugin.wasm).unwrap()).unwrap();
             assert_eq!(manifest.name, plugin.name);
             assert_eq!(manifest.variables, plugin.variables());
+            assert_eq!(manifest.project_files, plugin.project_files());
             assert_eq!(
                 Vec::from_iter(manifest.hooks),
                 plugin.hooks,

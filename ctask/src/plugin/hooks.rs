@@ -1,10 +1,12 @@
 //! Calls every plugin at a hook, and decides what a failure means there.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::bundled::Bundled;
 use super::cache::Source;
 use super::files::{self, Ledger};
 use super::host::{Action, Check, Ended, Event, Facts, Input, LaunchChanges, Plan, Request};
@@ -259,12 +261,25 @@ impl Plugins {
 
     /// Returns the variables that the adapters' agents need.
     pub fn agent_variables(&self) -> Vec<String> {
+        self.named_by_adapters(Bundled::variables, |manifest| &manifest.variables)
+    }
+
+    /// Returns the paths of the agents' settings in a repository.
+    pub fn agent_files(&self) -> Vec<String> {
+        self.named_by_adapters(Bundled::project_files, |manifest| &manifest.project_files)
+    }
+
+    fn named_by_adapters(
+        &self,
+        of_bundled: fn(&Bundled) -> BTreeSet<String>,
+        in_manifest: fn(&Manifest) -> &BTreeSet<String>,
+    ) -> Vec<String> {
         let named_by = |plugin: &Plugin| match plugin.source {
-            Source::Bundled(bundled) => Some(bundled.variables()),
+            Source::Bundled(bundled) => Some(of_bundled(bundled)),
             Source::File(_) => {
                 let manifest = &self.admit(plugin).or_log()?.manifest;
                 let is_adapter = manifest.permissions.contains(&Permission::Launch);
-                is_adapter.then(|| manifest.variables.clone())
+                is_adapter.then(|| in_manifest(manifest).clone())
             }
         };
         self.active().filter_map(named_by).flatten().collect()

@@ -88,4 +88,7 @@ pub struct Manifest {
     /// The variables that an adapter's agent needs, which schedules save.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub variables: BTreeSet<String>,
+    /// The paths of an agent's settings in a repository, which worktrees get a copy of.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub project_files: BTreeSet<String>,
 }

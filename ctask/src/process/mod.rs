@@ -13,6 +13,9 @@ mod start;
 #[cfg_attr(target_os = "linux", path = "table_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "table_other.rs")]
 mod table;
+#[cfg_attr(unix, path = "terminal_unix.rs")]
+#[cfg_attr(windows, path = "terminal_windows.rs")]
+mod terminal;
 #[cfg_attr(unix, path = "trap_unix.rs")]
 #[cfg_attr(windows, path = "trap_windows.rs")]
 mod trap;
@@ -31,8 +34,9 @@ pub use capture::capture;
 pub use child::Child;
 pub use identity::{Identity, Request, marked_with, recently_marked_with};
 pub use job::run_job;
-pub use start::{Logged, to_standard_error};
+pub use start::{Logged, copy_to_standard_error, to_standard_error};
 pub use table::boot_time;
+pub use terminal::Terminal;
 pub use trap::Trap;
 pub use tree::Tree;
 

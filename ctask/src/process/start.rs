@@ -8,6 +8,7 @@
 use std::io;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
+use crate::logging::OrLog;
 use crate::secrets;
 use crate::text;
 
@@ -52,4 +53,11 @@ pub(super) fn log_start(command: &Command) {
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
     let line = secrets::masked(text::command_line(&words));
     log::debug!("running: {}", text::one_line(&line));
+}
+
+/// Passes on what a child prints, as if the child had ctask's own standard error.
+pub fn copy_to_standard_error(mut output: impl io::Read) -> anyhow::Result<()> {
+    // The work must go on when the terminal has closed.
+    io::copy(&mut output, &mut io::stderr()).or_log();
+    Ok(())
 }

@@ -36,16 +36,14 @@ impl Summary {
             .iter()
             .filter(|task| task.verdict.is_success())
             .count();
-        let failed = self
-            .tasks
-            .iter()
-            .filter(|task| task.verdict == Verdict::Failed);
-        let failures = failed.map(|task| {
-            format!(
-                "; \"{}\" failed: {}",
-                task.title,
-                task.error.as_deref().unwrap_or_default()
-            )
+        let failures = self.tasks.iter().filter_map(|task| {
+            let id = task.task.map(|id| format!("{id} ")).unwrap_or_default();
+            let name = format!("{id}\"{}\"", task.title);
+            match task.verdict {
+                Verdict::Failed => Some(format!("; {name} failed: {}", task.error.as_ref()?)),
+                Verdict::NeedsInput => Some(format!("; {name} needs input")),
+                _ => None,
+            }
         });
         let stop = self
             .stopped_by
@@ -66,6 +64,8 @@ pub struct Occupant {
     process: Option<Identity>,
     place: Option<Place>,
     pub tmux: Option<tmux::Session>,
+    /// How it does its tasks, for a retry of one that it was killed in.
+    pub settings: Option<job::Settings>,
 }
 
 fn occupant_of(state_dir: &std::path::Path) -> Option<Occupant> {
@@ -136,7 +136,7 @@ impl Control {
         self.latest().filter(|_| Lock::is_held(&self.lock_path()))
     }
 
-    pub(super) fn refusal(&self) -> String {
+    pub fn refusal(&self) -> String {
         format!(
             "a run is already going in {}; see it with `ctask run --attach`, or end it with `ctask run --stop`",
             self.place.site.name
@@ -158,7 +158,7 @@ impl Control {
     }
 
     /// Returns the latest run if it never got as far as its summary.
-    pub(super) fn killed_run(&self) -> Option<Occupant> {
+    pub fn killed_run(&self) -> Option<Occupant> {
         self.latest()
             .filter(|last| self.summary().is_none_or(|summary| summary.id != last.id))
     }
@@ -168,6 +168,7 @@ impl Control {
         &self,
         lock: Lock,
         dirs: &Dirs,
+        settings: &job::Settings,
         tmux: Option<&tmux::Session>,
     ) -> Result<RunLock> {
         let id = format!("run-{}", session::new_id(chrono::Utc::now()));
@@ -176,6 +177,7 @@ impl Control {
             process: Identity::of(std::process::id()),
             place: Some(self.place.clone()),
             tmux: tmux.cloned(),
+            settings: Some(settings.clone()),
         };
         storage::write_json(
             &self.dir.join("runner.json"),

@@ -34,7 +34,14 @@ fn entry(job: &Job, outcome: &Outcome) -> String {
     let some = |items: &[String]| Some(text::first_few(items, 20)).filter(|text| !text.is_empty());
     let facts = [
         ("Status", Some(outcome.verdict.name().into())),
-        ("Error", outcome.error.clone()),
+        (
+            if outcome.question().is_some() {
+                "Question"
+            } else {
+                "Error"
+            },
+            outcome.error.clone(),
+        ),
         ("Completed", Some(text::local_time(chrono::Utc::now()))),
         (
             "Commit",
@@ -50,6 +57,12 @@ fn entry(job: &Job, outcome: &Outcome) -> String {
     let facts = facts
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
+        .chain(
+            tally
+                .caveats
+                .iter()
+                .map(|caveat| ("Caveat", caveat.clone())),
+        )
         .chain(tally.notes.iter().map(|note| ("Note", note.clone())));
     let facts: String = facts
         .map(|(name, value)| format!("- **{name}:** {}\n", inline(&value)))
@@ -110,10 +123,7 @@ mod tests {
     /// Headings and HTML, in an entry and the heading of the next.
     fn structure([title, prompt, report, error]: [String; 4]) -> Vec<String> {
         let job = Job::new(
-            Item {
-                todo: Todo::new(&title, &prompt),
-                origin: Origin::Prompt,
-            },
+            Item::new(Todo::new(&title, &prompt), Origin::Prompt),
             Location::Checkout,
         );
         let tally = Tally {

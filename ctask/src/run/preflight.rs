@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Control, Settings, Source};
+use super::{Control, Settings};
 use crate::config::Config;
+use crate::event;
 use crate::git::{Checkout, Git};
 use crate::job::Place;
+use crate::logging::OrLog;
 use crate::plugin::Plugins;
 use crate::session::{self, AgentMode, AgentSpec};
-use crate::{event, todo};
 
 /// Fails on whatever would stop the run, or stall it when nobody is watching.
 pub fn preflight(
@@ -43,7 +44,10 @@ pub fn check_agent(
         &settings.job.plugins,
         Some(&place.site.facts.category),
     )?;
-    session::require_agent(config, &plugins, &settings.job.agent.command[0])?;
+    let launches = launches_ahead(config, &plugins, place, settings)?;
+    for agent in &launches {
+        session::require_agent(config, &plugins, &agent.command[0])?;
+    }
 
     let mut problems = Vec::new();
     match &place.repository {
@@ -61,22 +65,29 @@ pub fn check_agent(
             place.queue_dir.display()
         )),
     }
-    let obstacle = |mode: AgentMode| {
-        let agent = AgentSpec {
-            mode: Some(mode),
-            ..settings.job.agent.clone()
+    let mut warnings = Vec::new();
+    for agent in &launches {
+        let obstacle = |headless| {
+            Ok::<_, anyhow::Error>(
+                session::preflight(&plugins, &place.site, agent, headless)?.obstacle,
+            )
         };
-        session::reason_it_would_stall(&plugins, &place.site, &agent, settings.job.headless)
-    };
-    let dialog = obstacle(AgentMode::Edit)?;
-    // A mode that the agent lacks stops the run, whoever is watching.
-    for mode in plan_modes_ahead(place, settings)? {
-        problems.extend(obstacle(mode)?.filter(|obstacle| Some(obstacle) != dialog.as_ref()));
+        let is_reviewer = agent.mode.is_none();
+        let Some(found) = obstacle(settings.job.headless || is_reviewer)? else {
+            continue;
+        };
+        // Someone who is watching can answer a dialog, which a headless agent would not show.
+        let is_dialog = is_watched && obstacle(true)?.is_none();
+        let list = if is_dialog {
+            &mut warnings
+        } else {
+            &mut problems
+        };
+        if !list.contains(&found) {
+            list.push(found);
+        }
     }
-    match dialog {
-        Some(dialog) if is_watched && !settings.job.headless => event::warn(dialog),
-        dialog => problems.extend(dialog),
-    }
+    warnings.iter().for_each(event::warn);
     ensure!(
         problems.is_empty(),
         "cannot start the run:\n  {}",
@@ -91,14 +102,38 @@ fn knows_identity(root: &Path) -> bool {
         .all(|role| Git::at(root).run(["var", role]).is_ok())
 }
 
-fn plan_modes_ahead(place: &Place, settings: &Settings) -> Result<Vec<AgentMode>> {
-    let Source::Todo = settings.source else {
-        return Ok(Vec::new());
-    };
-    let mut ahead = todo::list(&place.todo_path())?;
-    ahead.truncate(settings.max_tasks.unwrap_or(usize::MAX));
-    Ok([AgentMode::Plan, AgentMode::PlanAuto]
-        .into_iter()
-        .filter(|&mode| ahead.iter().any(|todo| todo.mode == mode))
-        .collect())
+/// Returns each agent that the run would start, once for each of its modes. The reviewer has none.
+pub fn launches_ahead(
+    config: &Config,
+    plugins: &Plugins,
+    place: &Place,
+    settings: &Settings,
+) -> Result<Vec<AgentSpec>> {
+    let job = &settings.job;
+    let overrides_agent = settings
+        .retry
+        .as_ref()
+        .is_some_and(|retry| retry.overrides_agent);
+    let mut wanted = Vec::new();
+    for task in super::upcoming(&config.dirs, place, settings)? {
+        let launch = (task.agent.filter(|_| !overrides_agent), task.mode);
+        if !wanted.contains(&launch) {
+            wanted.push(launch);
+        }
+    }
+    if wanted.is_empty() {
+        wanted.push((None, AgentMode::Edit));
+    }
+    let mut launches = Vec::new();
+    for (name, mode) in wanted {
+        // A task that names an unknown agent fails alone, when its turn comes.
+        let own = job.agent_named(config, plugins, name.as_deref()).or_log();
+        let fallback = job.fallback.as_ref().map(|command| job.agent_with(command));
+        launches.extend(own.into_iter().chain(fallback).map(|agent| AgentSpec {
+            mode: Some(mode),
+            ..agent
+        }));
+    }
+    launches.extend(job.reviewer.as_ref().map(|command| job.agent_with(command)));
+    Ok(launches)
 }

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::attempts::AttemptLog;
 use super::{Settings, Source, done};
-use crate::job::{Context, Interruption, Item, Job, Location, Origin, Stage, prompt};
+use crate::event;
+use crate::job::{Conclusion, Context, Interruption, Item, Job, Location, Origin, Stage, prompt};
 use crate::logging::OrLog;
 use crate::storage::{self, Kind};
 use crate::task::{Board, Id, Status, Task};
@@ -29,6 +31,9 @@ pub struct Queue<'a> {
     run: Context<'a>,
     settings: &'a Settings,
     carry: Carry,
+    pub attempts: AttemptLog<'a>,
+    /// The tasks of TODO.md, as they were when the last one was taken.
+    last_seen: Vec<Todo>,
     /// The tasks that are not to be taken again in this run.
     passed_over: HashSet<String>,
     /// The graph's tasks that have been taken and not finished. The store alone cannot tell: an
@@ -45,6 +50,8 @@ impl<'a> Queue<'a> {
             run,
             settings,
             carry: Carry::default(),
+            attempts: AttemptLog::open(run)?,
+            last_seen: Vec::new(),
             passed_over: HashSet::new(),
             under_way: HashSet::new(),
             returns: HashMap::new(),
@@ -62,15 +69,17 @@ impl<'a> Queue<'a> {
         let item = match &self.settings.source {
             Source::Todo => self.next_in_file()?,
             Source::Tasks(wanted) => self.claim_from_graph(wanted)?,
-            Source::Prompt { todo, .. } => Some(Item {
-                todo: todo.clone(),
-                origin: Origin::Prompt,
-            })
-            .filter(|item| !self.passed_over.contains(&item.identity())),
+            Source::Prompt { todo, .. } => Some(Item::new(todo.clone(), Origin::Prompt))
+                .filter(|item| !self.passed_over.contains(&item.identity())),
         };
         let Some(item) = item else { return Ok(None) };
         let mut job = Job::new(item, self.location());
-        job.previous_session = self.carry.failures.get(&job.item.identity()).cloned();
+        let retry = self.settings.retry.as_ref();
+        if !retry.is_some_and(|retry| retry.is_fresh) {
+            job.previous_session = self.carry.failures.get(&job.item.identity()).cloned();
+            self.attempts.carry_on(&mut job)?;
+        }
+        retry.inspect(|retry| retry.apply(&mut job));
         if let Origin::File { .. } = job.item.origin {
             job.earlier_plan.clone_from(&self.carry.plan);
         }
@@ -89,36 +98,39 @@ impl<'a> Queue<'a> {
     fn next_in_file(&mut self) -> Result<Option<Item>> {
         let path = self.run.home.todo_path();
         let todos = todo::list(&path)?;
-        let item = |todo: &Todo, copies| Item {
-            todo: todo.clone(),
-            origin: Origin::File {
-                path: path.clone(),
-                copies,
-            },
+        let is_next = |todo: &&Todo| {
+            !self.passed_over.contains(&todo.identity()) && self.settings.wants_todo(todo)
         };
-        let Some(next) = todos
-            .iter()
-            .find(|todo| !self.passed_over.contains(&item(todo, 0).identity()))
-        else {
+        let Some(next) = todos.iter().find(is_next).cloned() else {
             return Ok(None);
         };
         self.note_taken(
             &next.title,
             todos.iter().filter(|todo| todo.title == next.title).count(),
         )?;
-        Ok(Some(item(
-            next,
-            todos.iter().filter(|&todo| todo == next).count(),
-        )))
+        let copies = todos.iter().filter(|&todo| *todo == next).count();
+        self.last_seen = todos;
+        Ok(Some(Item::new(next, Origin::File { path, copies })))
+    }
+
+    /// Returns what a task has become in TODO.md, if it was given another heading while it ran.
+    /// Agents do that to mark it as done, and it must not be taken for a new task.
+    fn retitled(&self, before: &Todo, now: &[Todo]) -> Option<Todo> {
+        let is_new = |todo: &&Todo| todo.title != before.title && !self.last_seen.contains(todo);
+        let position = self.last_seen.iter().position(|todo| todo == before)?;
+        let has_same_prompt =
+            |todo: &&Todo| !before.prompt.is_empty() && todo.prompt == before.prompt;
+        let found = now.iter().filter(has_same_prompt).find(is_new);
+        let found = found.or(now.get(position).filter(is_new));
+        found.filter(|_| !now.contains(before)).cloned()
     }
 
     fn claim_from_graph(&mut self, wanted: &[Id]) -> Result<Option<Item>> {
         let project = self.run.project;
         let (claimed, board) = project.change(|board| {
             wanted.iter().try_for_each(|&id| board.get(id).map(drop))?;
-            let is_wanted = |id: Id| {
-                (wanted.is_empty() || wanted.contains(&id))
-                    && !self.passed_over.contains(&id.to_string())
+            let is_wanted = |task: &Task| {
+                self.settings.wants_task(task) && !self.passed_over.contains(&task.id.to_string())
             };
             let is_free = |task: &Task| {
                 !task
@@ -130,7 +142,7 @@ impl<'a> Queue<'a> {
             let Some(next) = board
                 .ready()
                 .into_iter()
-                .find(|task| is_wanted(task.id) && is_free(task))
+                .find(|task| is_wanted(task) && is_free(task))
             else {
                 return Ok(None);
             };
@@ -146,6 +158,8 @@ impl<'a> Queue<'a> {
         Ok(Some(Item {
             todo: Todo::new(&task.title, &prompt::of_task(&board, task, &project.root)),
             origin: Origin::Graph(task.id),
+            agent: task.agent().map(String::from),
+            uid: Some(task.uid),
         }))
     }
 
@@ -184,11 +198,18 @@ impl<'a> Queue<'a> {
                 job.location = self.location();
             }
         }
-        let Source::Tasks(named) = source else {
+        let is_picky = self.settings.retry.is_some()
+            || !self.settings.tags.is_empty()
+            || matches!(source, Source::Tasks(named) if !named.is_empty());
+        if !is_picky || jobs.is_empty() {
             return Ok(jobs.into());
-        };
-        let is_wanted = |job: &Job| {
-            named.is_empty() || job.item.task_id().is_some_and(|id| named.contains(&id))
+        }
+        let board = self.run.project.read()?;
+        let is_wanted = |job: &Job| match job.item.task_id() {
+            Some(id) => board
+                .get(id)
+                .is_ok_and(|task| self.settings.wants_task(task)),
+            None => matches!(source, Source::Todo) && self.settings.wants_todo(&job.item.todo),
         };
         // Its work so far would be taken for the user's, and the next commits for its own.
         if let Some(other) = jobs
@@ -205,7 +226,32 @@ impl<'a> Queue<'a> {
                 other.title()
             );
         }
-        Ok(jobs.into_iter().filter(is_wanted).collect())
+        jobs.retain(is_wanted);
+        match &self.settings.retry {
+            Some(retry) if retry.is_fresh => {
+                jobs.drain(..).try_for_each(|job| self.give_up(job))?
+            }
+            Some(retry) => jobs.iter_mut().for_each(|job| retry.apply(job)),
+            None => {}
+        }
+        Ok(jobs.into())
+    }
+
+    /// Ends an unfinished job, so that its task can start over. Its work is kept.
+    fn give_up(&self, mut job: Job) -> Result<()> {
+        ensure!(
+            !job.is_in_checkout(),
+            "\"{}\" is unfinished, and its work is uncommitted in your checkout; discard what you do not want, and retry without --fresh",
+            job.title()
+        );
+        job.stage = Stage::Retire {
+            conclusion: Conclusion::failed("it was started over"),
+            landed_as: None,
+        };
+        job.finish(self.run)?;
+        job.tally.notes.iter().for_each(event::note);
+        self.attempts.record(&job, &job.outcome())?;
+        job.forget(self.run.state_dir)
     }
 
     /// Takes up a task that an earlier run left. Returns false if the user has since withdrawn it.
@@ -252,11 +298,11 @@ impl<'a> Queue<'a> {
     /// after a crash changes nothing.
     pub fn finish(&mut self, job: &mut Job) -> Result<()> {
         let locks = self.run.config.dirs.locks();
+        let mut retitled = None;
         if let Origin::File { path, copies } = &mut job.item.origin {
-            let now = todo::list(path)?
-                .iter()
-                .filter(|&todo| *todo == job.item.todo)
-                .count();
+            let todos = todo::list(path)?;
+            retitled = self.retitled(&job.item.todo, &todos);
+            let now = todos.iter().filter(|&todo| *todo == job.item.todo).count();
             if now > *copies {
                 *copies = now;
                 job.save(self.run.state_dir)?;
@@ -277,6 +323,12 @@ impl<'a> Queue<'a> {
             self.carry.failures.remove(&identity);
             if let Origin::File { path, copies } = &job.item.origin {
                 todo::remove(&locks, path, &job.item.todo, *copies)?;
+                let asks_the_same = |todo: &mut Todo| {
+                    !todo.prompt.is_empty() && todo.prompt == job.item.todo.prompt
+                };
+                if let Some(todo) = retitled.take_if(asks_the_same) {
+                    todo::remove(&locks, path, &todo, 1)?;
+                }
             }
         } else {
             self.carry.failures.extend(
@@ -286,6 +338,15 @@ impl<'a> Queue<'a> {
             );
             self.passed_over.insert(identity);
         }
+        if let Some(todo) = retitled {
+            event::note(format_args!(
+                "\"{}\" became \"{}\" in TODO.md while it ran, so this run leaves that alone",
+                job.title(),
+                todo.title
+            ));
+            self.passed_over.insert(todo.identity());
+        }
+        self.attempts.record(job, &job.outcome())?;
         if self.carry != before {
             storage::write_json(&self.carry_path(), Kind::Record, VERSION, &self.carry)?;
         }
@@ -300,7 +361,9 @@ impl<'a> Queue<'a> {
         };
         let board = self.run.project.read()?;
         let left = board.each(wanted).filter(|task| {
-            task.is_unfinished() && !self.passed_over.contains(&task.id.to_string())
+            task.is_unfinished()
+                && self.settings.wants_task(task)
+                && !self.passed_over.contains(&task.id.to_string())
         });
         let left: Vec<_> = left
             .map(|task| crate::task::format::summary(&board, task))

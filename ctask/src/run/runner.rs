@@ -12,7 +12,8 @@ use super::witness::{self, Witness};
 use super::{Settings, Source};
 use crate::config::Config;
 use crate::event::{self, Event, TaskEnd};
-use crate::job::{Baseline, Context, Held, Job, Outcome, Place, Verdict};
+use crate::job::{Baseline, Conclusion, Context, Held, Job, Outcome, Place, Verdict};
+use crate::logging::OrLog;
 use crate::process::{Alarm, signals};
 use crate::watcher::DirWatcher;
 use crate::{exit, session, tmux};
@@ -21,8 +22,6 @@ use crate::{exit, session, tmux};
 const SAVE_SETTLES: Duration = Duration::from_millis(100);
 /// A deferred task can come due with no change to any file.
 const LOOK_ANYWAY: Duration = Duration::from_secs(3600);
-/// DONE.md has more of a failed check's output.
-const CHECK_LINES_SHOWN: usize = 10;
 
 /// Runs in this process until the queue is empty or something stops it. `began` is called with the
 /// run's id once no other run can start in the place.
@@ -37,7 +36,7 @@ pub fn run(
     let control = Control::for_run(dirs, home, settings);
     let lock = control.lock()?;
     witness::recover(dirs, &control)?;
-    let lock = control.register(lock, dirs, tmux)?;
+    let lock = control.register(lock, dirs, &settings.job, tmux)?;
     began(&lock.id);
     let project = session::project_at(dirs, &home.site.launch_path(), Some(lock.id.clone()));
     let run = Context {
@@ -57,7 +56,9 @@ pub fn run(
         control: &control,
         queue: Queue::open(run, settings)?,
         unfinished: VecDeque::new(),
+        returned: Vec::new(),
         outcomes: Vec::new(),
+        has_failed: false,
         started: 0,
         last_baseline: None,
         witness: None,
@@ -97,7 +98,10 @@ struct Runner<'a> {
     queue: Queue<'a>,
     /// Earlier runs left these, and they go first.
     unfinished: VecDeque<Job>,
+    /// These have come back from Land with a conflict, and take the slot that they had.
+    returned: Vec<Job>,
     outcomes: Vec<Outcome>,
+    has_failed: bool,
     started: usize,
     /// The baseline of the last job in the checkout.
     last_baseline: Option<Baseline>,
@@ -152,15 +156,10 @@ impl Runner<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        let has_failed = || {
-            self.outcomes
-                .iter()
-                .any(|outcome| outcome.verdict == Verdict::Failed)
-        };
         self.settings
             .max_tasks
             .is_some_and(|max| self.started >= max)
-            || !self.settings.keep_going && has_failed()
+            || !self.settings.keep_going && self.has_failed
     }
 
     /// Returns the next job, with its worktree if it is to have one.
@@ -216,7 +215,10 @@ impl Runner<'_> {
         std::thread::scope(|scope| {
             loop {
                 let has_room = stopped.is_ok() && working < self.settings.jobs.unwrap_or(1);
-                let next = if has_room { self.next() } else { Ok(None) };
+                let next = match self.returned.pop() {
+                    None if has_room => self.next(),
+                    returned => Ok(returned),
+                };
                 let step = match next {
                     Err(error) => Err(error),
                     Ok(Some(job)) if job.is_in_checkout() => self.work_in_checkout(job),
@@ -253,9 +255,13 @@ impl Runner<'_> {
     }
 
     fn conclude(&mut self, mut job: Job, worked: Result<()>) -> Result<()> {
-        let finished = worked
-            .and_then(|()| job.finish(self.run))
-            .and_then(|()| self.queue.finish(&mut job));
+        let finished = worked.and_then(|()| job.finish(self.run));
+        if finished.is_ok() && !job.stage.is_past_commit() {
+            self.returned.push(job);
+            return Ok(());
+        }
+        let finished = finished.and_then(|()| self.queue.finish(&mut job));
+        self.has_failed |= matches!(job.stage.conclusion(), Some(Conclusion::Failed { .. }));
         let mut outcome = job.outcome();
         if let Err(error) = &finished {
             outcome.verdict = if error.is::<Held>() {
@@ -263,6 +269,12 @@ impl Runner<'_> {
             } else {
                 Verdict::Unfinished
             };
+            let explained = Outcome {
+                error: Some(format!("{error:#}")),
+                ..outcome.clone()
+            };
+            // The journal still has the job, and the first error is the one to report.
+            self.queue.attempts.record(&job, &explained).or_log();
         }
         self.announce(&job, &outcome);
         self.outcomes.push(outcome);
@@ -275,25 +287,22 @@ impl Runner<'_> {
 
     fn announce(&self, job: &Job, outcome: &Outcome) {
         let tally = outcome.tally.clone();
-        let last_lines = |output: String| {
-            let lines: Vec<_> = output.lines().collect();
-            lines[lines.len().saturating_sub(CHECK_LINES_SHOWN)..].join("\n")
-        };
         let end = TaskEnd {
             task: self.run.task_ref(job),
             result: outcome.verdict.name().into(),
             error: outcome.error.clone(),
-            check_output: tally
-                .verify_output
-                .filter(|_| outcome.verdict == Verdict::Failed)
-                .map(last_lines),
+            check_output: outcome
+                .failing_lines()
+                .filter(|_| outcome.question().is_none()),
             commits: tally.commits,
             branch: tally.branch,
+            caveats: tally.caveats,
             notes: tally.notes,
         };
         event::emit(match outcome.verdict {
             Verdict::Completed | Verdict::NoChanges | Verdict::Planned => Event::TaskCompleted(end),
             Verdict::Failed => Event::TaskFailed(end),
+            Verdict::NeedsInput => Event::TaskNeedsInput(end),
             Verdict::Held | Verdict::Unfinished => Event::TaskHalted(end),
         });
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::job;
-use crate::task::Id;
+use crate::task::{Id, Task};
 use crate::todo::Todo;
 use crate::worktree::Worktree;
 
@@ -17,6 +17,21 @@ pub struct Settings {
     pub max_tasks: Option<usize>,
     /// How many tasks run at once, each in a worktree. With `None` they run in the checkout itself.
     pub jobs: Option<usize>,
+    /// Only the graph's tasks that have all these tags are run.
+    pub tags: Vec<String>,
+    pub retry: Option<Retry>,
+}
+
+/// The run is to try one task again.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Retry {
+    /// The task, unless it is the graph's.
+    pub todo: Option<Todo>,
+    pub message: Option<String>,
+    /// It starts over, and leaves any earlier branch alone.
+    pub is_fresh: bool,
+    /// The run's agent does it, even if the task names another.
+    pub overrides_agent: bool,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -34,6 +49,21 @@ pub enum Source {
 }
 
 impl Settings {
+    pub fn wants_task(&self, task: &Task) -> bool {
+        let is_named = match &self.source {
+            Source::Tasks(named) => named.is_empty() || named.contains(&task.id),
+            Source::Todo | Source::Prompt { .. } => false,
+        };
+        is_named && self.tags.iter().all(|tag| task.has_tag(tag))
+    }
+
+    pub fn wants_todo(&self, todo: &Todo) -> bool {
+        match self.retry.as_ref().and_then(|retry| retry.todo.as_ref()) {
+            Some(only) => only == todo,
+            None => !todo.is_ticked(),
+        }
+    }
+
     pub fn callers_worktree(&self) -> Option<&Worktree> {
         match &self.source {
             Source::Prompt { worktree, .. } => worktree.as_deref(),

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::environment::EVENT_FILE_VARIABLE;
-use super::{AgentWork, Run, RunId, Schedule, Store, Work};
+use super::{AgentWork, Run, RunId, Schedule, Status, Store, Work};
 use crate::config::{Config, Dirs};
 use crate::job::{self, Place};
 use crate::logging::OrLog;
 use crate::process::{self, Alarm, signals};
 use crate::run::{self, Control, Settings, Source, Summary};
-use crate::session::{AgentSpec, lookup};
+use crate::session::{AgentSpec, Live, lookup};
 use crate::storage::{self, Kind};
 use crate::todo::Todo;
 use crate::worktree::{Origin, Worktree};
@@ -24,11 +24,20 @@ const EVENT_DIR: &str = ".ctask-event";
 impl AgentWork {
     /// Returns the runner's settings for one of the schedule's agents.
     pub fn settings(&self, config: &Config, title: &str, agent: &str) -> Result<Settings> {
-        let command = [process::split_command(agent)?, self.agent_args.clone()].concat();
+        let command = [
+            process::split_command(&config.agent_line(agent))?,
+            self.agent_args.clone(),
+        ]
+        .concat();
         let agent = AgentSpec {
             command,
             allowed_commands: self.allow.clone(),
             ..AgentSpec::default()
+        };
+        let command_of = |line: &Option<String>| {
+            line.as_ref()
+                .map(|line| process::split_command(&config.agent_line(line)))
+                .transpose()
         };
         let mut job = job::Settings {
             agent,
@@ -36,6 +45,9 @@ impl AgentWork {
             headless: !self.tmux,
             verify: self.verify.clone(),
             no_commit: self.no_commit,
+            reviewer: command_of(&self.reviewer)?,
+            fallback: command_of(&self.fallback)?,
+            stall: self.stall_seconds.map(Duration::from_secs_f64),
             ..job::Settings::default()
         };
         job.fill_from(config);
@@ -153,23 +165,44 @@ fn start(
         return run::run(config, place, settings, None, &|_| ());
     }
     let (id, tmux) = run::start_in_tmux(config, place, settings)?;
-    store.change_run(run.id, |run| run.tmux = Some(tmux))?;
+    store.change_run(run.id, |run| run.tmux = Some(tmux.clone()))?;
     event::note(format_args!(
         "the agent is in tmux; to see it, run: ctask schedule open {}",
         run.id
     ));
     let control = Control::for_run(&config.dirs, place, settings);
     let alarm = Alarm::new()?;
+    let mut shown_need = None;
     while control.running().is_some() {
+        let sessions = Live::everywhere(&config.dirs).into_iter();
+        let mut own =
+            sessions.filter(|live| live.tmux.as_ref().is_some_and(|its| its.name == tmux.name));
+        let need = own.find_map(|live| live.need());
+        if need != shown_need {
+            store.change_run(run.id, |run| show_need(run, need))?;
+            shown_need = need;
+        }
         if signals::check().is_err() {
             control.stop()?;
         }
         alarm.sleep(Duration::from_millis(250));
     }
+    store.change_run(run.id, |run| {
+        show_need(run, None);
+        run.tmux = None;
+    })?;
     control
         .summary()
         .filter(|summary| summary.id == id)
         .context("its tmux session was killed")
+}
+
+fn show_need(run: &mut Run, need: Option<&str>) {
+    if run.status.holds_slot() {
+        run.status = need.map_or(Status::Running, |_| Status::Waiting);
+        run.reason =
+            need.map(|need| format!("its agent {need}; run: ctask schedule open {}", run.id));
+    }
 }
 
 /// Returns the run's worktree, creating it if needed. The job runs its set-up later. A retry gets
@@ -205,6 +238,9 @@ fn add_summary(run: &mut Run, summary: &Summary) {
         run.commits.extend(new(&run.commits, &task.tally.commits));
         run.sessions
             .extend(new(&run.sessions, &task.tally.sessions));
+        run.question = task.question().map(String::from);
+        run.failing_lines = task.failing_lines();
+        run.caveats.clone_from(&task.tally.caveats);
         run.report = task.tally.report.clone().or(run.report.take());
         run.cost_usd = run
             .cost_usd
@@ -212,7 +248,11 @@ fn add_summary(run: &mut Run, summary: &Summary) {
             .chain(task.tally.cost_usd)
             .reduce(|earlier, later| earlier + later);
     }
-    let error = summary.tasks.iter().find_map(|task| task.error.clone());
+    let question = run
+        .question
+        .as_ref()
+        .map(|question| format!("needs input: {question}"));
+    let error = question.or(summary.tasks.iter().find_map(|task| task.error.clone()));
     run.reason = error
         .or(summary.stopped_by.clone())
         .filter(|_| summary.exit_code != exit::SUCCESS);

@@ -63,6 +63,11 @@ pub struct AgentWork {
     pub tmux: bool,
     pub verify: Option<String>,
     pub allow: Vec<String>,
+    /// The command line of the agent that judges the work.
+    pub reviewer: Option<String>,
+    /// The command line of the agent that takes over at a usage limit.
+    pub fallback: Option<String>,
+    pub stall_seconds: Option<f64>,
     pub no_commit: bool,
     pub plugins: Selection,
 }

@@ -292,7 +292,7 @@ impl Store {
                 .try_for_each(|run| self.skip(run, "the schedule was deleted"))
         })?;
         // A run that is waiting for its place notices by itself.
-        let is_waiting = |run: &Run| run.schedule_id == deleted.id && run.status == Status::Waiting;
+        let is_waiting = |run: &Run| run.schedule_id == deleted.id && run.waits_for_place();
         process::poll(WAITING_RUNS_END, || {
             !super::tick::settle_orphans(self).is_ok_and(|runs| runs.iter().any(is_waiting))
         });

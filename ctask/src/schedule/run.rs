@@ -60,7 +60,7 @@ impl TryFrom<String> for RunId {
 pub enum Status {
     #[default]
     Queued,
-    /// The run has a concurrency slot, but is waiting because its workspace is in use.
+    /// The run has a concurrency slot, but its workspace is in use or its agent is at a dialog.
     Waiting,
     Running,
     Succeeded,
@@ -121,6 +121,11 @@ pub struct Run {
     pub commits: Vec<String>,
     pub sessions: Vec<String>,
     pub cost_usd: Option<f64>,
+    /// What its agent needs to know before it can go on.
+    pub question: Option<String>,
+    /// The lines that show why its check failed.
+    pub failing_lines: Option<String>,
+    pub caveats: Vec<String>,
     /// The run's worktree. It becomes `None` again once the worktree has been pruned.
     pub worktree: Option<Worktree>,
     pub tmux: Option<tmux::Session>,
@@ -153,6 +158,15 @@ impl Run {
             Trigger::Schedule => "schedule".into(),
             Trigger::Event => format!("event {}", self.trigger_name.as_deref().unwrap_or_default()),
         }
+    }
+
+    /// Tells whether it is going, and is past any wait for its workspace.
+    pub fn has_begun_work(&self) -> bool {
+        self.status == Status::Running || self.status == Status::Waiting && self.tmux.is_some()
+    }
+
+    pub fn waits_for_place(&self) -> bool {
+        self.status == Status::Waiting && !self.has_begun_work()
     }
 
     pub fn seconds(&self) -> Option<i64> {

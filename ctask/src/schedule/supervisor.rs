@@ -89,10 +89,7 @@ pub fn supervise(data: &Path, id: RunId) -> Result<i32> {
 }
 
 fn was_deleted_while_waiting(store: &Store, id: RunId) -> bool {
-    let waiting = store
-        .run(id)
-        .or_log()
-        .filter(|run| run.status == Status::Waiting);
+    let waiting = store.run(id).or_log().filter(Run::waits_for_place);
     let schedule = waiting.and_then(|run| store.find_even_if_deleted(&run.schedule_id).or_log());
     schedule.is_some_and(|schedule| schedule.deleted_at.is_some())
 }
@@ -123,6 +120,8 @@ impl Supervisor<'_> {
             let result = self.try_once(tries);
             if matches!(result, Ok(Some(exit::SUCCESS)))
                 || tries > self.schedule.retries
+// Trying again would only bring the same question.
+|| self.store.run(self.run.id)?.question.is_some()
                 || signals::check().is_err()
                 || was_deleted_while_waiting(self.store, self.run.id)
             {

@@ -65,7 +65,10 @@ pub fn masked_tail(mut reader: impl Read, length: usize) -> io::Result<String> {
     loop {
         let count = reader.read(&mut chunk)?;
         tail.extend(masker.next(&chunk[..count]));
-        tail.drain(..tail.len().saturating_sub(length));
+        // Cutting it only now and then keeps the copying in proportion to what is read.
+        if count == 0 || tail.len() > 2 * length {
+            tail.drain(..tail.len().saturating_sub(length));
+        }
         if count == 0 {
             return Ok(String::from_utf8_lossy(&tail).into());
         }

@@ -31,12 +31,12 @@ mod variables;
 
 pub use actor::{act_as_claimant, memory_owner, project_at, project_here};
 pub use agent::hook::answer_hook;
-pub use agent::launch::{Launcher, reason_it_would_stall, require_agent};
+pub use agent::launch::{Launcher, preflight, require_agent};
 pub use briefing::handoff;
 pub use detached::persistent::{Persistent, serve};
 pub use lifecycle::finalize::enter_gate;
+pub use lifecycle::unattended::Unattended;
 pub use lifecycle::untouched::Fingerprint;
-pub use lifecycle::watch::Unattended;
 pub use lifecycle::{Ending, Options, run};
 pub use presence::gate::Gate;
 pub use presence::live::Live;

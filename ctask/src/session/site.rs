@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Dirs};
-use crate::git::Git;
+use crate::git::{Checkout, Git};
 use crate::logging::OrLog;
 use crate::plugin::Facts;
 use crate::storage;
@@ -104,7 +104,7 @@ impl Site {
     fn repository(&self) -> Option<Git> {
         let has_own = [&self.launch_path(), self.dir()]
             .into_iter()
-            .find(|dir| dir.join(".git").exists())
+            .find(|dir| Checkout::is_root(dir))
             .map(Git::at);
         has_own.or_else(|| (!self.is_workspace).then(|| Git::at(self.dir())))
     }

@@ -31,6 +31,9 @@ pub struct AgentSpec {
     /// The id of a conversation to reopen.
     pub resume: Option<String>,
     pub handoff: Handoff,
+    /// Paragraphs to add to its briefing.
+    #[serde(default)]
+    pub context: Vec<String>,
 }
 
 /// What an agent may do: edit, only plan, or plan and then edit.

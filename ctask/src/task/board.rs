@@ -1,5 +1,6 @@
 //! Holds a project's tasks as they stand now, and answers questions about them.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -126,13 +127,16 @@ impl Board {
             .filter(|claim| task.status == Status::Progress && !self.is_abandoned(claim))
     }
 
-    pub fn is_ready(&self, task: &Task) -> bool {
-        let is_free = match (task.status, &task.claim) {
+    fn is_free(&self, task: &Task) -> bool {
+        match (task.status, &task.claim) {
             (Status::Open, _) => true,
             (Status::Progress, Some(claim)) => self.is_abandoned(claim),
             _ => false,
-        };
-        is_free && self.open_blockers(task).next().is_none()
+        }
+    }
+
+    pub fn is_ready(&self, task: &Task) -> bool {
+        self.is_free(task) && self.open_blockers(task).next().is_none()
     }
 
     /// Returns the ready tasks in the order in which to do them: by priority, then oldest first.
@@ -144,6 +148,64 @@ impl Board {
             .collect();
         ready.sort_by_key(|task| task.priority);
         ready
+    }
+
+    /// Returns the tasks that wait for this one, directly or through others, in order of id.
+    pub fn dependents(&self, id: Id) -> Vec<&Task> {
+        let mut blocks = self.blocked_tasks();
+        let mut found = BTreeMap::new();
+        let mut unvisited = vec![id];
+        while let Some(blocker) = unvisited.pop() {
+            for task in blocks.remove(&blocker).unwrap_or_default() {
+                found.insert(task.id, task);
+                unvisited.push(task.id);
+            }
+        }
+        found.remove(&id);
+        found.into_values().collect()
+    }
+
+    /// Returns the wanted tasks in the order in which they would be done, if each were completed.
+    pub fn order(&self, is_wanted: impl Fn(&Task) -> bool) -> Vec<&Task> {
+        let mut blocks = self.blocked_tasks();
+        let candidates = self
+            .tasks()
+            .iter()
+            .filter(|task| self.is_free(task) && is_wanted(task));
+        let mut waiting: HashMap<_, _> = candidates
+            .map(|task| (task.id, self.open_blockers(task).count()))
+            .collect();
+        let ready = self
+            .tasks()
+            .iter()
+            .filter(|task| waiting.get(&task.id) == Some(&0));
+        let mut ready: BTreeMap<_, _> =
+            ready.map(|task| ((task.priority, task.id), task)).collect();
+        let mut order = Vec::new();
+        while let Some((_, next)) = ready.pop_first() {
+            order.push(next);
+            for task in blocks.remove(&next.id).unwrap_or_default() {
+                let Some(blockers) = waiting.get_mut(&task.id) else {
+                    continue;
+                };
+                *blockers -= 1;
+                if *blockers == 0 {
+                    ready.insert((task.priority, task.id), task);
+                }
+            }
+        }
+        order
+    }
+
+    /// Returns the tasks that each task blocks.
+    fn blocked_tasks(&self) -> HashMap<Id, Vec<&Task>> {
+        let mut blocks = HashMap::<_, Vec<_>>::new();
+        for task in self.tasks() {
+            for blocker in &task.blocked_by {
+                blocks.entry(*blocker).or_default().push(task);
+            }
+        }
+        blocks
     }
 
     pub fn count(&self, status: Status) -> usize {
@@ -180,11 +242,6 @@ impl Board {
             .map(text::fold)
             .collect();
         self.tasks().iter().filter(move |task| {
-            let has_tag = |wanted: &String| {
-                task.tags
-                    .iter()
-                    .any(|tag| text::fold(tag) == text::fold(wanted))
-            };
             let texts = || {
                 [&task.title]
                     .into_iter()
@@ -197,7 +254,7 @@ impl Board {
                 && filter
                     .priority
                     .is_none_or(|priority| priority == task.priority)
-                && filter.tags.iter().all(has_tag)
+                && filter.tags.iter().all(|tag| task.has_tag(tag))
                 && (!filter.ready || self.is_ready(task))
                 && words
                     .iter()

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use chrono::{TimeDelta, Utc};
 
 use super::board::Board;
-use super::model::{Claim, Priority, Status, Task};
+use super::model::{AGENT_KEY, Claim, Priority, QUESTION_KEY, Status, Task};
 use super::scalars::{Day, Id, Time, Uid};
 use super::{format, graph};
 use crate::secrets::masked;
@@ -33,6 +33,8 @@ pub struct Edit {
     pub description: Option<String>,
     pub overview: Option<String>,
     pub plan_file: Option<String>,
+    pub agent: Option<String>,
+    pub question: Option<String>,
     pub priority: Option<Priority>,
     pub add_tags: Vec<String>,
     pub remove_tags: Vec<String>,
@@ -108,6 +110,18 @@ impl Edit {
             if let Some(new) = new {
                 *field = Some(new).filter(|text| !text.trim().is_empty());
             }
+        }
+        if let Some(name) = self.agent {
+            // A store can come from anywhere, so it must never hold a command.
+            let is_plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+            ensure!(
+                name.chars().all(is_plain),
+                "a task takes an agent's name, not a command; name the command in config.toml, as in [agents.NAME] command = \"...\""
+            );
+            task.set_text(AGENT_KEY, name.to_lowercase());
+        }
+        if let Some(question) = self.question {
+            task.set_text(QUESTION_KEY, masked(question));
         }
         task.priority = self.priority.unwrap_or(task.priority);
         let plain = |tag: &String| text::fold(tag.trim().trim_start_matches('#'));
@@ -250,6 +264,9 @@ impl Board {
                 Status::Completed => Some(at),
                 _ => None,
             };
+            if matches!(status, Status::Progress | Status::Completed) {
+                task.set_text(QUESTION_KEY, String::new());
+            }
             task.status = status;
             task.trigger = trigger;
             task.until = revival.until;

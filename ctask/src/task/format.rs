@@ -80,6 +80,9 @@ pub fn summary(board: &Board, task: &Task) -> String {
     if !blockers.is_empty() {
         line += &format!(" [blocked by: {blockers}]");
     }
+    if task.question().is_some() {
+        line += " [needs input]";
+    }
     if let Some(revival) = revival(task) {
         line += &format!(" [deferred: {revival}]");
     }
@@ -185,6 +188,7 @@ pub fn details(board: &Board, task: &Task) -> String {
             Some(ids(task.references.iter().copied(), ", ")),
         ),
         ("Plan:", task.plan_file.clone()),
+        ("Agent:", task.agent().map(String::from)),
         ("Created:", time(task.created_at)),
         ("Session:", task.session.clone()),
         ("Completed:", time(task.completed_at)),
@@ -196,8 +200,9 @@ pub fn details(board: &Board, task: &Task) -> String {
             .inspect(|value| table.row([&format!("  {name}"), value]));
     }
     let documents = [
-        ("Description", &task.description),
-        ("Overview", &task.overview),
+        ("Description", task.description.as_deref()),
+        ("Question", task.question()),
+        ("Overview", task.overview.as_deref()),
     ];
     let documents = documents.iter().filter_map(|(name, document)| {
         Some(format!("\n{name}:\n{}", indented(document.as_ref()?)))
@@ -319,6 +324,8 @@ pub struct Json<'a> {
     overview: &'a Option<String>,
     description: &'a Option<String>,
     plan_file: &'a Option<String>,
+    agent: Option<&'a str>,
+    question: Option<&'a str>,
     priority: Priority,
     tags: &'a [String],
     trigger: &'a Option<String>,
@@ -365,6 +372,8 @@ pub fn json<'a>(board: &Board, task: &'a Task) -> Json<'a> {
         overview,
         description,
         plan_file,
+        agent: task.agent(),
+        question: task.question(),
         priority,
         tags,
         trigger,

@@ -54,13 +54,13 @@ impl Location {
 /// project below it.
 fn project_root(start: &Path) -> PathBuf {
     let is_workspace = |dir: &&Path| dir.join("task.yaml").is_file() && dir.join("logs").is_dir();
-    let is_root = |dir: &&Path| dir.join(".git").exists() || is_workspace(dir);
+    let is_root = |dir: &&Path| Checkout::is_root(dir) || is_workspace(dir);
     let is_inside = |dir: &&Path| {
         // A submodule shares its parent's store. Its `.git` is a file, so this skips it.
         let top = start
             .ancestors()
             .find(is_workspace)
-            .or_else(|| start.ancestors().find(|dir| dir.join(".git").is_dir()));
+            .or_else(|| start.ancestors().find(|dir| dir.join(".git/HEAD").exists()));
         top.is_none_or(|top| dir.starts_with(top))
     };
     let nearest = start.ancestors().find(|dir| dir.join(STORE).exists());

@@ -26,4 +26,4 @@ pub use location::STORE;
 pub use model::{Priority, Status, Task};
 pub use project::{Checkpoint, Project};
 pub use repair::{merge_files, repair};
-pub use scalars::Id;
+pub use scalars::{Id, Uid};

@@ -9,6 +9,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::scalars::{Day, Id, Time, Uid};
+use crate::text;
+
+// These are not fields of `Task`, because a store may hold anything of its user's own under them.
+pub(super) const AGENT_KEY: &str = "agent";
+pub(super) const QUESTION_KEY: &str = "question";
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -98,6 +103,35 @@ impl Task {
     pub fn is_done(&self) -> bool {
         self.status == Status::Completed
             || self.status == Status::Archived && self.completed_at.is_some()
+    }
+
+    /// Returns the name of the agent that is to do the task.
+    pub fn agent(&self) -> Option<&str> {
+        self.other.get(AGENT_KEY)?.as_str()
+    }
+
+    /// Returns what an agent needs to know before it can go on.
+    pub fn question(&self) -> Option<&str> {
+        self.other.get(QUESTION_KEY)?.as_str()
+    }
+
+    /// Sets one of the keys that are kept in `other`. Empty text removes it, unless it holds
+    /// something other than text.
+    pub(super) fn set_text(&mut self, key: &str, text: String) {
+        if !text.trim().is_empty() {
+            self.other.insert(key.into(), text.into());
+        } else if self
+            .other
+            .get(key)
+            .is_some_and(serde_json::Value::is_string)
+        {
+            self.other.remove(key);
+        }
+    }
+
+    pub fn has_tag(&self, wanted: &str) -> bool {
+        let wanted = text::fold(wanted.trim_start_matches('#'));
+        self.tags.iter().any(|tag| text::fold(tag) == wanted)
     }
 
     pub fn is_unfinished(&self) -> bool {

@@ -1,9 +1,10 @@
 //! A queued task: its title, prompt and mode.
 
+use pulldown_cmark::{Event, Options, Parser};
 use serde::{Deserialize, Serialize};
 
 use crate::session::AgentMode;
-use crate::text;
+use crate::{storage, text};
 
 const MADE_TITLE_CHARS: usize = 60;
 
@@ -53,6 +54,27 @@ impl Todo {
             AgentMode::Edit => self.title.clone(),
             mode => format!("[{}] {}", mode.name(), self.title),
         }
+    }
+
+    /// Returns a name that is the same for the same task in a later run.
+    pub fn identity(&self) -> String {
+        storage::sha256(format!("{}\n{}", self.title, self.prompt))
+    }
+
+    /// Tells whether it has boxes, as in `- [x]`, and all of them are ticked.
+    pub fn is_ticked(&self) -> bool {
+        let in_title = self.title.get(..3).and_then(|start| match start {
+            "[x]" | "[X]" => Some(true),
+            "[ ]" => Some(false),
+            _ => None,
+        });
+        let events = Parser::new_ext(&self.prompt, Options::ENABLE_TASKLISTS);
+        let in_prompt = events.filter_map(|event| match event {
+            Event::TaskListMarker(is_ticked) => Some(is_ticked),
+            _ => None,
+        });
+        let boxes: Vec<_> = in_prompt.chain(in_title).collect();
+        !boxes.is_empty() && !boxes.contains(&false)
     }
 
     /// Makes a task from a prompt alone, which may start with a mode.

@@ -1,7 +1,11 @@
 //! Shows events on the terminal as they happen.
 
-use super::{BAD, NOTICE, report, status};
+use super::{BAD, FAINT, NOTICE, report, status, write_message};
 use crate::event::{Event, TaskEnd};
+use crate::text;
+
+const STEP_LINES: usize = 6;
+const STEP_LINE_CHARS: usize = 200;
 
 pub fn show_event(event: &Event) {
     match event {
@@ -12,10 +16,14 @@ pub fn show_event(event: &Event) {
         | Event::RunIdle { .. }
         | Event::TaskStarted { .. }
         | Event::TaskWaiting { .. } => status(event.describe()),
-        Event::TaskCompleted(end) | Event::TaskFailed(end) | Event::TaskHalted(end) => {
+        Event::TaskCompleted(end)
+        | Event::TaskFailed(end)
+        | Event::TaskNeedsInput(end)
+        | Event::TaskHalted(end) => {
             status(event.describe());
             show_details(end);
         }
+        Event::AgentStep { source, text } => show_step(source, text),
         // The command that caused any other event reports its own result.
         _ => {}
     }
@@ -24,11 +32,31 @@ pub fn show_event(event: &Event) {
 fn show_details(end: &TaskEnd) {
     if let Some(output) = &end.check_output {
         status(format_args!(
-            "the verification ended with:\n  {}",
+            "the check printed:\n  {}",
             output.replace('\n', "\n  ")
         ));
+    }
+    for caveat in &end.caveats {
+        report(NOTICE, format_args!("caveat: it {caveat}"));
     }
     for note in &end.notes {
         status(format_args!("note: {note}"));
     }
+}
+
+/// Shows the start of a step, with its task in the margin, since several may be at work at once.
+fn show_step(source: &str, step: &str) {
+    let step = text::lines(step);
+    let lines: Vec<_> = step
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let mut shown = String::new();
+    for (index, line) in lines.iter().take(STEP_LINES).enumerate() {
+        let is_cut = index + 1 == STEP_LINES && lines.len() > STEP_LINES;
+        let line = text::shorten(line, STEP_LINE_CHARS);
+        let ending = if is_cut { " …" } else { "" };
+        shown += &format!("{FAINT}{source:>7} │{FAINT:#} {line}{ending}\n");
+    }
+    write_message(&shown);
 }

@@ -85,12 +85,14 @@ pub fn mute_messages(is_muted: bool) {
 }
 
 fn report(style: Style, message: impl Display) {
-    if IS_MUTED.load(Ordering::SeqCst) {
-        return;
-    }
     let message = text::lines(&message.to_string());
-    let line = format!("{style}[ctask]{style:#} {message}\n");
-    anstream::stderr().write_all(line.as_bytes()).or_log();
+    write_message(&format!("{style}[ctask]{style:#} {message}\n"));
+}
+
+fn write_message(lines: &str) {
+    if !IS_MUTED.load(Ordering::SeqCst) {
+        anstream::stderr().write_all(lines.as_bytes()).or_log();
+    }
 }
 
 pub fn is_output_a_terminal() -> bool {

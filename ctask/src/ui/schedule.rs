@@ -48,6 +48,15 @@ pub fn details(schedule: &Schedule) -> Table {
             work.verify
                 .iter()
                 .for_each(|verify| table.row(["Verify:", verify]));
+            work.reviewer
+                .iter()
+                .for_each(|agent| table.row(["Reviewer:", agent]));
+            work.fallback
+                .iter()
+                .for_each(|agent| table.row(["Fallback:", agent]));
+            if let Some(seconds) = work.stall_seconds {
+                table.row(["Stall:", &text::duration(seconds.ceil() as i64)]);
+            }
             work.allow
                 .iter()
                 .for_each(|allowed| table.row(["Allow:", allowed]));

@@ -110,7 +110,8 @@ impl Draft {
             files: Ledger::default(),
             new_parents,
         };
-        let check_out = |workspace: &Workspace| workspace.add_worktrees(config, &self.worktrees);
+        let check_out =
+            |workspace: &Workspace| workspace.add_worktrees(config, plugins, &self.worktrees);
         // An earlier workspace at this path may have been removed by hand, leaving its worktree
         // record.
         let filled = worktrees::forget(&config.dirs, &new.workspace.path)
@@ -235,7 +236,7 @@ impl NewWorkspace {
     ) -> Result<()> {
         seed::write_files(&self.workspace, config, worktrees, &mut self.files)?;
         check_out(&self.workspace)?;
-        seed::call_plugins(&self.workspace, plugins, &mut self.files)?;
+        seed::call_plugins(config, &self.workspace, plugins, &mut self.files)?;
         self.files
             .record(METADATA_FILE.into(), seed::BUILT_IN, false);
         let yaml = self.workspace.metadata.to_yaml()?;

@@ -85,8 +85,13 @@ pub fn write_files(
     Ok(())
 }
 
-pub fn call_plugins(workspace: &Workspace, plugins: &Plugins, ledger: &mut Ledger) -> Result<()> {
-    let agent = process::split_command(&workspace.metadata.agent.line)
+pub fn call_plugins(
+    config: &Config,
+    workspace: &Workspace,
+    plugins: &Plugins,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    let agent = process::split_command(&config.agent_line(&workspace.metadata.agent.line))
         .map(|words| process::program_name(&words[0]))?;
     plugins.seed(
         &Facts {

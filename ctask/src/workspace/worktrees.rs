@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::{INSTRUCTIONS_FILE, METADATA_FILE, NOTES_FILE, Workspace, slug};
 use crate::config::{Config, Dirs};
 use crate::logging::OrLog;
+use crate::plugin::Plugins;
 use crate::storage::{self, Kind};
 use crate::text;
+use crate::worktree::SetUpOptions;
 use crate::worktree::{Origin, Worktree};
 
 const VERSION: u32 = 1;
@@ -130,7 +132,12 @@ impl Workspace {
 
     /// Creates and sets up the planned worktrees. Each is recorded as soon as it exists, so that
     /// removing a half-made workspace finds it.
-    pub(super) fn add_worktrees(&self, config: &Config, planned: &[Planned]) -> Result<()> {
+    pub(super) fn add_worktrees(
+        &self,
+        config: &Config,
+        plugins: &Plugins,
+        planned: &[Planned],
+    ) -> Result<()> {
         let mut worktrees = Vec::new();
         for Planned { name, origin } in planned {
             worktrees.push(Worktree::create(
@@ -141,9 +148,14 @@ impl Workspace {
             )?);
             self.record_worktrees(&config.dirs, &worktrees)?;
         }
-        worktrees
-            .iter()
-            .try_for_each(|worktree| worktree.set_up(config, &[], None))
+        let set_up = |worktree: &Worktree| {
+            let options = SetUpOptions {
+                agent_files: plugins.agent_files(),
+                ..SetUpOptions::default()
+            };
+            worktree.set_up(config, &options)
+        };
+        worktrees.iter().try_for_each(set_up)
     }
 
     fn record_worktrees(&self, dirs: &Dirs, worktrees: &[Worktree]) -> Result<()> {

@@ -30,7 +30,8 @@ impl Worktree {
         };
         let turn = worktree.lock_registry(dirs)?;
         worktree.branch = worktree.repository_git().free_branch(name)?;
-        let added = event::with_progress("checking out the worktree", || worktree.add());
+        let add = || worktree.add(&["--no-track", "-b", &worktree.branch], &worktree.base);
+        let added = event::with_progress("checking out the worktree", add);
         drop(turn);
         if added.is_err() {
             worktree.discard_unused(dirs).or_log();
@@ -38,23 +39,32 @@ impl Worktree {
         added.map(|()| worktree)
     }
 
-    fn add(&self) -> Result<()> {
+    /// Checks the branch of a retired worktree out again, at `path`. Whatever is there is taken for
+    /// the remains of an earlier call, in which nobody has worked.
+    pub fn reopen(&self, dirs: &Dirs, path: &Path) -> Result<Self> {
+        let worktree = Self {
+            path: path.into(),
+            ..self.clone()
+        };
+        if path.exists() {
+            worktree.discard_files(dirs)?;
+        }
+        let _turn = worktree.lock_registry(dirs)?;
+        let add = || worktree.add(&[], &worktree.branch);
+        event::with_progress("checking out the worktree", add)?;
+        Ok(worktree)
+    }
+
+    fn add(&self, flags: &[&str], start: &str) -> Result<()> {
         let keys = Checkout::at(&self.repository).map(|checkout| checkout.git_dir.join(KEYS_DIR));
         let keys = keys.filter(|keys| keys.is_dir());
         // It is forced for the sake of a path that git remembers and that has since been deleted.
-        let mut args = [
-            "worktree",
-            "add",
-            "--quiet",
-            "--force",
-            "--no-track",
-            "-b",
-            &self.branch,
-        ]
-        .map(OsStr::new)
-        .to_vec();
+        let mut args = ["worktree", "add", "--quiet", "--force"]
+            .map(OsStr::new)
+            .to_vec();
+        args.extend(flags.iter().map(OsStr::new));
         args.extend(keys.is_some().then_some(OsStr::new("--no-checkout")));
-        args.extend([self.path.as_os_str(), self.base.as_ref()]);
+        args.extend([self.path.as_os_str(), start.as_ref()]);
         self.repository_git().with_hooks().run(args)?;
         let Some(own) = Checkout::at(&self.path) else {
             return Ok(());

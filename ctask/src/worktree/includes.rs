@@ -1,5 +1,5 @@
 //! Copies into a new worktree the ignored files that it needs: those that `.worktreeinclude` names,
-//! and git's hooks.
+//! git's hooks and the agents' settings.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -76,6 +76,27 @@ impl Worktree {
             .pipe(["check-ignore", "-z", "--stdin"], &RepoPath::join(&paths));
         let ignored = BTreeSet::from_iter(RepoPath::split(&answer.or_log().unwrap_or_default()));
         paths.into_iter().partition(|path| ignored.contains(path))
+    }
+
+    /// An agent would otherwise run here without the rules that the user has given it for this
+    /// project. Returns whether there was anything to copy.
+    pub(super) fn copy_agent_files(&self, names: &[String], even_unignored: bool) -> Result<bool> {
+        let mut missing: Vec<_> = names
+            .iter()
+            .map(|name| RepoPath::from_bytes(name.as_bytes()))
+            .collect();
+        missing.retain(|path| {
+            path.under(&self.repository).exists()
+                && path.under(&self.path).symlink_metadata().is_err()
+        });
+        if !even_unignored && !missing.is_empty() {
+            missing = self.split_by_ignored(missing).0;
+        }
+        for path in &missing {
+            let source = dunce::canonicalize(path.under(&self.repository))?;
+            storage::copy_tree(&source, &path.under(&self.path))?;
+        }
+        Ok(!missing.is_empty())
     }
 
     /// Git looks for a relative `core.hooksPath` in each worktree, and runs no hook if it is

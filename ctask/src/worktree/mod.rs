@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 pub use origin::Origin;
 pub use retire::Retired;
 use serde::{Deserialize, Serialize};
+pub use set_up::SetUpOptions;
 pub use unsaved::Unsaved;
 pub use work::{FileChange, Work};
 

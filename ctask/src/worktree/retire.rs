@@ -61,6 +61,8 @@ impl Worktree {
                 Stray::listing(&ended)
             ));
         }
+        // The branch must not be left with conflict markers.
+        retired.notes.extend(self.conclude_catch_up(dirs)?.note);
         let unsaved = self.unsaved();
         for commit in &unsaved.stranded_commits {
             let branch = self
@@ -189,14 +191,19 @@ impl Worktree {
 
     /// Removes a worktree that neither an agent nor the user has worked in, with all that is in it.
     pub fn discard_unused(&self, dirs: &Dirs) -> Result<()> {
-        Strays::end_all_under(dirs, &self.path);
-        self.remove_files(dirs)?;
-        self.unregister(dirs);
+        self.discard_files(dirs)?;
         let is_where_it_began =
             self.repository_git().tip_of(&self.branch).as_ref() == Some(&self.base);
         if is_where_it_began || self.unmerged_commits(&[]) == Some(0) {
             self.delete_branch();
         }
+        Ok(())
+    }
+
+    pub(super) fn discard_files(&self, dirs: &Dirs) -> Result<()> {
+        Strays::end_all_under(dirs, &self.path);
+        self.remove_files(dirs)?;
+        self.unregister(dirs);
         Ok(())
     }
 

@@ -27,28 +27,36 @@ pub(super) struct SetUpRecord {
     pub files: HashMap<RepoPath, Stamp>,
 }
 
+#[derive(Default)]
+pub struct SetUpOptions<'a> {
+    /// These are added to `setup_command`'s variables.
+    pub env: &'a [(&'a str, &'a str)],
+    pub deadline: Option<Instant>,
+    /// The paths of the agents' settings, which are copied if git has left them out.
+    pub agent_files: Vec<String>,
+    /// They are copied even if git does not ignore them. Only a job leaves such files out of its
+    /// commit.
+    pub is_for_job: bool,
+}
+
 impl Worktree {
-    /// Does nothing if the worktree has been set up. `env` is added to `setup_command`'s variables.
-    pub fn set_up(
-        &self,
-        config: &Config,
-        env: &[(&str, &str)],
-        deadline: Option<Instant>,
-    ) -> Result<()> {
-        if self.set_up_record().is_complete {
+    /// Does nothing if the worktree has been set up.
+    pub fn set_up(&self, config: &Config, options: &SetUpOptions) -> Result<()> {
+        if self.is_set_up() {
             return Ok(());
         }
         self.check_link()?;
         self.clone_submodules()?;
         let has_included = self.copy_included()?;
         let has_hooks = self.copy_hooks()?;
-        let ran = self.run_setup_command(config, env, deadline);
+        let has_agent_files = self.copy_agent_files(&options.agent_files, options.is_for_job)?;
+        let ran = self.run_setup_command(config, options.env, options.deadline);
 
         let mut record = SetUpRecord {
             is_complete: ran.is_ok(),
             files: HashMap::new(),
         };
-        if has_included || has_hooks || config.setup_command.is_some() {
+        if has_included || has_hooks || has_agent_files || config.setup_command.is_some() {
             record.files = self.stamp_uncommitted_files().or_log().unwrap_or_default();
         }
         let saved = self
@@ -83,6 +91,19 @@ impl Worktree {
             self.path.display()
         );
         Ok(())
+    }
+
+    /// Returns a function that tells whether a file is just as set-up made it.
+    pub fn files_from_set_up(&self) -> impl Fn(&RepoPath) -> bool {
+        let record = self.set_up_record();
+        move |path| {
+            let found = path.under(&self.path).symlink_metadata().or_log();
+            found.is_some_and(|found| record.files.get(path) == Some(&Stamp::of(&found)))
+        }
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.set_up_record().is_complete
     }
 
     pub(super) fn set_up_record(&self) -> SetUpRecord {

@@ -86,6 +86,28 @@ impl Worktree {
 }
 
 impl Work {
+    /// Returns the work of the commits from `first` to `last`.
+    pub fn of_commits(git: &Git, first: &str, last: &str) -> Result<Self> {
+        let parent = git.parents_of(first)?.into_iter().next();
+        Ok(Self {
+            git: git.clone(),
+            status: None,
+            tip: last.into(),
+            fork: parent.map_or_else(|| git.run(["mktree"]), Ok)?,
+        })
+    }
+
+    /// Returns all that has changed in a checkout since a commit.
+    pub fn since(git: &Git, commit: &str) -> Result<Self> {
+        let status = git.status()?;
+        Ok(Self {
+            git: git.clone(),
+            tip: status.head.clone().unwrap_or(commit.into()),
+            status: Some(status),
+            fork: commit.into(),
+        })
+    }
+
     pub fn commits_ahead(&self) -> Result<usize> {
         Ok(self
             .git

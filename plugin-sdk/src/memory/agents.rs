@@ -21,6 +21,9 @@ pub struct Request {
     pub mcp_command: Option<Vec<String>>,
     pub allowed_commands: Vec<String>,
     pub argument_files: BTreeMap<String, String>,
+    /// What the agent's program prints, whatever it is asked.
+    pub program_answer: Option<String>,
+    pub replaced_variables: BTreeMap<String, String>,
 }
 
 impl Request {
@@ -41,6 +44,20 @@ impl Request {
 
     pub fn private_path(&self, name: &str) -> String {
         format!("/private/{name}")
+    }
+
+    pub fn ask_program(
+        &self,
+        _args: &[String],
+        _variables: &[(String, String)],
+    ) -> Result<String, String> {
+        self.program_answer
+            .clone()
+            .ok_or("the program failed".into())
+    }
+
+    pub fn replaced_variable(&self, name: &str) -> Option<String> {
+        self.replaced_variables.get(name).cloned()
     }
 
     pub fn read_argument_file(&self, path: &str) -> Result<String, String> {
@@ -111,12 +128,15 @@ actions! {
     set_input(text: &str) => SetInput(String = text.into());
     write_private(name: &str, text: &str) => WritePrivate(String = name.into(), String = text.into());
     unsupported(reason: &str) => Unsupported(String = reason.into());
+    needs_headless(reason: &str) => NeedsHeadless(String = reason.into());
     warn(message: &str) => Warn(String = message.into());
     expect_hooks() => ExpectHooks;
     reply(text: &str) => Reply(String = text.into());
     reply_after(milliseconds: u32, text: &str) => ReplyAfter(u32 = milliseconds, String = text.into());
     want_briefing() => WantBriefing;
     set_activity(activity: Activity) => SetActivity(Activity = activity);
+    follow(path: &str, offset: Option<u64>) => Follow(String = path.into(), Option<u64> = offset);
+    show(text: &str) => Show(String = text.into());
     conversation(id: &str, transcript: Option<&str>)
         => Conversation(String = id.into(), Option<String> = transcript.map(Into::into));
     no_conversation() => NoConversation;
@@ -129,8 +149,10 @@ actions! {
     succeed() => Succeed;
     fail(reason: &str) => Fail(String = reason.into());
     limited(reason: &str, until: Option<u64>) => Limited(String = reason.into(), Option<u64> = until);
+    withdraw_verdict() => WithdrawVerdict;
     denied(tool: &str) => Denied(String = tool.into());
     add_cost(dollars: f64) => AddCost(f64 = dollars);
+    total_cost(dollars: f64) => TotalCost(f64 = dollars);
 }
 
 impl Actions {

@@ -14,6 +14,7 @@ pub struct Context {
     pub kind: String,
     pub path: String,
     pub launch_dir: String,
+    pub main_checkout: Option<String>,
     pub agent: String,
     pub settings: BTreeMap<String, String>,
     pub files: BTreeMap<String, Vec<u8>>,
@@ -25,7 +26,7 @@ pub struct Context {
 /// The methods that ctask provides.
 impl Context {
     getters!(title: String, slug: String, category: String, kind: String, path: String);
-    getters!(launch_dir: String, agent: String);
+    getters!(launch_dir: String, main_checkout: Option<String>, agent: String);
 
     pub fn setting(&self, key: &str) -> Option<String> {
         self.settings.get(key).cloned()

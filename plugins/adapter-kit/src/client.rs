@@ -13,12 +13,15 @@ pub trait Client: Default + Serialize + DeserializeOwned {
     /// The agent's name, as shown to the user.
     const NAME: &str;
 
+    /// Whether the agent has a dialog for a finished plan, which the adapter can answer.
+    const HAS_PLAN_DIALOG: bool = false;
+
     /// Describes anything that would stall an unattended launch, and what to do about it.
     fn obstacle(_step: &Step) -> Option<String> {
         None
     }
 
-    /// Returns the reason, if any, why an interactive launch would not report the end of its turn.
+    /// Returns the reason, if any, why an interactive launch would not show how its turn ended.
     /// The text follows the word "because" in a message.
     fn why_silent(_step: &Step) -> Option<&'static str> {
         None
@@ -35,6 +38,9 @@ pub trait Client: Default + Serialize + DeserializeOwned {
 
     /// Handles one record of a headless run's output.
     fn output(&mut self, step: &mut Step, record: &Value);
+
+    /// Handles a record that was added to the file which the adapter follows.
+    fn appended(&mut self, _step: &mut Step, _record: &Value) {}
 
     /// Handles one line of a transcript. The line is unparsed, because most are long and of no
     /// interest.
@@ -58,36 +64,20 @@ pub fn step<C: Client>(
         run,
     };
     let data = event.data();
+    let records = || {
+        data.lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+    };
     match event.kind().as_str() {
-        "preflight" => {
-            let silence = || {
-                Some(silence(
-                    C::NAME,
-                    C::why_silent(&step).filter(|_| !request.headless())?,
-                ))
-            };
-            if let Some(obstacle) = first_launch::<C>(request)
-                .err()
-                .or_else(|| C::obstacle(&step))
-                .or_else(silence)
-            {
-                actions.unsupported(&obstacle);
-            }
-        }
+        "preflight" => preflight::<C>(&step),
         "launch" => match first_launch::<C>(request) {
             Ok(launch) => start(&mut client, &mut step, &launch)?,
             Err(reason) => actions.unsupported(&reason),
         },
         "hook" => client.hook(&mut step, &serde_json::from_str(&data)?),
         "briefing" => C::brief(&step, &data),
-        "output" => {
-            for record in data
-                .lines()
-                .filter_map(|line| serde_json::from_str(line).ok())
-            {
-                client.output(&mut step, &record);
-            }
-        }
+        "output" => records().for_each(|record| client.output(&mut step, &record)),
+        "appended" => records().for_each(|record| client.appended(&mut step, &record)),
         "transcript" => data
             .lines()
             .for_each(|line| client.transcript(&mut step, line)),
@@ -103,14 +93,23 @@ pub fn step<C: Client>(
     Ok(())
 }
 
-/// Returns the message that refuses an agent which sends no events, since its task would wait for
-/// ever.
-pub fn silence(agent: &str, why: &str) -> String {
-    format!("{agent} would not say when it has finished a task, because {why}; pass --headless")
+fn preflight<C: Client>(step: &Step) {
+    let request = step.request;
+    let plan_auto = request.mode().as_deref() == Some("plan-auto") && !C::HAS_PLAN_DIALOG;
+    let why =
+        C::why_silent(step).or(plan_auto.then_some("only then can it carry out its own plan"));
+    if let Some(reason) = why.filter(|_| !request.headless()) {
+        step.actions.needs_headless(reason);
+    } else if let Some(obstacle) = first_launch::<C>(request)
+        .err()
+        .or_else(|| C::obstacle(step))
+    {
+        step.actions.unsupported(&obstacle);
+    }
 }
 
 fn first_launch<C: Client>(request: &Request) -> std::result::Result<Launch, String> {
-    Launch::first(request).map_err(|reason| format!("{} {reason}", C::NAME))
+    Launch::first(request, C::HAS_PLAN_DIALOG).map_err(|reason| format!("{} {reason}", C::NAME))
 }
 
 fn start<C: Client>(client: &mut C, step: &mut Step, launch: &Launch) -> Result {

@@ -22,6 +22,20 @@ pub fn text_of_parts(parts: &Value) -> String {
         .collect()
 }
 
+/// Merges two sets of settings. Tables are merged and lists are joined, and for any other value the
+/// later one wins.
+pub fn merge(earlier: &mut Value, later: Value) {
+    match (earlier, later) {
+        (Value::Object(earlier), Value::Object(later)) => {
+            for (key, value) in later {
+                merge(earlier.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(earlier), Value::Array(later)) => earlier.extend(later),
+        (earlier, later) => *earlier = later,
+    }
+}
+
 /// Parses a settings file, which may have a byte-order mark, comments and trailing commas.
 pub fn parse_settings(source: &str) -> Result<Value, ParseError> {
     jsonc_parser::parse_to_serde_value(

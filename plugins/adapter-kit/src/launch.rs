@@ -24,11 +24,11 @@ pub struct Launch {
 impl Launch {
     /// Returns the first launch for a request. An error's text follows the agent's name in a
     /// message.
-    pub(crate) fn first(request: &Request) -> Result<Self, String> {
+    pub(crate) fn first(request: &Request, accepts_plans: bool) -> Result<Self, String> {
         let mode = match request.mode().as_deref() {
             None => None,
             Some("edit") => Some(Mode::Edit),
-            Some("plan-auto") if !request.headless() => {
+            Some("plan-auto") if !request.headless() && !accepts_plans => {
                 return Err("can accept its own plan only when headless; use --mode plan, or add --headless".into());
             }
             Some("plan" | "plan-auto") => Some(Mode::Plan),

@@ -6,8 +6,10 @@
 
 pub mod args;
 mod client;
+pub mod failure;
 pub mod json;
 mod launch;
+pub mod read_only;
 mod step;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -15,6 +17,6 @@ pub mod testing;
 mod tests;
 pub mod workspace;
 
-pub use client::{Client, silence, step};
+pub use client::{Client, step};
 pub use launch::{CARRY_OUT_PLAN, Launch, Mode};
 pub use step::Step;

@@ -6,16 +6,20 @@ use serde_json::{Value, json};
 
 use crate::json::{items, text};
 use crate::launch::{self, CARRY_OUT_PLAN, Launch, Mode};
+use crate::{failure, workspace};
 
-/// Phrases that mark an error as a usage limit. The agents pass on their providers' messages and
-/// have no field that says so.
-const SIGNS_OF_A_LIMIT: [&str; 6] = [
-    "rate limit",
-    "rate_limit",
-    "usage limit",
-    "too many requests",
-    "quota",
-    "resource_exhausted",
+/// The arguments that say best what a tool's call is about, whichever agent makes it.
+const SUBJECT_KEYS: [&str; 10] = [
+    "command",
+    "file_path",
+    "filePath",
+    "pattern",
+    "path",
+    "url",
+    "query",
+    "description",
+    "text",
+    "question",
 ];
 
 pub struct Step<'a> {
@@ -85,19 +89,59 @@ impl Step<'_> {
         self.end_turn(true, Activity::Idle);
     }
 
-    pub fn fail(&mut self, reason: &str) {
-        let lowercase = reason.to_ascii_lowercase();
-        let has_status = || {
-            reason
-                .split(|c: char| !c.is_ascii_alphanumeric())
-                .any(|word| word == "429")
-        };
-        if SIGNS_OF_A_LIMIT.iter().any(|sign| lowercase.contains(sign)) || has_status() {
-            self.actions.limited(reason, None);
-        } else {
-            self.actions.fail(reason);
+    /// Records that the agent has gone on with no message from the user.
+    pub fn go_on(&mut self) {
+        if self.run.succeeded.take().is_some() {
+            self.actions.withdraw_verdict();
         }
+        self.actions.set_activity(Activity::Working);
+    }
+
+    /// Ends the turn with an error, whose words tell whether it is a limit.
+    pub fn fail(&mut self, reason: &str) {
+        if failure::is_limit(reason) {
+            self.hit_limit(reason, None);
+        } else {
+            self.fail_for_good(reason);
+        }
+    }
+
+    pub fn hit_limit(&mut self, reason: &str, until: Option<u64>) {
+        self.actions.limited(reason, until);
         self.end_turn(false, Activity::Waiting);
+    }
+
+    pub fn fail_for_good(&mut self, reason: &str) {
+        self.actions.fail(reason);
+        self.end_turn(false, Activity::Waiting);
+    }
+
+    /// Shows what a headless agent has said.
+    pub fn show_text(&self, words: &str) {
+        if self.request.headless() && !words.trim().is_empty() {
+            self.actions.show(words.trim());
+        }
+    }
+
+    /// Shows that a headless agent is using a tool.
+    pub fn show_call(&self, tool: &str, arguments: &Value) {
+        let subject = SUBJECT_KEYS
+            .iter()
+            .find_map(|key| arguments[key].as_str()?.lines().next());
+        let dir = format!("{}/", workspace::launch_path(self.context).display());
+        self.show_text(&format!(
+            "▸ {tool} {}",
+            subject.unwrap_or_default().replace(&dir, "")
+        ));
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.run.planning
+    }
+
+    /// Records that the plan has been accepted in a dialog, so that the turn's answer is a report.
+    pub fn stop_planning(&mut self) {
+        self.run.planning = false;
     }
 
     pub fn interrupted(&mut self) {

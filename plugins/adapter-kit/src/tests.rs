@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::json::{parse_settings, text};
+use crate::read_only::is_read_only;
 use crate::testing::Session;
 use crate::{Client, Launch, Step, args};
 
@@ -89,6 +90,15 @@ fn limits_are_told_from_other_errors() {
         ("last status: 429", true),
         ("You've hit your Usage Limit", true),
         ("req_a429b", false),
+        (
+            "429: You exceeded your current quota, please check your plan and billing details",
+            false,
+        ),
+        ("write failed: Disk quota exceeded", false),
+        (
+            "Rate limit reached. Please try again in 20s, or add a payment method",
+            true,
+        ),
     ] {
         let (_, actions) = run("edit", &[json!({"error": error})]);
         assert_eq!(
@@ -100,16 +110,52 @@ fn limits_are_told_from_other_errors() {
 }
 
 #[test]
-fn impossible_modes_are_refused_before_and_at_the_launch() {
-    for mode in ["plan-auto", "turbo"] {
-        let mut session = Session::<Echo>::interactive(&["echo"]);
-        session.request.mode = Some(mode.into());
-        for event in ["preflight", "launch"] {
-            assert!(
-                matches!(session.send(event, "")[..], [Action::Unsupported(_)]),
-                "{mode} {event}"
-            );
-        }
+fn an_impossible_mode_is_refused_or_sent_headless() {
+    let mut session = Session::<Echo>::interactive(&["echo"]);
+    session.request.mode = Some("turbo".into());
+    assert!(matches!(
+        session.send("preflight", "")[..],
+        [Action::Unsupported(_)]
+    ));
+    assert!(matches!(
+        session.send("launch", "")[..],
+        [Action::Unsupported(_)]
+    ));
+    session.request.mode = Some("plan-auto".into());
+    assert!(matches!(
+        session.send("preflight", "")[..],
+        [Action::NeedsHeadless(_)]
+    ));
+    assert!(matches!(
+        session.send("launch", "")[..],
+        [Action::Unsupported(_)]
+    ));
+}
+
+#[test]
+fn only_commands_that_surely_read_are_read_only() {
+    for command in [
+        "ls -la 2>/dev/null | head",
+        "cd src && grep -rn 'a|b>$' . 2>&1",
+        "git log -3; git diff",
+    ] {
+        assert!(is_read_only(command), "{command}");
+    }
+    for command in [
+        "echo x >f",
+        "ls 2>/dev/nullx",
+        "cat a\nrm a",
+        "ls \"$(rm a)\"",
+        "git tag x",
+        "git -c a=b log",
+        "git diff --output=f",
+        "find . -delete",
+        "find . -ex'e'c rm {} +",
+        "X=1 ls",
+        "ls \\'; rm a; \\'",
+        "ls 'open",
+    ] {
+        assert!(!is_read_only(command), "{command}");
     }
 }
 

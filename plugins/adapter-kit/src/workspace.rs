@@ -24,6 +24,19 @@ pub fn has_entry(context: &Context, dir: &Path, name: &str) -> bool {
     below.is_ok_and(|below| context.exists(&below.join(name).to_string_lossy()) == Ok(true))
 }
 
+/// Returns the root of the repository that the agent starts in, if that is inside the workspace.
+pub fn repository(context: &Context) -> Option<PathBuf> {
+    let dir = launch_path(context);
+    let root = dir.ancestors().find(|dir| has_entry(context, dir, ".git"));
+    root.map(PathBuf::from)
+}
+
+/// Returns the text of a file, given a directory inside the workspace and the path from there.
+pub fn read_below(context: &Context, dir: &Path, name: &str) -> Option<String> {
+    let below = dir.strip_prefix(context.path()).ok()?;
+    read_text(context, &below.join(name).to_string_lossy())
+}
+
 /// Returns a variable's value if it is set and not empty.
 pub fn variable(context: &Context, name: &str) -> Option<String> {
     context

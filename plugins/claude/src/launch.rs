@@ -1,72 +1,57 @@
 //! Builds the command line that starts Claude Code.
 
-use adapter_kit::CARRY_OUT_PLAN;
 use adapter_kit::args::{has_flag, take_flag, take_operands};
-use ctask_plugin::{Actions, Context, Request, Result};
+use adapter_kit::{Launch, Mode, Step};
+use ctask_plugin::Result;
+use serde_json::json;
 
-use crate::{State, settings};
+use crate::{plan, settings};
 
 const SETTINGS_FILE: &str = "settings.json";
+const BRIEFING_FILE: &str = "briefing.md";
 
-pub fn launch(context: &Context, request: &Request, state: &State, actions: &Actions) -> Result {
+pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
+    let request = step.request;
     let mut command = request.command();
     let users_prompt = take_operands(&mut command);
-    let users_settings = take_flag(&mut command, &["--settings"]).pop();
+    let settings = settings::generate(step, settings::take_given(request, &mut command)?)?;
+    step.actions
+        .write_private(SETTINGS_FILE, &settings.to_string());
     let mut flags = vec![format!(
         "--settings={}",
         request.private_path(SETTINGS_FILE)
     )];
-
-    let settings = settings::generate(context, request, users_settings.as_deref())?;
-    actions.write_private(SETTINGS_FILE, &settings.to_string());
-    if settings::hooks_are_off(context, &settings, &command) {
-        actions.warn("Claude Code's hooks are turned off, so there is no live state, and no handoff after /clear");
-        if !request.briefing().is_empty() && !has_flag(&command, &["--append-system-prompt"]) {
-            actions.write_private("briefing.md", &request.briefing());
-            flags.push(format!(
-                "--append-system-prompt-file={}",
-                request.private_path("briefing.md")
-            ));
-        }
+    if settings::hooks_are_off(step.context, &settings, &command) {
+        flags.extend(flags_without_hooks(step, &command));
     } else {
-        actions.expect_hooks();
+        step.actions.expect_hooks();
     }
 
-    // Without this, edits to notes.md from a project's subdirectory need permission each time.
-    if !context.launch_dir().is_empty() {
-        flags.push(format!("--add-dir={}", context.path()));
-    }
-    match request.mode().as_deref() {
-        None => {}
-        Some("plan-auto") if state.implementing => {
-            flags.push("--permission-mode=acceptEdits".into())
+    match launch.mode {
+        Some(Mode::Plan) => {
+            plan::drop_permission_flags(&mut command);
+            flags.push("--permission-mode=plan".into());
         }
-        Some("plan" | "plan-auto") => flags.push("--permission-mode=plan".into()),
-        Some("edit") => flags.push("--permission-mode=acceptEdits".into()),
-        Some(other) => actions.unsupported(&format!("Claude Code has no {other} mode")),
+        Some(Mode::Edit) => flags.push("--permission-mode=acceptEdits".into()),
+        None => {}
     }
-    flags.extend(
-        state
-            .planned_in
-            .clone()
-            .or(request.resume())
-            .map(|id| format!("--resume={id}")),
-    );
+    flags.extend(launch.resume.iter().map(|id| format!("--resume={id}")));
     if let Some(server) = request.mcp_command() {
-        let servers = serde_json::json!({"mcpServers": {"ctask": {"command": server[0], "args": server[1..]}}});
+        let servers = json!({"mcpServers": {"ctask": {"command": server[0], "args": server[1..]}}});
         flags.push(format!("--mcp-config={servers}"));
     }
     if request.headless() {
         take_flag(&mut command, &["--output-format"]);
         flags.extend(["--print", "--verbose", "--output-format=stream-json"].map(String::from));
+        // Otherwise it gives up on its subagents after a while, and still reports success.
+        step.actions
+            .set_env("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0");
     }
 
     // Our flags go first so that the user's win, because the last of a repeated flag counts.
     command.splice(1..1, flags);
     command.extend(users_prompt);
-    match request.prompt() {
-        _ if state.implementing => actions.set_input(CARRY_OUT_PLAN),
-        Some(prompt) if request.headless() => actions.set_input(&prompt),
+    match launch.prompt.clone().filter(|_| !request.headless()) {
         // A lone word such as `doctor` would run that subcommand even after `--`, so add a space.
         Some(prompt) if !prompt.contains(char::is_whitespace) => {
             command.extend(["--".into(), prompt + " "])
@@ -74,6 +59,25 @@ pub fn launch(context: &Context, request: &Request, state: &State, actions: &Act
         Some(prompt) => command.extend(["--".into(), prompt]),
         None => {}
     }
-    actions.launch(&command);
-    Ok(())
+    Ok(command)
+}
+
+fn flags_without_hooks(step: &Step, users_command: &[String]) -> Vec<String> {
+    step.actions.warn("Claude Code's hooks are turned off, so there is no live state, and no handoff after /clear");
+    let mut flags = Vec::new();
+    let briefing = step.request.briefing();
+    if !briefing.is_empty() && !has_flag(users_command, &["--append-system-prompt"]) {
+        step.actions.write_private(BRIEFING_FILE, &briefing);
+        flags.push(format!(
+            "--append-system-prompt-file={}",
+            step.request.private_path(BRIEFING_FILE)
+        ));
+    }
+    if step.is_planning() && step.request.headless() {
+        flags.push(format!(
+            "--disallowedTools={}",
+            plan::WRITING_TOOLS.join(",")
+        ));
+    }
+    flags
 }

@@ -2,21 +2,26 @@
 
 mod hooks;
 mod launch;
-mod outcome;
+mod output;
+mod plan;
 mod preflight;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod turn;
 
+use adapter_kit::{Client, Launch, Step};
 use ctask_plugin::{Actions, Checks, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 ctask_plugin::plugin!(agent, check;
     launch,
     keep_variables("CLAUDE_CONFIG_DIR CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX"),
     keep_variables("AWS_PROFILE AWS_REGION CLOUD_ML_REGION"),
     keep_variables("ANTHROPIC_VERTEX_PROJECT_ID"),
+    project_files(".claude/settings.json"),
     read_path("~/.claude.json"),
     read_path("$CLAUDE_CONFIG_DIR/.claude.json"),
     read_workspace,
@@ -28,41 +33,73 @@ ctask_plugin::plugin!(agent, check;
 );
 
 #[derive(Default, Deserialize, Serialize)]
-struct State {
+struct Claude {
     /// Whether any hook has fired. Hooks can be turned off, and none fires while the folder-trust
     /// dialog is open.
     heard_hook: bool,
     prompted: bool,
-    /// Whether a headless run has printed its result.
-    finished: bool,
-    /// The plan that a headless run has written to Claude Code's own plan file.
-    plan: Option<String>,
-    /// The conversation in which a headless `plan-auto` run made its plan, for the second launch to
-    /// carry out.
-    planned_in: Option<String>,
-    /// Whether the second launch, which carries out the plan, has begun.
-    implementing: bool,
-    /// The time at which the usage limit that was hit will lift.
-    limited_until: Option<u64>,
+    turn: turn::Turn,
+    output: output::Output,
     /// The latest `TaskCreate` calls, by tool-use id, whose results will give the checklist items
     /// their ids.
     created_todos: Vec<(String, String)>,
 }
 
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
-    let mut state: State = serde_json::from_str(&event.state()).unwrap_or_default();
-    match event.kind().as_str() {
-        "preflight" => preflight::check(context, request, actions),
-        "launch" => launch::launch(context, request, &state, actions)?,
-        "hook" => hooks::handle(&event.data(), request, &mut state, actions)?,
-        "briefing" => hooks::brief(&event.data(), actions),
-        "output" => outcome::read_output(&event.data(), request, &mut state, actions),
-        "exit" => outcome::exit(context, request, &mut state, actions)?,
-        "transcript" => transcript::read(&event.data(), &mut state, actions),
-        _ => {}
+    adapter_kit::step::<Claude>(context, request, event, actions)
+}
+
+impl Client for Claude {
+    const NAME: &str = "Claude Code";
+    const HAS_PLAN_DIALOG: bool = true;
+
+    fn obstacle(step: &Step) -> Option<String> {
+        preflight::trust_dialog(step.context).filter(|_| !step.request.headless())
     }
-    actions.save_state(&serde_json::to_string(&state)?);
-    Ok(())
+
+    fn why_silent(step: &Step) -> Option<&'static str> {
+        let mut command = step.request.command();
+        let given = settings::take_given(step.request, &mut command).unwrap_or_default();
+        settings::hooks_are_off(step.context, &given, &command)
+            .then_some("its hooks are turned off")
+    }
+
+    fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
+        launch::command(step, launch)
+    }
+
+    fn hook(&mut self, step: &mut Step, input: &Value) {
+        self.heard_hook = true;
+        hooks::handle(self, step, input);
+    }
+
+    /// The briefing is a reply to SessionStart, because a system prompt is not renewed when a
+    /// conversation is resumed.
+    fn brief(step: &Step, briefing: &str) {
+        step.reply_with_context("SessionStart", briefing);
+    }
+
+    fn output(&mut self, step: &mut Step, record: &Value) {
+        self.output.read(step, record);
+    }
+
+    fn appended(&mut self, step: &mut Step, record: &Value) {
+        self.turn.read(step, record);
+    }
+
+    fn transcript(&mut self, step: &mut Step, line: &str) {
+        transcript::read(self, step, line);
+    }
+
+    fn exit(&mut self, step: &mut Step, _code: &str) {
+        if step.request.headless() {
+            return;
+        }
+        self.turn.exit(step);
+        if !self.prompted && (self.heard_hook || transcript::is_absent(step.context)) {
+            step.actions.no_conversation();
+        }
+    }
 }
 
 fn check(context: &Context, checks: &Checks) {

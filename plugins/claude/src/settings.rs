@@ -1,7 +1,11 @@
 //! Generates the settings for one session, and reads the user's own settings.
 
+use adapter_kit::json::merge;
+use adapter_kit::{Step, args, workspace};
 use ctask_plugin::{Context, Request, Result};
 use serde_json::{Value, json};
+
+use crate::plan::WRITING_TOOLS;
 
 const EVENTS: [&str; 8] = [
     "SessionStart",
@@ -14,59 +18,55 @@ const EVENTS: [&str; 8] = [
     "StopFailure",
 ];
 
-/// Returns the session's settings. Claude Code reads only the last `--settings`, so ours are merged
-/// into the user's rather than passed beside them.
-pub fn generate(context: &Context, request: &Request, users: Option<&str>) -> Result<Value> {
-    let mut settings = match users {
-        None => json!({}),
-        Some(inline) if inline.trim_start().starts_with('{') => parse(inline, "--settings")?,
-        Some(path) => parse(&request.read_argument_file(path)?, path)?,
-    };
-    let root = settings
-        .as_object_mut()
-        .ok_or("--settings must be a JSON object")?;
+/// Removes every `--settings` from the command, and returns them merged. Claude Code would read only
+/// the last, and both the user and plugins may give some.
+pub fn take_given(request: &Request, command: &mut Vec<String>) -> Result<Value> {
+    let mut merged = json!({});
+    for given in args::take_flag(command, &["--settings"]) {
+        let settings = if given.trim_start().starts_with('{') {
+            parse(&given, "--settings")?
+        } else {
+            parse(&request.read_argument_file(&given)?, &given)?
+        };
+        if !settings.is_object() {
+            return Err("--settings must be a JSON object".into());
+        }
+        merge(&mut merged, settings);
+    }
+    Ok(merged)
+}
 
+/// Returns the given settings with the session's own added.
+pub fn generate(step: &Step, mut settings: Value) -> Result<Value> {
+    let request = step.request;
     let hook_command = request.hook_command();
     let hook = json!({"type": "command", "command": hook_command[0], "args": hook_command[1..], "timeout": 30});
-    let hooks = root
-        .entry("hooks")
-        .or_insert(json!({}))
-        .as_object_mut()
-        .ok_or("--settings: hooks is not an object")?;
+    let mut ours = json!({});
     for event in EVENTS {
-        let groups = hooks.entry(event).or_insert(json!([])).as_array_mut();
-        groups
-            .ok_or(format!("--settings: hooks.{event} is not a list"))?
-            .push(json!({"hooks": [hook]}));
+        ours["hooks"][event] = json!([{"hooks": [hook]}]);
+    }
+    if step.is_planning() {
+        ours["hooks"]["PreToolUse"] =
+            json!([{"matcher": WRITING_TOOLS.join("|"), "hooks": [hook]}]);
     }
 
-    let commands = request
-        .allowed_commands()
-        .into_iter()
-        .flat_map(|command| [format!("Bash({command})"), format!("Bash({command} *)")]);
-    for rule in commands.chain(request.mcp_command().map(|_| "mcp__ctask".into())) {
-        let permissions = root
-            .entry("permissions")
-            .or_insert(json!({}))
-            .as_object_mut();
-        let allowed = permissions.and_then(|permissions| {
-            permissions
-                .entry("allow")
-                .or_insert(json!([]))
-                .as_array_mut()
-        });
-        allowed
-            .ok_or("--settings: permissions.allow is not a list")?
-            .push(rule.into());
+    let commands = request.allowed_commands().into_iter();
+    let rules =
+        commands.flat_map(|command| [format!("Bash({command})"), format!("Bash({command} *)")]);
+    ours["permissions"]["allow"] = rules
+        .chain(request.mcp_command().map(|_| "mcp__ctask".into()))
+        .collect();
+    // This lets the agent edit notes.md. Unlike `--add-dir`, it brings no dialog.
+    if let Some(workspace) = workspace::above_launch_dir(step.context) {
+        ours["permissions"]["additionalDirectories"] = json!([workspace]);
     }
 
-    if let Some(command) = request.status_command()
-        && own_status_line(context).is_none()
-    {
-        let command = adapter_kit::args::shell_command(&command)?;
-        root.entry("statusLine")
-            .or_insert(json!({"type": "command", "command": command}));
+    let has_status_line =
+        settings.get("statusLine").is_some() || own_status_line(step.context).is_some();
+    if let Some(command) = request.status_command().filter(|_| !has_status_line) {
+        ours["statusLine"] = json!({"type": "command", "command": args::shell_command(&command)?});
     }
+    merge(&mut settings, ours);
     Ok(settings)
 }
 
@@ -87,11 +87,16 @@ pub fn own_status_line(context: &Context) -> Option<String> {
     users_setting(context, "statusLine").map(|(file, _)| file)
 }
 
+/// Returns where the user has asked for plans to go, relative to the project.
+pub fn plans_dir(context: &Context) -> Option<String> {
+    Some(users_setting(context, "plansDirectory")?.1.as_str()?.into())
+}
+
 pub fn hooks_are_off(context: &Context, session_settings: &Value, command: &[String]) -> bool {
     let for_session = session_settings.get("disableAllHooks").cloned();
     for_session.or_else(|| Some(users_setting(context, "disableAllHooks")?.1))
         == Some(Value::Bool(true))
-        || adapter_kit::args::has_flag(command, &["--bare"])
+        || args::has_flag(command, &["--bare"])
 }
 
 /// Returns the highest-priority settings file of the user's that sets `key`, and the value there.

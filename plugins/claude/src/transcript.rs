@@ -1,11 +1,13 @@
 //! Picks what matters out of a transcript: requests, answers, to-dos and added tasks.
 
-use ctask_plugin::Actions;
+use adapter_kit::Step;
+use adapter_kit::json::text;
+use ctask_plugin::Context;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::State;
+use crate::{Claude, settings};
 
 /// How many `TaskCreate` calls are remembered, which is more than one turn makes.
 const REMEMBERED_CALLS: usize = 100;
@@ -51,34 +53,44 @@ struct Block<'a> {
     tool_use_id: &'a str,
 }
 
-pub fn read(lines: &str, state: &mut State, actions: &Actions) {
-    for record in lines
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Record>(line).ok())
+pub fn read(claude: &mut Claude, step: &Step, line: &str) {
+    let record: Record = serde_json::from_str(line).unwrap_or_default();
+    if record.is_sidechain
+        || record.is_meta
+        || record.is_compact_summary
+        || record.is_api_error_message
     {
-        if record.is_sidechain
-            || record.is_meta
-            || record.is_compact_summary
-            || record.is_api_error_message
-        {
-            continue;
-        }
-        for block in record.message.iter().flat_map(Message::blocks) {
-            match (record.r#type, block.r#type) {
-                ("user", "text")
-                    if !NOT_TYPED.iter().any(|start| block.text.starts_with(start)) =>
-                {
-                    actions.asked(&block.text);
-                }
-                ("user", "tool_result") => {
-                    read_result(&block, record.tool_use_result, state, actions)
-                }
-                ("assistant", "text") => actions.reported(&block.text),
-                ("assistant", "tool_use") => read_call(&block, state, actions),
-                _ => {}
+        return;
+    }
+    for block in record.message.iter().flat_map(Message::blocks) {
+        match (record.r#type, block.r#type) {
+            ("user", "text") if !NOT_TYPED.iter().any(|start| block.text.starts_with(start)) => {
+                step.asked(&block.text)
             }
+            ("user", "tool_result") => read_result(&block, record.tool_use_result, claude, step),
+            ("assistant", "text") => step.actions.reported(&block.text),
+            ("assistant", "tool_use") => read_call(&block, claude, step),
+            _ => {}
         }
     }
+}
+
+/// Tells whether it is certain that Claude Code has no transcript for the workspace.
+pub fn is_absent(context: &Context) -> bool {
+    // Claude Code names the folder after the directory, and cuts long names short.
+    let units = context.path().encode_utf16().take(100).collect::<Vec<_>>();
+    let letter = |unit| {
+        u8::try_from(unit)
+            .ok()
+            .filter(u8::is_ascii_alphanumeric)
+            .map_or('-', char::from)
+    };
+    let prefix: String = units.into_iter().map(letter).collect();
+    let projects = format!("{}/projects", settings::config_dir(context));
+    context.exists(&projects) == Ok(false)
+        || context
+            .list_dir(&projects)
+            .is_ok_and(|folders| !folders.iter().any(|folder| folder.starts_with(&prefix)))
 }
 
 impl<'a> Message<'a> {
@@ -94,54 +106,34 @@ impl<'a> Message<'a> {
     }
 }
 
-fn read_call(call: &Block, state: &mut State, actions: &Actions) {
+fn read_call(call: &Block, claude: &mut Claude, step: &Step) {
     match call.name {
-        "TodoWrite" => {
-            actions.clear_todos();
-            for (index, todo) in parse(call.input)["todos"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .enumerate()
-            {
-                actions.set_todo(
-                    &index.to_string(),
-                    text(&todo["content"]),
-                    todo["status"] == "completed",
-                );
-            }
-        }
-        "TaskCreate" if state.created_todos.len() < REMEMBERED_CALLS => {
-            state
+        "TodoWrite" => step.set_todos(&parse(call.input)["todos"], "content"),
+        "TaskCreate" if claude.created_todos.len() < REMEMBERED_CALLS => {
+            claude
                 .created_todos
                 .push((call.id.into(), text(&parse(call.input)["subject"]).into()));
         }
         "TaskUpdate" => {
             let input = parse(call.input);
             let done = matches!(text(&input["status"]), "completed" | "deleted");
-            actions.set_todo(text(&input["taskId"]), text(&input["subject"]), done);
+            step.actions
+                .set_todo(text(&input["taskId"]), text(&input["subject"]), done);
         }
-        name if name.ends_with("__task_add") => {
-            actions.task_added(
-                text(&parse(call.input)["text"])
-                    .lines()
-                    .next()
-                    .unwrap_or_default(),
-            );
-        }
+        name if name.ends_with("__task_add") => step.task_added(&parse(call.input)),
         _ => {}
     }
 }
 
-fn read_result(result: &Block, details: Option<&RawValue>, state: &mut State, actions: &Actions) {
-    if let Some(at) = state
+fn read_result(result: &Block, details: Option<&RawValue>, claude: &mut Claude, step: &Step) {
+    if let Some(at) = claude
         .created_todos
         .iter()
         .position(|(call, _)| call == result.tool_use_id)
     {
-        let (_, subject) = state.created_todos.remove(at);
+        let (_, subject) = claude.created_todos.remove(at);
         if let Some(id) = parse(details)["task"]["id"].as_str() {
-            actions.set_todo(id, &subject, false);
+            step.actions.set_todo(id, &subject, false);
         }
     }
 }
@@ -149,8 +141,4 @@ fn read_result(result: &Block, details: Option<&RawValue>, state: &mut State, ac
 fn parse(raw: Option<&RawValue>) -> Value {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok())
         .unwrap_or_default()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -10,11 +10,12 @@ use crate::{Codex, config};
 
 /// Each event's name in settings, its name in trust records, and its timeout in seconds. Codex
 /// allows no longer timeout for Interrupt.
-const EVENTS: [(&str, &str, u32); 6] = [
+const EVENTS: [(&str, &str, u32); 7] = [
     ("SessionStart", "session_start", 30),
     ("UserPromptSubmit", "user_prompt_submit", 30),
     ("PermissionRequest", "permission_request", 30),
     ("PostToolUse", "post_tool_use", 30),
+    ("SubagentStart", "subagent_start", 30),
     ("Stop", "stop", 30),
     ("Interrupt", "interrupt", 3),
 ];
@@ -66,6 +67,10 @@ pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
         "PostToolUse" if headless => codex.unanswered.retain(|asked| *asked != call()),
         "PermissionRequest" => step.actions.set_activity(Activity::Waiting),
         "PostToolUse" if !step.turn_has_ended() => step.actions.set_activity(Activity::Working),
+        "SubagentStart" => codex
+            .turn
+            .subagents
+            .extend(hook["transcript_path"].as_str().map(String::from)),
         _ if is_subagent => {}
         "SessionStart" if matches!(text(&hook["source"]), "clear" | "compact") => {
             step.actions.want_briefing()
@@ -77,9 +82,10 @@ pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
         "SessionStart" => Codex::brief(step, &step.request.briefing()),
         "UserPromptSubmit" => {
             step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());
+            codex.turn.begin(step, hook["transcript_path"].as_str());
             step.start_turn(text(&hook["prompt"]));
         }
-        "Stop" if !headless => step.succeed(text(&hook["last_assistant_message"])),
+        "Stop" if headless => codex.turn.stop_headless(step, hook),
         "Interrupt" => step.interrupted(),
         _ => {}
     }

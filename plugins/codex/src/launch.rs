@@ -1,18 +1,11 @@
 //! Builds the command line that starts Codex.
 
-use adapter_kit::{Launch, Mode, Step, args, workspace};
+use adapter_kit::{Launch, Step, args};
 use ctask_plugin::Result;
 use serde_json::json;
 
 use crate::config::{self, Config};
-use crate::hooks;
-
-const SANDBOX_FLAG: [&str; 2] = ["-s", "--sandbox"];
-const SANDBOX_SWITCHES: [&str; 3] = [
-    "--approve-for-me",
-    "--dangerously-bypass-approvals-and-sandbox",
-    "--yolo",
-];
+use crate::{hooks, permissions};
 
 /// The variables to pass to ctask's MCP server. Codex gives a server `HOME`, `PATH` and little else
 /// unless variables are named.
@@ -42,9 +35,10 @@ pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<Stri
         .into(),
     );
     command.extend(context_flags(step, config)?);
-    command.extend(access_flags(step, config));
-    command.extend(sandbox_flag(launch.mode, &mut users_flags));
+    command.extend(tool_flags(step));
+    let permissions = permissions::flags(step, config, launch.mode, &mut users_flags);
     command.extend(users_flags);
+    command.extend(permissions);
     if headless {
         let switches = ["--skip-git-repo-check", "--json"];
         args::drop_switch(&mut command, &switches);
@@ -78,17 +72,8 @@ fn context_flags(step: &Step, config: &Config) -> Result<Vec<String>> {
     )])
 }
 
-fn access_flags(step: &Step, config: &Config) -> Vec<String> {
+fn tool_flags(step: &Step) -> Vec<String> {
     let mut flags = Vec::new();
-    // `--add-dir` is avoided, because with it Codex refuses to start if its sandbox turns out to be
-    // read-only.
-    if let Some(workspace) = workspace::above_launch_dir(step.context) {
-        let roots = [config.writable_roots(), vec![&workspace]].concat();
-        flags.push(config::flag(
-            "sandbox_workspace_write.writable_roots",
-            &roots.into(),
-        ));
-    }
     if let Some(server) = step.request.mcp_command() {
         let server = json!({
             "command": server[0],
@@ -102,23 +87,4 @@ fn access_flags(step: &Step, config: &Config) -> Vec<String> {
         step.actions.warn("Codex takes no allow rules for one run; it runs any command that stays within its sandbox");
     }
     flags
-}
-
-/// Returns the sandbox flag for the mode. A plan is read-only whatever the user's flags say, but
-/// for edits the user's own choice of sandbox wins.
-fn sandbox_flag(mode: Option<Mode>, users_flags: &mut Vec<String>) -> Option<String> {
-    match mode? {
-        Mode::Plan => {
-            args::take_flag(users_flags, &SANDBOX_FLAG);
-            args::drop_switch(users_flags, &SANDBOX_SWITCHES);
-            Some("--sandbox=read-only".into())
-        }
-        Mode::Edit
-            if args::has_flag(users_flags, &SANDBOX_FLAG)
-                || args::has_flag(users_flags, &SANDBOX_SWITCHES) =>
-        {
-            None
-        }
-        Mode::Edit => Some("--sandbox=workspace-write".into()),
-    }
 }

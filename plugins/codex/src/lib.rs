@@ -3,9 +3,11 @@
 mod config;
 mod hooks;
 mod launch;
+mod permissions;
 mod records;
 #[cfg(test)]
 mod tests;
+mod turn;
 
 use adapter_kit::{Client, Launch, Step};
 use ctask_plugin::{Actions, Context, Event, Request, Result};
@@ -17,8 +19,10 @@ ctask_plugin::plugin!(agent;
     keep_variables("CODEX_HOME"),
     read_workspace,
     read_variable("CODEX_HOME"),
-    read_path("~/.codex/config.toml"),
-    read_path("$CODEX_HOME/config.toml"),
+    project_files(".codex/config.toml .codex/rules"),
+    read_path("~/.codex"),
+    read_path("$CODEX_HOME"),
+    read_path("/etc/codex"),
 );
 
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
@@ -34,6 +38,7 @@ struct Codex {
     unanswered: Vec<(String, Value)>,
     /// A headless run's latest message.
     report: String,
+    turn: turn::Turn,
 }
 
 impl Client for Codex {
@@ -76,6 +81,10 @@ impl Client for Codex {
         records::read_output(self, step, record);
     }
 
+    fn appended(&mut self, step: &mut Step, record: &Value) {
+        self.turn.read(step, record);
+    }
+
     fn transcript(&mut self, step: &mut Step, line: &str) {
         records::read_transcript(step, line);
     }
@@ -83,6 +92,7 @@ impl Client for Codex {
     // No hook fires before the first message, so a lack of hooks never proves that there was no
     // conversation.
     fn exit(&mut self, step: &mut Step, _code: &str) {
+        self.turn.exit(step);
         self.unanswered
             .iter()
             .for_each(|(tool, _)| step.actions.denied(tool));

@@ -1,7 +1,7 @@
 //! Reads what Codex writes: the output of `codex exec --json`, and transcripts.
 
 use adapter_kit::Step;
-use adapter_kit::json::{text, text_of_parts};
+use adapter_kit::json::{items, text, text_of_parts};
 use serde_json::Value;
 
 use crate::Codex;
@@ -15,13 +15,36 @@ const MARKS: [&str; 4] = [
 ];
 
 pub fn read_output(codex: &mut Codex, step: &mut Step, record: &Value) {
+    let item = &record["item"];
     match text(&record["type"]) {
         "thread.started" => step.enter(text(&record["thread_id"]), None),
-        "item.completed" if record["item"]["type"] == "agent_message" => {
-            codex.report = text(&record["item"]["text"]).into();
+        "item.started" => start_item(codex, step, item),
+        "item.completed" if item["type"] == "agent_message" => {
+            codex.report = text(&item["text"]).into();
+            step.show_text(&codex.report);
         }
-        "turn.completed" => step.succeed(&codex.report),
-        "turn.failed" => step.fail(text(&record["error"]["message"])),
+        "item.completed" if item["type"] == "file_change" => {
+            items(&item["changes"])
+                .iter()
+                .for_each(|change| step.show_call("edit", change));
+        }
+        "item.completed" => codex.turn.commands.retain(|id| item["id"] != *id),
+        "error" => step.show_text(&format!("▸ {}", text(&record["message"]))),
+        "turn.completed" => codex.turn.end_headless(step, &codex.report),
+        "turn.failed" => codex.turn.fail(step, text(&record["error"]["message"])),
+        _ => {}
+    }
+}
+
+fn start_item(codex: &mut Codex, step: &Step, item: &Value) {
+    match text(&item["type"]) {
+        "command_execution" => {
+            codex.turn.commands.push(text(&item["id"]).into());
+            step.show_call("run", item);
+        }
+        "mcp_tool_call" | "collab_tool_call" => {
+            step.show_call(text(&item["tool"]), &item["arguments"])
+        }
         _ => {}
     }
 }

@@ -20,8 +20,26 @@ fn a_plan_overrides_the_users_sandbox_and_an_edit_does_not() {
             .filter(|arg| arg.starts_with("--sandbox") || arg == "exec")
             .collect::<Vec<_>>()
     };
-    assert_eq!(sandboxes("plan"), ["exec", "--sandbox=read-only"]);
+    assert_eq!(sandboxes("plan"), ["exec"]);
     assert_eq!(sandboxes("edit"), ["exec", "--sandbox=danger-full-access"]);
+}
+
+#[test]
+fn a_plan_keeps_what_the_projects_profile_denies_and_writes_nothing() {
+    let user = "[projects.'/workspaces/example']\ntrust_level = 'trusted'\n[permissions.base]\nextends = ':workspace'\nfilesystem = {'/out' = 'write'}";
+    let project = "default_permissions = 'mine'\n[permissions.mine]\nextends = 'base'\nfilesystem = {'/key' = 'deny'}";
+    let mut session = Session::headless(&["codex"], "plan");
+    session.context = Context::new()
+        .with_file(CONFIG, user)
+        .with_file(".codex/config.toml", project);
+    let command = session.launch().command;
+    let profile = command
+        .iter()
+        .find_map(|arg| arg.strip_prefix("--config=permissions."));
+    let profile: serde_json::Value = toml::from_str(profile.unwrap()).unwrap();
+    let paths =
+        json!({":root": "read", "/out": "read", "/key": "deny", "/nonexistent/ctask": "deny"});
+    assert_eq!(profile, json!({"ctask": {"filesystem": paths}}));
 }
 
 #[test]
@@ -128,7 +146,7 @@ fn only_tasks_that_were_added_count() {
 }
 
 #[test]
-fn a_terminal_without_hooks_would_stall() {
+fn without_hooks_a_run_must_be_headless() {
     for (mut session, obstacles) in [
         (Session::interactive(&["codex"]), 1),
         (Session::headless(&["codex"], "edit"), 0),

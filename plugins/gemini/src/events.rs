@@ -1,7 +1,7 @@
 //! Follows a turn through hooks or a headless run's output.
 
-use adapter_kit::Step;
 use adapter_kit::json::text;
+use adapter_kit::{Step, failure};
 use ctask_plugin::Activity;
 use serde_json::Value;
 
@@ -9,6 +9,7 @@ use crate::Gemini;
 
 /// The response that AfterAgent gives when there was none, as after an error.
 const NO_RESPONSE: &str = "[no response text]";
+const QUOTA_ADVICE: &str = "Please wait and try again later.";
 
 pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
     match text(&hook["hook_event_name"]) {
@@ -21,12 +22,24 @@ pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
                 step.actions.want_briefing();
             }
             step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());
-            step.start_turn(text(&hook["prompt"]));
+            hook["transcript_path"]
+                .as_str()
+                .inspect(|path| step.actions.follow(path, None));
+            gemini.error = None;
+            if std::mem::take(&mut gemini.was_sent_back) {
+                step.go_on();
+            } else {
+                step.start_turn(text(&hook["prompt"]));
+            }
         }
         "Notification" if hook["notification_type"] == "ToolPermission" => {
             step.actions.set_activity(Activity::Waiting)
         }
         "AfterTool" => step.actions.set_activity(Activity::Working),
+        // After an error, the response is whatever the model had said before it.
+        "AfterAgent" if gemini.error.is_some() => {
+            fail(step, gemini.error.as_deref().unwrap_or_default())
+        }
         "AfterAgent" if hook["prompt_response"] == NO_RESPONSE => {
             step.fail("the turn ended without an answer")
         }
@@ -35,12 +48,36 @@ pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
     }
 }
 
+pub fn read_appended(gemini: &mut Gemini, step: &mut Step, record: &Value) {
+    let content = text(&record["content"]);
+    match text(&record["type"]) {
+        "error" if content.starts_with("[API Error") => {
+            fail(step, gemini.error.insert(content.into()))
+        }
+        "warning" if content.starts_with("Agent execution blocked") => gemini.was_sent_back = true,
+        "info" if content == "Request cancelled." => step.interrupted(),
+        _ => {}
+    }
+}
+
+fn fail(step: &mut Step, message: &str) {
+    let (error, advice) = message.split_once(QUOTA_ADVICE).unzip();
+    let error = error.unwrap_or(message).trim();
+    // The advice follows every refusal with status 429, also one for an unpaid bill.
+    if advice.is_some() && !failure::is_lasting(error) {
+        step.hit_limit(error, None);
+    } else {
+        step.fail(error);
+    }
+}
+
 pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
     match text(&record["type"]) {
         "init" => step.enter(text(&record["session_id"]), None),
         "message" if record["role"] == "assistant" => gemini.report += text(&record["content"]),
         "tool_use" => {
-            gemini.report.clear();
+            step.show_text(&std::mem::take(&mut gemini.report));
+            step.show_call(text(&record["tool_name"]), &record["parameters"]);
             gemini.open_calls.push((
                 text(&record["tool_id"]).into(),
                 text(&record["tool_name"]).into(),
@@ -58,9 +95,15 @@ pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
         }
         // Fail now, because the result that follows an error, such as a turn limit, can still claim
         // success.
-        "error" if record["severity"] == "error" => step.fail(text(&record["message"])),
-        "result" if record["error"].is_object() => step.fail(text(&record["error"]["message"])),
+        "error" if record["severity"] == "error" => fail(step, text(&record["message"])),
+        // A hook has sent the agent back, and what it says next is its report.
+        "error" if text(&record["message"]).starts_with("Agent execution blocked") => {
+            step.show_text(&std::mem::take(&mut gemini.report));
+        }
+        "result" if record["error"]["type"] == "FatalCancellationError" => step.interrupted(),
+        "result" if record["error"].is_object() => fail(step, text(&record["error"]["message"])),
         "result" if record["status"] == "success" && !step.turn_has_ended() => {
+            step.show_text(&gemini.report);
             step.succeed(&gemini.report)
         }
         _ => {}

@@ -31,11 +31,7 @@ impl<'a> Home<'a> {
     }
 
     pub fn has_hooks(&self) -> bool {
-        self.has_hook("SessionStart")
-    }
-
-    pub fn has_hook(&self, event: &str) -> bool {
-        let mut hooks = items(&self.settings["hooks"][event])
+        let mut hooks = items(&self.settings["hooks"]["SessionStart"])
             .iter()
             .flat_map(|group| items(&group["hooks"]));
         self.settings["hooksConfig"]["enabled"] != false

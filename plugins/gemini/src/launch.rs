@@ -28,7 +28,7 @@ pub fn command(step: &Step, launch: &Launch, home: &Home) -> Result<Vec<String>>
             .iter()
             .map(|dir| format!("--include-directories={dir}")),
     );
-    command.extend(policy::flags(step, home, &command));
+    policy::apply(step, home, &mut command)?;
     set_mode(&mut command, launch.mode);
     if let Some(id) = &launch.resume {
         args::take_flag(&mut command, &["-r", "--resume", "--session-id"]);

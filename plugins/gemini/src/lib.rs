@@ -25,16 +25,23 @@ ctask_plugin::plugin!(agent, check;
     launch,
     keep_variables("GEMINI_CLI_HOME GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION"),
     keep_variables("GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS"),
+    project_files(".gemini/settings.json .gemini/policies"),
+    read_workspace,
     read_variable("HOME"),
     read_variable("USERPROFILE"),
     read_variable("GEMINI_CLI_HOME"),
     read_variable("GEMINI_CLI_TRUST_WORKSPACE"),
     read_variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH"),
     read_path("$GEMINI_CLI_TRUSTED_FOLDERS_PATH"),
+    read_path("/etc/gemini-cli"),
+    read_path("~/.gemini/extensions"),
+    read_path("~/.gemini/policies"),
     read_path("~/.gemini/projects.json"),
     read_path("~/.gemini/settings.json"),
     read_path("~/.gemini/tmp"),
     read_path("~/.gemini/trustedFolders.json"),
+    read_path("$GEMINI_CLI_HOME/.gemini/extensions"),
+    read_path("$GEMINI_CLI_HOME/.gemini/policies"),
     read_path("$GEMINI_CLI_HOME/.gemini/projects.json"),
     read_path("$GEMINI_CLI_HOME/.gemini/settings.json"),
     read_path("$GEMINI_CLI_HOME/.gemini/tmp"),
@@ -67,6 +74,10 @@ struct Gemini {
     /// Whether the briefing is waiting for the next message. After `/clear`, Gemini CLI ignores the
     /// reply to SessionStart.
     was_cleared: bool,
+    /// The error that the transcript has shown in this turn.
+    error: Option<String>,
+    /// One of the user's hooks has sent the agent back, so the next prompt is not the user's.
+    was_sent_back: bool,
     /// The text that a headless run has produced since its latest tool call.
     report: String,
     /// The id and the tool of each of a headless run's calls that has no result yet.
@@ -83,9 +94,8 @@ impl Client for Gemini {
         trust::obstacle(step)
     }
 
-    fn why_silent(step: &Step) -> Option<&'static str> {
-        let is_silent = !Home::new(step.context).has_hook("AfterAgent");
-        is_silent.then_some("its settings lack ctask's hooks (see docs/agents.md)")
+    fn why_silent(_: &Step) -> Option<&'static str> {
+        Some("in a terminal it gives no sign of a usage limit, nor of a hook that sends it back")
     }
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
@@ -107,6 +117,10 @@ impl Client for Gemini {
 
     fn output(&mut self, step: &mut Step, record: &Value) {
         events::read_output(self, step, record);
+    }
+
+    fn appended(&mut self, step: &mut Step, record: &Value) {
+        events::read_appended(self, step, record);
     }
 
     fn transcript(&mut self, step: &mut Step, line: &str) {

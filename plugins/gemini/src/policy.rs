@@ -1,67 +1,133 @@
 //! Writes the rules for one run, in the format of Gemini CLI's policy engine.
+//!
+//! All files given with `--policy` are of one rank, and of two rules with the same priority the
+//! first wins. So ctask's denials come first, then the user's rules, and then what ctask allows.
 
-use adapter_kit::json::{items, text};
-use adapter_kit::{Step, args};
-use serde_json::json;
+use adapter_kit::json::{items, parse_settings, text};
+use adapter_kit::{Step, args, workspace};
+use ctask_plugin::{Context, Result};
+use serde_json::{Value, json};
 
-use crate::home::Home;
+use crate::home::{Home, read_json};
+use crate::trust;
 
-const FILE: &str = "policy.toml";
+const SHELL: &str = "run_shell_command";
+const HIGHEST_PRIORITY: u32 = 999;
+const SYSTEM_SETTINGS: [&str; 2] = [
+    "/etc/gemini-cli/settings.json",
+    "/etc/gemini-cli/system-defaults.json",
+];
 
-/// A rule that forbids changing mode. Without it, a headless Gemini CLI approves its own plan and
-/// then allows every tool.
-const KEEP_MODE: &str = r#"toolName = ["enter_plan_mode", "exit_plan_mode"]
-decision = "deny"
-priority = 999"#;
-
-/// The end of an allow rule. It has the lowest priority, which beats Gemini CLI's defaults and
-/// yields to the user's rules.
-const ALLOW: &str = r#"decision = "allow"
-priority = 0"#;
-
-/// Writes the policy, if there is need of one, and returns the flags that load it.
-pub fn flags(step: &Step, home: &Home, users_command: &[String]) -> Vec<String> {
-    let rules = rules(step);
-    if rules.is_empty() {
-        return Vec::new();
+/// Puts the policy's flags into the command, if there is need of any.
+pub fn apply(step: &Step, home: &Home, command: &mut Vec<String>) -> Result {
+    let (denials, allowances) = (denials(step), allowances(step));
+    if denials.is_empty() && allowances.is_empty() {
+        return Ok(());
     }
-    step.actions.write_private(
-        FILE,
-        &rules
-            .iter()
-            .map(|rule| format!("[[rule]]\n{rule}\n"))
-            .collect::<String>(),
-    );
-
-    // `--policy` replaces the places from which the user's own policies are read, so those are
-    // passed too.
-    let mut paths = match items(&home.settings["policyPaths"]) {
-        _ if args::has_flag(users_command, &["--policy"]) => Vec::new(),
-        [] => vec![format!("{}/policies", home.dir)],
-        configured => configured.iter().map(|path| text(path).into()).collect(),
+    // The flag replaces the places from which the user's own policies are read, so those are
+    // passed too. If the flag was given already, it may be a plugin's.
+    let given = args::take_flag(command, &["--policy"]);
+    let configured = configured_paths(step, home);
+    let default_dir = format!("{}/policies", home.dir);
+    let mut restrictions = Vec::new();
+    let users = match (given.is_empty(), configured.is_empty()) {
+        (true, true) => vec![default_dir],
+        (false, true) => {
+            restrictions.extend(restrictions_in(step.context, &default_dir));
+            given
+        }
+        (_, false) => [given, configured].concat(),
     };
-    paths.push(step.request.private_path(FILE));
-    paths
-        .iter()
-        .map(|path| format!("--policy={path}"))
-        .collect()
+    // An extension's rules are of a lower rank, which ctask's allowances would beat.
+    let extensions = format!("{}/extensions", home.dir);
+    for name in step.context.list_dir(&extensions).unwrap_or_default() {
+        let mut rules = restrictions_in(step.context, &format!("{extensions}/{name}policies"));
+        rules
+            .iter_mut()
+            .for_each(|rule| rule["priority"] = 0.into());
+        restrictions.extend(rules);
+    }
+
+    let first = write(step, "denials.toml", denials)?;
+    let last = write(step, "policy.toml", [restrictions, allowances].concat())?;
+    let paths = first.into_iter().chain(users).chain(last);
+    command.extend(paths.map(|path| format!("--policy={path}")));
+    Ok(())
 }
 
-fn rules(step: &Step) -> Vec<String> {
+fn write(step: &Step, name: &str, rules: Vec<Value>) -> Result<Option<String>> {
+    if rules.is_empty() {
+        return Ok(None);
+    }
+    step.actions
+        .write_private(name, &toml::to_string(&json!({"rule": rules}))?);
+    Ok(Some(step.request.private_path(name)))
+}
+
+fn configured_paths(step: &Step, home: &Home) -> Vec<String> {
+    let dir = workspace::launch_path(home.context);
+    let project = workspace::read_below(home.context, &dir, ".gemini/settings.json");
+    let project = project.and_then(|source| parse_settings(&source).ok());
+    // A folder that the user has not trusted could otherwise allow itself anything.
+    let project = project.filter(|_| trust::is_trusted(step, home));
+    let system = SYSTEM_SETTINGS.map(|file| read_json(home.context, file));
+    let settings = system.iter().chain([&home.settings]).chain(&project);
+    let paths = settings.flat_map(|settings| items(&settings["policyPaths"]));
+    paths.map(|path| text(path).into()).collect()
+}
+
+/// Returns the rules in a directory, apart from those that allow something.
+fn restrictions_in(context: &Context, dir: &str) -> Vec<Value> {
+    let names = context.list_dir(dir).unwrap_or_default();
+    let files = names.iter().filter(|name| name.ends_with(".toml"));
+    let sources = files.filter_map(|name| workspace::read_text(context, &format!("{dir}/{name}")));
+    let policies = sources.filter_map(|source| toml::from_str::<Value>(&source).ok());
+    let mut rules: Vec<_> = policies
+        .flat_map(|policy| items(&policy["rule"]).to_vec())
+        .collect();
+    rules.retain(|rule| rule.is_object() && rule["decision"] != "allow");
+    rules
+}
+
+fn denials(step: &Step) -> Vec<Value> {
     let mut rules = Vec::new();
     if step.request.headless() {
-        rules.push(KEEP_MODE.into());
+        // Otherwise Gemini CLI approves its own plan, and then allows every tool.
+        rules.push(json!({"toolName": ["enter_plan_mode", "exit_plan_mode"]}));
+        rules.push(json!({
+            "toolName": SHELL,
+            "argsPattern": r#""is_background":true"#,
+            "denyMessage": "A background command would be killed when you finish. Run it in the foreground.",
+        }));
     }
+    // Plan mode alone yields to the user's rules, and can be turned off in the settings.
+    match (step.is_planning(), step.request.headless()) {
+        (true, true) => rules.push(json!({"toolName": ["write_file", "replace", SHELL]})),
+        (true, false) => rules.push(json!({"toolName": SHELL, "modes": ["plan"]})),
+        (false, _) => {}
+    }
+    with_decision(rules, "deny", HIGHEST_PRIORITY)
+}
+
+/// The lowest priority beats Gemini CLI's defaults, and yields to the user's rules.
+fn allowances(step: &Step) -> Vec<Value> {
+    let mut rules = Vec::new();
     let commands = step.request.allowed_commands();
     if !commands.is_empty() {
-        let modes = json!(["default", "autoEdit"]);
-        let prefixes = json!(commands);
-        rules.push(format!(
-            "toolName = \"run_shell_command\"\ncommandPrefix = {prefixes}\nmodes = {modes}\n{ALLOW}"
-        ));
+        rules.push(
+            json!({"toolName": SHELL, "commandPrefix": commands, "modes": ["default", "autoEdit"]}),
+        );
     }
     if step.request.mcp_command().is_some() {
-        rules.push(format!("toolName = \"*\"\nmcpName = \"ctask\"\n{ALLOW}"));
+        rules.push(json!({"toolName": "*", "mcpName": "ctask"}));
+    }
+    with_decision(rules, "allow", 0)
+}
+
+fn with_decision(mut rules: Vec<Value>, decision: &str, priority: u32) -> Vec<Value> {
+    for rule in &mut rules {
+        rule["decision"] = decision.into();
+        rule["priority"] = priority.into();
     }
     rules
 }

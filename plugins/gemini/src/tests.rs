@@ -72,15 +72,15 @@ fn the_users_policies_are_still_loaded() {
     };
     assert_eq!(
         policies(&["gemini"], json!({})),
-        "~/.gemini/policies /private/policy.toml"
+        "/private/denials.toml ~/.gemini/policies"
     );
     assert_eq!(
         policies(&["gemini"], json!({"policyPaths": ["/a"]})),
-        "/a /private/policy.toml"
+        "/private/denials.toml /a"
     );
     assert_eq!(
         policies(&["gemini", "--policy=/b"], json!({"policyPaths": ["/a"]})),
-        "/b /private/policy.toml"
+        "/private/denials.toml /b /a"
     );
 }
 
@@ -108,7 +108,7 @@ fn the_mcp_server_is_allowed_and_its_absence_reported() {
         launched
             .text("policy.toml")
             .unwrap()
-            .contains("mcpName = \"ctask\"\ndecision = \"allow\"")
+            .contains("mcpName = \"ctask\"")
     );
     assert_eq!(launched.warnings.len(), 1);
     let launched = with_file(
@@ -165,20 +165,15 @@ fn a_repeated_message_adds_its_task_once() {
 }
 
 #[test]
-fn an_unwatched_terminal_needs_the_hook_that_ends_a_turn() {
-    let rules = json!({"/workspaces": "TRUST_FOLDER"});
-    let mut session = with_file(
-        Session::interactive(&["gemini"]),
-        "trustedFolders.json",
-        &rules,
+fn an_error_in_the_transcript_outweighs_what_the_model_said_before_it() {
+    let mut session = Session::interactive(&["gemini"]);
+    session.play(
+        "appended",
+        &[json!({"type": "error", "content": "[API Error: no]"})],
     );
-    assert!(
-        matches!(&session.send("preflight", "")[..], [Action::Unsupported(why)] if why.contains("--headless"))
+    let actions = session.play(
+        "hook",
+        &[json!({"hook_event_name": "AfterAgent", "prompt_response": "I will start."})],
     );
-    let settings =
-        json!({"hooks": {"AfterAgent": [{"hooks": [{"command": "${CTASK_HOOK:-true}"}]}]}});
-    assert_eq!(
-        with_file(session, "settings.json", &settings).send("preflight", ""),
-        []
-    );
+    assert_eq!(actions[0], Action::Fail("[API Error: no]".into()));
 }

@@ -1,5 +1,5 @@
-//! Handles Gemini CLI's folder trust. The adapter never grants trust to the launch directory on the
-//! user's behalf, because Gemini CLI would then load that directory's settings.
+//! Handles Gemini CLI's folder trust. Gemini CLI loads the settings of a folder that it trusts, so the
+//! adapter grants trust to no launch directory but a worktree of a trusted repository.
 
 use std::path::Path;
 
@@ -21,7 +21,9 @@ pub fn obstacle(step: &Step) -> Option<String> {
 }
 
 pub fn advice(context: &Context) -> String {
-    let dir = workspace::launch_path(context);
+    let dir = context
+        .main_checkout()
+        .map_or(workspace::launch_path(context), Into::into);
     format!(
         "Gemini CLI does not trust {}; start gemini there, or in a parent, once and trust it",
         dir.display()
@@ -32,11 +34,15 @@ pub fn advice(context: &Context) -> String {
 /// includes, so that it does not ask about them at every start. Until the launch directory is
 /// trusted, Gemini CLI keeps the real file, so that it can save the user's answer.
 pub fn cover_included(step: &Step, home: &Home, included: &[String]) {
-    if step.request.headless() || launch_dir_trust(step, home) != Some(true) {
+    if !is_trusted(step, home) {
         return;
     }
     let mut rules = read_rules(home);
-    for dir in included {
+    let launch_dir = workspace::launch_path(step.context)
+        .to_string_lossy()
+        .into();
+    let inherits = inherited_trust(step.context, &rules) == Some(true);
+    for dir in inherits.then_some(&launch_dir).into_iter().chain(included) {
         if decide(&rules, Path::new(dir)).is_none() {
             rules.insert(dir.clone(), "TRUST_FOLDER".into());
         }
@@ -49,13 +55,23 @@ pub fn cover_included(step: &Step, home: &Home, included: &[String]) {
 
 /// Tells whether the launch directory is trusted, or returns `None` if the user has not decided.
 fn launch_dir_trust(step: &Step, home: &Home) -> Option<bool> {
+    let rules = read_rules(home);
     let forced = workspace::variable(step.context, "GEMINI_CLI_TRUST_WORKSPACE")
         .and_then(|value| value.parse().ok());
     let is_waived = args::has_flag(&step.request.command(), &["--skip-trust"])
         || home.settings["security"]["folderTrust"]["enabled"] == false;
     forced
         .or(is_waived.then_some(true))
-        .or_else(|| decide(&read_rules(home), &workspace::launch_path(step.context)))
+        .or_else(|| decide(&rules, &workspace::launch_path(step.context)))
+        .or_else(|| inherited_trust(step.context, &rules))
+}
+
+pub fn is_trusted(step: &Step, home: &Home) -> bool {
+    launch_dir_trust(step, home) == Some(true)
+}
+
+fn inherited_trust(context: &Context, rules: &Map<String, Value>) -> Option<bool> {
+    decide(rules, Path::new(&context.main_checkout()?)).filter(|&is_trusted| is_trusted)
 }
 
 fn read_rules(home: &Home) -> Map<String, Value> {

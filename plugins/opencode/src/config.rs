@@ -1,23 +1,54 @@
 //! Generates the configuration for one run, which opencode applies on top of the user's files.
 
-use adapter_kit::{Step, json, workspace};
+use adapter_kit::json::{merge, parse_settings};
+use adapter_kit::{Step, workspace};
 use ctask_plugin::Result;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::BRIEFING_FILE;
+use crate::{BRIEFING_FILE, permissions};
 
 pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
-/// Returns the user's own value of the configuration variable, with our settings added.
-pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
-    let users = workspace::variable(step.context, VARIABLE).unwrap_or("{}".into());
-    let mut config =
-        json::parse_settings(&users).map_err(|error| format!("{VARIABLE}: {error}"))?;
-    if !config.is_object() {
-        return Err(format!("{VARIABLE} must be a JSON object").into());
-    }
-    if config["permission"].is_string() {
-        config["permission"] = json!({"*": config["permission"]});
+/// Returns the user's configuration as opencode itself has merged it from all its sources, or `None`
+/// if it would not say.
+pub fn resolved(step: &Step) -> Option<Value> {
+    // This command exits while it holds a lock, for which the session would then wait a minute.
+    let own_locks = ("XDG_STATE_HOME".into(), step.request.private_path("state"));
+    let answer = step
+        .request
+        .ask_program(&["debug".into(), "config".into()], &[own_locks]);
+    let config = answer.and_then(|json| parse_settings(&json).map_err(|error| error.to_string()));
+    let warn = |error: &String| {
+        step.actions.warn(&format!(
+            "opencode would not show its settings, so ctask allows it nothing more: {error}"
+        ));
+    };
+    let mut config = config.inspect_err(warn).ok().filter(Value::is_object)?;
+    // opencode has seen only a plugin's value of the variable.
+    let replaced = step
+        .request
+        .replaced_variable(VARIABLE)
+        .and_then(|source| parse(&source).ok());
+    replaced
+        .into_iter()
+        .for_each(|users| merge(&mut config, users));
+    Some(config)
+}
+
+/// Returns the user's own value of the configuration variable, and any plugin's, with our settings
+/// added.
+pub fn generate(step: &Step, resolved: Option<&Value>, reporter: Option<String>) -> Result<Value> {
+    let mut config = json!({});
+    let values = [
+        workspace::variable(step.context, VARIABLE),
+        step.request.replaced_variable(VARIABLE),
+    ];
+    for source in values
+        .into_iter()
+        .flatten()
+        .filter(|source| !source.is_empty())
+    {
+        merge(&mut config, parse(&source)?);
     }
 
     // The instructions are named by path, so that they are read only once if opencode also finds
@@ -28,62 +59,39 @@ pub fn generate(step: &Step, reporter: Option<String>) -> Result<Value> {
         .into_iter()
         .chain([step.request.private_path(BRIEFING_FILE)])
         .collect();
-    let mut ours = json!({"instructions": instructions, "permission": permissions(step)});
+    let mut ours = json!({"instructions": instructions});
+    if let Some(resolved) = resolved {
+        ours["permission"] = permissions::allowances(step, &resolved["permission"]).into();
+    }
+    if step.is_planning() {
+        // Of the two keys for an agent's settings, this one wins.
+        ours["mode"] = json!({"plan": permissions::plan_agent()});
+    }
     if let Some(reporter) = reporter {
         ours["plugin"] = json!([reporter]);
     }
-    if let Some(server) = step.request.mcp_command() {
+    if let Some(server) = step
+        .request
+        .mcp_command()
+        .filter(|_| config["mcp"]["ctask"].is_null())
+    {
         ours["mcp"] = json!({"ctask": {"type": "local", "command": server}});
     }
     if step.request.headless() {
         // Without this setting, the first refused tool ends the run with no report.
         ours["experimental"] = json!({"continue_loop_on_deny": true});
     }
-    add(&mut config, ours);
+    merge(&mut config, ours);
     Ok(config)
 }
 
-/// Returns the permission rules. Their keys end in a wildcard to keep them apart from the user's.
-/// Under the same key, our table of patterns would replace a plain `"bash": "ask"` in the user's
-/// files, and so allow every command.
-fn permissions(step: &Step) -> Map<String, Value> {
-    let mut rules = Map::new();
-    let commands = step.request.allowed_commands();
-    if !commands.is_empty() {
-        rules.insert(
-            "bash*".into(),
-            commands
-                .iter()
-                .map(|command| (format!("{command} *"), "allow"))
-                .collect(),
-        );
+fn parse(source: &str) -> Result<Value> {
+    let mut config = parse_settings(source).map_err(|error| format!("{VARIABLE}: {error}"))?;
+    if !config.is_object() {
+        return Err(format!("{VARIABLE} must be a JSON object").into());
     }
-    if let Some(workspace) = workspace::above_launch_dir(step.context) {
-        rules.insert(
-            "external_directory*".into(),
-            json!({format!("{workspace}/*"): "allow"}),
-        );
+    if config["permission"].is_string() {
+        config["permission"] = json!({"*": config["permission"]});
     }
-    if step.request.mcp_command().is_some() {
-        rules.insert("ctask_*".into(), "allow".into());
-    }
-    rules
-}
-
-/// Merges our settings into the user's. Tables are merged and lists are extended, and for any other
-/// value the user's wins.
-fn add(users: &mut Value, ours: Value) {
-    match (users, ours) {
-        (Value::Object(users), Value::Object(ours)) => {
-            for (key, value) in ours {
-                // A command is one value, although it is written as a list.
-                if key != "command" || !users.contains_key(&key) {
-                    add(users.entry(key).or_insert(Value::Null), value);
-                }
-            }
-        }
-        (Value::Array(users), Value::Array(ours)) => users.extend(ours),
-        (unset @ Value::Null, ours) => *unset = ours,
-        _ => {}
-    }
+    Ok(config)
 }

@@ -1,8 +1,8 @@
 //! Follows a turn through the reporter's events or a headless run's output, which carry the same
 //! parts of messages.
 
-use adapter_kit::Step;
-use adapter_kit::json::{text, text_of_parts};
+use adapter_kit::json::{items, text, text_of_parts};
+use adapter_kit::{Step, failure};
 use ctask_plugin::Activity;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,6 +27,11 @@ impl Turn {
     pub fn handle(&mut self, step: &mut Step, event: &Value) {
         match text(&event["type"]) {
             "ready" if step.conversation().is_none() => step.actions.set_activity(Activity::Idle),
+            // This is a subagent's result, which opencode sends in the user's name.
+            "asked" if items(&event["parts"]).is_empty() && step.conversation().is_some() => {
+                self.finish_reason.clear();
+                step.go_on();
+            }
             "asked" => {
                 let id = text(&event["sessionID"]);
                 if step.conversation().is_some_and(|current| current != id) {
@@ -39,6 +44,10 @@ impl Turn {
             "waiting" => step.actions.set_activity(Activity::Waiting),
             "answered" if !step.turn_has_ended() => step.actions.set_activity(Activity::Working),
             "part" => self.read_part(step, &event["part"]),
+            // It would go on trying for over a minute.
+            "retry" if failure::is_lasting(text(&event["message"])) => {
+                step.fail_for_good(text(&event["message"]))
+            }
             "session.compacted" => step.actions.want_briefing(),
             "session.error" => self.error = Some(event["error"].clone()),
             "session.idle" if step.conversation().is_some() && !step.turn_has_ended() => {
@@ -75,8 +84,14 @@ impl Turn {
 
     fn read_part(&mut self, step: &Step, part: &Value) {
         match text(&part["type"]) {
-            "text" => self.report = text(&part["text"]).into(),
-            "tool" => read_call(step, text(&part["tool"]), &part["state"]),
+            "text" => {
+                self.report = text(&part["text"]).into();
+                step.show_text(&self.report);
+            }
+            "tool" => {
+                step.show_call(text(&part["tool"]), &part["state"]["input"]);
+                read_call(step, text(&part["tool"]), &part["state"]);
+            }
             "step-finish" => {
                 self.finish_reason = text(&part["reason"]).into();
                 self.error = None;

@@ -12,6 +12,12 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let mut command = step.request.command();
     let users_operands = args::take_operands(&mut command);
 
+    let has_choices = launch.mode.is_some()
+        || !step.request.allowed_commands().is_empty()
+        || step.request.mcp_command().is_some()
+        || workspace::above_launch_dir(step.context).is_some();
+    let resolved = has_choices.then(|| config::resolved(step)).flatten();
+
     // The plan agent makes a plan whatever the user's flags say, but for edits the user's own
     // choice of agent wins.
     match launch.mode {
@@ -20,7 +26,12 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
             command.push("--agent=plan".into());
         }
         Some(Mode::Edit) if !args::has_flag(&command, &["--agent"]) => {
-            command.push("--agent=build".into())
+            // The user's default agent may be stricter than `build`.
+            let default = resolved
+                .as_ref()
+                .and_then(|config| config["default_agent"].as_str());
+            let agent = default.filter(|&name| name != "plan").unwrap_or("build");
+            command.push(format!("--agent={agent}"));
         }
         _ => {}
     }
@@ -45,7 +56,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let reporter = write_reporter(step, opening.as_ref());
     step.actions.set_env(
         config::VARIABLE,
-        &config::generate(step, reporter)?.to_string(),
+        &config::generate(step, resolved.as_ref(), reporter)?.to_string(),
     );
 
     if step.request.headless() {
@@ -54,6 +65,9 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
         }
         args::take_flag(&mut command, &["--format"]);
         command.push("--format=json".into());
+        // It would exit without waiting for them.
+        step.actions
+            .set_env("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "false");
     } else if let Some(prompt) = &launch.prompt {
         if users_run {
             command.extend(["--".into(), prompt.clone()]);

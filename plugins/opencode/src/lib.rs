@@ -3,6 +3,7 @@
 mod config;
 mod events;
 mod launch;
+mod permissions;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 ctask_plugin::plugin!(agent;
     launch,
     keep_variables("OPENCODE_CONFIG OPENCODE_CONFIG_DIR"),
+    project_files("opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc"),
     read_variable("OPENCODE_CONFIG_CONTENT"),
     read_variable("OPENCODE_PURE"),
 );

@@ -17,6 +17,7 @@ function finished(part) {
 
 export default async function reporter({ client }) {
   const subagents = new Set();
+  const busySubagents = new Set();
   const summaries = new Set();
   send({ type: "ready" });
   // Not awaited: opencode serves no request until its plugins have loaded.
@@ -29,11 +30,17 @@ export default async function reporter({ client }) {
     },
 
     async event({ event: { type, properties } }) {
-      const { sessionID, info, part, error } = properties ?? {};
+      const { sessionID, info, part, error, status } = properties ?? {};
       if (/^(permission|question)\./.test(type)) {
         send({ type: type.endsWith(".asked") ? "waiting" : "answered" });
       } else if (/^session\.(created|updated)$/.test(type) && info.parentID) {
         subagents.add(info.id);
+      } else if (type === "session.status" && subagents.has(sessionID)) {
+        busySubagents[status.type === "idle" ? "delete" : "add"](sessionID);
+      } else if (type === "session.status" && status.type === "retry") {
+        send({ type: "retry", message: status.message });
+      } else if (type === "session.idle" && busySubagents.size > 0) {
+        // The turn is not over. A subagent in the background starts another when it ends.
       } else if (type === "message.updated" && info.summary === true) {
         summaries.add(info.id);
       } else if (type === "message.part.updated") {

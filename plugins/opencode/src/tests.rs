@@ -9,6 +9,7 @@ use crate::config::VARIABLE;
 type Session = adapter_kit::testing::Session<Opencode>;
 
 fn config(session: &mut Session) -> Value {
+    session.request.program_answer.get_or_insert("{}".into());
     serde_json::from_str(session.launch().text(VARIABLE).unwrap()).unwrap()
 }
 
@@ -26,7 +27,7 @@ fn the_users_configuration_is_kept_in_its_order() {
     assert_eq!(config["plugin"], json!(["mine", "/private/reporter.js"]));
     assert_eq!(
         config["permission"].to_string(),
-        r#"{"bash":{"git *":"allow","*":"ask"},"bash*":{"make *":"allow"}}"#
+        r#"{"bash":{"git *":"allow","*":"ask"},"bash**":{"make *":"allow"}}"#
     );
 }
 
@@ -39,7 +40,38 @@ fn the_mcp_server_is_allowed_although_all_else_asks() {
     assert_eq!(config["mcp"]["ctask"]["command"], json!(["ctask", "mcp"]));
     assert_eq!(
         config["permission"].to_string(),
-        r#"{"*":"ask","ctask_*":"allow"}"#
+        r#"{"*":"ask","ctask_**":"allow"}"#
+    );
+}
+
+#[test]
+fn the_users_denials_follow_what_ctask_allows() {
+    let mut session = Session::headless(&["opencode"], "edit");
+    let files = r#"{"permission": {"*": "ask", "ba*": {"git *": "deny", "git log *": "allow"}, "ctask_task_add": "deny"}}"#;
+    session.request.program_answer = Some(files.into());
+    session.request.allowed_commands = vec!["git".into(), "make".into()];
+    session.request.mcp_command = Some(vec!["ctask".into()]);
+    assert_eq!(
+        config(&mut session)["permission"].to_string(),
+        r#"{"bash**":{"make *":"allow","git *":"deny","git log *":"allow"}}"#
+    );
+}
+
+#[test]
+fn a_plugins_settings_do_not_replace_the_users() {
+    let mut session = Session::headless(&["opencode"], "edit");
+    session.context = Context::new().with_variable(
+        VARIABLE,
+        r#"{"model": "m", "permission": {"edit": "allow"}}"#,
+    );
+    session.request.replaced_variables.insert(
+        VARIABLE.into(),
+        r#"{"permission": {"edit": "deny"}}"#.into(),
+    );
+    let config = config(&mut session);
+    assert_eq!(
+        [&config["model"], &config["permission"]["edit"]],
+        ["m", "deny"]
     );
 }
 
@@ -113,20 +145,19 @@ fn only_tasks_that_were_added_count() {
     let calls = ["error", "completed"].map(|status| {
         json!({"part": {"type": "tool", "tool": "ctask_task_add", "state": {"status": status, "input": {"text": "A"}}}})
     });
-    assert_eq!(
-        Session::headless(&["opencode"], "edit").play("output", &calls),
-        [Action::TaskAdded("A".into())]
-    );
+    let mut actions = Session::headless(&["opencode"], "edit").play("output", &calls);
+    actions.retain(|action| !matches!(action, Action::Show(_)));
+    assert_eq!(actions, [Action::TaskAdded("A".into())]);
 }
 
 #[test]
-fn a_terminal_without_plugins_would_stall() {
+fn without_plugins_a_run_must_be_headless() {
     assert_eq!(
         Session::interactive(&["opencode"]).send("preflight", ""),
         []
     );
     assert!(matches!(
         Session::interactive(&["opencode", "--pure"]).send("preflight", "")[..],
-        [Action::Unsupported(_)]
+        [Action::NeedsHeadless(_)]
     ));
 }

@@ -1,5 +1,6 @@
 //! A scratch home with a cleared environment, and ways to run things in it.
 
+pub mod clients;
 mod layout;
 mod mcp;
 mod model;

@@ -63,6 +63,33 @@ impl Model {
         main_request().unwrap()
     }
 
+    /// Returns a sandbox whose commands run in `~/repo`, with a client that trusts that repository
+    /// as the default agent. Notifications go to `~/notified`.
+    pub fn in_trusted_repository(agent: &str) -> (Sandbox, Self) {
+        let mut sandbox = Sandbox::in_repository();
+        let model = Self::start(&sandbox);
+        model.connect(&mut sandbox, agent);
+        sandbox.set("CTASK_AGENT", agent);
+        sandbox.set("CTASK_NOTIFY_COMMAND", r#"echo "$2" >>~/notified"#);
+        let repository = sandbox.home.join("repo");
+        match agent {
+            "claude" => model.trust(&[&repository]),
+            "codex" => {
+                let trust = format!("[projects.{repository:?}]\ntrust_level = 'trusted'\n");
+                sandbox.write(
+                    ".codex/config.toml",
+                    sandbox.read(".codex/config.toml") + &trust,
+                );
+            }
+            "gemini" => {
+                let rules = json!({repository.to_str().unwrap(): "TRUST_FOLDER"});
+                sandbox.write(".gemini/trustedFolders.json", rules.to_string());
+            }
+            _ => {}
+        }
+        (sandbox, model)
+    }
+
     /// Installs a client in the sandbox, with a dummy key and its first-run dialogs answered.
     pub fn connect(&self, sandbox: &mut Sandbox, agent: &str) {
         std::fs::create_dir_all(sandbox.home.join("bin")).unwrap();
@@ -94,6 +121,7 @@ impl Model {
     fn connect_codex(&self, sandbox: &Sandbox) {
         let config = format!(
             "model = 'mock'\nmodel_provider = 'mock'\ntools.update_plan.enabled = true\n\
+             sandbox_workspace_write.exclude_slash_tmp = true\n\
              [model_providers.mock]\nname = 'mock'\nbase_url = '{}/v1'\nwire_api = 'responses'\n\
              request_max_retries = 0\nstream_max_retries = 0\n",
             self.url

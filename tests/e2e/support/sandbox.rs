@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::programs::{fixture, search_path, skip};
-use super::{Background, Output, wait_until};
+use super::{Background, Output, eventually, wait_until};
 
 const PLUGIN_INDEX: &str = ".local/share/ctask/plugin-index.json";
 
@@ -188,6 +188,27 @@ impl Sandbox {
             std::fs::read(&path).is_ok_and(|text| text.ends_with(b"\n"))
         });
         self.read(path).trim_end().into()
+    }
+
+    #[track_caller]
+    pub fn await_notice(&self, notice: &str) {
+        let notices = || std::fs::read_to_string(self.home.join("notified")).unwrap_or_default();
+        assert!(
+            eventually(|| notices().contains(notice)),
+            "no notice of {notice:?} among:\n{}",
+            notices()
+        );
+    }
+
+    /// Sets a value in a JSON file of settings.
+    pub fn set_in_json(&self, path: &str, key: &str, value: Value) {
+        let mut settings = if self.exists(path) {
+            serde_json::from_str(&self.read(path)).unwrap()
+        } else {
+            Value::Null
+        };
+        settings[key] = value;
+        self.write(path, settings.to_string());
     }
 
     pub fn configure(&self, toml: &str) {

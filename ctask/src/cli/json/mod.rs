@@ -1,6 +1,7 @@
 //! The types that `--json` prints. Scripts rely on them, so they are kept apart from ctask's stored
 //! formats, which are free to change.
 
+pub mod report;
 pub mod run;
 pub mod schedule;
 pub mod session;

@@ -51,6 +51,9 @@ impl WorkFlags {
         let TaskFlags {
             verify,
             allow,
+            review,
+            fallback,
+            stall,
             timeout,
             no_commit,
             plugins,
@@ -82,7 +85,10 @@ impl WorkFlags {
                     || has_plugin_flags
                     || self.mode.is_some()
                     || self.tmux
-                    || verify.is_some()
+                    || [&verify, &review, &fallback]
+                        .iter()
+                        .any(|flag| flag.is_some())
+                    || stall.is_some()
                     || no_commit),
                 "the agent's and the runner's options go with --prompt; with --command, put them in the command"
             );
@@ -105,6 +111,16 @@ impl WorkFlags {
         work.mode = self.mode.unwrap_or(work.mode);
         work.tmux = self.tmux || work.tmux && !self.headless;
         work.verify = verify.or(work.verify.take());
+        for (old, new) in [(&mut work.reviewer, review), (&mut work.fallback, fallback)] {
+            match new.as_deref().map(str::trim) {
+                Some("") => *old = None,
+                Some(line) => *old = Some(with_absolute_program(line)?),
+                None => {}
+            }
+        }
+        work.stall_seconds = stall
+            .map(|stall| stall.as_secs_f64())
+            .or(work.stall_seconds);
         work.no_commit |= no_commit;
         if has_plugin_flags {
             work.plugins = plugins;

@@ -13,6 +13,9 @@ struct Fields {
     /// The file that holds its plan
     #[arg(long = "plan", short, visible_alias = "plan-file", value_name = "PATH")]
     plan_file: Option<String>,
+    /// The name of the agent that runs should give it to; empty text removes it
+    #[arg(long, short, value_name = "NAME")]
+    agent: Option<String>,
     /// critical, high, medium or low
     #[arg(long)]
     priority: Option<Priority>,
@@ -32,12 +35,14 @@ impl Fields {
         let Self {
             description,
             plan_file,
+            agent,
             priority,
             tags,
         } = self;
         Edit {
             description,
             plan_file,
+            agent,
             priority,
             add_tags: tags,
             ..Edit::default()
@@ -72,7 +77,7 @@ pub fn add(tasks: &Tasks, args: AddArgs) -> Result<()> {
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("changes").required(true).multiple(true)
-    .args(["text", "title", "description", "plan_file", "priority", "tags", "untag"]))]
+    .args(["text", "title", "description", "plan_file", "agent", "priority", "tags", "untag"]))]
 pub struct EditArgs {
     #[command(flatten)]
     task: Target,

@@ -1,5 +1,6 @@
 //! The `ctask task` commands, which work on the task graph.
 
+mod attempts;
 mod change;
 mod import;
 mod output;

@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Tasks;
+use super::attempts::{self, AttemptJson};
 use super::output::Output;
+use crate::job::Attempts;
 use crate::task::{Filter, Id, Priority, Status, format};
 use crate::ui::{self, Table};
 
@@ -37,6 +39,13 @@ struct ContextJson<T> {
     task: T,
     blockers: Vec<T>,
     references: Vec<T>,
+}
+
+#[derive(Serialize)]
+struct ShowJson<'a> {
+    #[serde(flatten)]
+    task: format::Json<'a>,
+    attempts: Vec<AttemptJson<'a>>,
 }
 
 pub fn list(tasks: &Tasks, args: ListArgs) -> Result<()> {
@@ -72,9 +81,14 @@ pub fn show(tasks: &Tasks, id: Id) -> Result<()> {
     if tasks.output == Output::Compact {
         return ui::print(format::compact_details(&board, task));
     }
-    tasks
-        .output
-        .one(&board, task, || ui::print(format::details(&board, task)))
+    let attempts = Attempts::at_task(&tasks.app.config.dirs, &tasks.project, task.uid)?;
+    if tasks.output == Output::Json {
+        return ui::print_json(&ShowJson {
+            task: format::json(&board, task),
+            attempts: attempts.iter().map(AttemptJson::new).collect(),
+        });
+    }
+    ui::print(format::details(&board, task) + &attempts::describe(&attempts))
 }
 
 pub fn context(tasks: &Tasks, id: Id) -> Result<()> {

@@ -2,11 +2,10 @@
 
 use anyhow::{Context as _, Result};
 
-use super::verify::OUTPUT_BYTES;
 use super::{Held, TRIES, Worker};
-use crate::git::{Git, HookRefusal, RepoPath};
+use crate::git::{CommitText, Git, HookRefusal, RepoPath};
 use crate::job::baseline::Changes;
-use crate::job::{Baseline, Conclusion, Feedback, Job, Stage};
+use crate::job::{Baseline, Conclusion, Feedback, Job, Stage, excerpt};
 use crate::logging::OrLog;
 
 use crate::{event, text, workspace};
@@ -43,10 +42,14 @@ impl Worker<'_> {
         baseline: &Baseline,
         conclusion: Conclusion,
     ) -> Result<Stage> {
-        let Some(commit) = self
-            .job
-            .find_commit(git, baseline.first_head.as_deref(), "HEAD")?
-        else {
+        // A job that has come back from Land has a commit from before. Only in the checkout does the
+        // baseline's head move on with the job's own commits.
+        let since = if self.job.is_in_checkout() {
+            &baseline.first_head
+        } else {
+            &baseline.head
+        };
+        let Some(commit) = self.job.find_commit(git, since.as_deref(), "HEAD")? else {
             return Ok(Stage::review(conclusion));
         };
         if git
@@ -92,6 +95,10 @@ impl Worker<'_> {
                 self.review_hooks_work(git, changes, conclusion)?;
             }
             self.job.tally.add_commits(commit);
+        } else if !job.tally.caveats.is_empty() && !job.tally.commits.is_empty() {
+            // The agent has committed everything itself, and the history must still have the caveat.
+            let commit = commit_nothing(git, job.commit_message(conclusion))?;
+            self.job.tally.add_commits([commit]);
         }
         let job = &mut *self.job;
         job.tally.add_notes((!changes.exposed.is_empty()).then(|| {
@@ -131,10 +138,9 @@ impl Worker<'_> {
                     self.tries + 1
                 ));
 
-                let start = output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES));
                 Ok(Stage::Work {
                     feedback: Some(Feedback::Hook {
-                        output: output[start..].into(),
+                        output: excerpt::for_agent(output),
                     }),
                 })
             }
@@ -156,19 +162,29 @@ impl Worker<'_> {
     }
 }
 
+fn commit_nothing(git: &Git, message: String) -> Result<String> {
+    let head = git.commit_of("HEAD").context("there is no commit")?;
+    let text = CommitText {
+        message,
+        author: None,
+    };
+    let commit = git.commit_tree(&git.tree_of(&head)?, &[&head], &text)?;
+    git.writing()
+        .run(["update-ref", "-m", "commit: ctask", "HEAD", &commit, &head])?;
+    git.run(["rev-parse", "--short", &commit])
+}
+
 impl Job {
     pub(super) fn commit_message(&self, conclusion: &Conclusion) -> String {
-        let title = text::lines(self.title());
-        match conclusion.failure() {
-            Some(reason) => {
-                format!(
-                    "{title} (failed, partial work)\n\n{}\n\n{}\n",
-                    text::lines(reason),
-                    self.trailer()
-                )
-            }
-            None => format!("{title}\n\n{}\n", self.trailer()),
+        let mut paragraphs = vec![text::lines(self.title())];
+        if let Some(reason) = conclusion.failure() {
+            paragraphs[0] += &format!(" ({}, partial work)", conclusion.verdict().name());
+            paragraphs.push(text::lines(reason));
         }
+        let caveats = self.tally.caveats.iter();
+        paragraphs.extend(caveats.map(|caveat| format!("This {}.", text::lines(caveat))));
+        paragraphs.push(self.trailer());
+        paragraphs.join("\n\n") + "\n"
     }
 
     pub(super) fn trailer(&self) -> String {

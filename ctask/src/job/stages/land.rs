@@ -4,13 +4,33 @@
 use anyhow::{Context as _, Result, ensure};
 
 use super::verify;
+use crate::event;
 use crate::git::{Checkout, CommitText, Git, RepoPath};
 use crate::job::state::BranchMove;
+use crate::job::swap::Swap;
 use crate::job::{Conclusion, Context, Job, Location, Stage};
 use crate::logging::OrLog;
 use crate::process::signals;
 use crate::worktree::Worktree;
 use crate::worktree::land::{Conflict, Landing, Method, Obstacle, Plan, Proposal, merge_stores};
+
+/// Looks at what the agent made of any conflicts that it was given. Work that still has some cannot
+/// land.
+pub fn conclude_conflicts(run: Context, job: &mut Job) -> Result<()> {
+    let Location::OwnWorktree(worktree) = &job.location else {
+        return Ok(());
+    };
+    let resolution = worktree.conclude_catch_up(&run.config.dirs)?;
+    job.tally.add_notes(resolution.note);
+    if matches!(job.stage, Stage::Land { .. }) && !resolution.unresolved.is_empty() {
+        job.stage = Stage::Retire {
+            conclusion: Conclusion::failed(Conflict(resolution.unresolved)),
+            landed_as: None,
+        };
+        job.save(run.state_dir)?;
+    }
+    Ok(())
+}
 
 pub fn land(
     run: Context,
@@ -53,6 +73,15 @@ pub fn land(
                 conclusion: lander.conclusion,
                 landed_as: Some(to),
             })
+        }
+        Err(error) if error.is::<Conflict>() && !lander.job.has_conflicted => {
+            event::note(format_args!(
+                "{}: {error}; handing that to the agent",
+                lander.job.outcome().name()
+            ));
+            lander.job.has_conflicted = true;
+            lander.job.take_back_completion(run.project)?;
+            Ok(Stage::Prepare)
         }
         Err(error) if error.is::<Conflict>() || error.is::<Obstacle>() => Ok(Stage::Retire {
             conclusion: Conclusion::failed(error),
@@ -118,7 +147,13 @@ impl Lander<'_> {
             .checkout
             .tip_of(&worktree.branch)
             .with_context(|| Obstacle(format!("the branch {} is gone", worktree.branch)))?;
-        let plan = Plan::make(worktree, &tip, Method::Rebase, &self.checkout)?;
+        // Failed tries and merges are of no use in the history of the branch.
+        let method = if self.job.has_conflicted || self.job.kept_worktree().is_some() {
+            Method::Fold(self.job.commit_message(&self.conclusion))
+        } else {
+            Method::Rebase
+        };
+        let plan = Plan::make(worktree, &tip, method, &self.checkout)?;
         let landed = landing.land(plan, |proposal| self.approve(proposal))?;
         self.job.tally.add_notes(landed.notes);
         Ok(BranchMove {
@@ -138,7 +173,7 @@ impl Lander<'_> {
                 worktree.base.clone_from(&proposal.head);
             }
             self.note_commits(&proposal.head, &proposal.commit)?;
-            self.verify()?;
+            self.verify(&proposal.head)?;
             self.verified = Some(proposal.commit.clone());
         }
         self.job.tell_graph(self.run.project, &self.conclusion)?;
@@ -155,18 +190,23 @@ impl Lander<'_> {
         Ok(commit)
     }
 
-    fn verify(&mut self) -> Result<()> {
+    /// The check's own files are taken from `base`.
+    fn verify(&mut self, base: &str) -> Result<()> {
         let run = self.run;
         let Some(script) = &run.settings.verify else {
             return Ok(());
         };
-        let output = verify::check(
-            run,
-            script,
-            &run.home.in_worktree(self.worktree)?,
-            run.settings.deadline(),
-        )?;
-        self.job.tally.verify_output = output;
+        let place = run.home.in_worktree(self.worktree)?;
+        let check = || verify::check(run, script, &place, run.settings.deadline());
+        let protected = &self.job.protection.changed;
+        self.job.tally.verify_output = if protected.is_empty() {
+            check()?
+        } else {
+            let scratch = tempfile::tempdir()?;
+            let stand_ins =
+                verify::stand_ins_from(&self.worktree.path, base, protected, scratch.path())?;
+            Swap::of(&run.config.dirs, run.state_dir, &self.job.key).during(&stand_ins, check)?
+        };
         let has_passed = self.job.tally.verify_output.is_none();
         ensure!(
             has_passed,

@@ -1,8 +1,11 @@
 //! One file for each stage. Each does the stage's work, and returns the stage that comes next.
 
+mod agent;
 mod commit;
 pub mod deliver;
+mod judge;
 pub mod land;
+mod limit;
 pub mod prepare;
 pub mod retire;
 mod review;
@@ -13,6 +16,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 pub use review::Held;
+pub use verify::try_check;
 
 use super::baseline::Changes;
 use super::guard::Guard;

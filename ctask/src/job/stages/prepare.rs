@@ -2,17 +2,18 @@
 
 use anyhow::{Context as _, Result, bail};
 
-use super::Worker;
+use super::{Worker, verify};
+use crate::event;
 use crate::git::{Git, Status};
 use crate::job::guard::Guard;
-use crate::job::{Baseline, Conclusion, Context, Job, Location, Stage};
+use crate::job::{Baseline, Conclusion, Context, Feedback, Job, Location, Stage};
 use crate::process::signals;
 use crate::session::RUN_VARIABLE;
 use crate::workspace;
-use crate::worktree::{Origin, Worktree};
+use crate::worktree::{Origin, SetUpOptions, Worktree};
 
 pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
-    let Location::NewWorktree = job.location else {
+    let (Location::NewWorktree, Stage::Prepare) = (&job.location, &job.stage) else {
         return Ok(());
     };
     let dirs = &run.config.dirs;
@@ -21,6 +22,9 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
         .repository
         .as_ref()
         .context("--jobs needs a git repository")?;
+    if let Some(kept) = job.kept_worktree().cloned() {
+        return reopen_worktree(run, job, &kept);
+    }
     let path = run.state_dir.join("worktrees").join(&job.key);
     let name = format!("{}-{}", job.item.identity(), workspace::slug(job.title()));
     if job.is_saved(run.state_dir) {
@@ -39,14 +43,40 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
     job.save(run.state_dir)
 }
 
+/// The worktree gets its old path, since some agents find their conversations by that.
+fn reopen_worktree(run: Context, job: &mut Job, kept: &Worktree) -> Result<()> {
+    job.save(run.state_dir)?;
+    let checkout = kept.repository_git().checkout_of(&kept.branch)?;
+    if let Some(elsewhere) = checkout.filter(|dir| *dir != kept.path) {
+        let conclusion = Conclusion::refused(format_args!(
+            "its branch {} is checked out in {}; leave that, or start over with `ctask retry --fresh`",
+            kept.branch,
+            elsewhere.display()
+        ));
+        job.stage = Stage::Retire {
+            conclusion,
+            landed_as: None,
+        };
+    } else {
+        event::note(format_args!("carrying on the work on {}", kept.branch));
+        job.location = Location::OwnWorktree(kept.reopen(&run.config.dirs, &kept.path)?);
+    }
+    job.save(run.state_dir)
+}
+
 impl Worker<'_> {
     pub fn prepare(&mut self, earlier: Option<&Baseline>) -> Result<Stage> {
         let run = self.run;
         self.job.no_commit =
             run.settings.no_commit && !matches!(self.job.location, Location::OwnWorktree(_));
+        // This comes before set-up, which may depend on what has landed meanwhile.
+        let has_work = self.job.has_conflicted || self.job.kept_worktree().is_some();
+        let behind = self.job.worktree().filter(|_| has_work);
+        let catch_up = behind
+            .map(|worktree| worktree.catch_up(&run.config.dirs))
+            .transpose()?;
         if let Some(worktree) = self.job.worktree()
-            && let Err(error) =
-                worktree.set_up(run.config, &[(RUN_VARIABLE, run.run_id)], self.deadline)
+            && let Err(error) = self.set_up(worktree)
         {
             signals::check()?;
             return Ok(Stage::Retire {
@@ -65,12 +95,34 @@ impl Worker<'_> {
                 status,
             ));
         }
+        if let Some(script) = &run.settings.verify {
+            self.job.protection.scripts = verify::note_scripts(script, &self.place);
+        }
         self.protect_checkout(status.as_ref(), earlier)?;
-        Ok(Stage::Work { feedback: None })
+        let Some((catch_up, baseline)) = catch_up.zip(self.job.baseline.as_mut()) else {
+            return Ok(Stage::Work { feedback: None });
+        };
+        self.job.tally.commits = baseline.adopt_commits_since(&catch_up.head)?;
+        let paths = catch_up.conflicts;
+        Ok(Stage::Work {
+            feedback: (!paths.is_empty()).then_some(Feedback::Conflict { paths }),
+        })
+    }
+
+    fn set_up(&self, worktree: &Worktree) -> Result<()> {
+        let options = SetUpOptions {
+            env: &[(RUN_VARIABLE, self.run.run_id)],
+            deadline: self.deadline,
+            agent_files: self.plugins.agent_files(),
+            is_for_job: true,
+        };
+        worktree.set_up(self.run.config, &options)
     }
 
     /// Takes up a job that an earlier run had prepared.
     pub fn carry_on(&mut self, earlier: Option<&Baseline>) -> Result<()> {
+        self.job
+            .take_back_swapped_files(&self.run.config.dirs, self.run.state_dir)?;
         if matches!(self.job.stage, Stage::Prepare) || !self.job.is_in_checkout() {
             return Ok(());
         }

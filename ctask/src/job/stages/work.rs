@@ -1,115 +1,163 @@
-//! Work: one session of the agent, and what to make of how it ended.
+//! Work: one try of the agent, and what to make of how it ended.
 
-use std::time::{Duration, Instant};
-
-use anyhow::{Result, bail};
-use chrono::{DateTime, Utc};
+use anyhow::Result;
 
 use super::Worker;
-use crate::event::{self, Event};
+use super::agent::refuse_prompt;
+use super::limit::{Limit, Waits};
 use crate::job::baseline::Cutoff;
-use crate::job::{Conclusion, Feedback, Stage, prompt};
+use crate::job::{Conclusion, Feedback, Stage, prompt, question};
 use crate::logging::OrLog;
-use crate::process::{Alarm, signals};
-use crate::session::{
-    self, AgentMode, AgentSpec, Ending, Handoff, Options, RUN_VARIABLE, Record, Spec, Unattended,
-    Verdict,
-};
+use crate::process::signals;
+use crate::session::{AgentMode, AgentSpec, EndReason, Handoff, History, Record};
 use crate::storage::{self, Kind};
-use crate::text;
 use crate::workspace::{self, INSTRUCTIONS_FILE};
-
-/// For a usage limit that does not say when it lifts, each wait is twice the last.
-const FIRST_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_WAIT: Duration = Duration::from_secs(1800);
+use crate::{event, text};
 
 impl Worker<'_> {
     pub fn run_agent(&mut self, feedback: Option<&Feedback>) -> Result<Stage> {
-        let mut waits = 0;
-        let record = loop {
-            let record = self.guarded(|worker| worker.session(feedback))?;
-            self.job.previous_session = Some(record.id.clone());
-            self.job.exit_code = record.exit_code;
-            self.job.tally.add_session(&record);
-            signals::check()?;
-            let Some(Verdict::Limited { reason, until }) = &record.account.verdict else {
-                break record;
-            };
-            self.job.save(self.run.state_dir)?;
-            let waited = self.wait_out_limit(reason, *until, waits)?;
-            self.deadline = self.deadline.map(|deadline| deadline + waited);
-            waits += 1;
+        let settings = self.run.settings;
+        let name = self.job.item.agent.as_deref();
+        let agent = match settings.agent_named(self.run.config, &self.plugins, name) {
+            Ok(agent) => agent,
+            Err(error) => return Ok(Stage::review(Conclusion::refused(error))),
+        };
+        let first_report = self.job.tally.report.clone();
+        let record = match self.work_past_limits(&agent, feedback) {
+            Ok(record) => record,
+            Err(error) => return refuse_prompt(error).map(Stage::review),
         };
         self.tries += 1;
-
-        let conclusion = if let Some(failure) = record.failure().or_else(|| record.interruption()) {
-            Conclusion::failed(failure)
-        } else if self.job.item.todo.mode == AgentMode::Plan {
-            self.save_plan(&record)?
-        } else if self.run.settings.verify.is_some() {
-            return Ok(Stage::Verify);
-        } else if let Some(denial) = record.denial() {
-            Conclusion::failed(format_args!("{denial}; see --allow"))
-        } else {
-            Conclusion::Completed
-        };
-        Ok(Stage::review(conclusion))
+        // The tasks that depend on this one need its report, and not that of a merge.
+        if self.job.has_conflicted {
+            self.job.tally.report = first_report;
+        }
+        Ok(match self.conclude_from(&record)? {
+            Some(conclusion) => Stage::review(conclusion),
+            None => Stage::Verify,
+        })
     }
 
-    fn session(&self, feedback: Option<&Feedback>) -> Result<Record> {
-        let run = self.run;
-        let settings = run.settings;
-        let task_mode = self.job.item.todo.mode;
-        let mut agent = AgentSpec {
-            prompt: Some(prompt::of_job(
-                self.job,
-                feedback,
-                self.missing_instructions().as_deref(),
-            )),
-            mode: Some(task_mode),
+    /// Returns `None` if the work is to be checked.
+    fn conclude_from(&mut self, record: &Record) -> Result<Option<Conclusion>> {
+        let settings = self.run.settings;
+        let needs_input = |question| Some(Conclusion::NeedsInput { question });
+        if let Some(stall) = settings
+            .stall
+            .filter(|_| record.end_reason == Some(EndReason::Stalled))
+        {
+            let silence = text::duration(stall.as_secs().cast_signed());
+            return Ok(Some(Conclusion::failed(format_args!(
+                "it stalled, with no sign of life for {silence}"
+            ))));
+        }
+        if let Some(failure) = record.failure().or_else(|| record.interruption()) {
+            return Ok(Some(Conclusion::failed(failure)));
+        }
+        if let Some(question) = question::stated(record) {
+            return Ok(needs_input(question));
+        }
+        if self.job.item.todo.mode == AgentMode::Plan {
+            if self.has_changed_anything()? {
+                self.job
+                    .tally
+                    .caveats
+                    .push("changed files, although it was only to plan".into());
+            }
+            return self.save_plan(record).map(Some);
+        }
+        if let Some(denial) = record.denial().filter(|_| settings.verify.is_none()) {
+            return Ok(Some(Conclusion::failed(format_args!(
+                "{denial}; see --allow"
+            ))));
+        }
+        match question::implied(record) {
+            Some(question) if !self.has_changed_anything()? => Ok(needs_input(question)),
+            _ => Ok(None),
+        }
+    }
+
+    fn has_changed_anything(&self) -> Result<bool> {
+        match &self.job.baseline {
+            Some(baseline) => Ok(!baseline.changes(&self.place, Cutoff::NONE)?.is_empty()),
+            None => Ok(self.job.tally.files_changed > 0),
+        }
+    }
+
+    /// Holds sessions until one ends for another reason than a usage limit that can be got past.
+    fn work_past_limits(
+        &mut self,
+        agent: &AgentSpec,
+        feedback: Option<&Feedback>,
+    ) -> Result<Record> {
+        let settings = self.run.settings;
+        let fallback = settings
+            .fallback
+            .as_ref()
+            .map(|command| settings.agent_with(command));
+        let mut waits = Waits::default();
+        loop {
+            let mut record = self.work_once(agent, feedback)?;
+            let Some(mut limit) = Limit::of(&record) else {
+                return Ok(record);
+            };
+            if let Some(fallback) = &fallback {
+                event::note(format_args!(
+                    "{}; handing the task to {}",
+                    limit.reason,
+                    fallback.name()
+                ));
+                record = self.work_once(fallback, feedback)?;
+                let Some(second) = Limit::of(&record) else {
+                    return Ok(record);
+                };
+                limit.lifts_at = limit.lifts_at.into_iter().chain(second.lifts_at).min();
+            }
+            if !self.wait_out(&limit, &mut waits)? {
+                return Ok(record);
+            }
+        }
+    }
+
+    fn work_once(&mut self, agent: &AgentSpec, feedback: Option<&Feedback>) -> Result<Record> {
+        let instructions = self.missing_instructions();
+        let resume = self.conversation_to_reopen(agent);
+        let is_reopened = resume.is_some();
+        let given = AgentSpec {
+            prompt: Some(prompt::of_job(self.job, feedback, instructions.as_deref())),
+            mode: Some(self.job.item.todo.mode),
             handoff: Handoff {
-                session: self.job.previous_session.clone(),
+                session: self.job.previous_session.clone().filter(|_| !is_reopened),
                 memory: true,
                 ..Handoff::default()
             },
-            ..settings.agent.clone()
+            context: prompt::context_of(self.job),
+            resume,
+            ..agent.clone()
         };
-        agent.env.insert(RUN_VARIABLE.into(), run.run_id.into());
-        let mode = match run.tmux {
-            _ if settings.headless => session::Mode::Headless,
-            Some(_) => session::Mode::Persistent,
-            None => session::Mode::Direct,
-        };
-        let site = self.place.site.clone();
-        session::wait_until_free(&run.config.dirs, &site, settings.within.as_deref(), || ())?;
-        let spec = Spec {
-            site,
-            agent: Some(agent),
-            mode,
-            plugins: settings.plugins.clone(),
-            force: settings.within.is_some(),
-        };
-        let has_worked = || {
-            let changes = self
-                .job
-                .baseline
-                .as_ref()?
-                .changes(&self.place, Cutoff::NONE);
-            Some(changes.or_log().is_some_and(|changes| !changes.is_empty()))
-        };
-        let options = Options {
-            tmux: run.tmux.filter(|_| !settings.headless).cloned(),
-            deadline: self.deadline,
-            unattended: Some(Unattended {
-                wants_plan: task_mode == AgentMode::Plan,
-                has_worked: &has_worked,
-            }),
-            ..Options::default()
-        };
-        match session::run(run.config, &self.plugins, &spec, options)? {
-            Ending::Recorded { record, .. } => Ok(*record),
-            Ending::Untouched { .. } => bail!("the session was not recorded"),
+        let record = self.session(given, !self.run.settings.headless)?;
+        self.job.exit_code = record.exit_code;
+        self.job.tally.add_work(&record);
+        let has_begun = !record.account.conversations.is_empty();
+        if is_reopened && !has_begun && signals::check().is_ok() {
+            event::note(
+                "the earlier conversation cannot be reopened, so a new one gets its handoff",
+            );
+            return self.work_once(agent, feedback);
         }
+        self.job.previous_session = Some(record.id.clone());
+        signals::check()?;
+        Ok(record)
+    }
+
+    /// Only the first session of a retry reopens a conversation, and only its own agent's.
+    fn conversation_to_reopen(&mut self, agent: &AgentSpec) -> Option<String> {
+        let session = self.job.previous_session.as_ref();
+        let session = session.filter(|_| std::mem::take(&mut self.job.reopens_conversation))?;
+        let history = History::of(&self.run.config.dirs, &self.place.site.history);
+        let mut record = history.read(session).or_log()??;
+        let conversation = record.account.conversations.pop()?;
+        (record.agent == agent.name()).then_some(conversation.id)
     }
 
     /// An agent in a worktree cannot find a workspace's instructions unless they are committed.
@@ -119,34 +167,6 @@ impl Worker<'_> {
             .workspace_dir()
             .filter(|_| !site.dir().join(INSTRUCTIONS_FILE).exists())?;
         storage::read_text(&workspace.join(INSTRUCTIONS_FILE), 1 << 20).or_log()?
-    }
-
-    /// Returns how long it waited.
-    fn wait_out_limit(
-        &self,
-        reason: &str,
-        until: Option<u64>,
-        earlier_waits: u32,
-    ) -> Result<Duration> {
-        let began = Instant::now();
-        let now = Utc::now();
-        let stated = until.and_then(|time| DateTime::from_timestamp(time.try_into().or_log()?, 0));
-        let guessed =
-            LONGEST_WAIT.min(FIRST_WAIT.saturating_mul(2u32.saturating_pow(earlier_waits)));
-        let lifts = stated.filter(|&time| time > now).unwrap_or(now + guessed);
-        let message = format!("{reason}; trying again at {}", text::local_time(lifts));
-        event::emit(Event::TaskWaiting {
-            task: self.run.task_ref(self.job),
-            message,
-            earlier_waits,
-        });
-        let alarm = Alarm::new()?;
-        // This goes by the wall clock, which goes on while a laptop sleeps.
-        while let Ok(left) = (lifts - Utc::now()).to_std() {
-            signals::check()?;
-            alarm.sleep(left.min(Duration::from_secs(60)));
-        }
-        Ok(began.elapsed())
     }
 
     fn save_plan(&mut self, record: &Record) -> Result<Conclusion> {

@@ -11,10 +11,10 @@ use crate::workspace::{AgentCommand, METADATA_FILE, Workspace};
 use crate::{event, process, session, text};
 
 impl EnterOptions {
-    pub fn agent_spec(&self, agent: &AgentCommand) -> Result<AgentSpec> {
+    pub fn agent_spec(&self, config: &Config, agent: &AgentCommand) -> Result<AgentSpec> {
         Ok(AgentSpec {
             command: [
-                process::split_command(&with_absolute_program(&agent.line)?)?,
+                process::split_command(&with_absolute_program(&config.agent_line(&agent.line))?)?,
                 self.args.clone(),
             ]
             .concat(),
@@ -22,8 +22,8 @@ impl EnterOptions {
             prompt: self.prompt.clone(),
             mode: self.agent_mode,
             allowed_commands: self.allowed_commands.clone(),
-            resume: None,
             handoff: self.handoff.clone(),
+            ..AgentSpec::default()
         })
     }
 }
@@ -54,8 +54,8 @@ pub fn choose(
     {
         return Ok(AgentCommand::new(line));
     }
-    let is_known =
-        stored.env.is_empty() && (stored.line == config.agent || plugins.is_agent(&stored.line));
+    let is_named = || config.agents.contains_key(&stored.line) || plugins.is_agent(&stored.line);
+    let is_known = stored.env.is_empty() && (stored.line == config.agent || is_named());
     if !is_known && !workspace.agent_is_confirmed(&config.dirs)? {
         let file = workspace.path.join(METADATA_FILE);
         let command = text::one_line(&stored.to_string()).into_owned();

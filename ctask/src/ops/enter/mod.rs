@@ -159,8 +159,10 @@ impl SessionStart<'_> {
         } = self;
         let user = *user;
         if !entering.shell {
-            let mut agent =
-                entering.agent_spec(&agent::choose(config, plugins, workspace, entering, user)?)?;
+            let mut agent = entering.agent_spec(
+                config,
+                &agent::choose(config, plugins, workspace, entering, user)?,
+            )?;
             session::require_agent(config, plugins, &agent.command[0])?;
             if entering.continued {
                 agent::continue_conversation(config, &spec.site, &mut agent)?;

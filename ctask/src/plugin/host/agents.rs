@@ -1,16 +1,22 @@
 //! Implements the `agents` interface, through which an adapter handles one event.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::process::Command;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
 use super::api::agents::{self as api, Actions, Host, HostActions, HostEvent, HostRequest};
-use super::{Call, check_variable, getters, nothing_to_drop};
+use super::{Call, Input, check_variable, getters, nothing_to_drop};
+use crate::logging::OrLog;
+use crate::plugin::manifest::Permission;
 use crate::plugin::words::message;
-use crate::storage;
+use crate::{process, storage};
+
+/// How long an adapter may spend, in one step, on asking its agent's program.
+pub const PROGRAM_TIME: Duration = Duration::from_secs(60);
 
 /// What the user asked of the agent. `wit/agents.wit` explains the fields.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -73,6 +79,7 @@ pub enum Action {
         text: String,
     },
     Unsupported(String),
+    NeedsHeadless(String),
     Warn(String),
     ExpectHooks,
     Reply {
@@ -81,6 +88,11 @@ pub enum Action {
     },
     WantBriefing,
     SetActivity(Activity),
+    Follow {
+        path: PathBuf,
+        offset: Option<u64>,
+    },
+    Show(String),
     Conversation {
         id: String,
         transcript: Option<String>,
@@ -102,8 +114,10 @@ pub enum Action {
         reason: String,
         until: Option<u64>,
     },
+    WithdrawVerdict,
     Denied(String),
     AddCost(f64),
+    TotalCost(f64),
 }
 
 impl Host for Call {}
@@ -124,6 +138,54 @@ impl HostRequest for Call {
             .join(name)
             .to_string_lossy()
             .into())
+    }
+
+    fn ask_program(
+        &mut self,
+        _: Resource<api::Request>,
+        args: Vec<String>,
+        variables: Vec<(String, String)>,
+    ) -> Result<Result<String, String>> {
+        let Input { request, facts, .. } = &self.input;
+        let Some(program) = request.command.first() else {
+            return Ok(Err("there is no agent".into()));
+        };
+        let dir = facts.path.join(&facts.launch_dir);
+        let mut command = Command::new(process::find_program(program).unwrap_or(program.into()));
+        command
+            .args(args)
+            .current_dir(&dir)
+            .env("PWD", &dir)
+            .envs(&facts.env)
+            .envs(variables);
+        let began = Instant::now();
+        let deadline = began + self.program_time_left;
+        let output = process::capture(&mut command, deadline, self.limits.output_mb << 20);
+        self.deadline += began.elapsed().min(self.program_time_left);
+        self.program_time_left = self.program_time_left.saturating_sub(began.elapsed());
+        Ok(match output {
+            Ok(output) if output.code == 0 => Ok(output.stdout),
+            Ok(output) => Err(format!(
+                "it exited with code {}: {}",
+                output.code,
+                output.stderr.trim()
+            )),
+            Err(error) => Err(format!("{error:#}")),
+        })
+    }
+
+    fn replaced_variable(
+        &mut self,
+        _: Resource<api::Request>,
+        name: String,
+    ) -> Result<Option<String>> {
+        let may_read = self
+            .permissions
+            .contains(&Permission::ReadVariable(name.clone()));
+        let is_replaced = self.input.facts.env.contains_key(&name);
+        Ok(std::env::var(name)
+            .or_log()
+            .filter(|_| may_read && is_replaced))
     }
 
     fn read_argument_file(
@@ -196,6 +258,29 @@ impl HostActions for Call {
 
     fn unsupported(&mut self, _: Resource<Actions>, reason: String) -> Result<()> {
         self.act(reason.len(), Action::Unsupported(message(&reason)))
+    }
+
+    fn needs_headless(&mut self, _: Resource<Actions>, reason: String) -> Result<()> {
+        self.act(reason.len(), Action::NeedsHeadless(message(&reason)))
+    }
+
+    fn follow(&mut self, _: Resource<Actions>, path: String, offset: Option<u64>) -> Result<()> {
+        let length = path.len();
+        self.act(
+            length,
+            Action::Follow {
+                path: path.into(),
+                offset,
+            },
+        )
+    }
+
+    fn withdraw_verdict(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::WithdrawVerdict)
+    }
+
+    fn show(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
+        self.act(text.len(), Action::Show(text))
     }
 
     fn warn(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
@@ -299,6 +384,11 @@ impl HostActions for Call {
 
     fn denied(&mut self, _: Resource<Actions>, tool: String) -> Result<()> {
         self.act(tool.len(), Action::Denied(message(&tool)))
+    }
+
+    fn total_cost(&mut self, _: Resource<Actions>, dollars: f64) -> Result<()> {
+        ensure!(dollars.is_finite(), "gave a cost that is not a number");
+        self.act(0, Action::TotalCost(dollars))
     }
 
     fn add_cost(&mut self, _: Resource<Actions>, dollars: f64) -> Result<()> {

@@ -11,6 +11,7 @@ use wasmtime::{Result, bail};
 
 use super::api::host::{Context, Host, HostContext, HostSession, ProgramOutput, Session};
 use super::{Call, getters, nothing_to_drop};
+use crate::git::Checkout;
 use crate::logging::OrLog;
 use crate::plugin::manifest::Permission;
 use crate::{config, process, storage};
@@ -67,6 +68,16 @@ impl HostContext for Call {
 
     fn path(&mut self, _: Resource<Context>) -> Result<String> {
         Ok(self.input.facts.path.to_string_lossy().into())
+    }
+
+    fn main_checkout(&mut self, _: Resource<Context>) -> Result<Option<String>> {
+        let facts = &self.input.facts;
+        let dir = facts.path.join(&facts.launch_dir);
+        let checkout = Checkout::containing(&dir).filter(|_| self.is_in_workspace());
+        // Anyone can write a `.git` file, so the repository must know of the worktree too.
+        let linked =
+            checkout.filter(|own| own.is_linked() && own.linked_roots().contains(&own.root));
+        Ok(linked.map(|own| own.repository_root().to_string_lossy().into()))
     }
 
     fn setting(&mut self, _: Resource<Context>, key: String) -> Result<Option<String>> {

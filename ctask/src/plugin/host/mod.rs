@@ -7,7 +7,7 @@ mod plans;
 mod wasi;
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use agents::{Action, Activity, Event, Request};
 pub use context::{Ended, Facts};
@@ -46,6 +46,7 @@ pub struct Call {
     permissions: BTreeSet<Permission>,
     limits: Limits,
     pub deadline: Instant,
+    program_time_left: Duration,
     memory_used: u64,
     output_used: u64,
     pub plan: Plan,
@@ -66,6 +67,7 @@ impl Call {
             permissions,
             limits,
             deadline: Instant::now() + limits.timeout(),
+            program_time_left: agents::PROGRAM_TIME,
             memory_used: 0,
             output_used: 0,
             plan: Plan::default(),

@@ -189,6 +189,21 @@ impl HostManifest for Call {
         self.want(Permission::ReadVariable(name))
     }
 
+    fn project_files(&mut self, _: Resource<Manifest>, paths: String) -> Result<()> {
+        self.charge(paths.len())?;
+        for path in paths.split_whitespace() {
+            let is_inside = path
+                .split(['/', '\\', ':'])
+                .all(|part| !matches!(part, "" | ".." | ".git"));
+            ensure!(
+                is_inside && path != ".",
+                "\"{path}\" is not a plain path inside a repository"
+            );
+            self.plan.manifest.project_files.insert(path.into());
+        }
+        Ok(())
+    }
+
     fn keep_variables(&mut self, _: Resource<Manifest>, names: String) -> Result<()> {
         self.charge(names.len())?;
         self.plan

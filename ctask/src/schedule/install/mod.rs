@@ -54,7 +54,7 @@ impl Job {
     /// the store, and to find the agent for a run that has no other `PATH`.
     fn new(config: &Config) -> Result<Self> {
         let program = process::own_path()?;
-        let agent = process::split_command(&config.agent)?.swap_remove(0);
+        let agent = process::split_command(&config.agent_line(&config.agent))?.swap_remove(0);
         // Only the needed part of PATH is kept, because cron refuses a long line.
         let needed = [&program, &agent, "node", "git", "tmux", "sh"].map(process::find_program);
         let mut dirs: Vec<_> = needed

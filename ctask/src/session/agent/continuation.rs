@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::logging::OrLog;
 use crate::session::record::Record;
-use crate::session::record::essence::Essence;
+
 use crate::session::record::history::History;
-use crate::session::record::progress::Conversation;
+use crate::session::record::progress::{Conversation, Progress};
 
 /// Where the session's own part of a conversation begins.
 #[derive(Clone, Deserialize, Serialize)]
@@ -18,9 +18,9 @@ pub struct Continuation {
 }
 
 impl Continuation {
-    /// Returns where a reopened conversation continues, and the essence that the session starts
+    /// Returns where a reopened conversation continues, and the progress that the session starts
     /// from. Call it before the agent starts.
-    pub fn of(history: &History, conversation: &str) -> Option<(Self, Essence)> {
+    pub fn of(history: &History, conversation: &str) -> Option<(Self, Progress)> {
         let took_part = |record: &Record| {
             record
                 .account
@@ -30,16 +30,19 @@ impl Continuation {
         };
         let mut transcript = None;
         let mut essence = None;
+        let mut earlier_cost = 0.0;
         // A session that failed at once may not have learnt where the transcript is.
         for record in history.records().filter(took_part) {
+            earlier_cost += record.account.cost_usd.unwrap_or_default();
             let known = record
                 .account
                 .conversations
                 .into_iter()
                 .find(|known| known.id == conversation);
             transcript = transcript.or(known?.transcript);
+            let is_first = record.essence.earlier.is_none();
             essence.get_or_insert(record.essence);
-            if transcript.is_some() {
+            if is_first {
                 break;
             }
         }
@@ -51,7 +54,11 @@ impl Continuation {
                 conversation: conversation.into(),
                 transcript_bytes,
             },
-            essence?.continued(),
+            Progress {
+                essence: essence?.continued(),
+                earlier_cost,
+                ..Progress::default()
+            },
         ))
     }
 

@@ -3,7 +3,7 @@
 //! runtime directory.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -16,9 +16,9 @@ use crate::session::agent::continuation::Continuation;
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::Essence;
 use crate::session::record::progress::{
-    Conversation, Effects, Progress, read_progress, write_progress,
+    Conversation, Effects, Followed, Progress, change_progress, note_sign_of_life,
 };
-use crate::storage::{self, Kind, Lock};
+use crate::storage::{self, Kind};
 
 const VERSION: u32 = 1;
 /// How much of a transcript an adapter gets in one step.
@@ -81,19 +81,48 @@ impl Driver {
     }
 
     pub fn step(&self, plugins: &Plugins, kind: &str, data: String) -> Result<Effects> {
-        let _turn = Lock::acquire(&self.dir.join("progress.lock"), &self.dir)?;
-        let before = read_progress(&self.dir);
-        let mut progress = before.clone();
-        let mut effects = self.advance(plugins, &mut progress, kind, data)?;
-        effects.changed_activity = progress.activity != before.activity;
-        if progress != before {
-            write_progress(&self.dir, &progress)?;
-        }
+        note_sign_of_life(&self.dir);
+        let effects = change_progress(&self.dir, |progress| {
+            let activity = progress.activity;
+            self.read_appended(plugins, progress)?;
+            let mut effects = self.advance(plugins, progress, kind, data)?;
+            effects.changed_activity = progress.activity != activity;
+            Ok(effects)
+        })?;
         for (name, text) in &effects.private_files {
             storage::create_private_dir(&self.request.private_dir)?;
             storage::replace(&self.request.private_dir.join(name), Kind::Private, text)?;
         }
         Ok(effects)
+    }
+
+    /// Gives the adapter what has been added to the file that it follows.
+    pub fn catch_up(&self, plugins: &Plugins) -> Result<()> {
+        change_progress(&self.dir, |progress| self.read_appended(plugins, progress))
+    }
+
+    fn read_appended(&self, plugins: &Plugins, progress: &mut Progress) -> Result<()> {
+        let Some(followed) = progress.followed.clone() else {
+            return Ok(());
+        };
+        if followed.length() <= followed.offset {
+            return Ok(());
+        }
+        let mut file = open(&followed.path)?;
+        file.seek(SeekFrom::Start(followed.offset))?;
+        let whole_lines = length_of_whole_lines(&file)?;
+        if whole_lines == 0 {
+            return Ok(());
+        }
+        note_sign_of_life(&self.dir);
+        file.seek(SeekFrom::Start(followed.offset))?;
+        progress.followed = Some(Followed {
+            offset: followed.offset + whole_lines,
+            ..followed
+        });
+        for_each_batch(file.take(whole_lines), |lines| {
+            self.advance(plugins, progress, "appended", lines).map(drop)
+        })
     }
 
     fn advance(
@@ -111,11 +140,13 @@ impl Driver {
         Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
     }
 
-    /// Passes what a headless agent printed to the adapter.
-    pub fn read_output(&self, output: impl Read) -> Result<()> {
+    /// Passes what a headless agent prints to the adapter, and what that makes of it to `show`.
+    pub fn read_output(&self, output: impl Read, show: impl Fn(String)) -> Result<()> {
         let plugins = &self.adapter.load(&self.dirs)?;
         for_each_batch(output, |lines| {
-            self.step(plugins, "output", lines).map(drop)
+            let effects = self.step(plugins, "output", lines)?;
+            effects.shown.into_iter().for_each(&show);
+            Ok(())
         })
     }
 
@@ -189,7 +220,28 @@ fn open(path: &Path) -> Result<File> {
         .0)
 }
 
-/// Reads a file of any size in bounded memory, as batches of whole lines.
+/// Returns how many bytes there are up to the last line break. What follows that may still be being
+/// written.
+fn length_of_whole_lines(file: impl Read) -> Result<u64> {
+    let mut reader = BufReader::new(file);
+    let mut read = 0;
+    let mut whole = 0;
+    loop {
+        let piece = reader.fill_buf()?;
+        if piece.is_empty() {
+            return Ok(whole);
+        }
+        if let Some(at) = memchr::memrchr(b'\n', piece) {
+            whole = read + at as u64 + 1;
+        }
+        let length = piece.len();
+        read += length as u64;
+        reader.consume(length);
+    }
+}
+
+/// Reads a stream of any size in bounded memory, as batches of whole lines. A batch ends early if
+/// nothing more has arrived, so that a pipe's lines are taken as they come.
 fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -> Result<()> {
     let mut reader = BufReader::with_capacity(1 << 16, file);
     let mut batch = Vec::new();
@@ -202,7 +254,7 @@ fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -
             batch.truncate(batch.len() - line_length);
             reader.skip_until(b'\n')?;
         }
-        if batch.len() >= BATCH_BYTES || line_length == 0 && !batch.is_empty() {
+        if batch.len() >= BATCH_BYTES || reader.buffer().is_empty() && !batch.is_empty() {
             // Strict conversion is tried first, since it is several times faster than the lossy
             // one.
             let lines = str::from_utf8(&batch)
@@ -230,7 +282,8 @@ mod tests {
             Ok(())
         })
         .unwrap();
-        assert!(batches.len() == 3 && batches[..2].iter().all(|batch| batch.ends_with('\n')));
+        let is_whole = |batch: &String| batch.ends_with('\n') && batch.len() < BATCH_BYTES + 11;
+        assert!(batches[..batches.len() - 1].iter().all(is_whole));
         assert!(batches.concat() == ordinary + "last");
     }
 }

@@ -1,10 +1,11 @@
 //! Answers an agent's hook, in the short-lived process that the hook starts.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::process::Request;
+use crate::process::{Request, Terminal};
 use crate::session::agent::distill::distill;
 use crate::session::agent::driver::Driver;
 use crate::session::presence::live::Live;
@@ -33,14 +34,21 @@ pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
     }
     let mut reply = String::new();
     for (delay, text) in effects.replies {
-        if !delay.is_zero() {
-            let messages = read_progress(dir).messages;
-            std::thread::sleep(delay);
-            if read_progress(dir).messages != messages {
-                break;
-            }
+        if !delay.is_zero() && does_user_step_in(dir, delay) {
+            break;
         }
         reply += &text;
     }
     Ok(reply)
+}
+
+/// Waits, and tells whether the user typed or sent a message meanwhile.
+fn does_user_step_in(dir: &Path, delay: Duration) -> bool {
+    let live = Live::open(dir);
+    let terminal = live.as_ref().and_then(|live| live.terminal.as_ref());
+    let has_typed = terminal.map(Terminal::watch_typing);
+    let messages = read_progress(dir).messages;
+    std::thread::sleep(delay);
+    let progress = read_progress(dir);
+    progress.messages != messages || has_typed.is_some_and(|has_typed| has_typed())
 }

@@ -18,7 +18,7 @@ use crate::session::briefing::Briefer;
 use crate::session::record::essence::REPORT_CHARS;
 use crate::session::record::history::History;
 use crate::session::record::progress::{Effects, Progress};
-use crate::session::record::progress::{read_progress, write_progress};
+use crate::session::record::progress::{change_progress, write_progress};
 use crate::session::site::Site;
 use crate::session::spec::{AgentMode, AgentSpec, Mode, Spec};
 use crate::session::variables::{ID_VARIABLE, VARIABLES};
@@ -50,16 +50,26 @@ pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Resul
     Err(exit::error(exit::AGENT_NOT_FOUND, message))
 }
 
-/// Returns the reason why the agent could not start unattended, such as a dialog that its adapter
-/// knows of.
-pub fn reason_it_would_stall(
+/// What an agent's adapter knows against starting it unattended.
+#[derive(Default)]
+pub struct Preflight {
+    /// Why it could not start, such as a dialog.
+    pub obstacle: Option<String>,
+    /// Why it must be started headless. The text follows the word "because".
+    pub needs_headless: Option<String>,
+}
+
+pub fn preflight(
     plugins: &Plugins,
     site: &Site,
     agent: &AgentSpec,
     headless: bool,
-) -> Result<Option<String>> {
+) -> Result<Preflight> {
     let Some(adapter) = plugins.adapter(&agent.name())? else {
-        return Ok(mode_needs_adapter(&agent.name(), agent.mode));
+        return Ok(Preflight {
+            obstacle: mode_needs_adapter(&agent.name(), agent.mode),
+            needs_headless: None,
+        });
     };
     let request = Request {
         command: agent.command.clone(),
@@ -76,7 +86,17 @@ pub fn reason_it_would_stall(
             ..Event::default()
         },
     )?;
-    Ok(Progress::default().apply(actions).unsupported)
+    let effects = Progress::default().apply(actions);
+    match effects.needs_headless.filter(|_| !headless) {
+        Some(reason) => Ok(Preflight {
+            needs_headless: Some(reason),
+            ..preflight(plugins, site, agent, true)?
+        }),
+        None => Ok(Preflight {
+            obstacle: effects.unsupported,
+            needs_headless: None,
+        }),
+    }
 }
 
 fn mode_needs_adapter(agent: &str, mode: Option<AgentMode>) -> Option<String> {
@@ -98,8 +118,10 @@ pub struct Launcher {
     working_dir: PathBuf,
     runtime_dir: PathBuf,
     headless: bool,
-    /// This takes in the output of the headless launch that is under way.
-    listener: Option<Listener>,
+    /// These take in the output of the headless launch that is under way.
+    listeners: Vec<Listener>,
+    /// The name under which a headless agent's steps are shown, if they are.
+    pub shown_as: Option<String>,
 }
 
 impl Launcher {
@@ -132,7 +154,8 @@ impl Launcher {
             working_dir: spec.site.launch_path(),
             runtime_dir: runtime_dir.into(),
             headless: spec.mode == Mode::Headless,
-            listener: None,
+            listeners: Vec::new(),
+            shown_as: None,
         };
         let Some(agent) = &spec.agent else {
             return Ok(launcher);
@@ -147,7 +170,9 @@ impl Launcher {
         request.command.splice(flags_end..flags_end, changes.args);
         let briefer = Briefer {
             handoff: agent.handoff.clone(),
-            context: changes.context.join("\n\n"),
+            context: [changes.context, agent.context.clone()]
+                .concat()
+                .join("\n\n"),
         };
         request.briefing = briefer.compose(&config.dirs, &spec.site, None);
 
@@ -156,19 +181,13 @@ impl Launcher {
             return Ok(launcher);
         };
         let history = History::of(&config.dirs, &spec.site.history);
-        let (continuation, essence) = agent
+        let (continuation, progress) = agent
             .resume
             .as_ref()
             .and_then(|id| Continuation::of(&history, id))
             .unzip();
-        if let Some(essence) = essence {
-            write_progress(
-                runtime_dir,
-                &Progress {
-                    essence,
-                    ..Progress::default()
-                },
-            )?;
+        if let Some(progress) = progress {
+            write_progress(runtime_dir, &progress)?;
         }
         let driver = Driver::create(
             runtime_dir,
@@ -283,7 +302,7 @@ impl Launcher {
 
     /// Tells the adapter how the agent ended, and says whether to start it again.
     pub fn after_exit(&mut self, plugins: &Plugins, code: i32) -> Result<bool> {
-        self.listener.take().map(Listener::finish).transpose()?;
+        self.listeners.drain(..).try_for_each(Listener::finish)?;
         let Some(driver) = &self.driver else {
             return Ok(false);
         };
@@ -300,16 +319,22 @@ impl Launcher {
     fn listen(&mut self) -> Result<std::io::PipeWriter> {
         let driver = self.driver.clone();
         let dir = self.runtime_dir.clone();
-        let (listener, pipe) = Listener::start(move |output| {
+        let shown_as = self.shown_as.clone();
+        let (listener, pipe) = Listener::start(&self.runtime_dir, move |output| {
             if let Some(driver) = driver {
-                return driver.read_output(output);
+                return driver.read_output(output, |text| {
+                    if let Some(source) = shown_as.clone() {
+                        event::emit(event::Event::AgentStep { source, text });
+                    }
+                });
             }
             let report = secrets::masked_tail(output, REPORT_CHARS)?;
-            let mut progress = read_progress(&dir);
-            progress.essence.report(&report);
-            write_progress(&dir, &progress)
+            change_progress(&dir, |progress| {
+                progress.essence.report(&report);
+                Ok(())
+            })
         })?;
-        self.listener = Some(listener);
+        self.listeners.push(listener);
         Ok(pipe)
     }
 
@@ -337,6 +362,13 @@ impl Launcher {
             .envs(&self.env);
         if self.headless {
             command.stdout(self.listen()?).stdin(Stdio::null());
+            // Without an adapter, this may be the only sign that the agent is at work.
+            if self.driver.is_none() && self.shown_as.is_some() {
+                let (listener, pipe) =
+                    Listener::start(&self.runtime_dir, process::copy_to_standard_error)?;
+                self.listeners.push(listener);
+                command.stderr(pipe);
+            }
             if let Some(input) = &self.input {
                 let path = self.runtime_dir.join("input");
                 storage::replace(&path, Kind::Private, input)?;

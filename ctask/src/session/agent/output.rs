@@ -2,6 +2,7 @@
 //! fill the disk nor be left behind by a crash.
 
 use std::io::{self, Cursor, PipeWriter, Read};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use crate::logging::OrLog;
+use crate::session::record::progress::note_sign_of_life;
 
 const PIECE_BYTES: usize = 1 << 16;
 /// Something that the agent left running may keep the pipe open. So once the agent has ended, its
@@ -28,21 +30,28 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// Returns the pipe for the agent, and starts a thread on which `consume` reads from it.
+    /// Returns the pipe for the agent of the session in `dir`, and starts a thread on which
+    /// `consume` reads from it.
     pub fn start(
+        dir: &Path,
         consume: impl FnOnce(Output) -> Result<()> + Send + 'static,
     ) -> Result<(Self, PipeWriter)> {
         let (mut reader, writer) = io::pipe()?;
         let (messages, received) = mpsc::sync_channel(4);
         let sender = messages.clone();
+        let dir = dir.to_path_buf();
         thread::spawn(move || {
             let mut piece = vec![0; PIECE_BYTES];
             loop {
                 match reader.read(&mut piece) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     Ok(0) | Err(_) => break,
-                    // Reading goes on even if nobody listens, so that the agent is never blocked.
-                    Ok(count) => drop(sender.send(Message::Printed(piece[..count].into()))),
+                    Ok(count) => {
+                        note_sign_of_life(&dir);
+                        // Reading goes on even if nobody listens, so that the agent is never
+                        // blocked.
+                        drop(sender.send(Message::Printed(piece[..count].into())));
+                    }
                 }
             }
             sender.send(Message::Closed).or_log();

@@ -54,7 +54,7 @@ pub(in crate::session) fn adopt(
     drop(gate);
     began(&live);
 
-    let mut watch = Watch::new(config, &live);
+    let mut watch = Watch::new(config, &live, None);
     let mut panes = Vec::new();
     while signals::termination().is_none() {
         if !panes.iter().any(Identity::is_alive) {

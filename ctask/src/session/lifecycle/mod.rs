@@ -1,6 +1,7 @@
 //! Runs a session from start to end. Every session takes this path.
 
 pub mod finalize;
+pub mod unattended;
 pub mod untouched;
 pub mod watch;
 
@@ -13,8 +14,9 @@ use crate::event::Event;
 use crate::logging::OrLog;
 use crate::session::agent::launch::Launcher;
 use crate::session::lifecycle::finalize::enter_gate;
+use crate::session::lifecycle::unattended::Unattended;
 use crate::session::lifecycle::untouched::Fingerprint;
-use crate::session::lifecycle::watch::{Unattended, Watch};
+use crate::session::lifecycle::watch::Watch;
 use crate::session::presence::gate::Gate;
 use crate::session::presence::live::Live;
 use crate::session::record::EndReason;
@@ -51,7 +53,7 @@ pub struct Options<'a> {
     /// When to end the agent and all that it started.
     pub deadline: Option<Instant>,
     /// The settings for ending an interactive agent once its task is over.
-    pub unattended: Option<Unattended<'a>>,
+    pub unattended: Option<Unattended>,
     /// A function to call once the agent's process exists.
     pub on_launch: Option<&'a dyn Fn(&Live)>,
 }
@@ -82,6 +84,10 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
 
     let launch = || {
         let mut launcher = Launcher::prepare(config, plugins, spec, &live.record.id, &live.dir)?;
+        launcher.shown_as = options
+            .unattended
+            .as_ref()
+            .map(|task| task.shown_as.clone());
         start.outlast_clock_tick();
         signals::check()?;
         Ok((spawn(&mut launcher, spec, &live)?, launcher))
@@ -97,9 +103,9 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     event::emit(Event::SessionStarted(live.record.event_ref()));
     options.on_launch.inspect(|on_launch| on_launch(&live));
     let began = Instant::now();
-    let mut watch = Watch::new(config, &live);
+    let mut watch = Watch::new(config, &live, options.unattended);
     watch.deadline = options.deadline;
-    watch.unattended = options.unattended;
+    watch.adapter = launcher.driver.clone().map(|driver| (driver, plugins));
     let exit_code = wait_for_agent(&mut watch, plugins, spec, &live, &mut launcher, child)?;
 
     let end_reason = watch.ended_for.unwrap_or_else(EndReason::now);

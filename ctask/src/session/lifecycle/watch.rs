@@ -9,64 +9,55 @@ use crate::config::Config;
 use crate::event::{self, Event};
 use crate::lease::HEARTBEAT;
 use crate::logging::OrLog;
-use crate::plugin::Activity;
+use crate::plugin::{Activity, Plugins};
+use crate::session::agent::driver::Driver;
+use crate::session::lifecycle::unattended::{Minder, Unattended};
 use crate::session::presence::gate::Gate;
-use crate::session::presence::live::Live;
+use crate::session::presence::live::{Live, STUCK_AFTER};
 use crate::session::record::EndReason;
-use crate::session::record::progress::read_progress;
-use crate::session::record::progress::{Progress, Verdict};
-use crate::session::record::summary;
-use crate::session::snapshot::Snapshot;
+use crate::session::record::progress::{Progress, read_progress};
 use crate::session::spec::Mode;
 
-/// An agent that has sent no event after this long is assumed to be showing a dialog.
-const STUCK_AFTER: Duration = Duration::from_secs(10);
-/// How long the user has to type something before ctask ends an agent whose task is over.
-const MOVE_ON_AFTER: Duration = Duration::from_secs(3);
-
-/// The settings for a session that the runner started, and that ends when its task is over.
-#[derive(Clone, Copy)]
-pub struct Unattended<'a> {
-    pub wants_plan: bool,
-    /// Tells whether the task has changed anything, or returns `None` if the runner cannot tell.
-    pub has_worked: &'a dyn Fn() -> Option<bool>,
-}
+/// How often the file that an adapter follows is looked at, during a turn.
+const FOLLOW_EVERY: Duration = Duration::from_millis(40);
+/// How often an unattended agent is checked for silence.
+const MIND_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Watch<'a> {
     config: &'a Config,
     live: &'a Live,
     pub deadline: Option<Instant>,
-    pub unattended: Option<Unattended<'a>>,
-    began: Instant,
+    /// The adapter, if there is one, and the plugins that it is among.
+    pub adapter: Option<(Driver, &'a Plugins)>,
+    minder: Option<Minder<'a>>,
+    /// When a launch that has sent no event begins to count as stuck.
+    stuck_at: Instant,
     next_heartbeat: Instant,
     /// When the wait that the user was last alerted to began.
     notified: Option<DateTime<Utc>>,
-    move_on_at: Option<Instant>,
     /// Why the watch ended the agent, if it did.
     pub ended_for: Option<EndReason>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(config: &'a Config, live: &'a Live) -> Self {
-        let began = Instant::now();
-        let next_heartbeat = Instant::now() + HEARTBEAT;
+    pub fn new(config: &'a Config, live: &'a Live, unattended: Option<Unattended>) -> Self {
         Self {
             config,
             live,
             deadline: None,
-            unattended: None,
-            began,
-            next_heartbeat,
+            adapter: None,
+            minder: unattended.map(|unattended| Minder::new(live, unattended)),
+            stuck_at: Instant::now() + STUCK_AFTER.to_std().or_log().unwrap_or_default(),
+            next_heartbeat: Instant::now() + HEARTBEAT,
             notified: None,
-            move_on_at: None,
             ended_for: None,
         }
     }
 
     /// Does whatever is due, and returns the time until the next thing is due.
     pub fn do_what_is_due(&mut self) -> Duration {
-        let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
-        if is_due(Some(self.next_heartbeat)) {
+        let is_due = |time: Instant| time <= Instant::now();
+        if is_due(self.next_heartbeat) {
             // The agent has the terminal, so a missed heartbeat is not reported. The owner's lock
             // still shows on this machine that the session is alive.
             Gate::lock(self.config, &self.live.site)
@@ -74,84 +65,66 @@ impl<'a> Watch<'a> {
                 .or_log();
             self.next_heartbeat = Instant::now() + HEARTBEAT;
         }
-        if self.live.record.mode != Mode::Headless
-            && (self.live.tmux.is_some() || self.unattended.is_some())
-        {
-            self.follow(&read_progress(&self.live.dir));
-        }
-        let reason = is_due(self.deadline)
-            .then_some(EndReason::TimedOut)
-            .or(is_due(self.move_on_at).then_some(EndReason::Finished));
+        let progress = self.latest_progress();
+        let reason = match &mut self.minder {
+            _ if self.deadline.is_some_and(is_due) => Some(EndReason::TimedOut),
+            Some(minder) => minder.reason_to_end(&progress, self.adapter.is_some()),
+            None => None,
+        };
         if self.ended_for.is_none() && reason.is_some() {
             self.ended_for = reason;
             self.live.tree().end();
         }
+        self.alert_if_needed(&progress);
+
+        let is_following = progress.followed.is_some() && progress.activity != Some(Activity::Idle);
         let timers = [
             Some(self.next_heartbeat),
-            Some(self.began + STUCK_AFTER),
+            Some(self.stuck_at),
             self.deadline,
-            self.move_on_at,
+            self.minder.as_ref().and_then(Minder::move_on_at),
         ];
-        timers
+        let waits = timers
             .iter()
             .flatten()
-            .filter_map(|timer| timer.checked_duration_since(Instant::now()))
+            .filter_map(|timer| timer.checked_duration_since(Instant::now()));
+        waits
+            .chain(is_following.then_some(FOLLOW_EVERY))
+            .chain(self.minder.is_some().then_some(MIND_EVERY))
             .min()
             .unwrap_or_default()
     }
 
-    fn follow(&mut self, progress: &Progress) {
-        // The first message is the prompt. Once the user sends another, ctask no longer ends the
-        // session.
-        let unattended = self.unattended.filter(|_| progress.messages <= 1);
-        let is_over = unattended.is_some_and(|task| match progress.account.verdict {
-            _ if task.wants_plan && progress.account.plan.is_some() => true,
-            Some(Verdict::Succeeded) => {
-                self.move_on_at.is_some()
-                    || (task.has_worked)().unwrap_or_else(|| self.has_changed_files())
+    fn latest_progress(&self) -> Progress {
+        let progress = read_progress(&self.live.dir);
+        let followed = progress.followed.as_ref();
+        match &self.adapter {
+            Some((driver, plugins)) if followed.is_some_and(|file| file.length() > file.offset) => {
+                driver.catch_up(plugins).or_log();
+                read_progress(&self.live.dir)
             }
-            Some(_) => true,
-            None => false,
-        });
-        self.move_on_at =
-            is_over.then(|| self.move_on_at.unwrap_or(Instant::now() + MOVE_ON_AFTER));
-        let why = match progress.activity {
-            _ if is_over => return,
-            Some(Activity::Waiting) => "is waiting for you",
-            Some(Activity::Idle) if unattended.is_some() && progress.account.verdict.is_some() => {
-                "has stopped without changing anything, and may have a question"
-            }
-            Some(Activity::Starting) if self.began.elapsed() >= STUCK_AFTER => {
-                "has not started; it may be asking you to trust the folder"
-            }
-            _ => return,
-        };
-        // A user who is attached now may leave without answering, so this is checked again at each
-        // heartbeat.
-        let is_seen = || {
-            unattended.is_none()
-                && self
-                    .live
-                    .tmux
-                    .as_ref()
-                    .is_none_or(crate::tmux::Session::is_attached)
-        };
-        if self.notified != Some(progress.activity_since) && !is_seen() {
-            self.notified = Some(progress.activity_since);
-            let message = format!("{} {why}", self.live.record.agent);
-            event::emit(Event::SessionAlert {
-                session: self.live.record.event_ref(),
-                message,
-            });
+            _ => progress,
         }
     }
 
-    fn has_changed_files(&self) -> bool {
-        let site = &self.live.site;
-        summary::read_manifest(&self.live.manifest_path()).is_some_and(|start| {
-            !Snapshot::take(site)
-                .changes_since(&start, site.dir())
-                .is_empty()
-        })
+    fn alert_if_needed(&mut self, progress: &Progress) {
+        let is_alerted = self.notified == Some(progress.activity_since);
+        let is_ending = self.minder.as_ref().and_then(Minder::move_on_at).is_some();
+        if self.live.record.mode == Mode::Headless || is_alerted || is_ending {
+            return;
+        }
+        // A user who is attached now may leave without answering, so this is checked again at each
+        // heartbeat.
+        let is_seen = || match &self.minder {
+            Some(_) if !Minder::is_taken_over(progress) => false,
+            _ => (self.live.tmux.as_ref()).is_none_or(crate::tmux::Session::is_attached),
+        };
+        if let Some(need) = self.live.need().filter(|_| !is_seen()) {
+            self.notified = Some(progress.activity_since);
+            event::emit(Event::SessionAlert {
+                session: self.live.record.event_ref(),
+                message: format!("{} {need}", self.live.record.agent),
+            });
+        }
     }
 }

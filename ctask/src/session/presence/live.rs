@@ -4,24 +4,26 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
 use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::plugin::{Activity, Selection};
-use crate::process::{self, Identity, Tree};
+use crate::process::{self, Identity, Terminal, Tree};
 use crate::session::record::EndReason;
 use crate::session::record::Record;
-use crate::session::record::progress::read_progress;
+use crate::session::record::progress::{change_progress, read_progress};
 use crate::session::site::Site;
-use crate::session::spec::Spec;
+use crate::session::spec::{Mode, Spec};
 use crate::session::variables::ID_VARIABLE;
 use crate::storage::{self, Kind, Lock, entries_of};
 use crate::tmux;
 
 const VERSION: u32 = 1;
+/// An agent that has sent no event after this long is assumed to be showing a dialog.
+pub const STUCK_AFTER: TimeDelta = TimeDelta::seconds(10);
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Live {
@@ -33,6 +35,8 @@ pub struct Live {
     /// The ctask that runs the lifecycle.
     pub owner: Option<Identity>,
     pub tmux: Option<tmux::Session>,
+    /// The terminal that the agent has, if it has one.
+    pub terminal: Option<Terminal>,
     /// The commit that was checked out at the start.
     pub head: Option<String>,
 }
@@ -50,6 +54,7 @@ impl Live {
         let site = spec.site.clone();
         let plugins = spec.plugins.clone();
         let mut live = Self {
+            terminal: Terminal::of_this_process().filter(|_| spec.mode != Mode::Headless),
             dir,
             record,
             head: site.head(),
@@ -147,6 +152,27 @@ impl Live {
     /// Returns what the agent is doing, or `None` if it sends no events.
     pub fn activity(&self) -> Option<Activity> {
         read_progress(&self.dir).activity
+    }
+
+    /// Says what the agent needs from the user, if it cannot go on without them.
+    pub fn need(&self) -> Option<&'static str> {
+        let progress = read_progress(&self.dir);
+        let has_been_long = Utc::now() - progress.activity_since >= STUCK_AFTER;
+        match progress.activity? {
+            Activity::Waiting => Some("is waiting for you"),
+            Activity::Starting if has_been_long => {
+                Some("has not started; it may be asking you to trust the folder")
+            }
+            _ => None,
+        }
+    }
+
+    /// Records that the agent cannot go on without an answer.
+    pub fn note_question(&self, question: &str) -> Result<()> {
+        change_progress(&self.dir, |progress| {
+            progress.account.question = Some(crate::secrets::masked(question));
+            Ok(())
+        })
     }
 
     /// Returns when the agent's activity last changed.

@@ -53,7 +53,8 @@ impl Essence {
 
     pub fn report(&mut self, report: &str) {
         if !report.trim().is_empty() {
-            self.report = Some(text::shorten(report.trim(), REPORT_CHARS).into());
+            // The last line may be a verdict or a question.
+            self.report = Some(text::shorten_middle(report.trim(), REPORT_CHARS).into());
         }
     }
 

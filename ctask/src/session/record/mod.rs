@@ -66,6 +66,8 @@ pub enum EndReason {
     /// The runner ended the session because its task was over.
     Finished,
     TimedOut,
+    /// The runner ended the session because the agent was silent for too long.
+    Stalled,
 }
 
 impl EndReason {
@@ -138,6 +140,7 @@ impl Record {
     pub fn failure(&self) -> Option<String> {
         match (&self.account.verdict, self.exit_code) {
             _ if self.end_reason == Some(EndReason::TimedOut) => Some("it timed out".into()),
+            _ if self.end_reason == Some(EndReason::Stalled) => Some("it stalled".into()),
             (Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }), _) => {
                 Some(reason.clone())
             }
@@ -189,6 +192,7 @@ impl Record {
             (None, _) => "running".into(),
             (Some(EndReason::Finished), _) => "finished".into(),
             (Some(EndReason::TimedOut), _) => "timed out".into(),
+            (Some(EndReason::Stalled), _) => "stalled".into(),
             (Some(EndReason::Crashed), _) => "crashed".into(),
             (Some(EndReason::Terminated), _) => "terminated".into(),
             (Some(EndReason::Exited), Some(code)) => format!("exit {code}"),

@@ -1,8 +1,8 @@
 //! Tracks what is known of a running agent, from its adapter's actions.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::logging::OrLog;
 use crate::plugin::{Action, Activity};
 use crate::session::record::essence::Essence;
-use crate::storage::{self, Kind};
+use crate::storage::{self, Kind, Lock};
 
 const VERSION: u32 = 1;
 
@@ -28,6 +28,31 @@ pub fn write_progress(dir: &Path, progress: &Progress) -> Result<()> {
     storage::write_json(&dir.join("progress.json"), Kind::Private, VERSION, progress)
 }
 
+/// Changes a session's progress. The session's own process, its hooks and its MCP server all do, so
+/// they take turns.
+pub fn change_progress<T>(
+    dir: &Path,
+    change: impl FnOnce(&mut Progress) -> Result<T>,
+) -> Result<T> {
+    let _turn = Lock::acquire(&dir.join("progress.lock"), dir)?;
+    let before = read_progress(dir);
+    let mut progress = before.clone();
+    let result = change(&mut progress)?;
+    if progress != before {
+        write_progress(dir, &progress)?;
+    }
+    Ok(result)
+}
+
+/// Notes that the agent has sent an event or printed something.
+pub fn note_sign_of_life(dir: &Path) {
+    std::fs::File::create(dir.join("heard")).or_log();
+}
+
+pub fn last_sign_of_life(dir: &Path) -> Option<SystemTime> {
+    dir.join("heard").metadata().or_log()?.modified().or_log()
+}
+
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Progress {
@@ -40,8 +65,25 @@ pub struct Progress {
     pub messages: usize,
     /// Whether the adapter is sure that nobody said anything.
     pub silent: bool,
+    /// The file whose new lines the adapter wants.
+    pub followed: Option<Followed>,
+    /// What earlier sessions have counted of the cost of a conversation that this one reopened.
+    pub earlier_cost: f64,
     pub essence: Essence,
     pub account: Account,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Followed {
+    pub path: PathBuf,
+    /// How much of the file the adapter has had, or did not ask for.
+    pub offset: u64,
+}
+
+impl Followed {
+    pub fn length(&self) -> u64 {
+        self.path.metadata().or_log().map_or(0, |file| file.len())
+    }
 }
 
 /// What the agent says of its run.
@@ -54,6 +96,8 @@ pub struct Account {
     pub verdict: Option<Verdict>,
     /// The plan that the agent made.
     pub plan: Option<String>,
+    /// What the agent said, through ctask's tool, that it needs to know before it can go on.
+    pub question: Option<String>,
     pub denied_tools: Vec<String>,
     /// The tools that were denied during planning, when the agent was meant to be read-only.
     pub denied_while_planning: Vec<String>,
@@ -86,6 +130,8 @@ pub struct Effects {
     pub input: Option<String>,
     pub private_files: Vec<(String, String)>,
     pub unsupported: Option<String>,
+    pub needs_headless: Option<String>,
+    pub shown: Vec<String>,
     pub warnings: Vec<String>,
     pub replies: Vec<(Duration, String)>,
     pub wants_briefing: bool,
@@ -112,6 +158,10 @@ impl Progress {
                 Action::SetInput(text) => effects.input = Some(text),
                 Action::WritePrivate { name, text } => effects.private_files.push((name, text)),
                 Action::Unsupported(reason) => effects.unsupported = Some(reason),
+                Action::NeedsHeadless(reason) => effects.needs_headless = Some(reason),
+                Action::Follow { path, offset } => self.follow(path, offset),
+                Action::WithdrawVerdict => self.account.verdict = None,
+                Action::Show(text) => effects.shown.push(text),
                 Action::Warn(message) => effects.warnings.push(message),
                 Action::Reply { after, text } => effects.replies.push((after, text)),
                 Action::WantBriefing => effects.wants_briefing = true,
@@ -124,6 +174,7 @@ impl Progress {
                 Action::Asked(text) => {
                     self.messages += 1;
                     self.account.verdict = None;
+                    self.account.question = None;
                     self.essence.ask(&text);
                 }
                 Action::Reported(text) => self.essence.report(&text),
@@ -138,10 +189,31 @@ impl Progress {
                 Action::Fail(reason) => self.account.verdict = Some(Verdict::Failed(reason)),
                 Action::Denied(tool) if self.account.denied_tools.contains(&tool) => {}
                 Action::Denied(tool) => self.account.denied_tools.push(tool),
+                Action::TotalCost(total) => {
+                    // An agent that has lost count starts from zero again.
+                    let earlier = if total >= self.earlier_cost {
+                        self.earlier_cost
+                    } else {
+                        0.0
+                    };
+                    self.account.cost_usd = Some(total - earlier);
+                }
                 Action::AddCost(dollars) => *self.account.cost_usd.get_or_insert(0.0) += dollars,
             }
         }
         effects
+    }
+
+    fn follow(&mut self, path: PathBuf, offset: Option<u64>) {
+        if self
+            .followed
+            .as_ref()
+            .is_none_or(|known| known.path != path)
+        {
+            let mut followed = Followed { path, offset: 0 };
+            followed.offset = offset.unwrap_or_else(|| followed.length());
+            self.followed = Some(followed);
+        }
     }
 
     fn set_activity(&mut self, activity: Activity) {

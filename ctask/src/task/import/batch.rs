@@ -30,6 +30,8 @@ pub struct Item {
     pub references: Vec<String>,
     pub parent: Option<String>,
     pub hidden_until: Option<Time>,
+    /// What must happen first, whatever the status and the date say.
+    pub trigger: Option<String>,
     pub created_at: Option<Time>,
     pub updated_at: Option<Time>,
     pub completed_at: Option<Time>,
@@ -107,6 +109,10 @@ impl Batch {
             .hidden_until
             .filter(|&time| time > Time::now() && task.is_unfinished())
         {
+            _ if item.trigger.is_some() && task.is_unfinished() => {
+                task.status = Status::Deferred;
+                task.trigger.clone_from(&item.trigger);
+            }
             Some(time) => {
                 task.status = Status::Deferred;
                 task.until = Some(Day::new(time.0.with_timezone(&Local).date_naive())?);
@@ -136,7 +142,7 @@ impl Batch {
             blockers,
             references,
             parent,
-            is_marked_blocked: word == "blocked",
+            is_marked_blocked: word == "blocked" && item.trigger.is_none(),
         });
         Ok(())
     }
@@ -202,6 +208,7 @@ impl Batch {
         }
         links::flatten_families(&mut tasks, &parents);
         links::settle_blockers(&mut tasks, &marks);
+        links::defer_with_parents(&mut tasks, &parents);
         (tasks, self.unmapped)
     }
 }

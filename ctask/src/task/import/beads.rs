@@ -74,8 +74,16 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
         created_at,
         ..Item::default()
     };
-    item.tags
-        .extend(record.text("issue_type")?.filter(|kind| kind != "task"));
+    let kind = record.text("issue_type")?;
+    // A gate is not work. It stands for something to wait for, such as a person's approval.
+    if kind.as_deref() == Some("gate") {
+        let awaited = record.text("await_type")?;
+        let awaited = awaited.map(|what| format!(" ({what})")).unwrap_or_default();
+        item.trigger = Some(format!(
+            "a gate in beads{awaited}; complete it once it has passed"
+        ));
+    }
+    item.tags.extend(kind.filter(|kind| kind != "task"));
     item.paragraphs.extend(record.sections(&SECTIONS)?);
     for mut comment in record.records("comments")? {
         let by = comment

@@ -12,11 +12,30 @@ fn index(id: Id) -> usize {
     id.0 as usize
 }
 
+/// Returns a task and then its ancestors.
+fn lineage(id: Id, parents: &[Option<Id>]) -> impl Iterator<Item = Id> {
+    std::iter::successors(Some(id), |&id| parents[index(id)]).take(DEEPEST_NESTING)
+}
+
+/// Defers each open task whose ancestor is deferred, in the same way.
+pub fn defer_with_parents(tasks: &mut [Task], parents: &[Option<Id>]) {
+    for at in 0..tasks.len() {
+        let mut ancestors = lineage(tasks[at].id, parents).map(|id| &tasks[index(id)]);
+        let deferred = ancestors.find(|task| task.status == Status::Deferred);
+        if let Some(ancestor) = deferred.filter(|_| tasks[at].status == Status::Open) {
+            let until = ancestor.until;
+            let trigger = format!("its parent \"{}\" is taken up", ancestor.title);
+            tasks[at].status = Status::Deferred;
+            tasks[at].until = until;
+            tasks[at].trigger = Some(trigger);
+        }
+    }
+}
+
 /// Replaces parenthood with edges. A parent is blocked by its children. A child refers to its
 /// parent, and inherits the blockers of its ancestors.
 pub fn flatten_families(tasks: &mut [Task], parents: &[Option<Id>]) {
-    let lineage =
-        |id| std::iter::successors(Some(id), |&id| parents[index(id)]).take(DEEPEST_NESTING);
+    let lineage = |id| lineage(id, parents);
     let blockers_of = |child: Id| -> Vec<Id> {
         let of_ancestor = |ancestor: Id| {
             // A blocker that is the ancestor's own descendant is not inherited, since it is no

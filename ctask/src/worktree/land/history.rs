@@ -17,6 +17,9 @@ impl Plan<'_> {
         if let Method::Squash(subject) = &self.method {
             return self.squash(&self.squash_message(subject)?);
         }
+        if let Method::Fold(message) = &self.method {
+            return self.squash(message.trim_end());
+        }
         let is_whole = self.dropped.is_empty() && self.merged.is_none();
         if is_whole
             && self.git.is_ancestor(&self.head, &self.tip)

@@ -4,17 +4,21 @@
 //! fast-forwarded, so whatever stops a landing finds nothing to undo. If the branch moves
 //! meanwhile, the landing is worked out again.
 
+mod catch_up;
 mod dropped;
 mod history;
 mod obstacles;
 mod plan;
+mod revert;
 mod stores;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 pub use plan::Plan;
+pub use revert::{Reversal, Revert};
 pub use stores::{is_store, merge_stores};
 
 use super::Worktree;
@@ -38,6 +42,8 @@ pub enum Method {
     Squash(String),
     /// Fast-forward if possible, and else make the commits again on top of the branch.
     Rebase,
+    /// Make one commit with this whole message.
+    Fold(String),
 }
 
 /// The work itself stands in the way of landing, so trying again would not help.
@@ -72,8 +78,14 @@ pub struct Landing<'a> {
 
 impl<'a> Landing<'a> {
     pub fn begin(dirs: &'a Dirs, worktrees: &[Worktree]) -> Result<Self> {
+        Self::lock(
+            dirs,
+            worktrees.iter().filter_map(Worktree::common_dir).collect(),
+        )
+    }
+
+    fn lock(dirs: &'a Dirs, repositories: BTreeSet<PathBuf>) -> Result<Self> {
         // They are locked in one order, so that two landings cannot wait for each other.
-        let repositories: BTreeSet<_> = worktrees.iter().filter_map(Worktree::common_dir).collect();
         let locks = repositories
             .iter()
             .map(|dir| dirs.locks().acquire(&dir.join("refs")));

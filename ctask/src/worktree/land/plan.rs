@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Conflict, Method, dropped, obstacles, stores};
 use crate::config::Dirs;
@@ -36,6 +36,24 @@ impl<'a> Plan<'a> {
     /// Plans to land `tip` on the worktree's base branch, or on its repository's detached HEAD.
     /// `git` gives the variables and the timeout for git's commands.
     pub fn make(worktree: &'a Worktree, tip: &str, method: Method, git: &Git) -> Result<Self> {
+        if let Some(conflicts) = worktree.unresolved_conflicts() {
+            bail!(Conflict(conflicts));
+        }
+        let mut plan = Self::outline(worktree, tip, method, git)?;
+        let MergedTree { tree, conflicts } = plan.merge()?;
+        ensure!(conflicts.is_empty(), Conflict(conflicts));
+        plan.tree = tree;
+        plan.check_checkout()?;
+        Ok(plan)
+    }
+
+    /// Finds which commits would come in. The plan has no tree yet.
+    pub(super) fn outline(
+        worktree: &'a Worktree,
+        tip: &str,
+        method: Method,
+        git: &Git,
+    ) -> Result<Self> {
         let repository = git.in_dir(&worktree.repository);
         let targets = worktree.targets();
         let name = worktree.base_branch.as_deref().unwrap_or("HEAD");
@@ -55,7 +73,7 @@ impl<'a> Plan<'a> {
         let mut own = git.commits_beyond(tip, [&head].into_iter().chain(&merged))?;
         let dropped = dropped::among(&own, worktree, tip, &head)?;
         own.retain(|commit| !dropped.contains(commit));
-        let mut plan = Self {
+        Ok(Self {
             worktree,
             method,
             checkout,
@@ -67,14 +85,7 @@ impl<'a> Plan<'a> {
             own,
             dropped,
             merged,
-        };
-        plan.tree = if plan.own.is_empty() {
-            plan.git.tree_of(&plan.head)?
-        } else {
-            plan.merge()?
-        };
-        plan.check_checkout()?;
-        Ok(plan)
+        })
     }
 
     /// Plans the same landing from where the branches are now.
@@ -87,9 +98,18 @@ impl<'a> Plan<'a> {
         Self::make(self.worktree, &tip, self.method, &self.git)
     }
 
-    /// Returns the merged tree, or a [`Conflict`].
-    fn merge(&self) -> Result<String> {
+    /// Returns the merged files. Those that conflict have git's markers in them.
+    pub(super) fn merge(&self) -> Result<MergedTree> {
         let git = &self.git;
+        let files_of = |commit| {
+            Ok(MergedTree {
+                tree: git.tree_of(commit)?,
+                conflicts: Vec::new(),
+            })
+        };
+        if self.own.is_empty() {
+            return files_of(&self.head);
+        }
         let mut passed_over: Vec<_> = self
             .merged
             .iter()
@@ -114,24 +134,19 @@ impl<'a> Plan<'a> {
                 .iter()
                 .any(stores::is_store)
         {
-            return git.tree_of(&self.tip);
+            return files_of(&self.tip);
         }
-        let MergedTree {
-            tree,
-            mut conflicts,
-        } = git.merge_trees(&ours, &self.tip)?;
+        let mut merged = git.merge_trees(&ours, &self.tip)?;
         let settled = stores::settle(
             git,
             self.checkout.as_deref(),
             [&base, &self.head, &self.tip],
         )?;
-        conflicts.retain(|path| !settled.contains_key(path));
-        ensure!(conflicts.is_empty(), Conflict(conflicts));
-        if settled.is_empty() {
-            Ok(tree)
-        } else {
-            git.put_in_tree(&tree, &settled)
+        merged.conflicts.retain(|path| !settled.contains_key(path));
+        if !settled.is_empty() {
+            merged.tree = git.put_in_tree(&merged.tree, &settled)?;
         }
+        Ok(merged)
     }
 
     fn check_checkout(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use ctask_plugin::{
 
 ctask_plugin::plugin!(seed, pre_launch, finalize, check, agent;
     read_workspace, read_path("~/shared"), read_variable("HOME"), run("echo"), write, launch,
-    keep_variables("WHOLE_API_HOME"));
+    keep_variables("WHOLE_API_HOME"), project_files(".whole-api"));
 
 fn seed(context: &Context, plan: &SeedPlan) -> Result {
     black_box((
@@ -71,7 +71,7 @@ fn check(_: &Context, checks: &Checks) {
     checks.fail("failed", "fix");
 }
 
-fn agent(_: &Context, request: &Request, event: &Event, actions: &Actions) {
+fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) {
     black_box((
         request.headless(),
         request.resume(),
@@ -85,6 +85,11 @@ fn agent(_: &Context, request: &Request, event: &Event, actions: &Actions) {
     ));
     let _ = black_box(request.read_argument_file("file"));
     match event.kind().as_str() {
+        "preflight" => {
+            let _ = black_box(request.ask_program(&[], &[]));
+            black_box((request.replaced_variable("HOME"), context.main_checkout()));
+            actions.needs_headless("it is mute");
+        }
         "launch" => {
             request.mode().inspect(|mode| actions.unsupported(mode));
             actions.write_private("briefing", &request.briefing());
@@ -97,6 +102,9 @@ fn agent(_: &Context, request: &Request, event: &Event, actions: &Actions) {
         "hook" => {
             actions.set_activity(Activity::Working);
             actions.want_briefing();
+            actions.follow("/nowhere", None);
+            actions.withdraw_verdict();
+            actions.show("shown");
             actions.reply("now");
             actions.reply_after(1, "later");
         }
@@ -116,6 +124,7 @@ fn report(output: &str, actions: &Actions) {
     actions.task_added("task");
     actions.planned("plan");
     actions.denied("tool");
+    actions.total_cost(0.0);
     actions.add_cost(0.25);
     actions.succeed();
     actions.fail("failed");

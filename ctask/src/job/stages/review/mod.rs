@@ -24,6 +24,11 @@ pub struct Held(String);
 
 impl Worker<'_> {
     pub fn review(&mut self, mut conclusion: Conclusion, was_held: bool) -> Result<Stage> {
+        // Only the check can tell whether the user has put right what it was held for.
+        let was_rigged = was_held && self.job.protection.rigging.is_some();
+        if was_rigged && conclusion.failure().is_none() && !self.run.settings.accept_held {
+            return Ok(Stage::Verify);
+        }
         let changes = self.job.take_stock(&self.place, Cutoff::NONE)?;
         if was_held {
             self.job.follow_rewritten_commits()?;
@@ -46,9 +51,7 @@ impl Worker<'_> {
         if conclusion == Conclusion::Completed && !has_changed && job.tally.commits.is_empty() {
             conclusion = self.conclude_without_changes(changes.as_ref());
         }
-        if let Some(changes) = changes.as_ref().filter(|_| !self.job.no_commit) {
-            self.ask_guards(changes, &conclusion, was_held)?;
-        }
+        self.ask_guards(changes.as_ref(), &conclusion, was_held)?;
         self.reviewed = changes;
         Ok(Stage::Commit { conclusion })
     }
@@ -81,18 +84,29 @@ impl Worker<'_> {
 
     fn ask_guards(
         &mut self,
-        changes: &Changes,
+        changes: Option<&Changes>,
         conclusion: &Conclusion,
         was_held: bool,
     ) -> Result<()> {
-        let review = self.gather_objections(changes, conclusion)?;
+        let to_check = self.objection_to_check(changes, conclusion)?;
+        let to_commit = changes.filter(|_| !self.job.no_commit);
+        let review = to_commit.map(|changes| self.gather_objections(changes, conclusion));
+        let mut review = review.transpose()?.unwrap_or_default();
+        review.holds.extend(to_check.clone());
         if review.holds.is_empty() {
             return Ok(());
         }
         let holds = review.holds.join("; ");
         let note = if was_held && self.run.settings.accept_held {
+            self.job
+                .tally
+                .caveats
+                .extend(to_check.map(|reason| format!("was accepted although {reason}")));
+
             format!("committed with --accept-held, although {holds}")
-        } else if was_held && self.passes_without_report(changes, conclusion)? {
+        } else if let Some(changes) = to_commit.filter(|_| was_held && to_check.is_none())
+            && self.passes_without_report(changes, conclusion)?
+        {
             format!("the agent's report was left out, because {holds}")
         } else {
             return Err(self.hold(&review, conclusion));
