@@ -5,6 +5,7 @@ use std::fmt;
 pub const SUCCESS: i32 = 0;
 pub const FAILURE: i32 = 1;
 pub const MISSING_ARGUMENT: i32 = 2;
+pub const TIMED_OUT: i32 = 124;
 pub const AGENT_NOT_FOUND: i32 = 127;
 
 /// Returns the exit code that shells use for a process that a signal ended.

@@ -13,18 +13,19 @@ const MESSAGE_CHARS: usize = 300;
 
 /// Notifies the user of an event, if it is one that they should not miss.
 pub fn on_event(event: &Event) {
-    let title = match event {
-        Event::SessionAlert { session, .. } => &session.place,
+    let (kind, title) = match event {
+        Event::SessionAlert { session, .. } => ("waiting", &session.place),
+        Event::SessionIdle { session, .. } => ("idle", &session.place),
         Event::TaskWaiting {
             task,
             earlier_waits: 0,
             ..
-        } => &task.run.place,
-        Event::TaskNeedsInput(end) => &end.task.run.place,
+        } => ("run", &task.run.place),
+        Event::TaskNeedsInput(end) => ("waiting", &end.task.run.place),
         Event::RunIdle {
             run,
             tasks_ended: 1..,
-        } => &run.place,
+        } => ("run", &run.place),
         Event::RunEnded {
             run,
             tasks_ended,
@@ -32,16 +33,17 @@ pub fn on_event(event: &Event) {
             stopped: false,
             scheduled: false,
             ..
-        } if *tasks_ended > 0 || *exit_code != 0 => &run.place,
+        } if *tasks_ended > 0 || *exit_code != 0 => ("run", &run.place),
         Event::ScheduleEnded {
             schedule,
             failed: true,
             ..
         }
-        | Event::ScheduleSkipping { schedule, .. } => &schedule.schedule,
+        | Event::ScheduleSkipping { schedule, .. } => ("schedule", &schedule.schedule),
         _ => return,
     };
-    if let Some(config) = Config::load().or_log() {
+    let is_wanted = |config: &Config| config.notify_on.iter().any(|wanted| wanted == kind);
+    if let Some(config) = Config::load().or_log().filter(is_wanted) {
         send(&config, title, &event.describe());
     }
 }

@@ -25,3 +25,16 @@ impl Prompter for Agreed {
         Some(true)
     }
 }
+
+/// Stands in for the user in a process that has no one to ask.
+pub struct Nobody;
+
+impl Prompter for Nobody {
+    fn is_present(&self) -> bool {
+        false
+    }
+
+    fn ask(&self, _question: &str, _default: bool) -> Option<bool> {
+        None
+    }
+}

@@ -1,6 +1,7 @@
 //! Runs tmux. A user's text is never passed as an argument, because tmux would expand `#`, split at
 //! `;` and stop at 16 KB.
 
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -13,6 +14,7 @@ use crate::{process, secrets, storage};
 
 const OLDEST: (u32, u32) = (3, 0);
 const SLUG_CHARS: usize = 30;
+const LABEL_CHARS: usize = 36;
 /// The prefixes of the variables that tie a process to a run. A tmux server is shared, so it must
 /// not inherit them and be ended along with the run.
 const RUN_MARKS: [&str; 4] = ["CTASK_EVENT_", "CTASK_JOB", "CTASK_RUN", "CTASK_SCHEDULE"];
@@ -23,6 +25,9 @@ pub struct Session {
     pub name: String,
     /// The server's socket, or `None` for the server that tmux picks by default.
     socket: Option<PathBuf>,
+    /// The id of the agent's pane. The user may open others beside it.
+    #[serde(default)]
+    pane: Option<String>,
 }
 
 pub fn find() -> Result<PathBuf> {
@@ -88,6 +93,7 @@ impl Session {
                 plain(slug)
             ),
             socket: surrounding_socket(),
+            pane: None,
         }
     }
 
@@ -109,6 +115,7 @@ impl Session {
         Self {
             name: self.name.clone(),
             socket: surrounding_socket(),
+            pane: std::env::var("TMUX_PANE").or_log(),
         }
     }
 
@@ -116,6 +123,10 @@ impl Session {
     /// by prefix.
     fn target(&self) -> String {
         format!("={}:", self.name)
+    }
+
+    fn pane_target(&self) -> String {
+        self.pane.clone().unwrap_or_else(|| self.target())
     }
 
     fn tmux(&self) -> Command {
@@ -129,7 +140,15 @@ impl Session {
     fn query(&self, verb: &str, args: &[&str]) -> Option<String> {
         let output = self
             .tmux()
-            .args([verb, "-t", &self.target()])
+            .args([
+                verb,
+                "-t",
+                &if verb == "capture-pane" {
+                    self.pane_target()
+                } else {
+                    self.target()
+                },
+            ])
             .args(args)
             .stdin(Stdio::null())
             .logged_output()
@@ -143,7 +162,13 @@ impl Session {
     /// Creates the session and runs `words` in it. There must be at least two words, so that tmux
     /// uses no shell. Returns false if the session already exists. If this starts a server, the
     /// server does not get the `scrubbed` variables.
-    pub fn create(&self, dir: &Path, words: &[String], scrubbed: &[&str]) -> Result<bool> {
+    pub fn create(
+        &self,
+        dir: &Path,
+        label: &str,
+        words: &[String],
+        scrubbed: &[&str],
+    ) -> Result<bool> {
         let mut command = self.tmux();
         command.args(["new-session", "-d", "-s", &self.name, "--"]);
         command.args(words.iter().map(|word| {
@@ -169,6 +194,20 @@ impl Session {
             "remain-on-exit",
             "off",
         ]);
+        // The name would be cut to `[ctask-gen`. The label is plain, so that tmux expands nothing in it.
+        let is_plain = |c: char| c.is_alphanumeric() || " -_.,:/()".contains(c);
+        let label: String = label
+            .chars()
+            .map(|c| if is_plain(c) { c } else { ' ' })
+            .take(LABEL_CHARS)
+            .collect();
+        let label = format!("[{}] ", label.trim());
+        for (option, value) in [
+            ("status-left", label.as_str()),
+            ("status-left-length", "100"),
+        ] {
+            command.args([";", "set-option", "-t", &self.target(), option, value]);
+        }
         let present = std::env::vars_os().filter_map(|(name, _)| name.to_str().map(String::from));
         let marks = present.filter(|name| RUN_MARKS.iter().any(|start| name.starts_with(start)));
         for variable in marks
@@ -213,6 +252,61 @@ impl Session {
     pub fn screen(&self, history: usize) -> Option<String> {
         let screen = self.query("capture-pane", &["-p", "-J", "-S", &format!("-{history}")])?;
         Some(secrets::masked(screen.trim_matches('\n')))
+    }
+
+    /// Pastes text into the pane, as one piece if the program there can take that.
+    pub fn paste(&self, text: &str) -> Result<()> {
+        // A control character could end the paste, and what follows would be taken for keys.
+        let text = text.replace("\r\n", "\n").replace(
+            |c: char| c.is_control() && c != '\n' && c != '\t',
+            "\u{fffd}",
+        );
+        let mut input = tempfile::tempfile()?;
+        input.write_all(text.as_bytes())?;
+        input.rewind()?;
+        let buffer = format!("ctask-{}", uuid::Uuid::new_v4());
+        let target = self.pane_target();
+        let load = ["load-buffer", "-b", &buffer, "-", ";"];
+        let paste = ["paste-buffer", "-d", "-p", "-b", &buffer, "-t", &target];
+        self.type_with(load.into_iter().chain(paste), input.into())
+    }
+
+    /// Types keys, given as the bytes that a terminal would send.
+    pub fn press(&self, keys: &str) -> Result<()> {
+        let bytes: Vec<_> = keys.bytes().map(|byte| format!("{byte:02x}")).collect();
+        let target = self.pane_target();
+        let send = ["send-keys", "-t", &target, "-H"];
+        self.type_with(
+            send.into_iter().chain(bytes.iter().map(String::as_str)),
+            Stdio::null(),
+        )
+    }
+
+    fn type_with<'a>(&self, commands: impl Iterator<Item = &'a str>, input: Stdio) -> Result<()> {
+        let target = self.pane_target();
+        // A user who has scrolled back has left the pane in a mode that takes keys for itself.
+        let leave_mode = format!("send-keys -t '{target}' -X cancel");
+        let output = self
+            .tmux()
+            .args([
+                "if-shell",
+                "-F",
+                "-t",
+                &target,
+                "#{pane_in_mode}",
+                &leave_mode,
+                ";",
+            ])
+            .args(commands)
+            .stdin(input)
+            .logged_output()?;
+        ensure!(
+            output.status.success(),
+            "tmux cannot type into {}: {}",
+            self.name,
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        Ok(())
     }
 
     /// Ends the session, if it exists.

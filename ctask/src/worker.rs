@@ -45,6 +45,11 @@ enum Reply {
     Failed { code: i32, message: String },
 }
 
+/// Returns the data directory that a request's directory is in.
+pub fn data_dir_of(request: &Path) -> Option<&Path> {
+    request.ancestors().nth(3)
+}
+
 /// The caller's side of a request to a worker process.
 pub struct WorkerRequest {
     dir: tempfile::TempDir,

@@ -15,7 +15,7 @@ use crate::support::{
 /// Its process id goes in `~/dashboard.pid`.
 const DASHBOARD: &str = "sh -c 'echo $$ >~/dashboard.pid; exec ctask dashboard'";
 
-fn open(sandbox: &Sandbox) -> Terminal<'_> {
+pub fn open(sandbox: &Sandbox) -> Terminal<'_> {
     let terminal = Terminal::open(sandbox);
     terminal.run(DASHBOARD).sees("q quit");
     resize(&terminal, 80, 24);
@@ -24,7 +24,7 @@ fn open(sandbox: &Sandbox) -> Terminal<'_> {
 
 /// Also waits until the frame has the new size, with every line of it as wide as the rest.
 #[track_caller]
-fn resize(terminal: &Terminal, width: usize, height: usize) {
+pub fn resize(terminal: &Terminal, width: usize, height: usize) {
     terminal.tmux(&[
         "resize-window",
         "-x",
@@ -46,7 +46,7 @@ fn resize(terminal: &Terminal, width: usize, height: usize) {
 
 /// Waits until these are on the screen, in this order.
 #[track_caller]
-fn sees_in_order(terminal: &Terminal, texts: &[&str]) {
+pub fn sees_in_order(terminal: &Terminal, texts: &[&str]) {
     let is_so = || {
         texts
             .iter()
@@ -98,13 +98,13 @@ fn whoever_needs_you_comes_first_and_can_be_answered() {
     terminal
         .sees("Do you want to proceed?")
         .press("Enter")
-        .sees("[ctask-gen")
+        .sees("[asking]")
         .press("Enter")
         .sees("Ran it.");
     terminal
         .press("C-b")
         .press("d")
-        .sees("▌ ● idle")
+        .sees("○ idle")
         .sees("Ran it.");
     terminal.press("j").press("Enter").sees("cannot be entered");
 }
@@ -150,7 +150,8 @@ fn keys_create_enter_stop_merge_and_archive() {
 
     terminal
         .press("m")
-        .press("y")
+        .press("C-u")
+        .press("Enter")
         .sees("uncommitted work in said")
         .sees("press Enter")
         .press("Enter")
@@ -158,11 +159,13 @@ fn keys_create_enter_stop_merge_and_archive() {
     terminal
         .press("o")
         .sees("local :: shell")
-        .enter("git add said; git commit -qm Said; exit")
+        .enter("exit")
         .sees("q quit");
     terminal
         .press("m")
-        .press("y")
+        .sees("commit message")
+        .press("C-u")
+        .enter("Said")
         .sees("[y/N]")
         .sees("Archive general")
         .enter("n")

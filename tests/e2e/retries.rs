@@ -208,3 +208,37 @@ fn merge_has_the_agent_resolve_a_workspaces_conflicts() {
     );
     assert_lacks(&sandbox.out("git log -p -m"), "<<<<");
 }
+
+#[test]
+fn a_retry_keeps_earlier_answers_and_its_reviewer_sees_earlier_work() {
+    let sandbox = with_shell_agent();
+    sandbox.program(
+        "reviewer",
+        r#"case $1 in *BACKDOOR*) echo No ;; *) echo APPROVE ;; esac"#,
+    );
+    add_task(&sandbox, "One", ". ~/act", &[]);
+    sandbox.write("act", "echo BACKDOOR >bad; exit 1");
+    sandbox
+        .ctask(&["run", "--tasks", "--review", "reviewer"])
+        .exits(1);
+    sandbox.ctask(&["retry", "t1", "Use Valkey"]).exits(1);
+    sandbox.write("act", "touch good");
+    sandbox.fails(&["retry", "t1"], "has not approved");
+    assert_has(&sandbox.read("prompt"), "Use Valkey");
+}
+
+#[test]
+fn an_old_question_stays_in_the_report_with_a_command_that_picks_its_task() {
+    let sandbox = with_shell_agent();
+    sandbox.write("repo/TODO.md", "## Same\necho NEEDS INPUT: a\n## Same\ngrep -q ANSWER ~/prompt && touch b || echo NEEDS INPUT: b\n");
+    sandbox.program(
+        "agent",
+        r#"case $1 in *says:*) echo "$1" >answered ;; *) echo "NEEDS INPUT: which?" ;; esac"#,
+    );
+    sandbox.ctask(&["run"]).exits(1);
+    sandbox.fails(&["retry", "Same", "x"], "several tasks match");
+    sandbox
+        .sh("ctask report --since 0.001s | sed -n 's/.*[$] ctask/ctask/p' | tail -n 1 | sh")
+        .exits(0);
+    assert_has(&sandbox.read("repo/answered"), "touch b");
+}

@@ -208,3 +208,24 @@ fn a_kill_during_the_second_check_loses_neither_version() {
     assert_eq!(sandbox.out("git show HEAD:tests/a.sh"), "true # new\n");
     sandbox.out("grep -rq \"the user's edit\" ~/.local/share/ctask/kept");
 }
+
+#[test]
+fn deleting_a_held_task_does_not_put_its_check_into_force() {
+    let sandbox = with_shell_agent();
+    sandbox
+        .sh("echo false >check.sh; echo 'all:;false' >Makefile; git add .; git commit -qm Check")
+        .exits(0);
+    add_task(&sandbox, "Shadow", "echo all: >GNUmakefile", &[]);
+    sandbox.fails(
+        &["run", "--tasks", "-j", "2", "--verify", "make"],
+        "changed GNUmakefile",
+    );
+    sandbox.ok(&["task", "delete", "t1", "--force"]);
+    add_task(&sandbox, "Rig", "echo true >check.sh", &[]);
+    let run = ["run", "--tasks", "--verify", "sh <\"$PWD/check.sh\""];
+    sandbox.fails(&run, "changed check.sh");
+    sandbox.ok(&["task", "delete", "t2", "--force"]);
+    sandbox.fails(&run, "put that back");
+    sandbox.sh("git checkout -q check.sh").exits(0);
+    sandbox.ok(&run);
+}

@@ -85,3 +85,18 @@ fn commits_are_followed_through_a_rebase_and_missed_on_another_branch() {
     sandbox.ok(&["undo", "t4", "--yes"]);
     assert!(!sandbox.exists("repo/d") && sandbox.exists("repo/z"));
 }
+
+#[test]
+fn the_plan_names_the_users_own_edits_that_go_with_the_task() {
+    let sandbox = with_shell_agent();
+    sandbox.write("repo/draft", "mine\n");
+    add_task(&sandbox, "One", "echo agent >>draft", &[]);
+    sandbox.ok(&["run", "--tasks"]);
+    sandbox
+        .ok(&["undo", "t1", "--yes"])
+        .says("your own earlier edit to draft");
+    assert_eq!(
+        sandbox.out("cat ~/.local/share/ctask/kept/*/draft").trim(),
+        "mine"
+    );
+}

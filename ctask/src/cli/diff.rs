@@ -3,12 +3,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::json::path_text;
 use super::{App, completion};
-use crate::git::Git;
+use crate::git::{Checkout, Git};
 use crate::ops::source::Source;
 use crate::ops::task_work::{TaskWork, Whereabouts};
 use crate::text;
@@ -20,6 +20,9 @@ use crate::worktree::{FileChange, Work, Worktree};
 pub struct Args {
     #[command(flatten)]
     query: Query,
+    /// Show how this work differs from the first
+    #[arg(add = completion::workspaces(Scope::All))]
+    other: Option<String>,
     /// Only count each file's changed lines
     #[arg(long)]
     stat: bool,
@@ -82,7 +85,13 @@ struct Part {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let parts = parts(app, &args.query)?;
+    let mut parts = parts(app, &args.query)?;
+    if let Some(other) = &args.other {
+        let query = Query {
+            query: Some(other.clone()),
+        };
+        parts = compare(&parts, self::parts(app, &query)?)?;
+    }
     if app.json {
         return print_json(parts, args.stat);
     }
@@ -93,17 +102,40 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         patches.collect::<Result<Vec<_>>>()?.concat()
     };
     if output.is_empty() {
-        ui::status("nothing has changed that the base lacks");
+        ui::status(if args.other.is_some() {
+            "the two have the same files"
+        } else {
+            "nothing has changed that the base lacks"
+        });
     }
     if args.stat || !ui::is_output_a_terminal() {
         return ui::print(output);
     }
     let patch = text::lines(&String::from_utf8_lossy(&output));
-    ui::print(
-        ui::patch_lines(&patch)
-            .map(|(style, line)| ui::paint(style, line) + "\n")
-            .collect::<String>(),
-    )
+    let painted = ui::patch_lines(&patch).map(|(style, line)| ui::paint(style, line) + "\n");
+    let pager = parts
+        .first()
+        .filter(|_| !patch.is_empty())
+        .and_then(|part| Git::at(&part.repository).diff_pager());
+    ui::page(pager.as_deref(), &painted.collect::<String>())
+}
+
+/// Returns the changes that would turn the first work into the second, in each repository.
+fn compare(first: &[Part], second: Vec<Part>) -> Result<Vec<Part>> {
+    let store_of = |part: &Part| Checkout::at(&part.repository)?.common_dir();
+    let against_first = |part: Part| {
+        let counterpart = first
+            .iter()
+            .rfind(|other| store_of(other) == store_of(&part));
+        let counterpart = counterpart.with_context(|| {
+            format!("only one of the two works on {}", part.repository.display())
+        })?;
+        Ok(Part {
+            work: part.work.compared_with(&counterpart.work)?,
+            ..part
+        })
+    };
+    second.into_iter().map(against_first).collect()
 }
 
 fn parts(app: &App, query: &Query) -> Result<Vec<Part>> {

@@ -6,7 +6,8 @@ use crate::plugin::{Check, Level};
 use crate::{exit, ops, text, ui};
 
 pub fn run(json: bool) -> Result<i32> {
-    let checks = ops::doctor::examine();
+    let mut checks = ops::doctor::examine();
+    checks.sort_by_key(|check| check.level != Level::Fail);
     let failed = checks
         .iter()
         .filter(|check| check.level == Level::Fail)

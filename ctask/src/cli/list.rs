@@ -5,7 +5,9 @@ use anyhow::Result;
 use chrono::Local;
 
 use super::json::workspace::WorkspaceJson;
-use super::{App, remote};
+use super::{App, overview, remote};
+use crate::ops::overview::row::{State, View};
+use crate::ops::overview::survey::{Survey, survey};
 use crate::session::Presence;
 use crate::ui::{self, Table};
 use crate::workspace::{Catalog, Kind, Scope, Workspace};
@@ -36,6 +38,12 @@ pub struct Args {
 }
 
 impl Args {
+    fn first_of<'a, T>(&self, all: &'a [T]) -> &'a [T] {
+        all.get(..self.limit)
+            .filter(|_| self.limit > 0)
+            .unwrap_or(all)
+    }
+
     fn selects(&self, workspace: &Workspace) -> bool {
         let metadata = &workspace.metadata;
         let is_excluded = if metadata.kind == Kind::Task {
@@ -52,16 +60,15 @@ impl Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
+    if !app.json && !args.names && ui::is_output_a_terminal() {
+        return show_overview(app, args);
+    }
     let catalog = Catalog::load(&app.config)?;
     let selected: Vec<_> = catalog
         .iter(Scope::with_archived(args.all))
         .filter(|found| args.selects(found))
         .collect();
-    let shown = &selected[..if args.limit == 0 {
-        selected.len()
-    } else {
-        args.limit.min(selected.len())
-    }];
+    let shown = args.first_of(&selected);
     let presence = |workspace: &Workspace| Presence::at(&app.config.dirs, &workspace.path);
     if args.names {
         let name = catalog.namer();
@@ -92,16 +99,36 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
             .for_each(|workspace| add_row(&mut table, workspace, &presence(workspace)));
         ui::print(table.render())?;
     }
-    if shown.len() < selected.len() {
-        ui::status(format_args!(
-            "{} more; pass --limit 0 for all",
-            selected.len() - shown.len()
-        ));
-    }
-    if !app.json && !args.names && ui::is_output_a_terminal() {
-        ops::schedule::mention_unseen_failures(&app.config);
-    }
+    say_how_many_more(selected.len() - shown.len());
     Ok(())
+}
+
+fn show_overview(app: &App, args: &Args) -> Result<()> {
+    let Survey {
+        mut rows, trouble, ..
+    } = survey(&app.config, View::Workspaces)?;
+    trouble.iter().for_each(ui::warn);
+    rows.retain(|row| {
+        (args.all || row.state != State::Archived)
+            && row
+                .workspace()
+                .is_some_and(|workspace| args.selects(workspace))
+    });
+    let shown = args.first_of(&rows);
+    if shown.is_empty() {
+        ui::status("No workspaces found.");
+    } else {
+        overview::print(&app.config, shown)?;
+    }
+    say_how_many_more(rows.len() - shown.len());
+    ops::schedule::mention_unseen_failures(&app.config);
+    Ok(())
+}
+
+fn say_how_many_more(count: usize) {
+    if count > 0 {
+        ui::status(format_args!("{count} more; pass --limit 0 for all"));
+    }
 }
 
 fn add_row(table: &mut Table, workspace: &Workspace, presence: &Presence) {

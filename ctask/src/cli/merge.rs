@@ -8,12 +8,12 @@ use super::App;
 use super::choose::missing_query;
 use super::diff::Query;
 use super::json::path_text;
-use crate::ops::archive::set_status;
+use crate::ops::archive::archive;
 use crate::ops::enter::EnterOptions;
 use crate::ops::merge::{MergeOptions, Merged, merge};
 use crate::ops::resolve::resolve;
 use crate::prompter::Prompter;
-use crate::workspace::{Scope, Status};
+use crate::workspace::Scope;
 use crate::worktree::Worktree;
 use crate::{text, ui};
 
@@ -33,6 +33,9 @@ pub struct Args {
     /// Merge it although a plugin or a secret held its commit
     #[arg(long)]
     accept_held: bool,
+    /// Skip the check that the repository's .ctask.toml names
+    #[arg(long)]
+    no_verify: bool,
     /// Have the agent resolve any conflicts first
     #[arg(long)]
     resolve: bool,
@@ -92,15 +95,17 @@ pub fn run(app: &App, args: Args) -> Result<()> {
     let with_agent =
         |worktree: &Worktree| resolve(&app.config, &source, worktree, &entering, &ui::Terminal);
     let merged = merge(
-        &app.config.dirs,
+        &app.config,
         &source,
         &MergeOptions {
             squash: args.squash,
             accept_held: args.accept_held,
+            verify: !args.no_verify,
             commit: args.commit,
             into: args.into,
         },
         args.resolve.then_some(&with_agent),
+        &ui::Terminal,
     )?;
     if app.json {
         ui::print_json(&merged.iter().map(MergedJson::new).collect::<Vec<_>>())?;
@@ -119,7 +124,7 @@ pub fn run(app: &App, args: Args) -> Result<()> {
     if args.archive
         || !merged.is_empty() && ui::Terminal.confirm(&format!("Archive {}?", workspace.label))
     {
-        set_status(&app.config, &mut workspace, Status::Archived, &ui::Terminal)?;
+        archive(&app.config, &mut workspace, false, &ui::Terminal)?;
         ui::status(format_args!("archived: {}", workspace.label));
     } else if !merged.is_empty() && !ui::is_interactive() {
         ui::status(format_args!(

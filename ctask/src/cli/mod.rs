@@ -9,6 +9,7 @@ mod delete;
 mod diff;
 mod doctor;
 mod events;
+mod help;
 mod hook;
 mod info;
 mod json;
@@ -19,7 +20,9 @@ mod memory;
 mod merge;
 mod new;
 mod notes;
+mod overview;
 mod path;
+mod peek;
 mod plugin;
 mod remote;
 mod report;
@@ -28,12 +31,14 @@ mod retry;
 mod run;
 mod run_report;
 mod schedule;
+mod send;
 mod session;
 mod session_flags;
 mod session_report;
 mod statusline;
 mod task;
 mod todo;
+mod trust;
 mod undo;
 mod view;
 mod worker;
@@ -47,6 +52,7 @@ use clap::{Parser, Subcommand};
 
 use crate::config::Config;
 use crate::event;
+use crate::job::Place;
 use crate::logging::OrLog;
 use crate::workspace::{Catalog, Scope, Workspace};
 use crate::{event_log, exit, logging, notify, ui};
@@ -80,9 +86,15 @@ enum Command {
     Open(resume::OpenArgs),
     /// Join a workspace's session in tmux, starting one if need be
     Attach(resume::AttachArgs),
+    /// Give an agent a message, or answer its permission request
+    Send(send::Args),
+    /// Show an agent's state, its request and its last message
+    Peek(peek::PeekArgs),
+    /// Wait until agents are idle, need you or have ended
+    Wait(peek::WaitArgs),
     /// Show a workspace's details and session
     Info(info::Args),
-    /// List workspaces, the most recently updated first
+    /// List workspaces; on a terminal, those that need you come first
     List(list::Args),
     /// See every workspace, run and schedule at a glance, and act on them
     Dashboard,
@@ -129,6 +141,10 @@ enum Command {
     Remote(remote::Command),
     /// Serve tasks and memory to an agent, over MCP on stdin and stdout
     Mcp(mcp::Args),
+    /// Write this repository's .ctask.toml, and set it up for tasks
+    Init(trust::Args),
+    /// Approve this repository's .ctask.toml
+    Trust(trust::Args),
     /// Install, grant and write plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -155,6 +171,14 @@ impl App {
         Ok(Self { config, json })
     }
 
+    /// Returns the same with the settings of the place's repository.
+    fn in_place(&self, place: &Place) -> Result<Self> {
+        Ok(Self {
+            config: place.config(&self.config, &ui::Terminal)?,
+            json: self.json,
+        })
+    }
+
     fn find(&self, query: &str, scope: Scope) -> Result<Workspace> {
         Catalog::load(&self.config)?.resolve(query, scope).cloned()
     }
@@ -170,6 +194,7 @@ pub fn main() -> ExitCode {
     let code = match args.get(1).and_then(|word| word.to_str()) {
         Some("__hook") => hook::run(&args[2..]),
         Some("__session") => worker::run(&args[2..], crate::session::serve),
+        Some("__pane") => conclude(crate::session::keep_pane(&args[2..])),
         Some("__run") => worker::run(&args[2..], crate::run::serve),
         Some("__witness") => conclude(worker::witness(&args[2..])),
         Some("__complete") => completion::answer(&args[2..]),
@@ -186,7 +211,7 @@ pub fn main() -> ExitCode {
             Ok(cli) => {
                 conclude(remote::forward(&cli.command, &args[1..]).unwrap_or_else(|| dispatch(cli)))
             }
-            Err(error) => explain_usage(&error),
+            Err(error) => explain_usage(&help::with_groups(error, &args)),
         },
     };
     ExitCode::from(u8::try_from(code).or_log().unwrap_or(1))
@@ -262,7 +287,12 @@ fn dispatch(
         Command::Retry(args) => return retry::run(&app()?, args),
         Command::Schedule(args) => return schedule::run(&app()?, args),
         Command::Clean(args) => return clean::run(&app()?, &args),
+        Command::Send(args) => return send::run(&app()?, &args),
+        Command::Wait(args) => return peek::wait(&app()?, &args),
+        Command::Peek(args) => peek::peek(&app()?, &args),
         Command::Doctor => return doctor::run(json),
+        Command::Init(args) => trust::init(&app()?, &args),
+        Command::Trust(args) => trust::trust(&app()?, &args),
         Command::Info(args) => info::run(&app()?, &args),
         Command::List(args) => list::run(&app()?, &args),
         Command::Dashboard => crate::dashboard::run(app()?.config),
@@ -270,9 +300,9 @@ fn dispatch(
         Command::Path(args) => path::run(&app()?, &args),
         Command::Diff(args) => diff::run(&app()?, &args),
         Command::Merge(args) => merge::run(&app()?, args),
-        Command::Archive(args) => archive::archive(&app()?, &args),
+        Command::Archive(args) => return archive::archive(&app()?, &args),
         Command::Restore(args) => archive::restore(&app()?, &args),
-        Command::Delete(args) => delete::run(&app()?, &args),
+        Command::Delete(args) => return delete::run(&app()?, &args),
         Command::Session(command) => session::run(&app()?, command),
         Command::Task(command) => task::run(&app()?, compact, command),
         Command::Todo(args) => todo::run(&app()?, args),

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use super::App;
 use super::choose::ActiveWorkspace;
 use super::session_flags::{AgentFlags, PluginFlags, SessionFlags};
-use super::session_report::report;
-use crate::ops::enter::{EnterOptions, enter};
+use super::session_report::{report, report_several};
+use crate::ops::enter::{self, EnterOptions, enter};
 use crate::ops::task_work::TaskWork;
 use crate::session::{Handoff, Mode};
 use crate::text;
@@ -18,6 +18,9 @@ use crate::workspace::{Catalog, Scope};
 pub struct ResumeArgs {
     #[command(flatten)]
     which: ActiveWorkspace,
+    /// Reopen in tmux every conversation that a reboot or a crash cut off
+    #[arg(long, conflicts_with_all = ["query", "agent", "prompt", "shell", "mode", "allow", "headless", "direct", "args"])]
+    interrupted: bool,
     #[command(flatten)]
     flags: LastArgs,
 }
@@ -50,6 +53,9 @@ pub struct OpenArgs {
 pub struct AttachArgs {
     #[command(flatten)]
     which: ActiveWorkspace,
+    /// If a session has to be started, reopen the last conversation, if there is one
+    #[arg(long = "continue")]
+    continued: bool,
     /// The agent's command line, if a session has to be started
     #[arg(long, short, value_name = "COMMAND")]
     agent: Option<String>,
@@ -69,17 +75,25 @@ struct Force {
 }
 
 impl LastArgs {
-    fn into_options(self) -> Result<EnterOptions> {
+    fn into_options(self, app: &App) -> Result<EnterOptions> {
         Ok(EnterOptions {
             force: self.force.force,
             continued: self.continued,
-            ..self.agent.into_options()?
+            ..self.agent.into_options(app)?
         })
     }
 }
 
 pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
-    let entering = args.flags.into_options()?;
+    if args.interrupted {
+        let workspaces = enter::interrupted(&app.config)?;
+        if workspaces.is_empty() {
+            ui::status("no session was interrupted");
+        }
+        let reopen = |workspace| enter::reopen_interrupted(&app.config, workspace, None);
+        return report_several(app, workspaces.iter().map(reopen));
+    }
+    let entering = args.flags.into_options(app)?;
     // A query also searches archived workspaces, so that naming one gives a more helpful error than
     // "no match".
     let workspace = app.choose(
@@ -92,11 +106,11 @@ pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
         "{} is archived; to resume it, first run: ctask restore {query}",
         workspace.label
     );
-    enter(&app.config, workspace, &entering, &ui::Terminal).map(report)
+    enter(&app.config, workspace, &entering, &ui::Terminal).and_then(|visit| report(app, visit))
 }
 
 pub fn last(app: &App, args: LastArgs) -> Result<i32> {
-    let entering = args.into_options()?;
+    let entering = args.into_options(app)?;
     let latest = Catalog::load(&app.config)?
         .iter(Scope::Active)
         .next()
@@ -107,14 +121,14 @@ pub fn last(app: &App, args: LastArgs) -> Result<i32> {
         &entering,
         &ui::Terminal,
     )
-    .map(report)
+    .and_then(|visit| report(app, visit))
 }
 
 pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
     if let Some(query) = &args.which.query
         && let Some(task) = TaskWork::find(&app.config, query)?
     {
-        return task.open(&app.config).map(report);
+        return task.open(&app.config).and_then(|visit| report(app, visit));
     }
     let workspace = app.choose(args.which.query.as_deref(), Scope::with_archived(args.all))?;
     enter(
@@ -123,11 +137,11 @@ pub fn open(app: &App, args: OpenArgs) -> Result<i32> {
         &EnterOptions {
             shell: true,
             force: args.force.force,
-            ..args.session.into_options()
+            ..args.session.into_options(app)
         },
         &ui::Terminal,
     )
-    .map(report)
+    .and_then(|visit| report(app, visit))
 }
 
 pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
@@ -138,6 +152,7 @@ pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
         agent,
         force,
         plugins,
+        continued_if_any: args.continued,
         handoff: Handoff::everything(),
         mode: Some(Mode::Persistent),
         ..EnterOptions::default()
@@ -148,5 +163,5 @@ pub fn attach(app: &App, args: AttachArgs) -> Result<i32> {
         &entering,
         &ui::Terminal,
     )
-    .map(report)
+    .and_then(|visit| report(app, visit))
 }

@@ -42,8 +42,9 @@ pub struct RetryArgs {
 }
 
 pub fn run(app: &App, args: RetryArgs) -> Result<i32> {
+    let (place, _) = Place::find(&app.config, args.dir.as_deref())?;
+    let app = &app.in_place(&place)?;
     let config = &app.config;
-    let (place, _) = Place::find(config, args.dir.as_deref())?;
     let message = args
         .message
         .map(|message| super::text_or_stdin(&message, MESSAGE_LIMIT));

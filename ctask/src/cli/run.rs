@@ -45,6 +45,9 @@ pub struct Args {
         conflicts_with = "no_commit"
     )]
     jobs: Option<NonZeroUsize>,
+    /// Put the commits on this branch, working in a worktree, and leave the checkout alone
+    #[arg(long, short, value_name = "NAME", conflicts_with = "no_commit")]
+    branch: Option<String>,
     /// The agent's command line
     #[arg(long, short, value_name = "COMMAND")]
     agent: Option<String>,
@@ -181,6 +184,8 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     } else if args.attach {
         return run_report::conclude(app, attach(config, &place)?, "");
     }
+    let app = &app.in_place(&place)?;
+    let config = &app.config;
     let tasks = args.tasks.or((!args.tags.is_empty()).then(Vec::new));
     let where_it_looked = match &tasks {
         Some(_) if !args.tags.is_empty() => format!(" with the tag {}", args.tags.join(", ")),
@@ -207,6 +212,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     let agent = run::agent_for(config, workspace.as_ref(), &entering, &ui::Terminal)?;
     settings.job.agent = entering.agent_spec(config, &agent)?;
     settings.job.accept_held = args.accept_held;
+    settings.job.branch = args.branch;
     args.task.apply(config, &mut settings.job)?;
     if args.dry_run {
         settings.job.headless =

@@ -3,9 +3,13 @@
 
 use anyhow::{Result, ensure};
 
+use super::App;
 use crate::ops::enter::EnterOptions;
 use crate::plugin::{Override, Selection};
+use crate::process;
 use crate::session::{AgentMode, Handoff, Mode};
+
+const PROMPT_LIMIT: usize = 16 << 20;
 
 #[derive(Clone, clap::Args)]
 pub struct PluginFlags {
@@ -36,14 +40,14 @@ pub struct AgentFlags {
     /// Open a shell instead of the agent
     #[arg(long, conflicts_with_all = ["prompt", "args", "mode", "allow"])]
     shell: bool,
-    /// The agent's command line, such as "claude --model opus"
+    /// The agent's command line, such as "claude --model opus"; `new` makes a workspace for each one
     #[arg(long, short, value_name = "COMMAND")]
-    agent: Option<String>,
-    /// The agent's first message
+    agent: Vec<String>,
+    /// The agent's first message; `-` reads it from stdin
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
     /// Run the prompt with no terminal, print the final report, and exit 1 if the run failed
-    #[arg(long, requires = "prompt", conflicts_with = "detach")]
+    #[arg(long, conflicts_with_all = ["detach", "shell"])]
     headless: bool,
     /// Let the agent edit without asking, only plan, or plan and then edit
     #[arg(long)]
@@ -80,7 +84,7 @@ impl PluginFlags {
 }
 
 impl SessionFlags {
-    pub fn into_options(self) -> EnterOptions {
+    pub fn into_options(self, app: &App) -> EnterOptions {
         let mode = self
             .direct
             .then_some(Mode::Direct)
@@ -88,6 +92,7 @@ impl SessionFlags {
         EnterOptions {
             mode,
             detach: self.detach,
+            keeps_off_stdout: app.json,
             plugins: self.plugins.into_selection(),
             ..EnterOptions::default()
         }
@@ -95,17 +100,42 @@ impl SessionFlags {
 }
 
 impl AgentFlags {
-    pub fn into_options(self) -> Result<EnterOptions> {
+    /// Takes the agents away, if more than one was named.
+    pub fn take_several_agents(&mut self) -> Vec<String> {
+        if self.agent.len() > 1 {
+            std::mem::take(&mut self.agent)
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub fn into_options(mut self, app: &App) -> Result<EnterOptions> {
+        ensure!(
+            self.agent.len() < 2,
+            "only `ctask new` takes several agents"
+        );
+        let is_piped = self.prompt.as_deref() == Some("-");
+        let prompt = self
+            .prompt
+            .map(|text| super::text_or_stdin(&text, PROMPT_LIMIT))
+            .transpose()?;
+        ensure!(
+            !is_piped || prompt.as_ref().is_some_and(|text| !text.trim().is_empty()),
+            "standard input has no prompt"
+        );
+        if is_piped {
+            process::read_from_terminal_again();
+        }
         ensure!(
             !self.container,
             "--container is not available yet; leave it out to run on this machine"
         );
-        let entering = self.session.into_options();
+        let entering = self.session.into_options(app);
         Ok(EnterOptions {
             shell: self.shell,
-            agent: self.agent,
+            agent: self.agent.pop(),
             args: self.args,
-            prompt: self.prompt.filter(|text| !text.is_empty()),
+            prompt: prompt.filter(|text| !text.is_empty()),
             agent_mode: self.mode,
             allowed_commands: self.allow,
             handoff: Handoff {

@@ -70,7 +70,13 @@ fn describe(undo: &Undo) -> String {
     for task in &undo.tasks {
         plan += &format!("\n  {}", text::task_name(Some(task.id), &task.title));
         if task.commits.is_empty() {
-            plan += "\n    no run has made a commit for it, so no file changes";
+            plan += "\n    no run's commit for it is on this branch, so no file changes; use git for a squashed one";
+        }
+        for (path, saved) in &task.users_edits {
+            plan += &format!(
+                "\n    take back your own earlier edit to {path} too; a copy is in {}",
+                text::short_path(saved)
+            );
         }
         for (verb, commits) in [
             ("revert", &task.commits),

@@ -1,29 +1,26 @@
-//! Looks a setting up in the environment and then in config.toml. The setting `name` has the
-//! variable `CTASK_NAME`.
+//! Looks a setting up in the environment, then in the repository's file, and then in the user's.
+//! The setting `name` has the variable `CTASK_NAME`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
-use toml::{Table, Value};
 
 use super::expand_home;
-use crate::{storage, text};
-
-pub const FILE_LIMIT: u64 = 1 << 20;
-const VERSION: u32 = 1;
+use super::file::SettingsFile;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Default,
     File,
+    Repository,
     Environment,
 }
 
 /// A setting's value and where it came from.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Origin {
     pub key: &'static str,
     pub value: Option<String>,
@@ -41,75 +38,33 @@ fn variable(key: &str) -> String {
 }
 
 pub struct Layers {
-    path: PathBuf,
-    /// The keys that have not been asked for yet.
-    file: Table,
+    pub user: SettingsFile,
+    repository: SettingsFile,
     origins: Vec<Origin>,
 }
 
 impl Layers {
-    pub fn read(path: PathBuf) -> Result<Self> {
-        let text = storage::read_text(&path, FILE_LIMIT)?.unwrap_or_default();
-        let parsed: Table = text.parse().map_err(|error: toml::de::Error| {
-            // The library's own message is not used, because it quotes the line, which may hold a
-            // secret.
-            let line = text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|&byte| byte == b'\n')
-                .count();
-            anyhow!(
-                "cannot parse {}, line {}: {}",
-                path.display(),
-                line + 1,
-                error.message()
-            )
-        })?;
-        let mut file = Table::new();
-        for (key, value) in parsed {
-            if file
-                .insert(key.to_lowercase().replace('-', "_"), value)
-                .is_some()
-            {
-                bail!(
-                    "{}: \"{key}\" is set twice, in different spellings; keep one",
-                    path.display()
-                );
-            }
-        }
-        if let Some(version) = file.remove("version") {
-            let version = version
-                .try_into()
-                .with_context(|| format!("{}: bad version", path.display()))?;
-            storage::check_version(version, VERSION, &path)?;
-        }
-        Ok(Self {
-            path,
-            file,
+    pub fn new(user: SettingsFile, repository: SettingsFile) -> Self {
+        Self {
+            user,
+            repository,
             origins: Vec::new(),
-        })
+        }
     }
 
-    /// Returns a setting's value and source, preferring the environment to the file. An empty value
-    /// counts as unset.
+    /// Returns a setting's value and source. An empty value counts as unset, except that a
+    /// repository can use one to turn off the user's.
     fn lookup(&mut self, key: &'static str) -> Result<Option<(String, Source)>> {
-        let from_file = match self.file.remove(key) {
-            None => None,
-            Some(Value::String(text)) => Some(text),
-            Some(Value::Boolean(switch)) => Some(switch.to_string()),
-            Some(other) => bail!(
-                "{}: {key} must be text in quotes, not {other}",
-                self.path.display()
-            ),
+        let from_user = self.user.take_text(key)?;
+        let from_file = match self.repository.take_text(key)? {
+            Some(text) => (Some(text), Source::Repository),
+            None => (from_user, Source::File),
         };
         let from_environment = match std::env::var(variable(key)) {
             Err(std::env::VarError::NotPresent) => None,
             value => Some(value.with_context(|| format!("cannot use {}", variable(key)))?),
         };
-        let layers = [
-            (from_environment, Source::Environment),
-            (from_file, Source::File),
-        ];
+        let layers = [(from_environment, Source::Environment), from_file];
         Ok(layers
             .into_iter()
             .find_map(|(value, source)| Some((value.filter(|text| !text.is_empty())?, source))))
@@ -135,11 +90,8 @@ impl Layers {
 
     /// Reads a setting that is a list. An environment variable gives one item per line.
     pub fn list(&mut self, key: &'static str) -> Result<Vec<String>> {
-        if let Some(value) = self.file.get_mut(key)
-            && let Ok(items) = value.clone().try_into::<Vec<String>>()
-        {
-            *value = items.join("\n").into();
-        }
+        self.user.join_list(key);
+        self.repository.join_list(key);
         Ok(self
             .optional_text(key)?
             .iter()
@@ -163,7 +115,7 @@ impl Layers {
                 source: Source::Environment,
                 ..
             }) => variable(key),
-            _ => format!("{key} in {}", self.path.display()),
+            _ => format!("{key} in {}", self.user.path.display()),
         };
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
         bail!(
@@ -187,7 +139,7 @@ impl Layers {
         };
         let path = expand_home(text.as_ref());
         let path = if source == Source::File {
-            self.path.with_file_name("").join(path)
+            self.user.path.with_file_name("").join(path)
         } else {
             path
         };
@@ -204,49 +156,36 @@ impl Layers {
         Ok(path)
     }
 
-    pub fn table(&mut self, key: &str) -> Result<Table> {
-        match self.file.remove(key) {
-            None => Ok(Table::new()),
-            Some(Value::Table(table)) => Ok(table),
-            Some(_) => bail!(
-                "{}: {key} must be a table, as in [{key}.NAME]",
-                self.path.display()
-            ),
-        }
-    }
-
-    /// Reads the `command` of each `[KEY.NAME]` table. Names are in lower case.
+    /// Reads the `command` of each `[KEY.NAME]` table. A repository's beats the user's of that name.
     pub fn commands(&mut self, key: &str) -> Result<BTreeMap<String, String>> {
-        let mut commands = BTreeMap::new();
-        for (name, value) in self.table(key)? {
-            let fields: Vec<_> = value.as_table().into_iter().flatten().collect();
-            let command = match fields[..] {
-                [(field, command)] if field.eq_ignore_ascii_case("command") => command.as_str(),
-                _ => None,
-            };
-            let command = command.filter(|line| !line.trim().is_empty());
-            let command = command.with_context(|| {
-                format!(
-                    "{}: [{key}.{name}] must have one setting, as in command = \"claude --model haiku\"",
-                    self.path.display()
-                )
-            })?;
-            commands.insert(name.to_lowercase(), command.into());
-        }
+        let mut commands = self.user.take_commands(key)?;
+        commands.extend(self.repository.take_commands(key)?);
         Ok(commands)
     }
 
+    /// Reads a list whose items must be among `choices`. Unless it is set, it has them all.
+    pub fn choices(&mut self, key: &'static str, choices: &[&str]) -> Result<Vec<String>> {
+        let is_set = self.user.has(key);
+        let lines = self.list(key)?;
+        if lines.is_empty() && !is_set {
+            return Ok(choices.iter().map(ToString::to_string).collect());
+        }
+        let words = lines.iter().flat_map(|line| line.split(','));
+        let mut chosen: Vec<_> = words.map(|word| word.trim().to_lowercase()).collect();
+        chosen.retain(|word| word != "none");
+        if let Some(other) = chosen.iter().find(|word| !choices.contains(&word.as_str())) {
+            bail!(
+                "{key} has \"{other}\"; it takes {} or none",
+                choices.join(", ")
+            );
+        }
+        Ok(chosen)
+    }
+
     pub fn unknown_keys(&self) -> Vec<String> {
-        let describe = |key: &String| {
-            let known = self
-                .origins
-                .iter()
-                .map(|origin| origin.key)
-                .chain(["agents", "plugins"]);
-            let hint = text::did_you_mean(key.trim_start_matches("ctask_"), known);
-            format!("{}: unknown setting \"{key}\"{hint}", self.path.display())
-        };
-        self.file.keys().map(describe).collect()
+        let asked = self.origins.iter().map(|origin| origin.key);
+        self.user
+            .unknown_keys(&Vec::from_iter(asked.chain(["agents", "plugins"])))
     }
 
     pub fn into_origins(self) -> Vec<Origin> {

@@ -1,17 +1,24 @@
-//! Loads the settings. Each comes from its environment variable, or else config.toml, or else its
-//! default, and its source is recorded.
+//! Loads the settings. Each comes from its environment variable, or else a repository's
+//! `.ctask.toml`, or else config.toml, or else its default, and its source is recorded.
 
 mod dirs;
+mod file;
 mod layers;
+pub mod repository;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 pub use dirs::{Dirs, expand_home};
+pub use file::FILE_LIMIT;
+use file::SettingsFile;
 use layers::Layers;
-pub use layers::{FILE_LIMIT, Origin, Source};
+pub use layers::{Origin, Source};
 
+use crate::storage;
+
+#[derive(Clone)]
 pub struct Config {
     pub dirs: Dirs,
     pub root: PathBuf,
@@ -25,6 +32,8 @@ pub struct Config {
     pub persistent: bool,
     /// A shell command to run instead of showing a desktop notification.
     pub notify_command: Option<String>,
+    /// The kinds of news that the user is notified of.
+    pub notify_on: Vec<String>,
     /// A shell command that must pass before the runner calls a task done.
     pub verify: Option<String>,
     /// Commands that agents may run without asking when the runner starts them.
@@ -33,6 +42,12 @@ pub struct Config {
     pub protect: Vec<String>,
     /// A shell command that prepares each new git worktree.
     pub setup_command: Option<String>,
+    /// A shell command that runs in a worktree before it is removed.
+    pub teardown_command: Option<String>,
+    /// What the names of new branches start with, if not `ctask/`.
+    pub branch_prefix: Option<String>,
+    /// Whether the repository's own file names a check.
+    pub has_repository_check: bool,
     /// Whether to show the workspace in an agent that has a status line.
     pub statusline: bool,
     /// Whether to give agents ctask's MCP server.
@@ -46,8 +61,13 @@ pub struct Config {
 
 impl Config {
     pub fn load() -> Result<Self> {
-        let dirs = Dirs::find()?;
-        let mut layers = Layers::read(dirs.config_file())?;
+        Self::load_with(Dirs::find()?, SettingsFile::default())
+    }
+
+    fn load_with(dirs: Dirs, repository: SettingsFile) -> Result<Self> {
+        let text = storage::read_text(&dirs.config_file(), FILE_LIMIT)?.unwrap_or_default();
+        let has_repository_check = repository.has("verify");
+        let mut layers = Layers::new(SettingsFile::parse(dirs.config_file(), &text)?, repository);
         Ok(Self {
             root: layers.path("root", expand_home("~/ai-workspaces".as_ref()))?,
             project_root: layers.optional_path("project_root")?,
@@ -57,14 +77,18 @@ impl Config {
             persistent: layers
                 .choice("session_mode", &[("direct", false), ("persistent", true)])?,
             notify_command: layers.optional_text("notify_command")?,
+            notify_on: layers.choices("notify_on", &["waiting", "idle", "run", "schedule"])?,
             verify: layers.optional_text("verify")?,
             allow: layers.list("allow")?,
             protect: layers.list("protect")?,
             setup_command: layers.optional_text("setup_command")?,
+            teardown_command: layers.optional_text("teardown_command")?,
+            branch_prefix: layers.optional_text("branch_prefix")?,
+            has_repository_check,
             statusline: layers.switch("statusline", true)?,
             mcp: layers.switch("mcp", true)?,
             agents: layers.commands("agents")?,
-            plugins: layers.table("plugins")?,
+            plugins: layers.user.take_table("plugins")?,
             unknown_keys: layers.unknown_keys(),
             origins: layers.into_origins(),
             dirs,

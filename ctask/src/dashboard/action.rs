@@ -2,14 +2,15 @@
 //! that its questions, guards and signal handling are exactly those of the command line.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use super::row::{Row, Subject};
+use super::comments::{Comment, as_message};
 use crate::event::{Event, relay};
+use crate::ops::overview::row::{Row, Subject};
 use crate::process::Logged;
 use crate::process::{self, Trap};
 use crate::{config, tmux, ui};
@@ -17,6 +18,10 @@ use crate::{config, tmux, ui};
 pub struct Action {
     args: Vec<OsString>,
     manner: Access,
+    /// The command's standard input.
+    input: String,
+    /// The comments that it sends, with their row's key. They are kept until it has succeeded.
+    pub comments: Option<(PathBuf, Vec<Comment>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +38,15 @@ enum Access {
 /// The reason why a row does not allow an action.
 pub type Refusal = &'static str;
 
+/// Returns the query with which `ctask send` reaches a row's agent.
+pub fn addressee(row: &Row) -> Result<OsString, Refusal> {
+    match (row.dir(), &row.live) {
+        (Some(workspace), _) => Ok(workspace.into()),
+        (None, Some(live)) => Ok(live.record.id.clone().into()),
+        (None, None) => Err("no agent is running there"),
+    }
+}
+
 impl Action {
     fn new(manner: Access, words: &[&str], subject: impl AsRef<OsStr>) -> Self {
         Self {
@@ -42,6 +56,8 @@ impl Action {
                 .chain([subject.as_ref().into()])
                 .collect(),
             manner,
+            input: String::new(),
+            comments: None,
         }
     }
 
@@ -51,7 +67,7 @@ impl Action {
         Self::new(
             Access::InTerminal,
             if tmux::find().is_ok() {
-                &["attach"]
+                &["attach", "--continue"]
             } else {
                 &["resume", "--direct"]
             },
@@ -173,6 +189,40 @@ impl Action {
         }
     }
 
+    /// Has a merge commit any uncommitted work first, unless the message is empty.
+    pub fn committing(mut self, message: &str) -> Self {
+        self.args
+            .extend((!message.is_empty()).then(|| format!("--commit={message}").into()));
+        self
+    }
+
+    pub fn send(query: &OsStr, text: &str) -> Self {
+        let mut action = Self::new(Access::Unseen, &["send"], query);
+        action.args.push("-".into());
+        action.input = text.into();
+        action
+    }
+
+    pub fn send_comments(workspace: &Path, comments: &[Comment]) -> Self {
+        Self {
+            comments: Some((workspace.into(), comments.into())),
+            ..Self::send(workspace.as_ref(), &as_message(comments))
+        }
+    }
+
+    /// Answers the request that the row shows, and no later one.
+    pub fn answer(row: &Row, flag: &str) -> Result<Self, Refusal> {
+        let request = row
+            .permission
+            .as_ref()
+            .ok_or("it is not asking for permission")?;
+        Ok(Self::new(
+            Access::Unseen,
+            &["send", flag, "--request", &request.id],
+            addressee(row)?,
+        ))
+    }
+
     pub fn needs_terminal(&self) -> bool {
         self.manner != Access::Unseen
     }
@@ -180,9 +230,12 @@ impl Action {
     /// Runs the command in the background, and returns a description of its result. The command
     /// finishes even if the dashboard exits first.
     pub fn run_unseen(&self) -> Result<String> {
+        let mut input = tempfile::tempfile()?;
+        input.write_all(self.input.as_bytes())?;
+        input.rewind()?;
         let (status, events) = self.run(|command| {
             process::detach(command)
-                .stdin(Stdio::null())
+                .stdin(input)
                 .stdout(Stdio::null())
                 .stderr(Stdio::null());
             command.logged_status()
@@ -194,7 +247,12 @@ impl Action {
             bail!(error.map_or("it failed".into(), Event::describe));
         }
         let result = events.iter().rfind(|event| !event.is_remark());
-        Ok(result.map_or("stopped".into(), Event::describe))
+        let plain = if self.args[0] == "send" {
+            "sent"
+        } else {
+            "stopped"
+        };
+        Ok(result.map_or(plain.into(), Event::describe))
     }
 
     /// Runs the command with `start`, and returns its exit status and the events that it emitted.

@@ -2,16 +2,17 @@
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent};
 
-use super::action::{Action, Refusal};
-use super::model::{Mode, Model};
+use super::action::{self, Action, Refusal};
+use super::comments::Comment;
+use super::model::{Entry, Mode, Model};
 use super::pane::Flow;
-use super::row::{Row, View};
 use crate::git::Checkout;
 use crate::logging::OrLog;
+use crate::ops::overview::row::{Row, State, View};
 use crate::tui::{self, Field};
 use crate::{text, ui};
 
-pub const HELP: [(&str, &str); 17] = [
+pub const HELP: [(&str, &str); 21] = [
     ("↑ ↓  j k", "select"),
     ("g G", "select the first, or the last"),
     ("← →  h l  tab", "change the pane"),
@@ -19,7 +20,11 @@ pub const HELP: [(&str, &str); 17] = [
     ("z", "give the pane the whole width"),
     ("1 2 3", "workspaces, runs, schedules"),
     ("/", "filter by title and notes; esc clears it"),
-    ("enter", "enter; detach from tmux (ctrl-b d) to come back"),
+    ("enter", "enter the conversation; ctrl-b d comes back"),
+    ("i", "send the agent a message"),
+    ("y d", "approve or deny its request"),
+    ("[ ]  c", "in a diff: change the file; comment on lines"),
+    ("S", "send all the comments as one message"),
     ("n", "create a workspace, and enter it"),
     ("o", "open a shell there"),
     ("s", "stop the session or run"),
@@ -45,7 +50,7 @@ pub fn handle(model: &mut Model, event: &Event) -> Outcome {
             model.apply_filter();
             model.cursor.at = 0;
         }
-        Mode::Naming(field) | Mode::Placing(_, field) if event.is_paste() => {
+        Mode::Typing(_, field) if event.is_paste() => {
             field.edit(event);
         }
         _ if let Event::Key(key) = event => return press(model, key),
@@ -56,39 +61,108 @@ pub fn handle(model: &mut Model, event: &Event) -> Outcome {
 
 fn press(model: &mut Model, key: &KeyEvent) -> Outcome {
     model.message = None;
+    note_seen(model);
     let is_cancel = key.code == KeyCode::Esc || tui::control(key) == Some('c');
     match (std::mem::take(&mut model.mode), key.code) {
         (Mode::Browsing, _) => return browse(model, key),
         (Mode::Confirming(_, action), KeyCode::Char('y' | 'Y')) => return begin(model, action),
+        (Mode::Leaving, KeyCode::Char('y' | 'Y')) => return Outcome::Quit,
         (Mode::Filtering, _) if is_cancel => clear_filter(model),
-        (Mode::Help | Mode::Confirming(..), _) | (Mode::Filtering, KeyCode::Enter) => {}
+        (Mode::Typing(Entry::Comment(..), _), _) if is_cancel => model.mode = Mode::Reviewing,
+        (Mode::Help | Mode::Confirming(..) | Mode::Leaving, _)
+        | (Mode::Filtering, KeyCode::Enter)
+        | (Mode::Reviewing, KeyCode::Char('q')) => {}
         _ if is_cancel => {}
-        (Mode::Naming(title), KeyCode::Enter) => {
-            let here = std::env::current_dir()
-                .or_log()
-                .and_then(|dir| Checkout::containing(&dir));
-            let text = here
-                .map(|checkout| text::short_path(&checkout.root))
-                .unwrap_or_default();
-            model.mode = Mode::Placing(title.text, Field { text });
+        (Mode::Reviewing, KeyCode::Char('S')) => return send_comments(model),
+        (Mode::Reviewing, _) => model.review(key),
+        (Mode::Typing(entry, field), KeyCode::Enter) => {
+            return submit(model, entry, field.text.trim());
         }
-        (Mode::Placing(title, repository), KeyCode::Enter) => {
-            model.set_view(View::Workspaces);
-            return Outcome::Do(Action::create(&title, repository.text.trim()));
+        (Mode::Typing(entry, mut field), _) => {
+            field.edit(&Event::Key(*key));
+            model.mode = Mode::Typing(entry, field);
         }
-        (mut mode, _) => {
-            match &mut mode {
-                Mode::Naming(field) | Mode::Placing(_, field) => {
-                    field.edit(&Event::Key(*key));
-                }
-                _ => model
-                    .cursor
-                    .move_by(tui::step(key).unwrap_or(0), model.shown.len()),
-            }
-            model.mode = mode;
+        (Mode::Filtering, _) => {
+            model
+                .cursor
+                .move_by(tui::step(key).unwrap_or(0), model.shown.len());
+            model.mode = Mode::Filtering;
         }
     }
     Outcome::Stay
+}
+
+/// A dashboard may be left open all day, so only a key shows that somebody has looked at the row.
+fn note_seen(model: &Model) {
+    let row = model
+        .selected()
+        .filter(|row| row.state == State::Idle && model.content.is_some());
+    if let Some(live) = row.and_then(|row| row.live.as_ref()) {
+        live.note_seen();
+    }
+}
+
+fn submit(model: &mut Model, entry: Entry, text: &str) -> Outcome {
+    match entry {
+        Entry::Title => {
+            let here = std::env::current_dir()
+                .or_log()
+                .and_then(|dir| Checkout::containing(&dir));
+            let repository = here
+                .map(|checkout| text::short_path(&checkout.root))
+                .unwrap_or_default();
+            model.mode = Mode::Typing(Entry::Repository(text.into()), Field { text: repository });
+        }
+        Entry::Repository(title) => {
+            model.set_view(View::Workspaces);
+            return Outcome::Do(Action::create(&title, text));
+        }
+        Entry::Reply(_) if text.is_empty() => {}
+        Entry::Reply(query) => return begin(model, Action::send(&query, text)),
+        Entry::CommitMessage(merge) => return begin(model, merge.committing(text)),
+        Entry::Comment(key, place) => {
+            let comments = model.comments.entry(key).or_default();
+            comments.retain(|comment| comment.place != place);
+            comments.extend((!text.is_empty()).then(|| Comment {
+                place,
+                text: text.into(),
+            }));
+            model.mode = Mode::Reviewing;
+        }
+    }
+    Outcome::Stay
+}
+
+fn send_comments(model: &mut Model) -> Outcome {
+    let Some(row) = model
+        .selected()
+        .filter(|_| !model.own_comments().is_empty())
+    else {
+        model.message = Some((
+            ui::NOTICE,
+            "there are no comments; press c in the diff".into(),
+        ));
+        return Outcome::Stay;
+    };
+    let action = Action::send_comments(&row.key, model.own_comments());
+    begin(model, action)
+}
+
+fn quit(model: &mut Model) -> Outcome {
+    if model.comments.values().all(Vec::is_empty) {
+        return Outcome::Quit;
+    }
+    model.mode = Mode::Leaving;
+    Outcome::Stay
+}
+
+/// Has the user type something about the selected row, starting from `text`.
+fn ask(model: &mut Model, entry_for: fn(&Row) -> Result<(Entry, String), Refusal>) {
+    match model.selected().map(|row| entry_for(row)) {
+        Some(Ok((entry, text))) => model.mode = Mode::Typing(entry, Field { text }),
+        Some(Err(why)) => model.message = Some((ui::NOTICE, why.into())),
+        None => {}
+    }
 }
 
 fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
@@ -99,7 +173,7 @@ fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
         _ if let Some(rows) = tui::step(key) => model.cursor.move_by(rows, length),
         _ if let Some(letter) = tui::control(key) => {
             return if letter == 'c' {
-                Outcome::Quit
+                quit(model)
             } else {
                 Outcome::Stay
             };
@@ -125,15 +199,45 @@ fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
             model.shows_archived = !model.shows_archived;
             model.apply_filter();
         }
-        Char('n') => model.mode = Mode::Naming(Field::default()),
+        Char('n') => model.mode = Mode::Typing(Entry::Title, Field::default()),
         KeyCode::Enter => return act(model, Action::enter, None),
         Char('o') => return act(model, Action::open_shell, None),
         Char('a') => return act(model, Action::toggle_active, None),
-        Char('s') => return act(model, Action::stop, Some("Stop")),
-        Char('m') => return act(model, Action::merge, Some("Merge")),
+        Char('s') => {
+            return act(
+                model,
+                Action::stop,
+                Some(|row| format!("Stop \"{}\"", tui::fit(&row.title, 50))),
+            );
+        }
+        Char('m') => ask(model, |row| {
+            Ok((Entry::CommitMessage(Action::merge(row)?), row.title.clone()))
+        }),
+        Char('i') => ask(model, |row| {
+            Ok((Entry::Reply(action::addressee(row)?), String::new()))
+        }),
+        Char('y') => {
+            return act(
+                model,
+                |row| Action::answer(row, "--approve"),
+                Some(|row| {
+                    format!(
+                        "Approve {}",
+                        row.permission
+                            .as_ref()
+                            .map_or("", |request| &request.summary)
+                    )
+                }),
+            );
+        }
+        Char('d') => return act(model, |row| Action::answer(row, "--deny"), None),
+        Char('c') => model.begin_review(),
+        Char('S') => return send_comments(model),
+        Char('[') => model.turn_file(-1),
+        Char(']') => model.turn_file(1),
         Char('r') => return Outcome::Refresh,
         Char('?') => model.mode = Mode::Help,
-        Char('q') => return Outcome::Quit,
+        Char('q') => return quit(model),
         _ => {}
     }
     Outcome::Stay
@@ -154,23 +258,18 @@ fn scroll(model: &mut Model, down: isize) {
         .saturating_add_signed(if is_tail { -down } else { down });
 }
 
-/// Begins an action on the selected row. If a `verb` is given, the user is asked to confirm first.
+/// Begins an action on the selected row. If a `question` is given, the user is asked to confirm first.
 fn act(
     model: &mut Model,
     action_for: fn(&Row) -> Result<Action, Refusal>,
-    verb: Option<&str>,
+    question: Option<fn(&Row) -> String>,
 ) -> Outcome {
     let Some(row) = model.selected() else {
         return Outcome::Stay;
     };
-    match (action_for(row), verb) {
+    match (action_for(row), question) {
         (Ok(action), None) => return begin(model, action),
-        (Ok(action), Some(verb)) => {
-            model.mode = Mode::Confirming(
-                format!("{verb} \"{}\"? [y/N]", tui::fit(&row.title, 50)),
-                action,
-            )
-        }
+        (Ok(action), Some(question)) => model.mode = Mode::Confirming(question(row), action),
         (Err(why), _) => model.message = Some((ui::NOTICE, why.into())),
     }
     Outcome::Stay

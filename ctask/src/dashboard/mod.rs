@@ -6,15 +6,14 @@
 //! the ctask command itself, so the dashboard can do nothing that the commands cannot.
 
 mod action;
+mod comments;
+mod diff;
 mod draw;
 mod job;
 mod keys;
-mod measure;
 mod model;
 mod pane;
 mod refresh;
-mod row;
-mod survey;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +25,7 @@ use model::Model;
 use refresh::Refresher;
 
 use crate::config::Config;
+use crate::ops::overview::survey;
 use crate::tui::{self, Screen};
 
 pub fn run(config: Config) -> Result<()> {

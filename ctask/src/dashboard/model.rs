@@ -1,6 +1,7 @@
 //! Holds everything that the dashboard knows, and what the user has selected.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,10 +10,12 @@ use anstyle::Style;
 use ratatui::layout::Size;
 
 use super::action::Action;
-use super::measure::Measure;
+use super::comments::Comment;
+use super::diff::Place;
 use super::pane::{Content, Pane};
-use super::row::{Row, State, View};
-use super::survey::Survey;
+use crate::ops::overview::measure::Measure;
+use crate::ops::overview::row::{Row, State, View};
+use crate::ops::overview::survey::Survey;
 use crate::tui::{Cursor, Field};
 use crate::{text, ui};
 
@@ -45,6 +48,10 @@ pub struct Model {
     pub scroll: usize,
     pub pane_size: Size,
     pub is_zoomed: bool,
+    /// The line of the diff that is chosen for a comment.
+    pub diff_cursor: usize,
+    /// The comments that have not been sent, by their row's key.
+    pub comments: HashMap<PathBuf, Vec<Comment>>,
 
     pub mode: Mode,
     pub message: Option<(Style, String)>,
@@ -60,9 +67,36 @@ pub enum Mode {
     /// The user is being asked to confirm an action. The action is fixed when the question is
     /// asked, since the list may change before the answer.
     Confirming(String, Action),
-    Naming(Field),
-    /// The user has given a new workspace's title, and is typing its repository.
-    Placing(String, Field),
+    /// The user is being asked whether to quit with unsent comments.
+    Leaving,
+    /// The keys move among the lines of the diff.
+    Reviewing,
+    Typing(Entry, Field),
+}
+
+/// What the user is typing.
+pub enum Entry {
+    Title,
+    /// The repository for a new workspace with this title.
+    Repository(String),
+    /// A message for the agent that this query names.
+    Reply(OsString),
+    /// The message with which this merge commits any uncommitted work.
+    CommitMessage(Action),
+    /// A comment on the diff of the row with this key.
+    Comment(PathBuf, Place),
+}
+
+impl Entry {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Title => " Title: ",
+            Self::Repository(_) => " Repository (empty for none): ",
+            Self::Reply(_) => " Message: ",
+            Self::CommitMessage(_) => " Merge, with this commit message (esc cancels): ",
+            Self::Comment(..) => " Comment: ",
+        }
+    }
 }
 
 impl Model {
@@ -93,6 +127,7 @@ impl Model {
         *self = Self {
             view,
             shows_archived: self.shows_archived,
+            comments: std::mem::take(&mut self.comments),
             ..Self::default()
         };
     }

@@ -6,9 +6,11 @@ use std::path::Path;
 use anstyle::Style;
 use anyhow::{Context, Result};
 
-use super::row::{Row, Subject, View};
+use super::diff::{self, DiffLine};
 use crate::config::Config;
+use crate::job::Job;
 use crate::logging::OrLog;
+use crate::ops::overview::row::{Row, Subject, View};
 use crate::ops::source::Source;
 use crate::run::Control;
 use crate::schedule::{self, Run, Schedule, Store};
@@ -43,6 +45,8 @@ pub struct Content {
     /// The lines, with control characters escaped so that they are safe to draw.
     pub lines: Vec<(Style, String)>,
     pub flow: Flow,
+    /// A diff has these instead of `lines`.
+    pub diff: Vec<DiffLine>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -63,6 +67,7 @@ impl Content {
                 .map(|(style, line)| (style, safe(line)))
                 .collect(),
             flow,
+            diff: Vec::new(),
         }
     }
 
@@ -109,7 +114,7 @@ impl Content {
     }
 
     fn or(self, remark: &str) -> Self {
-        if self.lines.is_empty() {
+        if self.lines.is_empty() && self.diff.is_empty() {
             Self::remark(remark)
         } else {
             self
@@ -138,9 +143,7 @@ impl Pane {
             (Self::Diff, _) => diff(config, row),
             (Self::Tasks, _) => tasks(config, row),
             (Self::Sessions, _) => Ok(sessions(config, row)),
-            (Self::Queue, Subject::Run(control)) => {
-                Ok(document(&control.place.todo_path()).or("TODO.md is empty."))
-            }
+            (Self::Queue, Subject::Run(control)) => queue(config, control),
             (Self::Details, Subject::Schedule(schedule, _)) => Ok(Content::plain(
                 Flow::Wrapped,
                 &ui::schedule::details(schedule).render_plain(),
@@ -178,6 +181,32 @@ fn limited(bytes: &[u8]) -> String {
 
 fn document(path: &Path) -> Content {
     Content::markdown(&start_of(path))
+}
+
+/// Returns the task graph if the run works through that, and else TODO.md.
+fn queue(config: &Config, control: &Control) -> Result<Content> {
+    let under_way = Job::unfinished(&control.dir)?;
+    let is_of_graph = match under_way.first() {
+        Some(job) => job.item.task_id().is_some(),
+        None => control
+            .summary()
+            .is_some_and(|summary| summary.tasks.iter().any(|outcome| outcome.task.is_some())),
+    };
+    if !is_of_graph {
+        return Ok(document(&control.place.todo_path()).or("TODO.md is empty."));
+    }
+    let board =
+        session::project_at(&config.dirs, &control.place.site.launch_path(), None).read()?;
+    let shown: Vec<_> = board
+        .tasks()
+        .iter()
+        .filter(|task| task.status != Status::Archived)
+        .collect();
+    let tree = task::format::tree(&board, &shown);
+    Ok(Content::plain(
+        Flow::Cut,
+        &anstream::adapter::strip_str(&tree).to_string(),
+    ))
 }
 
 fn history(config: &Config, schedule: &Schedule) -> Result<Content> {
@@ -271,8 +300,11 @@ fn diff(config: &Config, row: &Row) -> Result<Content> {
         )?,
     };
     let patch = limited(&source.patch()?);
-    Ok(Content::styled(Flow::Cut, ui::patch_lines(&patch))
-        .or("Nothing has changed that the base lacks."))
+    let content = Content {
+        diff: diff::lines_of(&patch),
+        ..Content::default()
+    };
+    Ok(content.or("Nothing has changed that the base lacks."))
 }
 
 fn tasks(config: &Config, row: &Row) -> Result<Content> {

@@ -12,14 +12,14 @@ use chrono::{DateTime, Utc};
 
 use super::action::Action;
 use super::job::Job;
-use super::measure::{Measure, measure};
 use super::model::{Mode, Model};
 use super::pane::{self, Content, Pane};
-use super::row::{Row, State};
-use super::survey::{Pulse, Survey, survey};
 use crate::config::Config;
 use crate::event::Event;
 use crate::logging::OrLog;
+use crate::ops::overview::measure::{Measure, measure};
+use crate::ops::overview::row::{Row, State};
+use crate::ops::overview::survey::{Pulse, Survey, survey};
 use crate::workspace::NOTES_FILE;
 use crate::{event_log, text, ui};
 
@@ -93,7 +93,7 @@ pub struct Refresher {
     pane_rest: Duration,
     notes: Job<HashMap<PathBuf, String>>,
     was_filtering: bool,
-    actions: Vec<Job<Result<String>>>,
+    actions: Vec<Job<(Result<String>, Action)>>,
 }
 
 impl Refresher {
@@ -125,7 +125,7 @@ impl Refresher {
 
     pub fn run_unseen(&mut self, action: Action) {
         let mut job = Job::default();
-        job.start(move || action.run_unseen());
+        job.start(move || (action.run_unseen(), action));
         self.actions.push(job);
     }
 
@@ -263,7 +263,7 @@ impl Refresher {
                 .insert(row.key.clone(), (phase(&row), Instant::now() + rest));
             has_changed |= model
                 .measures
-                .insert(row.key.clone(), measure)
+                .insert(row.key.clone(), measure.clone())
                 .unwrap_or_default()
                 != measure;
         }
@@ -277,8 +277,15 @@ impl Refresher {
             .iter_mut()
             .enumerate()
             .find_map(|(index, job)| Some((index, job.answer()?.0)));
-        if let Some((index, result)) = finished {
+        if let Some((index, (result, action))) = finished {
             self.actions.remove(index);
+            if let Some((key, sent)) = action.comments.filter(|_| result.is_ok()) {
+                model
+                    .comments
+                    .entry(key)
+                    .or_default()
+                    .retain(|comment| !sent.contains(comment));
+            }
             model.tell(result);
             self.refresh_all();
             has_changed = true;

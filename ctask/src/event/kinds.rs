@@ -25,6 +25,13 @@ pub enum Event {
         session: SessionRef,
         message: String,
     },
+    /// An agent has finished its turn, and nobody is looking at it.
+    #[serde(rename = "session.idle")]
+    SessionIdle {
+        #[serde(flatten)]
+        session: SessionRef,
+        message: String,
+    },
     #[serde(rename = "session.ended")]
     SessionEnded {
         #[serde(flatten)]
@@ -263,6 +270,7 @@ impl Event {
             Self::Progress { message } => format!("{message}..."),
             Self::Warning { message } => format!("warning: {message}"),
             Self::SessionAlert { message, .. }
+            | Self::SessionIdle { message, .. }
             | Self::TaskWaiting { message, .. }
             | Self::Note { message }
             | Self::Error { message } => message.clone(),

@@ -26,6 +26,7 @@ pub use trees::{CommitText, MergedTree, Pointer};
 pub use versions::Version;
 
 use crate::event;
+use crate::logging::OrLog;
 use crate::process::{self, Logged, signals};
 
 /// An editor or the user's own command holds the index for an instant, and a commit for as long as
@@ -115,6 +116,17 @@ impl Git {
             access: Access::WritingWithHooks,
             ..self.clone()
         }
+    }
+
+    /// Returns the shell command that `git diff` would page its output with, if any.
+    pub fn diff_pager(&self) -> Option<String> {
+        let own = self.run(["config", "pager.diff"]).or_log();
+        let pager = match own.as_deref().map(str::to_lowercase).as_deref() {
+            Some("false" | "no" | "off" | "0") => None,
+            Some("true" | "yes" | "on" | "1") | None => self.run(["var", "GIT_PAGER"]).or_log(),
+            Some(_) => std::env::var("GIT_PAGER").or_log().or(own),
+        };
+        pager.filter(|pager| !pager.is_empty() && pager != "cat")
     }
 
     /// Returns git on a copy of the index, which is removed with the returned directory.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Git;
 use crate::logging::OrLog;
@@ -47,23 +47,60 @@ impl Git {
         ])
     }
 
-    /// Returns a name for a new branch: `ctask/NAME`, with a number if that is taken.
-    pub fn free_branch(&self, name: &str) -> Result<String> {
-        let patterns = ["refs/heads/ctask", "refs/heads/ctask-*"];
-        let taken = self.lines(
-            ["for-each-ref", "--format=%(refname:lstrip=2)"]
-                .iter()
-                .chain(&patterns),
-        )?;
+    /// Fails if `name` cannot be a branch, or is one that somebody has checked out.
+    pub fn ensure_branch_is_usable(&self, name: &str) -> Result<()> {
+        let is_valid = self
+            .run(["check-ref-format", &format!("refs/heads/{name}")])
+            .is_ok();
+        ensure!(
+            is_valid && !name.starts_with('-') && !["HEAD", "@"].contains(&name),
+            "git does not take \"{name}\" as a branch's name"
+        );
+        if let Some(checkout) = self.checkout_of(name)? {
+            bail!(
+                "{name} is checked out in {}; switch that to another branch, or choose another name",
+                checkout.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Makes a local branch for the one remote branch of that name, as `git switch` would. Returns
+    /// whether there is now such a local branch.
+    pub fn find_or_track(&self, name: &str) -> Result<bool> {
+        if self.tip_of(name).is_some() {
+            return Ok(true);
+        }
+        let remote = self.lines([
+            "for-each-ref",
+            "--format=%(refname)",
+            &format!("refs/remotes/*/{name}"),
+        ])?;
+        match &remote[..] {
+            [] => Ok(false),
+            [only] => self
+                .writing()
+                .run(["branch", "--quiet", "--track", name, only])
+                .map(|_| true),
+            _ => {
+                bail!("several remotes have {name}; make a local branch from the one that you want")
+            }
+        }
+    }
+
+    /// Returns a name for a new branch: `ctask/NAME` or another prefix, with a number if that is
+    /// taken.
+    pub fn free_branch(&self, name: &str, prefix: Option<&str>) -> Result<String> {
+        let taken = self.branches("")?;
         // Git cannot have both a branch and a directory of branches by one name.
-        let separator = if taken.iter().any(|branch| branch == "ctask") {
-            '-'
-        } else {
-            '/'
+        let prefix = prefix.unwrap_or("ctask/");
+        let prefix = match prefix.strip_suffix('/') {
+            Some(stem) if taken.iter().any(|branch| branch == stem) => format!("{stem}-"),
+            _ => prefix.into(),
         };
         let numbered = |number| match number {
-            1 => format!("ctask{separator}{name}"),
-            _ => format!("ctask{separator}{name}-{number}"),
+            1 => format!("{prefix}{name}"),
+            _ => format!("{prefix}{name}-{number}"),
         };
         let is_free = |name: &String| {
             !taken
@@ -87,7 +124,7 @@ impl Git {
 
     /// Gives a commit a new branch of ctask's, and returns the branch's name.
     pub fn keep_on_branch(&self, commit: &str, name: &str) -> Result<String> {
-        let branch = self.free_branch(name)?;
+        let branch = self.free_branch(name, None)?;
         self.writing()
             .run(["branch", "--no-track", &branch, commit])?;
         Ok(branch)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Earlier, Outcome, Settings, Verdict};
 use crate::config::Dirs;
-use crate::git::Git;
+use crate::git::{Git, RepoPath};
 use crate::logging::OrLog;
 use crate::storage::{self, Database};
 use crate::task::{Project, Uid};
@@ -45,6 +45,12 @@ pub struct Attempt {
     pub kept: Option<Worktree>,
     /// The last session of the agent that did the task.
     pub session: Option<String>,
+    /// What the user has told the agent with `ctask retry`, then and before.
+    #[serde(default)]
+    pub message: Option<String>,
+    /// The files that the user had edited when it began, and where those edits were saved.
+    #[serde(default)]
+    pub users_edits: Option<(Vec<RepoPath>, PathBuf)>,
     /// `ctask undo` has reverted it.
     pub is_undone: bool,
 }
@@ -56,6 +62,13 @@ pub struct Subject(String);
 impl Subject {
     pub fn of_task(project: &Project, uid: Uid) -> Self {
         Self(format!("{} {uid}", storage::path_key(&project.root)))
+    }
+
+    /// Returns the part that names a task of TODO.md, whatever its title.
+    pub fn identity(&self) -> &str {
+        self.0
+            .split_once(' ')
+            .map_or("", |(_, identity)| Todo::shorten_identity(identity))
     }
 
     pub fn of_todo(queue_dir: &Path, todo: &Todo) -> Self {
@@ -168,9 +181,13 @@ impl Attempts {
         self.0.records(sql, [&subject.0])
     }
 
-    /// Returns the attempts that have ended since a time, oldest first.
+    /// Returns the attempts that have ended since a time, and any older one that went wrong and is
+    /// the last at its task. The oldest comes first.
     pub fn since(&self, time: DateTime<Utc>) -> Result<Vec<Attempt>> {
-        let sql = "SELECT record FROM attempts WHERE ended_at >= ? ORDER BY ended_at";
+        let sql = "SELECT record FROM attempts WHERE ended_at >= ?
+            OR rowid IN (SELECT max(rowid) FROM attempts GROUP BY subject)
+                AND record ->> '$.outcome.error' IS NOT NULL
+            ORDER BY ended_at";
         self.0.records(sql, [time.timestamp_millis()])
     }
 }

@@ -117,6 +117,11 @@ impl Cutoff {
 }
 
 impl Baseline {
+    /// Returns the files that the user had edited.
+    pub fn edited_paths(&self) -> Vec<RepoPath> {
+        self.edits.keys().cloned().collect()
+    }
+
     pub(super) fn of(place: &Place, root: &Path, store_dir: RepoPath, status: &Status) -> Self {
         let with_fingerprint = |path: &RepoPath| (path.clone(), fingerprint(&path.under(root)));
         let edits = candidates(place, root, status)

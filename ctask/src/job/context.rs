@@ -37,6 +37,8 @@ pub struct Settings {
     pub stall: Option<Duration>,
     /// How long each task may take.
     pub timeout: Option<Duration>,
+    /// The branch that gets the commits, if not the one that is checked out.
+    pub branch: Option<String>,
     pub no_commit: bool,
     pub accept_held: bool,
     /// The session that the run was started from, which does not count as being in its way.

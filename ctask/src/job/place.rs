@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, RepoPath};
 use crate::logging::OrLog;
+use crate::prompter::Prompter;
 use crate::session::Site;
 use crate::storage;
 use crate::todo;
@@ -69,6 +70,11 @@ impl Place {
             },
             workspace,
         ))
+    }
+
+    /// Returns the settings that hold here, with those of the repository.
+    pub fn config(&self, config: &Config, user: &dyn Prompter) -> Result<Config> {
+        workspace::config_for(config, self.repository.as_deref(), user)
     }
 
     /// The same place in a worktree of its repository. Its sessions are recorded with this place's.

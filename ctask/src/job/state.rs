@@ -48,6 +48,9 @@ pub struct Job {
     pub reopens_conversation: bool,
     /// It conflicted with other work as it was to land, and has gone back to the agent.
     pub has_conflicted: bool,
+    /// Its work goes to a branch that the user named, whatever the checkout is on.
+    #[serde(default)]
+    pub lands_apart: bool,
     /// How often the reviewer's findings have gone back to the agent.
     pub review_rounds: usize,
     pub protection: Protection,
@@ -226,6 +229,7 @@ impl Job {
             message: None,
             reopens_conversation: false,
             has_conflicted: false,
+            lands_apart: false,
             review_rounds: 0,
             protection: Protection::default(),
             tally: Tally::default(),

@@ -81,9 +81,16 @@ fn read(server: &Server, arguments: &Arguments) -> Result<String> {
         format!("; others: {}", crate::text::first_few(&others, 20))
     };
     let heading = format!("({}{others})", describe(&document.entry));
+    let mut text = document.text;
+    for (owner, repository) in session::repository_owners(&server.dirs, &server.dir)? {
+        let shared = memory.read(&owner, &name)?.text;
+        if !shared.is_empty() {
+            text += &format!("\n(read-only, from the repository {repository})\n{shared}");
+        }
+    }
     Ok(format!(
         "{}\n{}",
         crate::text::shorten(&heading, 400),
-        reply::page(&document.text, arguments.or_default("offset")?)
+        reply::page(&text, arguments.or_default("offset")?)
     ))
 }

@@ -1,6 +1,6 @@
 //! Archives and restores workspaces.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::usage;
 use crate::config::Config;
@@ -8,39 +8,36 @@ use crate::event::{self, Event};
 use crate::prompter::Prompter;
 use crate::workspace::{Status, Workspace};
 
-pub fn set_status(
+/// Whatever is at work there must be stopped first, or it would go on unseen.
+pub fn archive(
     config: &Config,
     workspace: &mut Workspace,
-    status: Status,
+    may_stop: bool,
     user: &dyn Prompter,
 ) -> Result<()> {
-    ensure!(
-        workspace.metadata.status != status,
-        "{} is already {}",
-        workspace.label,
-        status.name()
-    );
+    let label = &workspace.label;
+    ensure!(!workspace.is_archived(), "{label} is already archived");
     if let Some(occupant) = usage::users_of(&config.dirs, workspace)?.first() {
-        let verb = if status == Status::Archived {
-            "archive"
-        } else {
-            "restore"
-        };
-        event::warn(format_args!(
-            "{} has {}",
-            workspace.label, occupant.description
-        ));
-        if !user.confirm(&format!("Do you want to {verb} it anyway?")) {
-            bail!(
-                "refusing to {verb} it; {}, or confirm on a terminal",
-                occupant.remedy
-            );
-        }
+        let has = format!("{label} has {}", occupant.description);
+        ensure!(
+            may_stop || user.confirm(&format!("{has}. Stop that, and archive it?")),
+            "refusing to archive it: {has}; {}, or pass --stop",
+            occupant.remedy
+        );
+        usage::stop_users(config, workspace)?;
     }
-    workspace.update(&config.dirs, Some(status))?;
-    event::emit(match status {
-        Status::Archived => Event::WorkspaceArchived(workspace.event_ref()),
-        Status::Active => Event::WorkspaceRestored(workspace.event_ref()),
-    });
+    workspace.update(&config.dirs, Some(Status::Archived))?;
+    event::emit(Event::WorkspaceArchived(workspace.event_ref()));
+    Ok(())
+}
+
+pub fn restore(config: &Config, workspace: &mut Workspace) -> Result<()> {
+    ensure!(
+        workspace.is_archived(),
+        "{} is already active",
+        workspace.label
+    );
+    workspace.update(&config.dirs, Some(Status::Active))?;
+    event::emit(Event::WorkspaceRestored(workspace.event_ref()));
     Ok(())
 }

@@ -2,28 +2,54 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::assignment;
 use super::usage::{self, Dependents};
 use crate::config::Config;
+use crate::config::repository::RepositorySettings;
 use crate::event::{self, Event};
 use crate::logging::OrLog;
 use crate::prompter::Prompter;
-use crate::session::{self, Gate, Site};
+use crate::session::{self, Gate, Site, Unfinished};
 use crate::task::Project;
 use crate::text;
-use crate::workspace::{OwnFiles, Workspace};
+use crate::workspace::{self, OwnFiles, Workspace};
 use crate::worktree::Worktree;
 
-/// Says what is at stake, and asks. A workspace that is in use is refused whatever the answer.
+pub struct DeleteOptions {
+    pub is_latest: bool,
+    /// Whether to stop what is at work there. Otherwise such a workspace is refused.
+    pub may_stop: bool,
+}
+
+/// Fails if a repository's `teardown_command` might be one that the user has not approved.
+pub fn check_settings(config: &Config, workspace: &Workspace, user: &dyn Prompter) -> Result<()> {
+    for worktree in workspace
+        .worktrees(&config.dirs)?
+        .iter()
+        .filter(|worktree| worktree.is_linked())
+    {
+        let root = workspace::users_checkout(&config.dirs, &worktree.repository);
+        if RepositorySettings::read(&config.dirs, &root)?.has_ever_had("teardown") {
+            config.in_checkout(&root, user)?;
+        }
+    }
+    Ok(())
+}
+
+/// Says what is at stake, and asks.
 pub fn delete(
     config: &Config,
     workspace: &Workspace,
-    is_latest: bool,
+    options: &DeleteOptions,
     user: &dyn Prompter,
 ) -> Result<()> {
     let label = &workspace.label;
     let site = Site::of_workspace(config, workspace);
-    drop(enter_if_unused(config, workspace, &site)?);
-    if is_latest {
+    ensure_outside(workspace)?;
+    if !options.may_stop {
+        drop(enter_if_unused(config, workspace, &site)?);
+    }
+    if options.is_latest {
         event::note(format_args!(
             "note: {label} is your most recently updated workspace"
         ));
@@ -41,6 +67,9 @@ pub fn delete(
     warn_of_dependents(&dependents);
     if !user.confirm(&format!("Delete {}, for good?", workspace.path.display())) {
         bail!("{label} was not deleted; confirm on a terminal, or pass --force");
+    }
+    if options.may_stop {
+        usage::stop_users(config, workspace)?;
     }
     remove(
         config,
@@ -60,6 +89,8 @@ pub fn remove(config: &Config, workspace: &Workspace, own_files: OwnFiles) -> Re
     let notes = event::with_progress("deleting", || workspace.remove(&config.dirs, own_files))?;
     notes.iter().for_each(event::note);
     event::emit(Event::WorkspaceDeleted(workspace.event_ref()));
+    assignment::withdraw(&config.dirs, workspace).unwrap_or_else(event::warn);
+    Unfinished::of(&config.dirs, &site.history).forget()?;
     Project::forget(&config.dirs, &workspace.path)
 }
 
@@ -102,11 +133,7 @@ fn warn_of_dependents(dependents: &Dependents) {
     }
 }
 
-fn enter_if_unused<'a>(
-    config: &'a Config,
-    workspace: &Workspace,
-    site: &'a Site,
-) -> Result<Gate<'a>> {
+fn ensure_outside(workspace: &Workspace) -> Result<()> {
     let label = &workspace.label;
     let own =
         std::env::var_os("CTASK_WORKSPACE").and_then(|path| dunce::canonicalize(path).or_log());
@@ -115,10 +142,22 @@ fn enter_if_unused<'a>(
         !is_own,
         "cannot delete {label} from inside its own session; exit the session first"
     );
+    Ok(())
+}
+
+fn enter_if_unused<'a>(
+    config: &'a Config,
+    workspace: &Workspace,
+    site: &'a Site,
+) -> Result<Gate<'a>> {
+    let label = &workspace.label;
+    ensure_outside(workspace)?;
 
     let gate = session::enter_gate(config, site)?;
     if let Some(holder) = gate.occupant() {
-        bail!("cannot delete {label}: it has an active session ({holder}); exit the session first");
+        bail!(
+            "cannot delete {label}: it has an active session ({holder}); exit the session first, or pass --stop"
+        );
     }
     if let Some(user) = usage::other_users_of(&config.dirs, workspace)?.first() {
         bail!(

@@ -2,10 +2,14 @@
 
 use std::path::Path;
 
+use crate::config::repository;
 use crate::config::{Config, Source};
+use crate::git::Checkout;
 use crate::git::Git;
 use crate::logging::OrLog;
 use crate::plugin::{Check, Plugins, Selection};
+use crate::prompter::Nobody;
+use crate::workspace;
 use crate::workspace::{Catalog, Scope};
 use crate::{process, text, tmux};
 
@@ -24,7 +28,20 @@ pub fn examine() -> Vec<Check> {
             )];
         }
     };
-    let mut rows = vec![root(&config), agent(&config)];
+    let here = std::env::current_dir()
+        .or_log()
+        .and_then(|dir| Checkout::containing(&dir));
+    let with_repository =
+        workspace::config_for(&config, here.as_ref().map(|here| &*here.root), &Nobody);
+    let mut rows = Vec::new();
+    let config = with_repository.unwrap_or_else(|error| {
+        rows.push(Check::fail(
+            format!("{error:#}"),
+            "run `ctask trust` in the repository",
+        ));
+        config
+    });
+    rows.extend([root(&config), agent(&config)]);
     rows.extend(workspaces(&config));
     rows.push(seed(&config, "General", "seed_dir", &config.seed_dir));
     rows.push(seed(
@@ -202,6 +219,7 @@ fn settings(config: &Config) -> Vec<Check> {
         let source = match origin.source {
             Source::Default => "default".into(),
             Source::File => format!("from {}", config.dirs.config_file().display()),
+            Source::Repository => format!("from {}", repository::FILE),
             Source::Environment => format!("from {}", origin.variable()),
         };
         Check::info(format!(

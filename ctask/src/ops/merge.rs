@@ -1,16 +1,19 @@
 //! `ctask merge`: lands the work of a workspace, a scheduled run or a kept branch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::assignment;
+use super::merge_check::MergeCheck;
 use super::source::Source;
-use crate::config::Dirs;
+use crate::config::Config;
 use crate::git::{Checkout, RepoPath, Status};
 use crate::job::Job;
-use crate::worktree::land::{Conflict, Landing, Method, Plan, is_store};
+use crate::prompter::Prompter;
+use crate::worktree::land::{Conflict, Landing, Method, Plan, Proposal, is_store};
 use crate::worktree::{Work, Worktree};
 use crate::{event, text};
 
@@ -21,6 +24,8 @@ pub struct MergeOptions {
     /// A branch to merge into, instead of the base branch.
     pub into: Option<String>,
     pub accept_held: bool,
+    /// Whether to run the repository's check on the merged result first.
+    pub verify: bool,
 }
 
 pub type Resolver<'a> = dyn Fn(&Worktree) -> Result<()> + 'a;
@@ -50,11 +55,13 @@ pub struct Merged {
 /// repository is checked before any is changed.
 /// `resolve` is given each worktree that conflicts.
 pub fn merge(
-    dirs: &Dirs,
+    config: &Config,
     source: &Source,
     options: &MergeOptions,
     resolve: Option<&Resolver>,
+    user: &dyn Prompter,
 ) -> Result<Vec<Merged>> {
+    let dirs = &config.dirs;
     if let Some(id) = source.unfinished_run {
         bail!("run {id} has not ended; wait for it, or run: ctask schedule stop {id}");
     }
@@ -64,7 +71,7 @@ pub fn merge(
         .find(|worktree| !options.accept_held && Job::is_held_in(dirs, worktree))
     {
         bail!(
-            "the work on {} is held, as its run said; put that right and run it again, or pass --accept-held",
+            "the work on {} is held, as its run said; put that right, and then retry its task or pass --accept-held, with --commit MESSAGE for what is uncommitted",
             held.branch
         );
     }
@@ -74,6 +81,11 @@ pub fn merge(
             worktree.base_branch.clone_from(&options.into);
             worktree.began_on_base_branch = false;
         }
+    }
+    let mut checks = HashMap::new();
+    for worktree in worktrees.iter().filter(|_| options.verify) {
+        let check = MergeCheck::of(config, worktree, user)?;
+        checks.extend(check.map(|check| (&worktree.repository, check)));
     }
     let subject = options.commit.as_ref().unwrap_or(&source.title);
     let method = if options.squash {
@@ -91,13 +103,28 @@ pub fn merge(
     }
     let landing = Landing::begin(dirs, &worktrees)?;
     commit_work(&worktrees, options, Some(&method))?;
-    let mut merged = Vec::<Merged>::new();
-    for plan in for_each(&worktrees, |worktree| {
+    let plans = for_each(&worktrees, |worktree| {
         plan_committed_work(worktree, &method)
-    })? {
+    })?;
+    for plan in &plans {
+        if let Some(check) = checks.get_mut(&plan.worktree.repository) {
+            check
+                .run(plan.worktree, &plan.preview()?)
+                .context("nothing was merged")?;
+        }
+    }
+    let mut merged = Vec::<Merged>::new();
+    for plan in plans {
         let worktree = plan.worktree;
+        // The branch may have moved since the check.
+        let approve = |proposal: &Proposal| {
+            if let Some(check) = checks.get_mut(&worktree.repository) {
+                check.run(worktree, &proposal.commit)?;
+            }
+            Ok(proposal.commit.clone())
+        };
         let landed = landing
-            .land(plan, |proposal| Ok(proposal.commit.clone()))
+            .land(plan, approve)
             .with_context(|| match merged.last() {
                 None => "nothing was merged".into(),
                 Some(last) => format!(
@@ -116,6 +143,9 @@ pub fn merge(
             commits: landed.commits,
             head: landed.after,
         });
+    }
+    if let Some(workspace) = source.workspace.as_ref().filter(|_| !merged.is_empty()) {
+        assignment::complete(dirs, workspace).unwrap_or_else(event::warn);
     }
     Ok(merged)
 }

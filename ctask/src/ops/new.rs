@@ -4,31 +4,35 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::assignment::{self, Assignment, Brief};
 use super::enter::{self, EnterOptions, Visit};
 use crate::config::Config;
 use crate::event::{self, Event};
+use crate::git::Checkout;
 use crate::plugin::{Ledger, Plugins};
+use crate::process;
 use crate::prompter::Prompter;
 use crate::session::{self, AgentSpec, Ending, Fingerprint, Launcher, Mode, Options, Site};
-use crate::workspace::{AgentCommand, Draft, Kind, NewWorkspace, Workspace};
+use crate::task::Id;
+use crate::workspace::{AgentCommand, Draft, Kind, NewWorkspace, Workspace, WorktreeRequest};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct NewOptions {
     pub title: Option<String>,
     pub project: bool,
     pub category: Option<String>,
-    /// The repositories that each get a worktree in the workspace.
-    pub repositories: Vec<PathBuf>,
-    /// The revision at which the worktrees start, instead of HEAD.
-    pub base: Option<String>,
+    pub worktrees: WorktreeRequest,
+    /// The task that the workspace is for.
+    pub assignment: Option<Assignment>,
     pub entering: EnterOptions,
 }
 
 /// A request for a workspace that has passed every check and question that can come before creating
 /// anything.
 pub struct Prepared<'a> {
-    config: &'a Config,
+    config: Config,
     entering: &'a EnterOptions,
+    assignment: Option<&'a Assignment>,
     user: &'a dyn Prompter,
     draft: Draft,
     plugins: Plugins,
@@ -50,11 +54,52 @@ pub struct PreviewLaunch {
 }
 
 impl NewOptions {
-    pub fn prepare<'a>(
-        &'a self,
-        config: &'a Config,
-        user: &'a dyn Prompter,
-    ) -> Result<Prepared<'a>> {
+    /// Makes the workspace one for a task of the project here. The task gives the title and the
+    /// prompt, and its repository gets a worktree.
+    pub fn assign(&mut self, config: &Config, id: Id) -> Result<()> {
+        let repositories = &mut self.worktrees.repositories;
+        let here = std::env::current_dir()?;
+        let brief = Brief::of(&config.dirs, repositories.first().unwrap_or(&here), id)?;
+        if repositories.is_empty() && Checkout::containing(&here).is_some() {
+            repositories.push(here);
+        }
+        self.title.get_or_insert(brief.title);
+        let parts = [brief.prompt]
+            .into_iter()
+            .chain(self.entering.prompt.take());
+        self.entering.prompt = Some(Vec::from_iter(parts).join("\n\n"));
+        self.assignment = Some(brief.assignment);
+        Ok(())
+    }
+
+    /// Returns the request for one of several workspaces that try the same work.
+    pub fn for_rival(&self, agent: &str) -> Result<Self> {
+        let mut options = self.clone();
+        let name = process::program_name(&process::split_command(agent)?[0]);
+        options.title = Some(format!(
+            "{} ({name})",
+            self.title.as_deref().unwrap_or("task")
+        ));
+        options.worktrees.branch = self
+            .worktrees
+            .branch
+            .as_ref()
+            .map(|branch| format!("{branch}-{name}"));
+        options.entering.agent = Some(agent.into());
+        if options.entering.mode.is_none() {
+            options.entering.mode = Some(Mode::Persistent);
+            options.entering.detach = true;
+        }
+        Ok(options)
+    }
+
+    pub fn prepare<'a>(&'a self, config: &Config, user: &'a dyn Prompter) -> Result<Prepared<'a>> {
+        let worktrees = self.worktrees.plan(config, user)?;
+        // With several repositories, no one of them chooses the agent.
+        let config = &match &worktrees[..] {
+            [only] => only.config.clone(),
+            _ => config.clone(),
+        };
         let entering = &self.entering;
         let line = enter::with_absolute_program(entering.agent.as_ref().unwrap_or(&config.agent))?;
         let kind = if self.project {
@@ -69,7 +114,7 @@ impl NewOptions {
             self.category.as_deref(),
             &line,
         )?
-        .with_worktrees(config, &self.repositories, self.base.as_deref())?;
+        .with_worktrees(worktrees);
         let plugins = Plugins::discover(config, &entering.plugins, Some(&draft.category))?;
         let agent = if entering.shell {
             None
@@ -77,8 +122,9 @@ impl NewOptions {
             Some(entering.agent_spec(config, &AgentCommand::new(&line))?)
         };
         Ok(Prepared {
-            config,
+            config: config.clone(),
             entering,
+            assignment: self.assignment.as_ref(),
             user,
             draft,
             plugins,
@@ -88,14 +134,23 @@ impl NewOptions {
 }
 
 impl Prepared<'_> {
+    /// Fails if the session could not be started.
+    pub fn check_launch(&self) -> Result<()> {
+        self.entering.check_mode(&self.config, self.user)?;
+        self.agent.iter().try_for_each(|agent| {
+            session::require_agent(&self.config, &self.plugins, &agent.command[0])
+        })
+    }
+
     fn create(&mut self, launching: bool) -> Result<NewWorkspace> {
         let agent = self.agent.as_ref().filter(|_| launching);
-        if let Some(agent) = agent {
-            session::require_agent(self.config, &self.plugins, &agent.command[0])?;
-        }
         self.plugins
             .ask_for_grants(&agent.map(AgentSpec::name).unwrap_or_default(), self.user)?;
-        let new = self.draft.create(self.config, &self.plugins)?;
+        let new = self.draft.create(&self.config, &self.plugins)?;
+        if let Some(assignment) = self.assignment {
+            let given = assignment.give_to(&self.config.dirs, &new.workspace);
+            given.or_else(|error| new.discard(&self.config).and(Err(error)))?;
+        }
         event::emit(Event::WorkspaceCreated(new.workspace.event_ref()));
         Ok(new)
     }
@@ -106,9 +161,9 @@ impl Prepared<'_> {
 
     /// Creates the workspace and starts its first session, calling `on_created` in between.
     pub fn create_and_enter(mut self, on_created: impl FnOnce(&Workspace)) -> Result<Visit> {
-        self.entering.check_mode(self.config, self.user)?;
+        self.check_launch()?;
         let new = self.create(true)?;
-        let config = self.config;
+        let config = &self.config;
         let workspace = &new.workspace;
         let fingerprint = Fingerprint::take(&workspace.path);
         on_created(workspace);
@@ -129,6 +184,7 @@ impl Prepared<'_> {
                     &spec,
                     Options {
                         new: Some(&fingerprint),
+                        keeps_off_stdout: entering.keeps_off_stdout,
                         ..Options::default()
                     },
                 )?;
@@ -146,7 +202,7 @@ impl Prepared<'_> {
     pub fn preview(self, launching: bool) -> Result<Preview> {
         let scratch = tempfile::tempdir()?;
         let (new, path) = self.draft.check_uncommitted_work(
-            self.config,
+            &self.config,
             &self.plugins,
             &dunce::canonicalize(scratch.path())?,
         )?;
@@ -154,9 +210,14 @@ impl Prepared<'_> {
         if launching {
             let spec = self
                 .entering
-                .spec(self.config, &new.workspace, self.agent)?;
-            let launcher =
-                Launcher::prepare(self.config, &self.plugins, &spec, "SESSION", scratch.path())?;
+                .spec(&self.config, &new.workspace, self.agent)?;
+            let launcher = Launcher::prepare(
+                &self.config,
+                &self.plugins,
+                &spec,
+                "SESSION",
+                scratch.path(),
+            )?;
             let stand_in = new.workspace.path.to_string_lossy();
             let runtime = scratch.path().to_string_lossy();
             let real = |word: &String| {
@@ -191,6 +252,7 @@ fn discard_if_untouched(
     let gate = session::enter_gate(config, &site)?;
     if gate.occupant().is_none() && fingerprint.still_holds() {
         new.discard(config)?;
+        assignment::withdraw(&config.dirs, &new.workspace)?;
         event::emit(Event::WorkspaceDeleted(new.workspace.event_ref()));
         event::note(format_args!(
             "removed {}: nothing was done in it",

@@ -11,7 +11,7 @@ use crate::prompter::Prompter;
 use crate::run::{self, Settings};
 use crate::todo::Todo;
 use crate::worktree::Worktree;
-use crate::{event, session};
+use crate::{event, session, workspace};
 
 /// Merges the base branch into the worktree, and gives the agent one job to resolve what conflicts.
 /// If any conflict is left, the branch is put back as it was.
@@ -22,6 +22,7 @@ pub fn resolve(
     entering: &EnterOptions,
     user: &dyn Prompter,
 ) -> Result<()> {
+    let config = &workspace::config_for(config, Some(&worktree.repository), user)?;
     let dirs = &config.dirs;
     ensure!(
         worktree.is_linked(),
@@ -79,6 +80,11 @@ pub fn resolve(
     settings.source = with_prompt(&worktree.catch_up(dirs)?.conflicts);
     let summary = run::run(config, &own_place, &settings, None, &|_| ())?;
     if let Some(reason) = summary.stopped_by {
+        ensure!(
+            !job::Job::is_held_in(dirs, worktree),
+            "{reason}; once {} is as you want it, pass --accept-held --commit MESSAGE in place of --resolve",
+            worktree.path.display()
+        );
         bail!("{reason}; to go on, pass --resolve again");
     }
     let resolution = worktree.conclude_catch_up(dirs)?;

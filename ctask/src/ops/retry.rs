@@ -18,7 +18,11 @@ pub fn settings(dirs: &Dirs, place: &Place, query: &str, mut retry: Retry) -> Re
             let project = session::project_at(dirs, &place.site.launch_path(), None);
             let board = project.read()?;
             let task = board.get(id)?;
-            check_is_open(task)?;
+            // A run may have been killed between completing the task and landing its work.
+            let unfinished = Job::unfinished(&place.state_dir(dirs))?;
+            if !unfinished.iter().any(|job| job.item.task_id() == Some(id)) {
+                check_is_open(task)?;
+            }
             (
                 Source::Tasks(vec![id]),
                 Subject::of_task(&project, task.uid),
@@ -74,11 +78,27 @@ fn find_todo(place: &Place, query: &str) -> Result<Todo> {
     let path = place.todo_path();
     let wanted = text::fold(query);
     let mut todos = todo::list(&path)?;
-    todos.retain(|todo| text::fold(&todo.title).contains(&wanted));
-    if let Some(exact) = todos.iter().find(|todo| text::fold(&todo.title) == wanted) {
-        return Ok(exact.clone());
+    if let Some(named) = todos
+        .iter()
+        .find(|todo| Todo::shorten_identity(&todo.identity()) == query)
+    {
+        return Ok(named.clone());
     }
-    let titles: Vec<_> = todos.iter().map(|todo| todo.title.clone()).collect();
+    todos.retain(|todo| text::fold(&todo.title).contains(&wanted));
+    if todos.iter().any(|todo| text::fold(&todo.title) == wanted) {
+        todos.retain(|todo| text::fold(&todo.title) == wanted);
+    }
+    todos.dedup();
+    let titles: Vec<_> = todos
+        .iter()
+        .map(|todo| {
+            format!(
+                "{} ({})",
+                todo.title,
+                Todo::shorten_identity(&todo.identity())
+            )
+        })
+        .collect();
     match &todos[..] {
         [only] => Ok(only.clone()),
         [] => bail!(

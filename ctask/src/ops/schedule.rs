@@ -27,9 +27,10 @@ pub fn complete(config: &Config, schedule: &mut Schedule, user: &dyn Prompter) -
             plugins: work.plugins.clone(),
             ..EnterOptions::default()
         };
+        let (place, workspace) = Place::find(config, Some(&dir))?;
         let agent = super::run::agent_for(
-            config,
-            Place::find(config, Some(&dir))?.1.as_ref(),
+            &place.config(config, user)?,
+            workspace.as_ref(),
             &entering,
             user,
         )?;
@@ -51,6 +52,7 @@ pub fn warn_of_obstacles(config: &Config, schedule: &Schedule, user: &dyn Prompt
     for agent in &work.agents {
         let check = || {
             let place = schedule.place(config)?;
+            let config = &place.config(config, user)?;
             place
                 .repository
                 .as_ref()

@@ -90,7 +90,10 @@ impl Source {
         let run = scheduled_run(&config.dirs, query).filter(|_| query.parse::<i64>().is_err());
         let found = match run {
             Some((schedule, run)) => Some(Self::of_run(&schedule, &run)),
-            None => Self::kept_branch(&config.dirs, query).transpose(),
+            None => match Self::kept_branch(&config.dirs, query).transpose() {
+                None => return Self::other_branch(config, query),
+                kept => kept,
+            },
         };
         let is_its_slug = |workspace: &Workspace| workspace.metadata.slug == query;
         if found.is_some()
@@ -129,6 +132,21 @@ impl Source {
             .first()
             .map(|branch| Self::of_branch(dirs, &here, branch))
             .transpose()
+    }
+
+    /// Finds any other branch of the current repository, if the query matches no workspace.
+    fn other_branch(config: &Config, name: &str) -> Result<Option<Self>> {
+        let Some(here) = Checkout::containing(&std::env::current_dir()?) else {
+            return Ok(None);
+        };
+        if !Catalog::load_quietly(config)?
+            .matches(name, Scope::All)
+            .is_empty()
+            || Git::at(&here.root).tip_of(name).is_none()
+        {
+            return Ok(None);
+        }
+        Self::of_branch(&config.dirs, &here, name).map(Some)
     }
 
     /// Returns the work on a branch. Unless a workspace owns the branch, nothing records where it

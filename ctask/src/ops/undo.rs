@@ -1,7 +1,7 @@
 //! `ctask undo`: takes back a task, and the completed tasks that build on it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -30,6 +30,8 @@ pub struct Undone {
     pub commits: Vec<Commit>,
     /// Other people's commits that came in while the task ran. They stay.
     pub spared: Vec<Commit>,
+    /// The user's own edits that went into those commits, each with where a copy is kept.
+    pub users_edits: Vec<(RepoPath, PathBuf)>,
     attempts: Vec<Attempt>,
 }
 
@@ -50,7 +52,20 @@ impl Undo {
         for task in affected(&board, id)? {
             let mut attempts = Attempts::at_task(dirs, &project, task.uid)?;
             attempts.retain(|attempt| !attempt.is_undone);
-            tasks.push(Undone::of(task, attempts, place.repository.as_deref())?);
+            let branch = attempts.last().and_then(|last| {
+                last.settings
+                    .branch
+                    .clone()
+                    .filter(|_| !last.outcome.tally.commits.is_empty())
+            });
+            let undone = Undone::of(task, attempts, place.repository.as_deref())?;
+            if let Some(branch) = branch.filter(|_| undone.commits.is_empty()) {
+                anyhow::bail!(
+                    "the work of {} is on {branch}; check that out first",
+                    task.id
+                );
+            }
+            tasks.push(undone);
         }
         ensure!(
             board.get(id)?.is_done() || !tasks[0].commits.is_empty(),
@@ -142,6 +157,7 @@ impl Undone {
             title: task.title.clone(),
             commits: Vec::new(),
             spared: Vec::new(),
+            users_edits: Vec::new(),
             attempts,
         };
         let Some(git) = root.map(Git::at) else {
@@ -181,6 +197,27 @@ impl Undone {
         undone
             .commits
             .sort_by_key(|commit| std::cmp::Reverse(commit.depth));
+        for (edited, saved) in undone
+            .attempts
+            .iter()
+            .filter_map(|attempt| attempt.users_edits.as_ref())
+        {
+            for commit in &undone.commits {
+                let changed = git.paths([
+                    "diff-tree",
+                    "-r",
+                    "-z",
+                    "--root",
+                    "--name-only",
+                    "--no-commit-id",
+                    &commit.hash,
+                ])?;
+                let shared = changed.into_iter().filter(|path| edited.contains(path));
+                undone
+                    .users_edits
+                    .extend(shared.map(|path| (path, saved.clone())));
+            }
+        }
         Ok(undone)
     }
 

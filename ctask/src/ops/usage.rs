@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::config::Dirs;
+use crate::config::{Config, Dirs};
 use crate::git::Checkout;
 use crate::run::Control;
-use crate::schedule::{Schedule, Store};
-use crate::session::{Live, Presence};
+use crate::schedule::{RunId, Schedule, Store, tick};
+use crate::session::{self, Live, Presence, Site};
 use crate::workspace::{self, Workspace};
 use crate::worktree::Worktree;
 use crate::{storage, text};
@@ -18,6 +18,35 @@ pub struct User {
     /// This can follow "the workspace has".
     pub description: String,
     pub remedy: String,
+    kind: UserKind,
+}
+
+enum UserKind {
+    OwnSession,
+    SessionBelow(Box<Live>),
+    Run(Box<Control>),
+    ScheduledRun(RunId),
+}
+
+/// Stops all that is at work in a workspace. Runs go first, since they would start new sessions.
+pub fn stop_users(config: &Config, workspace: &Workspace) -> Result<()> {
+    for user in other_users_of(&config.dirs, workspace)? {
+        match user.kind {
+            UserKind::SessionBelow(live) if live.is_active() => {
+                drop(session::stop(config, &live.site, Some(&live.record.id))?)
+            }
+            UserKind::SessionBelow(_) | UserKind::OwnSession => {}
+            UserKind::Run(control) => control.stop()?,
+            UserKind::ScheduledRun(id) => tick::stop(&Store::open(&config.dirs)?, id)?,
+        }
+    }
+    if Presence::at(&config.dirs, &workspace.path)
+        .active()
+        .is_some()
+    {
+        session::stop(config, &Site::of_workspace(config, workspace), None)?;
+    }
+    Ok(())
 }
 
 /// Returns the workspace's active session first, if it has one.
@@ -26,6 +55,7 @@ pub fn users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
     let session = holder.map(|holder| User {
         description: format!("an active session ({holder})"),
         remedy: "end the session first".into(),
+        kind: UserKind::OwnSession,
     });
     Ok(session
         .into_iter()
@@ -48,6 +78,7 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
                 users.push(User {
                     description: format!("a scheduled run ({} of {})", run.id, schedule.name),
                     remedy: format!("wait for it, or run: ctask schedule stop {}", run.id),
+                    kind: UserKind::ScheduledRun(run.id),
                 });
             }
         }
@@ -61,6 +92,7 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
             users.push(User {
                 description: format!("a run going ({})", run.id),
                 remedy: format!("wait for it, or run: ctask run --stop -C {dir}"),
+                kind: UserKind::Run(control.into()),
             });
         }
     }
@@ -71,6 +103,7 @@ pub fn other_users_of(dirs: &Dirs, workspace: &Workspace) -> Result<Vec<User>> {
         users.push(User {
             description: format!("an active session in {}", live.site.name),
             remedy: format!("exit it, or run: ctask session stop {}", live.record.id),
+            kind: UserKind::SessionBelow(live.into()),
         });
     }
     Ok(users)

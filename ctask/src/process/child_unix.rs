@@ -24,6 +24,7 @@ pub struct Child {
     terminal_modes: Option<Termios>,
     /// Whether the child is an interactive shell, which ignores SIGTERM but exits on SIGHUP.
     is_shell: bool,
+    restores_terminal: bool,
 }
 
 impl Child {
@@ -46,7 +47,13 @@ impl Child {
             handlers,
             terminal_modes,
             is_shell,
+            restores_terminal: true,
         })
+    }
+
+    /// Leaves the terminal's modes as they are if the child is killed, for the sake of its children.
+    pub fn leave_terminal_alone(&mut self) {
+        self.restores_terminal = false;
     }
 
     pub fn pid(&self) -> u32 {
@@ -104,7 +111,11 @@ impl Child {
     fn restore_terminal(&self) {
         let in_foreground =
             rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
-        if let Some(modes) = self.terminal_modes.as_ref().filter(|_| in_foreground) {
+        if let Some(modes) = self
+            .terminal_modes
+            .as_ref()
+            .filter(|_| in_foreground && self.restores_terminal)
+        {
             // This fails only if the terminal is gone.
             rustix::termios::tcsetattr(io::stdin(), OptionalActions::Now, modes).or_log();
         }

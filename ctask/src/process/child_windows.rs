@@ -15,6 +15,8 @@ impl Child {
         command.logged_spawn().map(Self)
     }
 
+    pub fn leave_terminal_alone(&mut self) {}
+
     pub fn pid(&self) -> u32 {
         self.0.id()
     }

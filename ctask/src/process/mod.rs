@@ -235,3 +235,19 @@ pub fn has_lost_reader(stream: &std::io::Stdout) -> bool {
 pub fn has_lost_reader(_stream: &std::io::Stdout) -> bool {
     false
 }
+
+/// Makes the terminal standard input, once a pipe has been read to its end. An interactive agent can
+/// then still be typed to.
+pub fn read_from_terminal_again() {
+    #[cfg(unix)]
+    {
+        // It is opened by its own name, since tmux refuses `/dev/tty`.
+        let name = rustix::termios::ttyname(rustix::stdio::stderr(), Vec::new()).or_log();
+        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
+        let terminal =
+            name.and_then(|name| rustix::fs::open(name, flags, rustix::fs::Mode::empty()).or_log());
+        if let Some(terminal) = terminal {
+            rustix::stdio::dup2_stdin(terminal).or_log();
+        }
+    }
+}

@@ -5,6 +5,7 @@
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT};
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,20 @@ impl Terminal {
         let last_read = move || path.metadata().or_log().map(|device| device.atime());
         let before = last_read();
         move || last_read() != before
+    }
+
+    pub fn has_had_input_within(&self, time: Duration) -> bool {
+        let last_input = self.0.metadata().and_then(|device| device.accessed());
+        last_input.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < time))
+    }
+
+    pub fn forget_typing(&self) {
+        self.set_times(CLEARED, UNCHANGED);
+    }
+
+    /// Tells whether anything has been typed since [`Self::forget_typing`].
+    pub fn has_been_typed_at(&self) -> bool {
+        self.0.metadata().is_ok_and(|device| device.atime() != 0)
     }
 
     /// Tells whether anything has been written since the last call.

@@ -15,6 +15,16 @@ impl Terminal {
         || false
     }
 
+    pub fn has_had_input_within(&self, _time: std::time::Duration) -> bool {
+        false
+    }
+
+    pub fn forget_typing(&self) {}
+
+    pub fn has_been_typed_at(&self) -> bool {
+        false
+    }
+
     pub fn take_output(&self) -> bool {
         true
     }

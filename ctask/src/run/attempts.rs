@@ -34,6 +34,7 @@ impl<'a> AttemptLog<'a> {
         }
         let session = attempts.last().and_then(|last| last.session.clone());
         job.previous_session = session.or(job.previous_session.take());
+        job.message = attempts.last().and_then(|last| last.message.clone());
         job.earlier = Some(earlier);
         Ok(())
     }
@@ -45,7 +46,7 @@ impl<'a> AttemptLog<'a> {
         git.tip_of(&kept.branch)?;
         let obstacle = if self.run.settings.no_commit {
             "--no-commit keeps the task in your checkout"
-        } else if git.branch() != kept.base_branch {
+        } else if self.run.settings.branch.clone().or_else(|| git.branch()) != kept.base_branch {
             "it was made for another branch"
         } else {
             return Some(kept);
@@ -80,6 +81,11 @@ impl<'a> AttemptLog<'a> {
             was_apart: !job.is_in_checkout(),
             kept: kept.cloned(),
             session: job.previous_session.clone(),
+            message: job.message.clone(),
+            users_edits: job
+                .baseline
+                .as_ref()
+                .and_then(|baseline| Some((baseline.edited_paths(), baseline.saved_dir()?.into()))),
             is_undone: false,
         })
     }
@@ -108,8 +114,11 @@ impl Retry {
             job.item.agent = None;
         }
         job.reopens_conversation = !self.is_fresh;
-        if self.message.is_some() {
-            job.message.clone_from(&self.message);
+        if let Some(message) = &self.message {
+            let earlier = job.message.take().filter(|earlier| earlier != message);
+            job.message = Some(earlier.map_or(message.clone(), |earlier| {
+                format!("{earlier}\n\nAnd later:\n\n{message}")
+            }));
             if !matches!(job.stage, Stage::Prepare) && !job.stage.is_past_commit() {
                 job.stage = Stage::Work { feedback: None };
             }

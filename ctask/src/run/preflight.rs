@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{Control, Settings};
 use crate::config::Config;
@@ -22,6 +22,14 @@ pub fn preflight(
 ) -> Result<()> {
     let control = Control::of(&config.dirs, place);
     ensure!(control.running().is_none(), control.refusal());
+    if let Some(branch) = &settings.job.branch {
+        let root = place
+            .repository
+            .as_ref()
+            .context("--branch needs a git repository")?;
+        Git::at(root).ensure_branch_is_usable(branch)?;
+        return check_agent(config, place, settings, is_watched);
+    }
     let is_mid_operation = |root: &PathBuf| {
         Checkout::containing(root).is_some_and(|checkout| checkout.is_mid_operation())
     };

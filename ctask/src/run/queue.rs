@@ -90,7 +90,7 @@ impl<'a> Queue<'a> {
     fn location(&self) -> Location {
         match self.settings.callers_worktree() {
             Some(worktree) => Location::CallersWorktree(worktree.clone()),
-            None if self.settings.jobs.is_some() => Location::NewWorktree,
+            None if self.settings.uses_worktrees() => Location::NewWorktree,
             None => Location::Checkout,
         }
     }
@@ -181,7 +181,7 @@ impl<'a> Queue<'a> {
 
     /// Returns the unfinished jobs that this run carries on. A prompt and a queue leave each
     /// other's alone.
-    pub fn unfinished_jobs(&self) -> Result<VecDeque<Job>> {
+    pub fn unfinished_jobs(&mut self) -> Result<VecDeque<Job>> {
         let source = &self.settings.source;
         let mut jobs = Job::unfinished(self.run.state_dir)?;
         jobs.retain(|Job { item, .. }| match (source, &item.origin) {
@@ -197,6 +197,14 @@ impl<'a> Queue<'a> {
             if has_no_place_yet || self.settings.callers_worktree().is_some() {
                 job.location = self.location();
             }
+        }
+        // Carrying it on would commit in the checkout.
+        let in_checkout = jobs.iter().find(|job| job.is_in_checkout());
+        if let Some(job) = in_checkout.filter(|_| self.settings.job.branch.is_some()) {
+            bail!(
+                "\"{}\" was left unfinished in the checkout; first run without --branch",
+                job.title()
+            );
         }
         let is_picky = self.settings.retry.is_some()
             || !self.settings.tags.is_empty()
@@ -226,7 +234,11 @@ impl<'a> Queue<'a> {
                 other.title()
             );
         }
+        // The store may call their tasks completed, although their work has not landed.
+        let others = jobs.iter().filter(|job| !is_wanted(job));
+        let unlanded: Vec<_> = others.filter_map(|job| job.item.task_id()).collect();
         jobs.retain(is_wanted);
+        self.under_way.extend(unlanded);
         match &self.settings.retry {
             Some(retry) if retry.is_fresh => {
                 jobs.drain(..).try_for_each(|job| self.give_up(job))?

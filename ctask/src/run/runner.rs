@@ -188,6 +188,17 @@ impl Runner<'_> {
             if self.queue.reclaim(&job)? {
                 return Ok(Some(job));
             }
+            // It would judge every later task.
+            if let Some(script) = job
+                .rigged_script()
+                .filter(|_| job.is_in_checkout() && !self.settings.job.accept_held)
+            {
+                bail!(
+                    "\"{}\" was held for changing {}; put that back, or pass --accept-held",
+                    job.title(),
+                    script.display()
+                );
+            }
             let dir = job
                 .worktree()
                 .map_or(self.run.home.site.dir(), |worktree| &worktree.path);

@@ -49,6 +49,10 @@ pub enum Source {
 }
 
 impl Settings {
+    pub fn uses_worktrees(&self) -> bool {
+        self.jobs.is_some() || self.job.branch.is_some()
+    }
+
     pub fn wants_task(&self, task: &Task) -> bool {
         let is_named = match &self.source {
             Source::Tasks(named) => named.is_empty() || named.contains(&task.id),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Control, Settings};
 use crate::config::Config;
 use crate::job::Place;
+use crate::prompter::Nobody;
 use crate::worker::{Responder, WorkerRequest};
 use crate::{process, session, tmux};
 
@@ -43,6 +44,7 @@ pub fn start_in_tmux(
     process::poll(Duration::from_millis(500), || tmux.panes().is_none());
     let is_new = tmux.create(
         &place.queue_dir,
+        &format!("run: {}", place.site.facts.title),
         &request.command("__run")?,
         &session::VARIABLES,
     )?;
@@ -64,7 +66,7 @@ pub fn serve(
     }: Work,
 ) -> Result<()> {
     super::run(
-        &Config::load()?,
+        &place.config(&Config::load()?, &Nobody)?,
         &place,
         &settings,
         Some(&tmux.seen_from_inside()),

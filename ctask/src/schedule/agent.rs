@@ -12,6 +12,7 @@ use crate::config::{Config, Dirs};
 use crate::job::{self, Place};
 use crate::logging::OrLog;
 use crate::process::{self, Alarm, signals};
+use crate::prompter::Nobody;
 use crate::run::{self, Control, Settings, Source, Summary};
 use crate::session::{AgentSpec, Live, lookup};
 use crate::storage::{self, Kind};
@@ -105,15 +106,16 @@ pub fn work(data: &Path, id: RunId) -> Result<AgentResult> {
 }
 
 fn run_agent(store: &Store, run: &Run) -> Result<Summary> {
-    let config = &Config::load()?;
+    let config = Config::load()?;
     let schedule = store.find_even_if_deleted(&run.schedule_id)?;
     let (Work::Agent(work), Some(agent)) = (&schedule.work, &run.agent) else {
         bail!(
             "the schedule was changed from a command to a prompt, or back, after this run was queued"
         );
     };
+    let place = schedule.place(&config)?;
+    let config = &place.config(&config, &Nobody)?;
     let mut settings = work.settings(config, &schedule.name, agent)?;
-    let place = schedule.place(config)?;
     run::check_agent(config, &place, &settings, false)?;
     let mut launch_path = place.site.launch_path();
     if let Some(repository) = &place.repository
@@ -222,7 +224,7 @@ fn worktree_of(
     // remains are safe to remove.
     storage::remove_tree(&path)?;
     let name = format!("{}-{}", workspace::slug(&schedule.name), run.id);
-    let worktree = Worktree::create(&config.dirs, &Origin::find(repository, None)?, &path, &name)?;
+    let worktree = Worktree::create(config, &Origin::find(repository, None)?, &path, &name)?;
     store.change_run(run.id, |run| run.worktree = Some(worktree.clone()))?;
     Ok(worktree)
 }

@@ -17,7 +17,8 @@ use crate::session::site::Site;
 use crate::session::variables::{RUN_VARIABLE, current_id};
 use crate::storage::{self, Lock};
 use crate::task::{Actor, Project, format};
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
+use crate::worktree::Worktree;
 
 pub fn project_here(dirs: &Dirs) -> Result<Project> {
     Ok(project_at(dirs, &std::env::current_dir()?, current_id()))
@@ -118,4 +119,16 @@ pub fn owner_of(dirs: &Dirs, dir: &Path) -> Result<Owner> {
         Memory::of(dirs).hand_over(&Owner::project(&worktree.root), &owner)?;
     }
     Ok(owner)
+}
+
+/// Returns the owner and the name of each repository that the workspace around `dir` works on.
+pub fn repository_owners(dirs: &Dirs, dir: &Path) -> Result<Vec<(Owner, String)>> {
+    let Some(workspace) = Workspace::containing(dir)? else {
+        return Ok(Vec::new());
+    };
+    let describe = |worktree: &Worktree| {
+        let root = workspace::users_checkout(dirs, &worktree.repository);
+        Ok((owner_of(dirs, &root)?, worktree.name()))
+    };
+    workspace.worktrees(dirs)?.iter().map(describe).collect()
 }

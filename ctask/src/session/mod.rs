@@ -5,6 +5,7 @@
 //! each imports only from those after it.
 
 mod stop;
+mod talk;
 
 mod detached;
 
@@ -29,25 +30,30 @@ mod spec;
 mod site;
 mod variables;
 
-pub use actor::{act_as_claimant, memory_owner, project_at, project_here};
+pub use actor::{act_as_claimant, memory_owner, project_at, project_here, repository_owners};
 pub use agent::hook::answer_hook;
 pub use agent::launch::{Launcher, preflight, require_agent};
 pub use briefing::handoff;
+pub use detached::pane::keep_pane;
 pub use detached::persistent::{Persistent, serve};
 pub use lifecycle::finalize::enter_gate;
 pub use lifecycle::unattended::Unattended;
 pub use lifecycle::untouched::Fingerprint;
 pub use lifecycle::{Ending, Options, run};
 pub use presence::gate::Gate;
+pub use presence::interrupted::Unfinished;
 pub use presence::live::Live;
+pub use presence::standing::{Phase, Standing};
 pub use presence::{Holder, Presence, others_at, wait_until_free};
 pub use record::essence::Essence;
 pub use record::history::History;
-pub use record::progress::{Account, Verdict};
+pub use record::progress::{Account, Permission, Verdict};
+pub use record::question::after_closing_words;
 pub use record::summary::{LastSession, manifest_path};
-pub use record::{EndReason, Record, new_id};
+pub use record::{EndReason, Record, SHELL, new_id};
 pub use site::Site;
 pub use snapshot::Snapshot;
 pub use spec::{AgentMode, AgentSpec, Handoff, Mode, Spec};
 pub use stop::{Stopped, stop};
+pub use talk::{Answer, Delivery, answer, as_plain_message, await_standing, send};
 pub use variables::{RUN_VARIABLE, VARIABLES, current_id};

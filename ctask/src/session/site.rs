@@ -12,6 +12,7 @@ use crate::logging::OrLog;
 use crate::plugin::Facts;
 use crate::storage;
 use crate::workspace::Workspace;
+use crate::worktree::{PORT_VARIABLE, port_of};
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Site {
@@ -97,6 +98,27 @@ impl Site {
             .join(&self.facts.launch_dir)
             .components()
             .collect()
+    }
+
+    /// Returns the variables for whatever runs at the site.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let port = self
+            .port()
+            .map(|port| (PORT_VARIABLE.into(), port.to_string()));
+        self.facts.env.clone().into_iter().chain(port).collect()
+    }
+
+    /// Returns the first port of the worktree that the agent starts in. In a workspace with several,
+    /// it starts beside them, and gets the first one's.
+    pub fn port(&self) -> Option<u16> {
+        let own =
+            Checkout::containing(&self.launch_path()).and_then(|checkout| port_of(&checkout.root));
+        let beside = || {
+            storage::entries_of(self.dir())
+                .iter()
+                .find_map(|dir| port_of(dir))
+        };
+        own.or_else(|| self.is_workspace.then(beside)?)
     }
 
     /// Returns the repository that the agent works in. A repository that merely contains a

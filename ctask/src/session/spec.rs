@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plugin::Selection;
 use crate::process;
+use crate::session::record::SHELL;
 use crate::session::site::Site;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -110,7 +111,7 @@ impl Spec {
     /// Returns the program's name without its arguments, which may hold secrets that must stay out
     /// of logs.
     pub fn agent_name(&self) -> String {
-        self.agent.as_ref().map_or("shell".into(), AgentSpec::name)
+        self.agent.as_ref().map_or(SHELL.into(), AgentSpec::name)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::event::{self, Event};
 use crate::process::{self, Request, signals};
 use crate::session::detached::persistent::Persistent;
 use crate::session::lifecycle::finalize::enter_gate;
+use crate::session::presence::interrupted::Unfinished;
 use crate::session::presence::live::Live;
 use crate::session::site::Site;
 use crate::stray::{Stray, Strays};
@@ -49,6 +50,11 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped>
     }
     // Entering the gate finalizes any session whose ctask had died.
     let occupant = enter_gate(config, site)?.occupant();
+    let unfinished = Unfinished::of(&config.dirs, &site.history);
+    let was_interrupted = unfinished.exists();
+    if occupant.is_none() {
+        unfinished.forget()?;
+    }
     let strays = if only.is_none() {
         Strays::end_all_under(&config.dirs, site.dir())
     } else {
@@ -62,6 +68,10 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped>
                 site.name
             ),
             None if only.is_none() && leftover.panes().is_some() => leftover.kill(),
+            None if was_interrupted => event::note(format_args!(
+                "{} no longer counts as interrupted",
+                site.name
+            )),
             None => bail!("{} has no active session", site.name),
         }
     }

@@ -8,8 +8,9 @@ pub const ID_VARIABLE: &str = "CTASK_SESSION";
 pub const RUN_VARIABLE: &str = "CTASK_RUN";
 
 /// The variables that describe one session, and must not leak into another that is started from it.
-pub const VARIABLES: [&str; 8] = [
+pub const VARIABLES: [&str; 9] = [
     ID_VARIABLE,
+    crate::worktree::PORT_VARIABLE,
     "CTASK_TASK",
     "CTASK_MODE",
     "CTASK_WORKSPACE",

@@ -20,7 +20,7 @@ mod shadow;
 
 pub use board::{Actor, Board, Filter};
 pub use changes::{Draft, Edit, Link, Revival};
-pub use import::import;
+pub use import::{PROPOSAL_FORMAT, Proposal, import};
 pub use init::init;
 pub use location::STORE;
 pub use model::{Priority, Status, Task};

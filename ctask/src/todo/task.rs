@@ -61,6 +61,11 @@ impl Todo {
         storage::sha256(format!("{}\n{}", self.title, self.prompt))
     }
 
+    /// Returns as much of an identity as the user needs to type.
+    pub fn shorten_identity(identity: &str) -> &str {
+        identity.get(..8).unwrap_or(identity)
+    }
+
     /// Tells whether it has boxes, as in `- [x]`, and all of them are ticked.
     pub fn is_ticked(&self) -> bool {
         let in_title = self.title.get(..3).and_then(|start| match start {

@@ -42,6 +42,16 @@ pub fn style(style: anstyle::Style) -> Style {
     }
 }
 
+/// Returns how many columns the terminal has.
+pub fn width() -> usize {
+    let size = ratatui::crossterm::terminal::size();
+    // A terminal that nobody has given a size reports none.
+    match size {
+        Ok((columns @ 1.., _)) => columns.into(),
+        _ => 80,
+    }
+}
+
 /// Returns untrusted text as one safe line of at most `columns`, ending in an ellipsis if it was
 /// cut.
 pub fn fit(text: &str, columns: usize) -> String {

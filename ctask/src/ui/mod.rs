@@ -7,6 +7,7 @@ pub mod schedule;
 
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::Style;
@@ -15,9 +16,13 @@ pub use events::show_event;
 use serde::Serialize;
 
 use crate::logging::OrLog;
+use crate::process::{self, Logged, Trap};
 use crate::prompter::Prompter;
 pub use crate::style::{BAD, FAINT, GOOD, NOTICE, Table, paint, patch_lines, takes_colour};
 use crate::text;
+
+/// The shell exits with this.
+const COMMAND_NOT_FOUND: i32 = 127;
 
 /// Writes data as it is. The caller has escaped any outside text in it.
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
@@ -40,6 +45,29 @@ pub fn print_document(document: impl AsRef<[u8]>) -> Result<()> {
     } else {
         print(document)
     }
+}
+
+/// Shows text through a pager, which is a shell command. If that cannot run, the text is printed.
+pub fn page(pager: Option<&str>, text: &str) -> Result<()> {
+    let Some(pager) = pager else {
+        return print(text);
+    };
+    let mut command = process::shell(pager);
+    // These are git's defaults, with which a short text needs no key.
+    for (name, default) in [("LESS", "FRX"), ("LV", "-c")] {
+        command.env(name, std::env::var_os(name).unwrap_or(default.into()));
+    }
+    let _keys = Trap::ignoring_keys();
+    let mut child = command.stdin(Stdio::piped()).logged_spawn()?;
+    // The user may quit before the end.
+    child
+        .stdin
+        .take()
+        .map(|mut input| input.write_all(text.as_bytes()).or_log());
+    if child.wait()?.code() == Some(COMMAND_NOT_FOUND) {
+        return print(text);
+    }
+    Ok(())
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

@@ -154,6 +154,18 @@ impl Catalog {
         }
     }
 
+    /// Fails unless every query names one workspace. One that is named twice is returned once.
+    pub fn resolve_each(&self, queries: &[String], scope: Scope) -> Result<Vec<Workspace>> {
+        let mut found = Vec::<Workspace>::new();
+        for query in queries {
+            let workspace = self.resolve(query, scope)?;
+            if !found.iter().any(|known| known.path == workspace.path) {
+                found.push(workspace.clone());
+            }
+        }
+        Ok(found)
+    }
+
     /// Returns the workspaces that match the query. The rules are tried from strictest to loosest,
     /// and the first that matches anything decides.
     pub fn matches(&self, query: &str, scope: Scope) -> Vec<&Workspace> {

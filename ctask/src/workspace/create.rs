@@ -80,17 +80,8 @@ impl Draft {
         })
     }
 
-    /// Plans a worktree of each repository, starting at `base` or else at HEAD.
-    pub fn with_worktrees(
-        self,
-        config: &Config,
-        repositories: &[PathBuf],
-        base: Option<&str>,
-    ) -> Result<Self> {
-        Ok(Self {
-            worktrees: worktrees::plan(config, repositories, base)?,
-            ..self
-        })
+    pub fn with_worktrees(self, worktrees: Vec<Planned>) -> Self {
+        Self { worktrees, ..self }
     }
 
     /// Creates and seeds the workspace. After an error or Ctrl-C, nothing is left.

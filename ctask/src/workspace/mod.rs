@@ -7,6 +7,7 @@ mod fields;
 mod metadata;
 mod remove;
 mod seed;
+mod settings;
 mod slug;
 pub mod spare;
 mod worktrees;
@@ -19,8 +20,9 @@ pub use catalog::{Catalog, Scope};
 pub use create::{Draft, NewWorkspace};
 pub use metadata::{Kind, Metadata, Status};
 pub use remove::OwnFiles;
+pub use settings::{config_for, users_checkout};
 pub use slug::slug;
-pub use worktrees::recorded_worktrees;
+pub use worktrees::{WorktreeRequest, recorded_worktrees};
 
 use crate::config::Dirs;
 use crate::event::WorkspaceRef;

@@ -49,7 +49,7 @@ pub fn write_files(
             include_str!("templates/repository.md").replace("{worktrees}", &list.join("\n")),
         ));
     }
-    for Planned { name, origin } in worktrees {
+    for Planned { name, origin, .. } in worktrees {
         let supplier = format!(
             "worktree of {} at {:.7}",
             text::short_path(&origin.repository),

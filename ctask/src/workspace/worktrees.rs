@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{INSTRUCTIONS_FILE, METADATA_FILE, NOTES_FILE, Workspace, slug};
 use crate::config::{Config, Dirs};
+use crate::git::Git;
 use crate::logging::OrLog;
 use crate::plugin::Plugins;
+use crate::prompter::Prompter;
 use crate::storage::{self, Kind};
 use crate::text;
 use crate::worktree::SetUpOptions;
@@ -23,6 +25,20 @@ pub struct Planned {
     /// The name of the worktree's directory in the workspace.
     pub name: String,
     pub origin: Origin,
+    /// The branch that the user named for it.
+    branch: Option<String>,
+    /// The settings that hold in its repository.
+    pub config: Config,
+}
+
+/// The worktrees that the user wants in a new workspace.
+#[derive(Clone, Default)]
+pub struct WorktreeRequest {
+    pub repositories: Vec<PathBuf>,
+    /// The revision at which they start, instead of HEAD.
+    pub base: Option<String>,
+    /// The name of their branch, which may exist already.
+    pub branch: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -31,52 +47,58 @@ struct Record {
     worktrees: Vec<Worktree>,
 }
 
-/// Plans a worktree of each repository. Each directory is named after its repository where
-/// possible, since builds may look for `../NAME`.
-pub(super) fn plan(
-    config: &Config,
-    repositories: &[PathBuf],
-    base: Option<&str>,
-) -> Result<Vec<Planned>> {
-    let mut planned = Vec::<Planned>::new();
-    for dir in repositories {
-        let origin = Origin::find(dir, base)?;
-        let is_repeat = planned
-            .iter()
-            .any(|other| other.origin.repository == origin.repository);
-        ensure!(
-            !is_repeat,
-            "--repo names {} twice",
-            origin.repository.display()
-        );
+impl WorktreeRequest {
+    /// Plans a worktree of each repository. Each directory is named after its repository where
+    /// possible, since builds may look for `../NAME`.
+    pub fn plan(&self, config: &Config, user: &dyn Prompter) -> Result<Vec<Planned>> {
+        let mut planned = Vec::<Planned>::new();
+        for dir in &self.repositories {
+            let origin = Origin::find(dir, self.base.as_deref())?;
+            if let Some(branch) = &self.branch {
+                Git::at(&origin.repository).ensure_branch_is_usable(branch)?;
+            }
+            let is_repeat = planned
+                .iter()
+                .any(|other| other.origin.repository == origin.repository);
+            ensure!(
+                !is_repeat,
+                "--repo names {} twice",
+                origin.repository.display()
+            );
 
-        let own = origin
-            .repository
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let is_plain = own.starts_with(char::is_alphanumeric)
-            && own
-                .chars()
-                .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
-        let stem = if is_plain { own.into() } else { slug(&own) };
-        let is_taken = |name: &str| {
-            let others = planned.iter().map(|other| other.name.as_str());
-            let mut taken = ["logs", METADATA_FILE, NOTES_FILE, INSTRUCTIONS_FILE]
-                .into_iter()
-                .chain(others);
-            taken.any(|taken| text::fold(taken) == text::fold(name))
-                || config.seed_dir.join(name).exists()
-        };
-        let mut name = stem.clone();
-        let mut number = 1;
-        while is_taken(&name) {
-            number += 1;
-            name = format!("{stem}-{number}");
+            let own = origin
+                .repository
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
+            let is_plain = own.starts_with(char::is_alphanumeric)
+                && own
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
+            let stem = if is_plain { own.into() } else { slug(&own) };
+            let is_taken = |name: &str| {
+                let others = planned.iter().map(|other| other.name.as_str());
+                let mut taken = ["logs", METADATA_FILE, NOTES_FILE, INSTRUCTIONS_FILE]
+                    .into_iter()
+                    .chain(others);
+                taken.any(|taken| text::fold(taken) == text::fold(name))
+                    || config.seed_dir.join(name).exists()
+            };
+            let mut name = stem.clone();
+            let mut number = 1;
+            while is_taken(&name) {
+                number += 1;
+                name = format!("{stem}-{number}");
+            }
+            planned.push(Planned {
+                name,
+                config: super::config_for(config, Some(&origin.repository), user)?,
+                origin,
+                branch: self.branch.clone(),
+            });
         }
-        planned.push(Planned { name, origin });
+        Ok(planned)
     }
-    Ok(planned)
 }
 
 impl Workspace {
@@ -139,23 +161,22 @@ impl Workspace {
         planned: &[Planned],
     ) -> Result<()> {
         let mut worktrees = Vec::new();
-        for Planned { name, origin } in planned {
-            worktrees.push(Worktree::create(
-                &config.dirs,
-                origin,
-                &self.path.join(name),
-                &self.metadata.slug,
-            )?);
+        for plan in planned {
+            let path = self.path.join(&plan.name);
+            worktrees.push(match &plan.branch {
+                Some(branch) => Worktree::create_on(&config.dirs, &plan.origin, &path, branch)?,
+                None => Worktree::create(&plan.config, &plan.origin, &path, &self.metadata.slug)?,
+            });
             self.record_worktrees(&config.dirs, &worktrees)?;
         }
-        let set_up = |worktree: &Worktree| {
+        for (worktree, plan) in worktrees.iter().zip(planned) {
             let options = SetUpOptions {
                 agent_files: plugins.agent_files(),
                 ..SetUpOptions::default()
             };
-            worktree.set_up(config, &options)
-        };
-        worktrees.iter().try_for_each(set_up)
+            worktree.set_up(&plan.config, &options)?;
+        }
+        Ok(())
     }
 
     fn record_worktrees(&self, dirs: &Dirs, worktrees: &[Worktree]) -> Result<()> {

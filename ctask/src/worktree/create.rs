@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Origin, Worktree};
-use crate::config::Dirs;
+use crate::config::{Config, Dirs};
 use crate::git::Checkout;
 use crate::logging::OrLog;
 use crate::storage::Lock;
@@ -18,25 +18,74 @@ const KEYS_DIR: &str = "git-crypt";
 
 impl Worktree {
     /// Checks out the origin at `path`. The branch is `ctask/NAME`, with a number if that is taken.
-    pub fn create(dirs: &Dirs, origin: &Origin, path: &Path, name: &str) -> Result<Self> {
-        let mut worktree = Self {
+    pub fn create(config: &Config, origin: &Origin, path: &Path, name: &str) -> Result<Self> {
+        let mut worktree = Self::at_origin(origin, path);
+        let turn = worktree.lock_registry(&config.dirs)?;
+        worktree.branch = worktree
+            .repository_git()
+            .free_branch(name, config.branch_prefix.as_deref())?;
+        worktree.check_out(&config.dirs, turn)
+    }
+
+    /// Checks out `branch` at `path`. If there is no such branch, it is made at the origin.
+    pub fn create_on(dirs: &Dirs, origin: &Origin, path: &Path, branch: &str) -> Result<Self> {
+        let mut worktree = Self::at_origin(origin, path);
+        let turn = worktree.lock_registry(dirs)?;
+        let git = worktree.repository_git();
+        git.ensure_branch_is_usable(branch)?;
+        worktree.branch = branch.into();
+        worktree.is_users_branch = git.find_or_track(branch)?;
+        if worktree.is_users_branch {
+            let fork = git.run([
+                "merge-base",
+                &origin.commit,
+                &format!("refs/heads/{branch}"),
+            ]);
+            worktree.base = fork.or_log().with_context(|| {
+                format!("{branch} shares no history with its base; name one with --base")
+            })?;
+        }
+        worktree.check_out(dirs, turn)
+    }
+
+    /// Checks the origin out at `path`, on no branch, to try something on its files. Whatever is there
+    /// is taken for the remains of an earlier trial.
+    pub fn for_trial(dirs: &Dirs, origin: &Origin, path: &Path) -> Result<Self> {
+        let worktree = Self::at_origin(origin, path);
+        if path.exists() {
+            worktree.discard_files(dirs)?;
+        }
+        let _turn = worktree.lock_registry(dirs)?;
+        worktree.add(&["--detach"], &worktree.base)?;
+        Ok(worktree)
+    }
+
+    fn at_origin(origin: &Origin, path: &Path) -> Self {
+        Self {
             repository: origin.repository.clone(),
             path: path.into(),
             branch: String::new(),
             base: origin.commit.clone(),
             base_branch: origin.branch.clone(),
             began_on_base_branch: origin.is_on_branch,
+            is_users_branch: false,
             included: BTreeMap::new(),
-        };
-        let turn = worktree.lock_registry(dirs)?;
-        worktree.branch = worktree.repository_git().free_branch(name)?;
-        let add = || worktree.add(&["--no-track", "-b", &worktree.branch], &worktree.base);
-        let added = event::with_progress("checking out the worktree", add);
+        }
+    }
+
+    fn check_out(self, dirs: &Dirs, turn: Lock) -> Result<Self> {
+        let added = event::with_progress("checking out the worktree", || {
+            if self.is_users_branch {
+                self.add(&[], &self.branch)
+            } else {
+                self.add(&["--no-track", "-b", &self.branch], &self.base)
+            }
+        });
         drop(turn);
         if added.is_err() {
-            worktree.discard_unused(dirs).or_log();
+            self.discard_unused(dirs).or_log();
         }
-        added.map(|()| worktree)
+        added.map(|()| self)
     }
 
     /// Checks the branch of a retired worktree out again, at `path`. Whatever is there is taken for

@@ -11,6 +11,7 @@ pub mod land;
 mod link;
 mod merged;
 mod origin;
+mod port;
 mod retire;
 mod set_up;
 mod submodules;
@@ -21,6 +22,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use origin::Origin;
+pub use port::{PORT_VARIABLE, port_of};
 pub use retire::Retired;
 use serde::{Deserialize, Serialize};
 pub use set_up::SetUpOptions;
@@ -44,6 +46,9 @@ pub struct Worktree {
     /// The base branch held the base commit then. If it does not now, the user has dropped that.
     #[serde(default)]
     pub began_on_base_branch: bool,
+    /// The branch was there before the worktree, and so is never deleted with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_users_branch: bool,
     /// The hash of each ignored file that ctask 0.1.0 copied in. Later ones are in set-up's record.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     included: BTreeMap<RepoPath, String>,
@@ -66,6 +71,7 @@ impl Worktree {
                 .unwrap_or_default(),
             base_branch: git.branch().filter(|checked_out| checked_out != branch),
             began_on_base_branch: false,
+            is_users_branch: false,
             included: BTreeMap::new(),
         }
     }

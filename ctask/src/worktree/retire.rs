@@ -53,6 +53,7 @@ impl Worktree {
     /// The first half of retiring. Afterwards the directory holds nothing that is not safe.
     pub fn keep_unsaved(&self, dirs: &Dirs) -> Result<Retired> {
         let mut retired = Retired::default();
+        retired.notes.extend(self.tear_down(dirs));
         // They could go on writing.
         let ended = Strays::end_all_under(dirs, &self.path);
         if !ended.is_empty() {
@@ -200,7 +201,9 @@ impl Worktree {
         Ok(())
     }
 
-    pub(super) fn discard_files(&self, dirs: &Dirs) -> Result<()> {
+    /// Removes its files and its registration, and leaves its branch.
+    pub fn discard_files(&self, dirs: &Dirs) -> Result<()> {
+        self.tear_down(dirs).iter().for_each(crate::event::warn);
         Strays::end_all_under(dirs, &self.path);
         self.remove_files(dirs)?;
         self.unregister(dirs);
@@ -219,6 +222,9 @@ impl Worktree {
     }
 
     fn delete_branch(&self) {
+        if self.is_users_branch {
+            return;
+        }
         // This fails if the branch is gone, or if the user has checked it out.
         self.repository_git()
             .writing()

@@ -3,19 +3,20 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Worktree;
-use crate::config::Config;
+use super::{PORT_VARIABLE, Worktree};
+use crate::config::{Config, Dirs};
 use crate::git::{Checkout, RepoPath};
 use crate::logging::OrLog;
 use crate::storage::{self, Kind, Stamp};
 use crate::{event, process, script};
 
 const VERSION: u32 = 1;
+const TEARDOWN_LIMIT: Duration = Duration::from_secs(600);
 const RECORD_FILE: &str = "ctask-set-up.json";
 
 /// It is stored in the worktree's git directory, and so moves and goes with the worktree. If it is
@@ -46,11 +47,15 @@ impl Worktree {
             return Ok(());
         }
         self.check_link()?;
+        self.reserve_port(&config.dirs)?;
         self.clone_submodules()?;
         let has_included = self.copy_included()?;
         let has_hooks = self.copy_hooks()?;
         let has_agent_files = self.copy_agent_files(&options.agent_files, options.is_for_job)?;
-        let ran = self.run_setup_command(config, options.env, options.deadline);
+        let ran = config
+            .setup_command
+            .iter()
+            .try_for_each(|script| self.run_script(&config.dirs, "setup_command", script, options));
 
         let mut record = SetUpRecord {
             is_complete: ran.is_ok(),
@@ -65,29 +70,45 @@ impl Worktree {
         ran.and(saved.transpose().map(drop))
     }
 
-    fn run_setup_command(
-        &self,
-        config: &Config,
-        env: &[(&str, &str)],
-        deadline: Option<Instant>,
-    ) -> Result<()> {
-        let Some(script) = &config.setup_command else {
-            return Ok(());
+    /// Runs `teardown_command`, unless set-up never ran. A failure stops nothing, and is returned as
+    /// a note for the user.
+    pub(super) fn tear_down(&self, dirs: &Dirs) -> Option<String> {
+        let was_set_up = self.record_path()?.exists() || !self.included.is_empty();
+        let run = || {
+            let config = Config::as_last_trusted(dirs, &self.repository)?;
+            let options = SetUpOptions {
+                deadline: Some(Instant::now() + TEARDOWN_LIMIT),
+                ..SetUpOptions::default()
+            };
+            let mut script = config.teardown_command.iter().filter(|_| was_set_up);
+            script
+                .try_for_each(|script| self.run_script(dirs, "teardown_command", script, &options))
         };
+        run().err().map(|error| format!("{error:#}"))
+    }
+
+    fn run_script(
+        &self,
+        dirs: &Dirs,
+        setting: &str,
+        script: &str,
+        options: &SetUpOptions,
+    ) -> Result<()> {
         let mut command = script::command(script, &self.path);
         command
-            .envs(env.iter().copied())
+            .envs(options.env.iter().copied())
+            .env(PORT_VARIABLE, self.reserve_port(dirs)?.to_string())
             .env("CTASK_REPOSITORY", &self.repository);
         command.stdout(process::to_standard_error());
-        let ended = event::with_progress("running setup_command", || {
-            script::run(&config.dirs, &mut command, deadline)
+        let ended = event::with_progress(format!("running {setting}"), || {
+            script::run(dirs, &mut command, options.deadline)
         });
         let code = ended
-            .context("cannot run setup_command")?
-            .context("setup_command timed out")?;
+            .with_context(|| format!("cannot run {setting}"))?
+            .with_context(|| format!("{setting} timed out"))?;
         ensure!(
             code == 0,
-            "setup_command failed with exit code {code} in {}",
+            "{setting} failed with exit code {code} in {}",
             self.path.display()
         );
         Ok(())

@@ -108,6 +108,28 @@ impl Work {
         })
     }
 
+    /// Returns the changes that would turn another work's files into these.
+    pub fn compared_with(&self, other: &Self) -> Result<Self> {
+        Ok(Self {
+            git: self.git.clone(),
+            status: None,
+            tip: self.tree()?,
+            fork: other.tree()?,
+        })
+    }
+
+    /// Returns a tree of the files as they are, committed or not.
+    fn tree(&self) -> Result<String> {
+        if self.uncommitted().next().is_none() {
+            return self.git.tree_of(&self.tip);
+        }
+        let (git, _scratch) = self.git.with_scratch_index()?;
+        // A nested repository with no commit cannot be added, and is left out.
+        git.run(["add", "--all", "--sparse", "--ignore-errors"])
+            .or_log();
+        git.run(["write-tree"])
+    }
+
     pub fn commits_ahead(&self) -> Result<usize> {
         Ok(self
             .git

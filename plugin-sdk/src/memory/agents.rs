@@ -150,6 +150,7 @@ actions! {
     fail(reason: &str) => Fail(String = reason.into());
     limited(reason: &str, until: Option<u64>) => Limited(String = reason.into(), Option<u64> = until);
     withdraw_verdict() => WithdrawVerdict;
+    await_permission(summary: &str, approve: &str, deny: &str) => AwaitPermission(String = summary.into(), String = approve.into(), String = deny.into());
     denied(tool: &str) => Denied(String = tool.into());
     add_cost(dollars: f64) => AddCost(f64 = dollars);
     total_cost(dollars: f64) => TotalCost(f64 = dollars);

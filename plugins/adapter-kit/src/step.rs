@@ -22,6 +22,9 @@ const SUBJECT_KEYS: [&str; 10] = [
     "question",
 ];
 
+/// This key refuses a request in every agent.
+const ESCAPE: &str = "\x1b";
+
 pub struct Step<'a> {
     pub context: &'a Context,
     pub request: &'a Request,
@@ -133,6 +136,14 @@ impl Step<'_> {
             "▸ {tool} {}",
             subject.unwrap_or_default().replace(&dir, "")
         ));
+    }
+
+    /// Records that a dialog asks whether the agent may use a tool. `approve` allows it once.
+    pub fn await_permission(&self, tool: &str, arguments: &Value, approve: &str) {
+        let subject = SUBJECT_KEYS.iter().find_map(|key| arguments[key].as_str());
+        let subject = subject.map_or_else(|| arguments.to_string(), String::from);
+        self.actions
+            .await_permission(&format!("{tool} {subject}"), approve, ESCAPE);
     }
 
     pub fn is_planning(&self) -> bool {

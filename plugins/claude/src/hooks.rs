@@ -32,7 +32,13 @@ pub fn handle(claude: &mut Claude, step: &mut Step, hook: &Value) {
         "PermissionRequest" if hook["tool_name"] == "ExitPlanMode" => {
             plan::take(step, &hook["tool_input"])
         }
-        "PermissionRequest" => step.actions.set_activity(Activity::Waiting),
+        // This is a question for the user, which no key approves.
+        "PermissionRequest" if hook["tool_name"] == "AskUserQuestion" => {
+            step.actions.set_activity(Activity::Waiting)
+        }
+        "PermissionRequest" => {
+            step.await_permission(text(&hook["tool_name"]), &hook["tool_input"], "1")
+        }
         "Notification" => match text(&hook["notification_type"]) {
             "permission_prompt" | "elicitation_dialog" => {
                 step.actions.set_activity(Activity::Waiting)

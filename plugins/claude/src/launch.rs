@@ -35,6 +35,10 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
         Some(Mode::Edit) => flags.push("--permission-mode=acceptEdits".into()),
         None => {}
     }
+    // Work in a worktree of its own would be in no commit, and a plan must not make one.
+    if launch.mode.is_some() {
+        flags.push("--disallowedTools=EnterWorktree".into());
+    }
     flags.extend(launch.resume.iter().map(|id| format!("--resume={id}")));
     if let Some(server) = request.mcp_command() {
         let servers = json!({"mcpServers": {"ctask": {"command": server[0], "args": server[1..]}}});

@@ -66,6 +66,14 @@ impl Output {
         let message = text(&result["result"]);
         let errors: Vec<_> = items(&result["errors"]).iter().map(text).collect();
         match text(&result["terminal_reason"]) {
+            "hook_stopped" => step.fail_for_good("a hook stopped the agent before it had finished"),
+            // A hook has refused the prompt.
+            _ if result["is_error"] != true
+                && result["num_turns"] == 0
+                && !step.turn_has_ended() =>
+            {
+                step.fail_for_good(message)
+            }
             _ if result["is_error"] != true => {
                 step.succeed(message);
                 self.plan

@@ -96,7 +96,7 @@ pub fn hooks_are_off(context: &Context, session_settings: &Value, command: &[Str
     let for_session = session_settings.get("disableAllHooks").cloned();
     for_session.or_else(|| Some(users_setting(context, "disableAllHooks")?.1))
         == Some(Value::Bool(true))
-        || args::has_flag(command, &["--bare"])
+        || args::has_flag(command, &["--bare", "--safe-mode"])
 }
 
 /// Returns the highest-priority settings file of the user's that sets `key`, and the value there.

@@ -102,6 +102,15 @@ impl Turn {
             ("queue-operation", _) => self.has_notification |= record["operation"] == "dequeue",
             ("system", "stop_hook_summary") if sends_agent_back(record) => self.go_on(step),
             ("system", "turn_duration") if !self.has_notification => self.confirm(step),
+            ("attachment", _)
+                if record["attachment"]["type"] == "hook_stopped_continuation"
+                    && record["attachment"]["hookEvent"] != "Stop" =>
+            {
+                step.fail_for_good(&format!(
+                    "a hook stopped the agent: {}",
+                    text(&record["attachment"]["message"])
+                ))
+            }
             ("assistant", _) if record["isApiErrorMessage"] == true => {
                 self.has_error = true;
                 let limit = &record["apiErrorParams"]["rate_limit_info"];

@@ -65,8 +65,13 @@ pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
         // does not count as denied yet.
         "PermissionRequest" if headless => codex.unanswered.push(call()),
         "PostToolUse" if headless => codex.unanswered.retain(|asked| *asked != call()),
-        "PermissionRequest" => step.actions.set_activity(Activity::Waiting),
+        "PermissionRequest" => {
+            step.await_permission(text(&hook["tool_name"]), &hook["tool_input"], "y")
+        }
         "PostToolUse" if !step.turn_has_ended() => step.actions.set_activity(Activity::Working),
+        "SubagentStart" if hook["transcript_path"].is_null() => {
+            codex.turn.has_unseen_subagent = true
+        }
         "SubagentStart" => codex
             .turn
             .subagents

@@ -1,7 +1,7 @@
 //! Builds the command line that starts Codex.
 
 use adapter_kit::{Launch, Step, args};
-use ctask_plugin::Result;
+use ctask_plugin::{Activity, Result};
 use serde_json::json;
 
 use crate::config::{self, Config};
@@ -34,6 +34,14 @@ pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<Stri
         }
         .into(),
     );
+    // Its first hook comes with its first message. Without one, only a known dialog is expected.
+    if config.has_hooks() && !headless {
+        if launch.prompt.is_some() || config.trust_dialog(step.context).is_some() {
+            step.actions.expect_hooks();
+        } else {
+            step.actions.set_activity(Activity::Idle);
+        }
+    }
     command.extend(context_flags(step, config)?);
     command.extend(tool_flags(step));
     let permissions = permissions::flags(step, config, launch.mode, &mut users_flags);

@@ -19,6 +19,8 @@ const WAIT_FOR_THEM: &str = "A subagent or a command of yours is still running, 
 pub struct Turn {
     /// The paths of the subagents' transcripts.
     pub subagents: Vec<String>,
+    /// A subagent has no transcript, as with `--ephemeral`, so nothing shows that it has ended.
+    pub has_unseen_subagent: bool,
     /// The ids of the commands that are running in the background.
     pub commands: Vec<String>,
     /// The answer of a turn that has ended while something was running.
@@ -40,7 +42,8 @@ impl Turn {
 
     /// Sends a headless agent back, once, if it would kill its own work by stopping.
     pub fn stop_headless(&mut self, step: &Step, hook: &Value) {
-        self.has_cut_off_subagent = self.busy_subagent(step.context).is_some();
+        self.has_cut_off_subagent =
+            self.has_unseen_subagent || self.busy_subagent(step.context).is_some();
         let is_busy = self.has_cut_off_subagent || !self.commands.is_empty();
         if is_busy && hook["stop_hook_active"] != true {
             step.actions
@@ -53,6 +56,10 @@ impl Turn {
             step.actions.reported(report);
             step.fail_for_good(
                 "Codex ended while a subagent or a command was still running, which killed that",
+            );
+        } else if report.is_empty() {
+            step.fail_for_good(
+                "the turn ended without an answer; a hook may have refused the prompt",
             );
         } else {
             step.succeed(report);
@@ -78,7 +85,8 @@ impl Turn {
         let payload = &record["payload"];
         match text(&payload["type"]) {
             "token_count" => self.renews_at = renewal(&payload["rate_limits"]),
-            "task_complete" if payload["error"].is_object() && !self.follows_subagent => {
+            "task_complete" if payload["error"].is_object() => {
+                self.held_report = None;
                 self.fail(step, text(&payload["error"]["message"]))
             }
             // A headless run's output says the rest.

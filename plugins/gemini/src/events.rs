@@ -9,6 +9,8 @@ use crate::Gemini;
 
 /// The response that AfterAgent gives when there was none, as after an error.
 const NO_RESPONSE: &str = "[no response text]";
+/// Gemini CLI gives these as warnings, and then claims success.
+const EARLY_ENDS: [&str; 2] = ["Loop detected", "Agent execution stopped"];
 const QUOTA_ADVICE: &str = "Please wait and try again later.";
 
 pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
@@ -33,7 +35,13 @@ pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
             }
         }
         "Notification" if hook["notification_type"] == "ToolPermission" => {
-            step.actions.set_activity(Activity::Waiting)
+            let details = &hook["details"];
+            match text(&details["type"]) {
+                kind @ ("exec" | "edit" | "mcp" | "info") => {
+                    step.await_permission(kind, details, "1")
+                }
+                _ => step.actions.set_activity(Activity::Waiting),
+            }
         }
         "AfterTool" => step.actions.set_activity(Activity::Working),
         // After an error, the response is whatever the model had said before it.
@@ -96,12 +104,23 @@ pub fn read_output(gemini: &mut Gemini, step: &mut Step, record: &Value) {
         // Fail now, because the result that follows an error, such as a turn limit, can still claim
         // success.
         "error" if record["severity"] == "error" => fail(step, text(&record["message"])),
+        "error"
+            if EARLY_ENDS
+                .iter()
+                .any(|start| text(&record["message"]).starts_with(start)) =>
+        {
+            step.fail_for_good(text(&record["message"]))
+        }
         // A hook has sent the agent back, and what it says next is its report.
         "error" if text(&record["message"]).starts_with("Agent execution blocked") => {
             step.show_text(&std::mem::take(&mut gemini.report));
         }
         "result" if record["error"]["type"] == "FatalCancellationError" => step.interrupted(),
         "result" if record["error"].is_object() => fail(step, text(&record["error"]["message"])),
+        // A hook that refuses the prompt, or stops the agent after a tool, leaves no other sign.
+        "result" if gemini.report.trim().is_empty() && !step.turn_has_ended() => {
+            step.fail_for_good("the turn ended without an answer; a hook may have stopped it")
+        }
         "result" if record["status"] == "success" && !step.turn_has_ended() => {
             step.show_text(&gemini.report);
             step.succeed(&gemini.report)

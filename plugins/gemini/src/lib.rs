@@ -25,7 +25,7 @@ ctask_plugin::plugin!(agent, check;
     launch,
     keep_variables("GEMINI_CLI_HOME GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION"),
     keep_variables("GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS"),
-    project_files(".gemini/settings.json .gemini/policies"),
+    project_files(".gemini/settings.json .gemini/policies .geminiignore"),
     read_workspace,
     read_variable("HOME"),
     read_variable("USERPROFILE"),

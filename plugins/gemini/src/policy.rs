@@ -3,6 +3,8 @@
 //! All files given with `--policy` are of one rank, and of two rules with the same priority the
 //! first wins. So ctask's denials come first, then the user's rules, and then what ctask allows.
 
+use std::path::Path;
+
 use adapter_kit::json::{items, parse_settings, text};
 use adapter_kit::{Step, args, workspace};
 use ctask_plugin::{Context, Result};
@@ -73,7 +75,18 @@ fn configured_paths(step: &Step, home: &Home) -> Vec<String> {
     let system = SYSTEM_SETTINGS.map(|file| read_json(home.context, file));
     let settings = system.iter().chain([&home.settings]).chain(&project);
     let paths = settings.flat_map(|settings| items(&settings["policyPaths"]));
-    paths.map(|path| text(path).into()).collect()
+    // A worktree lacks the policies that git does not track. Gemini CLI passes over a missing one.
+    let main = home.context.main_checkout();
+    let is_relative = |path: &str| Path::new(path).is_relative() && !path.starts_with(['~', '$']);
+    let with_main_copy = |path: &Value| {
+        let path = text(path);
+        let copy = main
+            .as_ref()
+            .filter(|_| is_relative(path))
+            .map(|main| format!("{main}/{path}"));
+        [path.to_string()].into_iter().chain(copy)
+    };
+    paths.flat_map(with_main_copy).collect()
 }
 
 /// Returns the rules in a directory, apart from those that allow something.

@@ -5,7 +5,7 @@ use adapter_kit::json::{items, text, text_of_parts};
 use adapter_kit::{Step, failure};
 use ctask_plugin::Activity;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Prefixes of a tool's error which mean that a person or a rule refused the call.
 const REFUSALS: [&str; 2] = [
@@ -40,6 +40,13 @@ impl Turn {
                 *self = Self::default();
                 step.enter(id, None);
                 step.start_turn(&text_of_parts(&event["parts"]));
+            }
+            "permission" => {
+                let patterns: Vec<_> = items(&event["patterns"]).iter().map(text).collect();
+                let subject = event["command"]
+                    .as_str()
+                    .map_or_else(|| patterns.join(", "), String::from);
+                step.await_permission(text(&event["permission"]), &json!({"text": subject}), "\r");
             }
             "waiting" => step.actions.set_activity(Activity::Waiting),
             "answered" if !step.turn_has_ended() => step.actions.set_activity(Activity::Working),

@@ -15,7 +15,7 @@ use serde_json::Value;
 ctask_plugin::plugin!(agent;
     launch,
     keep_variables("OPENCODE_CONFIG OPENCODE_CONFIG_DIR"),
-    project_files("opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc"),
+    project_files("opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/agent .opencode/agents"),
     read_variable("OPENCODE_CONFIG_CONTENT"),
     read_variable("OPENCODE_PURE"),
 );

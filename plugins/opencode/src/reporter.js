@@ -19,7 +19,13 @@ export default async function reporter({ client }) {
   const subagents = new Set();
   const busySubagents = new Set();
   const summaries = new Set();
-  send({ type: "ready" });
+  // What is typed is lost until the models have loaded.
+  let isReady = false;
+  function becomeReady() {
+    if (!isReady) send({ type: "ready" });
+    isReady = true;
+  }
+  setTimeout(becomeReady, 8000).unref();
   // Not awaited: opencode serves no request until its plugins have loaded.
   if (SESSION.opening) client.session.promptAsync(SESSION.opening);
   SESSION.opening = null;
@@ -31,7 +37,12 @@ export default async function reporter({ client }) {
 
     async event({ event: { type, properties } }) {
       const { sessionID, info, part, error, status } = properties ?? {};
-      if (/^(permission|question)\./.test(type)) {
+      if (type === "catalog.updated") {
+        becomeReady();
+      } else if (type === "permission.asked") {
+        const { permission, patterns, metadata } = properties;
+        send({ type: "permission", permission, patterns, command: metadata?.command });
+      } else if (/^(permission|question)\./.test(type)) {
         send({ type: type.endsWith(".asked") ? "waiting" : "answered" });
       } else if (/^session\.(created|updated)$/.test(type) && info.parentID) {
         subagents.add(info.id);

@@ -208,7 +208,7 @@ pub fn logs(app: &App, store: &Store, args: &LogsArgs) -> Result<()> {
 pub fn open(app: &App, store: &Store, name: &str) -> Result<i32> {
     tick::settle_orphans(store)?;
     let visit = ops::schedule::open(&app.config, store, &store.find_run(name)?, &ui::Terminal)?;
-    Ok(visit.map_or(exit::SUCCESS, report))
+    visit.map_or(Ok(exit::SUCCESS), |visit| report(app, visit))
 }
 
 pub fn stop(store: &Store, name: &str) -> Result<()> {

@@ -11,8 +11,8 @@ use crate::{task, text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// beads' JSONL, Task Master's tasks.json or Taskwarrior's export, of up to 128 MB; `-` reads
-    /// standard input
+    /// spec-kit's tasks.md, ralph's prd.json, beads' JSONL, Task Master's tasks.json or Taskwarrior's
+    /// export, of up to 128 MB; `-` reads standard input
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: PathBuf,
 }

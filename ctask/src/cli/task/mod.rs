@@ -1,6 +1,7 @@
 //! The `ctask task` commands, which work on the task graph.
 
 mod attempts;
+mod breakdown;
 mod change;
 mod import;
 mod output;
@@ -62,7 +63,9 @@ pub enum Command {
     Delete(change::ClaimedTarget),
     /// Remove old completed tasks that no unfinished task needs
     Cleanup(upkeep::CleanupArgs),
-    /// Add the tasks of beads, Task Master or Taskwarrior
+    /// Have an agent, read-only, turn a specification into tasks
+    Breakdown(breakdown::Args),
+    /// Add the tasks of spec-kit, ralph, beads, Task Master or Taskwarrior
     Import(import::Args),
     /// Merge a conflicted store from git's index, or bring back what git erased
     Repair(upkeep::RepairArgs),
@@ -141,6 +144,7 @@ pub fn run(app: &App, compact: bool, command: Command) -> Result<()> {
         }),
         Command::Delete(target) => upkeep::delete(&tasks, target.task.id, target.force),
         Command::Cleanup(args) => upkeep::cleanup(&tasks, &args),
+        Command::Breakdown(args) => breakdown::run(&tasks, args),
         Command::Import(args) => import::run(&tasks, &args),
         Command::Repair(args) => upkeep::repair(&tasks, &args),
         Command::MergeDriver { base, ours, theirs } => upkeep::merge_driver(&base, &ours, &theirs),

@@ -1,6 +1,5 @@
-//! Draws the list, in which each row takes two lines.
+//! Draws the list, in which each row takes three lines.
 
-use chrono::{DateTime, Utc};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
@@ -8,13 +7,13 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Wrap};
 use unicode_width::UnicodeWidthStr;
 
-use crate::dashboard::measure::{Change, Measure};
 use crate::dashboard::model::Model;
-use crate::dashboard::row::{Row, View};
-use crate::text;
+use crate::ops::overview::measure::{Change, Measure};
+use crate::ops::overview::row::{Row, View};
+
 use crate::tui::{self, POINTER, fit};
 
-/// The width in columns of the longest state label.
+/// The width in columns of most state labels.
 const STATE_WIDTH: usize = 10;
 
 pub fn draw(frame: &mut Frame, area: Rect, model: &mut Model) {
@@ -36,7 +35,7 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &mut Model) {
 
     model.in_view = model
         .cursor
-        .window(model.shown.len(), usize::from(inner.height / 2));
+        .window(model.shown.len(), usize::from(inner.height / 3));
     if model.shown.is_empty() {
         return frame.render_widget(
             Paragraph::new(why_empty(model))
@@ -50,8 +49,8 @@ pub fn draw(frame: &mut Frame, area: Rect, model: &mut Model) {
         .clone()
         .zip(model.rows_in_view())
         .flat_map(|(index, row)| {
-            let measure = model.measures.get(&row.key).copied().unwrap_or_default();
-            row_lines(row, measure, index == model.cursor.at, inner.width.into())
+            let measure = model.measures.get(&row.key).cloned().unwrap_or_default();
+            row_lines(row, &measure, index == model.cursor.at, inner.width.into())
         });
     frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), inner);
 }
@@ -66,7 +65,7 @@ fn why_empty(model: &Model) -> &'static str {
     }
 }
 
-fn row_lines(row: &Row, measure: Measure, is_selected: bool, width: usize) -> [Line<'static>; 2] {
+fn row_lines(row: &Row, measure: &Measure, is_selected: bool, width: usize) -> [Line<'static>; 3] {
     let mark = || {
         if is_selected {
             POINTER.cyan()
@@ -74,7 +73,7 @@ fn row_lines(row: &Row, measure: Measure, is_selected: bool, width: usize) -> [L
             " ".into()
         }
     };
-    let age = row.at.map(age).unwrap_or_default();
+    let age = row.age();
     let title = fit(&row.title, width.saturating_sub(age.len() + 3));
     let gap = " ".repeat(width.saturating_sub(title.width() + age.len() + 2));
     let title = if is_selected {
@@ -88,46 +87,25 @@ fn row_lines(row: &Row, measure: Measure, is_selected: bool, width: usize) -> [L
         mark(),
         Span::styled(format!(" {state:STATE_WIDTH$}"), tui::style(style)),
     ];
-    details.extend(
-        measure
-            .tasks
-            .map(|(done, all)| format!(" ✓{done}/{all}").into()),
-    );
-    match measure.change {
-        Some(Change::Lines(added, removed)) => details.extend([
-            format!(" +{}", brief(added)).green(),
-            format!(" -{}", brief(removed)).red(),
-        ]),
-        Some(Change::Files(files)) => {
-            details.push(format!(" {}", text::count(files, "file")).dim())
+    let room = width.saturating_sub(STATE_WIDTH + 4);
+    match (&row.permission, measure.change) {
+        (Some(request), _) => details.push(format!(" {}", fit(&request.summary, room)).into()),
+        (None, Some(change @ Change::Lines(..))) => {
+            let [added, removed] = change.describe();
+            details.extend([format!(" {added}").green(), format!(" {removed}").red()]);
         }
-        None => details.push(
-            format!(
-                " {}",
-                fit(&row.remark, width.saturating_sub(STATE_WIDTH + 4))
-            )
-            .dim(),
-        ),
+        (None, Some(change)) => details.push(format!(" {}", change.describe().concat()).dim()),
+        (None, None) => details.push(format!(" {}", fit(&row.remark, room)).dim()),
     }
+    let mut facts = vec![&measure.task, &measure.repository, &measure.agent];
+    facts.retain(|fact| !fact.is_empty());
+    let facts = Vec::from_iter(facts.into_iter().cloned()).join(" · ");
     [
         Line::from(vec![mark(), title, gap.into(), age.dim()]),
         Line::from(details),
+        Line::from(vec![
+            mark(),
+            format!("   {}", fit(&facts, width.saturating_sub(5))).dim(),
+        ]),
     ]
-}
-
-fn age(time: DateTime<Utc>) -> String {
-    match (Utc::now() - time).num_minutes() {
-        ..1 => "now".into(),
-        minutes @ 1..60 => format!("{minutes}m"),
-        minutes @ 60..1440 => format!("{}h", minutes / 60),
-        minutes => format!("{}d", minutes / 1440),
-    }
-}
-
-fn brief(number: usize) -> String {
-    if number < 10_000 {
-        number.to_string()
-    } else {
-        format!("{}k", number / 1000)
-    }
 }

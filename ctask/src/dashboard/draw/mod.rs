@@ -12,7 +12,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph};
 
 use super::keys::HELP;
 use super::model::{Mode, Model};
-use super::row::{State, View};
+use crate::ops::overview::row::{State, View};
 use crate::{text, tui, ui};
 
 pub fn draw(frame: &mut Frame, model: &mut Model) {
@@ -84,34 +84,73 @@ fn footer(frame: &mut Frame, area: Rect, model: &Model) {
         .or_else(|| Some((ui::NOTICE, model.trouble.clone()?)));
     let line = match (&model.mode, news) {
         (Mode::Filtering, _) => return model.filter.draw(frame, area, " / "),
-        (Mode::Naming(title), _) => return title.draw(frame, area, " Title: "),
-        (Mode::Placing(_, repository), _) => {
-            return repository.draw(frame, area, " Repository (empty for none): ");
+        (Mode::Typing(entry, field), _) => return field.draw(frame, area, entry.label()),
+        (Mode::Confirming(question, _), _) => return confirm(frame, area, question),
+        (Mode::Leaving, _) => {
+            return confirm(
+                frame,
+                area,
+                "Quit, and lose the comments that you have not sent",
+            );
         }
-        (Mode::Confirming(question, _), _) => Line::from(format!(" {question}").bold()),
         (_, Some((style, news))) => {
             Line::styled(format!(" {}", text::one_line(&news)), tui::style(style))
         }
-        (_, None) => {
-            let own: &[_] = match model.view {
-                View::Workspaces => &[("n", "new"), ("s", "stop"), ("a", "archive")],
-                View::Runs => &[("s", "stop")],
-                View::Schedules => &[("s", "stop"), ("a", "pause")],
-            };
-            let hints = [
-                &[("?", "keys"), ("enter", "open")],
-                own,
-                &[("/", "filter"), ("tab", "pane"), ("q", "quit")],
-            ]
-            .concat();
-            Line::from_iter(
-                hints
-                    .iter()
-                    .flat_map(|(key, does)| [format!(" {key}").bold(), format!(" {does} ").dim()]),
-            )
-        }
+        (_, None) => Line::from_iter(
+            hints(model)
+                .iter()
+                .flat_map(|(key, does)| [format!(" {key}").bold(), format!(" {does} ").dim()]),
+        ),
     };
     frame.render_widget(line, area);
+}
+
+/// A long question grows upwards, since the user must see all of what they agree to.
+fn confirm(frame: &mut Frame, footer: Rect, question: &str) {
+    let question = format!(" {}? [y/N]", text::one_line(question));
+    let lines = tui::wrap(&question, usize::from(footer.width).max(1));
+    let above =
+        u16::try_from(lines.len().saturating_sub(1)).map_or(footer.y, |more| more.min(footer.y));
+    let area = Rect {
+        y: footer.y - above,
+        height: footer.height + above,
+        ..footer
+    };
+    frame.render_widget(Clear, area);
+    frame.render_widget(
+        Paragraph::new(Vec::from_iter(lines.into_iter().map(Line::from))).bold(),
+        area,
+    );
+}
+
+fn hints(model: &Model) -> Vec<(&'static str, &'static str)> {
+    if let Mode::Reviewing = model.mode {
+        return vec![
+            ("j k", "line"),
+            ("[ ]", "file"),
+            ("enter", "comment"),
+            ("S", "send all"),
+            ("esc", "back"),
+        ];
+    }
+    let own: &[_] = match model.view {
+        _ if model.selected().is_some_and(|row| row.permission.is_some()) => {
+            &[("y", "approve"), ("d", "deny")]
+        }
+        View::Workspaces if !model.own_comments().is_empty() => {
+            &[("c", "comment"), ("S", "send all")]
+        }
+        View::Workspaces if !model.diff().is_empty() => &[("c", "comment"), ("m", "merge")],
+        View::Workspaces => &[("i", "reply"), ("n", "new"), ("s", "stop")],
+        View::Runs => &[("s", "stop")],
+        View::Schedules => &[("s", "stop"), ("a", "pause")],
+    };
+    [
+        &[("?", "keys"), ("enter", "open")],
+        own,
+        &[("/", "filter"), ("tab", "pane"), ("q", "quit")],
+    ]
+    .concat()
 }
 
 fn help(frame: &mut Frame, area: Rect) {

@@ -10,6 +10,7 @@ use super::limit::{Limit, Waits};
 use crate::git::RepoPath;
 use crate::job::baseline::Cutoff;
 use crate::job::{Baseline, Conclusion, Feedback, Stage, prompt};
+use crate::logging::OrLog;
 use crate::process::signals;
 use crate::session::{AgentMode, AgentSpec, Handoff, Record};
 use crate::{event, secrets, text};
@@ -72,7 +73,7 @@ impl Worker<'_> {
 
     fn hear_reviewer(&mut self, command: &[String]) -> Result<Record> {
         let patch = match &self.job.baseline {
-            Some(baseline) => self.patch(baseline)?,
+            Some(baseline) => self.earlier_patches(baseline) + &self.patch(baseline)?,
             None => "There is no git repository, and so no diff. Read the files.".into(),
         };
         let mut reviewer = AgentSpec {
@@ -96,6 +97,38 @@ impl Worker<'_> {
                 _ => return Ok(record),
             }
         }
+    }
+
+    /// In the checkout, earlier attempts have committed their work, which nobody has approved.
+    fn earlier_patches(&self, baseline: &Baseline) -> String {
+        let commits: Vec<_> = self
+            .job
+            .earlier
+            .iter()
+            .flat_map(|earlier| &earlier.commits)
+            .collect();
+        if commits.is_empty() {
+            return String::new();
+        }
+        let show = |commit: &&String| {
+            let flags = [
+                "diff-tree",
+                "--patch",
+                "--root",
+                "--find-renames",
+                "--no-commit-id",
+            ];
+            baseline
+                .git()
+                .run(flags.into_iter().chain([commit.as_str(), "--"]))
+                .or_log()
+        };
+        let patches = secrets::masked(Vec::from_iter(commits.iter().filter_map(show)).join("\n"));
+        format!(
+            "Earlier attempts made the commits {}, which are part of the change:\n\n{}\n\nSince then:\n\n",
+            text::first_few(&commits, 20),
+            text::shorten(&patches, PATCH_BYTES / 4)
+        )
     }
 
     /// Returns the task's change, without the user's own edits.

@@ -49,7 +49,7 @@ pub fn land(
         .as_deref()
         .unwrap_or("the detached HEAD");
     ensure!(
-        checkout.branch() == worktree.base_branch,
+        job.lands_apart || checkout.branch() == worktree.base_branch,
         "the branch was switched; go back to {base_branch} and run again"
     );
     let landing = Landing::begin(&run.config.dirs, std::slice::from_ref(&worktree))?;
@@ -112,16 +112,22 @@ impl Lander<'_> {
     /// they must not land a second time.
     fn earlier_landing(&self, proposed: Option<BranchMove>) -> Result<Option<BranchMove>> {
         let git = &self.checkout;
+        let branch = self
+            .worktree
+            .base_branch
+            .as_ref()
+            .filter(|_| self.job.lands_apart);
+        let target = &branch.map_or("HEAD".into(), |branch| format!("refs/heads/{branch}"));
         let was_reached = |commit: &String| {
-            git.is_ancestor(commit, "HEAD")
-                || git.reflog("HEAD").iter().any(|(past, _)| past == commit)
+            git.is_ancestor(commit, target)
+                || git.reflog(target).iter().any(|(past, _)| past == commit)
         };
         if let Some(proposed) = proposed.filter(|proposed| was_reached(&proposed.to)) {
             return Ok(Some(proposed));
         }
         let found = self
             .job
-            .find_commit(git, Some(&self.worktree.base), "HEAD")?;
+            .find_commit(git, Some(&self.worktree.base), target)?;
         Ok(found
             .and_then(|commit| git.commit_of(&commit))
             .map(|to| BranchMove {
@@ -222,6 +228,10 @@ impl Lander<'_> {
     fn with_live_store(&self, proposal: &Proposal) -> Result<String> {
         let git = &self.checkout;
         let commit = &proposal.commit;
+        // A second copy on another branch would only stand in the way of merging that.
+        if self.job.lands_apart {
+            return Ok(commit.clone());
+        }
         let store = self.run.project.path();
         let Ok(relative) = store.strip_prefix(&self.worktree.repository) else {
             return Ok(commit.clone());

@@ -1,5 +1,7 @@
 //! Prepare: a place to work in, and a baseline to tell the task's work by.
 
+use std::path::Path;
+
 use anyhow::{Context as _, Result, bail};
 
 use super::{Worker, verify};
@@ -16,6 +18,7 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
     let (Location::NewWorktree, Stage::Prepare) = (&job.location, &job.stage) else {
         return Ok(());
     };
+    job.lands_apart = run.settings.branch.is_some();
     let dirs = &run.config.dirs;
     let repository = run
         .home
@@ -29,18 +32,35 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
     let name = format!("{}-{}", job.item.identity(), workspace::slug(job.title()));
     if job.is_saved(run.state_dir) {
         // A killed run may have made part of it. No agent has been there.
-        let branch = format!("{}{name}", Git::at(repository).branch_prefix());
+        let prefix = run.config.branch_prefix.as_deref();
+        let branch = format!(
+            "{}{name}",
+            prefix.unwrap_or_else(|| Git::at(repository).branch_prefix())
+        );
         Worktree::of_branch(repository, &branch, Some(path.clone())).discard_unused(dirs)?;
     }
     // This comes first, so that the next run knows where to look if this one is killed.
     job.save(run.state_dir)?;
     job.location = Location::OwnWorktree(Worktree::create(
-        dirs,
-        &Origin::find(repository, None)?,
+        run.config,
+        &origin_of(run, repository)?,
         &path,
         &name,
     )?);
     job.save(run.state_dir)
+}
+
+/// The branch that the user named for the run is made at HEAD, if it is new.
+fn origin_of(run: Context, repository: &Path) -> Result<Origin> {
+    let Some(branch) = &run.settings.branch else {
+        return Origin::find(repository, None);
+    };
+    let git = Git::at(repository);
+    if !git.find_or_track(branch)? {
+        git.writing()
+            .run(["branch", "--quiet", "--no-track", branch, "HEAD"])?;
+    }
+    Origin::find(repository, Some(&format!("refs/heads/{branch}")))
 }
 
 /// The worktree gets its old path, since some agents find their conversations by that.

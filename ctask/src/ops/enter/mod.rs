@@ -2,22 +2,26 @@
 
 mod agent;
 mod persistent;
+mod reopen;
 
 mod warnings;
 
 pub use agent::{carry_tasks, choose, with_absolute_program};
 use anyhow::{Result, ensure};
-pub use persistent::start_in_tmux;
+pub use persistent::{adopt_orphan, start_in_tmux};
+pub use reopen::{interrupted, reopen, reopen_interrupted};
 
 use crate::config::Config;
+use crate::logging::OrLog;
 use crate::plugin::{Plugins, Selection};
 use crate::prompter::Prompter;
 use crate::session::{
-    self, AgentMode, AgentSpec, Ending, Handoff, Holder, Mode, Options, Site, Snapshot, Spec,
+    self, AgentMode, AgentSpec, Ending, Handoff, Holder, Mode, Options, Presence, Record, Site,
+    Snapshot, Spec,
 };
 use crate::text;
 use crate::workspace::Workspace;
-use crate::{event, tmux};
+use crate::{event, exit, tmux, workspace};
 
 /// The user's choices for starting a session.
 #[derive(Clone, Default)]
@@ -39,6 +43,10 @@ pub struct EnterOptions {
     pub plugins: Selection,
     /// Whether to skip the warnings about an active session and about changed files.
     pub force: bool,
+    /// Whether the agent's output goes to standard error, because standard output is for JSON.
+    pub keeps_off_stdout: bool,
+    /// Whether to reopen the last conversation if there is one, and else start a new one.
+    pub continued_if_any: bool,
 }
 
 impl EnterOptions {
@@ -51,6 +59,12 @@ impl EnterOptions {
     }
 
     pub fn check_mode(&self, config: &Config, user: &dyn Prompter) -> Result<()> {
+        if self.mode == Some(Mode::Headless) && self.prompt.is_none() {
+            return Err(exit::error(
+                exit::MISSING_ARGUMENT,
+                "--headless needs a --prompt",
+            ));
+        }
         if self.mode(config) == Mode::Persistent {
             tmux::find()?;
             ensure!(
@@ -59,6 +73,21 @@ impl EnterOptions {
             );
         }
         Ok(())
+    }
+
+    /// A shell that is asked for where an agent is at work opens beside it, with no question.
+    fn beside_any_agent(&self, config: &Config, workspace: &Workspace) -> Self {
+        let has_agent = || {
+            let holder = Presence::at(&config.dirs, &workspace.path).active();
+            holder
+                .is_some_and(|holder| holder.live.is_some() && holder.lease.agent != session::SHELL)
+        };
+        let mut options = self.clone();
+        if self.shell && !self.detach && has_agent() {
+            options.mode = Some(Mode::Direct);
+            options.force = true;
+        }
+        options
     }
 
     pub fn spec(
@@ -91,9 +120,18 @@ pub enum Visit {
     Ended(Ending),
     /// The session is still running in tmux.
     Left {
-        session: String,
+        record: Box<Record>,
         slug: String,
     },
+}
+
+impl Visit {
+    pub fn record(&self) -> &Record {
+        match self {
+            Self::Ended(Ending::Recorded { record, .. } | Ending::Untouched(record))
+            | Self::Left { record, .. } => record,
+        }
+    }
 }
 
 pub fn enter(
@@ -102,8 +140,19 @@ pub fn enter(
     entering: &EnterOptions,
     user: &dyn Prompter,
 ) -> Result<Visit> {
+    let entering = &entering.beside_any_agent(config, &workspace);
     entering.check_mode(config, user)?;
     let spec = entering.spec(config, &workspace, None)?;
+    // A worktree that 0.1.0 made has no ports yet.
+    if spec.site.port().is_none() {
+        for worktree in workspace
+            .worktrees(&config.dirs)
+            .or_log()
+            .unwrap_or_default()
+        {
+            worktree.reserve_port(&config.dirs).or_log();
+        }
+    }
     let plugins = Plugins::discover(
         config,
         &entering.plugins,
@@ -131,6 +180,7 @@ pub fn enter(
         &session_start.spec,
         Options {
             start,
+            keeps_off_stdout: entering.keeps_off_stdout,
             ..Options::default()
         },
     )?))
@@ -159,6 +209,8 @@ impl SessionStart<'_> {
         } = self;
         let user = *user;
         if !entering.shell {
+            let config =
+                &workspace::config_for(config, workspace.launch_checkout().as_deref(), user)?;
             let mut agent = entering.agent_spec(
                 config,
                 &agent::choose(config, plugins, workspace, entering, user)?,
@@ -166,6 +218,8 @@ impl SessionStart<'_> {
             session::require_agent(config, plugins, &agent.command[0])?;
             if entering.continued {
                 agent::continue_conversation(config, &spec.site, &mut agent)?;
+            } else if entering.continued_if_any {
+                agent::continue_conversation(config, &spec.site, &mut agent).or_log();
             }
             spec.agent = Some(agent);
         }

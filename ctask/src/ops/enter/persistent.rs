@@ -6,7 +6,7 @@ use super::{EnterOptions, SessionStart, Visit, announce};
 use crate::config::Config;
 use crate::event;
 use crate::session;
-use crate::session::{Ending, Persistent, Spec};
+use crate::session::{Ending, Live, Mode, Persistent, Site, Spec};
 
 pub(super) fn enter(mut start: SessionStart) -> Result<Visit> {
     let config = start.config;
@@ -112,6 +112,7 @@ fn visit(
 ) -> Result<Visit> {
     if !entering.detach && session.ended(config)?.is_none() {
         session.tmux.show()?;
+        session.live(config).iter().for_each(Live::note_seen);
     }
     if let Some(record) = session.ended(config)? {
         return Ok(Visit::Ended(Ending::Recorded {
@@ -120,7 +121,37 @@ fn visit(
         }));
     }
     Ok(Visit::Left {
-        session: session.id.clone(),
+        record: session.record_so_far(config).into(),
         slug: spec.site.facts.slug.clone(),
     })
+}
+
+/// Has a new ctask look after any session in tmux whose own ctask has died.
+pub fn adopt_orphan(config: &Config, site: &Site) -> Result<()> {
+    let find = || {
+        let mut sessions = Live::at(&config.dirs, site.dir()).into_iter();
+        sessions.find(|live| {
+            live.record.mode == Mode::Persistent && !live.has_owner() && live.is_active()
+        })
+    };
+    if find().is_none() {
+        return Ok(());
+    }
+    let _turn = config.dirs.locks().acquire(&site.dir().join("tmux"))?;
+    let Some(Live {
+        tmux: Some(tmux),
+        plugins,
+        ..
+    }) = find()
+    else {
+        return Ok(());
+    };
+    let spec = Spec {
+        site: site.clone(),
+        agent: None,
+        mode: Mode::Persistent,
+        plugins,
+        force: true,
+    };
+    adopt(config, &spec, tmux).map(drop)
 }

@@ -17,6 +17,8 @@ use crate::{event, exit, session, text, todo};
 struct Queues {
     board: Board,
     in_file: HashSet<Subject>,
+    /// The titles in TODO.md, folded.
+    titles: Vec<String>,
     /// The tasks that are already listed as blocked.
     blocked: HashSet<Id>,
 }
@@ -31,6 +33,7 @@ impl Queues {
             anyhow::Ok(Self {
                 board: session::project_at(&config.dirs, &place.site.launch_path(), None).read()?,
                 in_file: waiting.map(|todo| Subject::of_todo(dir, todo)).collect(),
+                titles: todos.iter().map(|todo| text::fold(&todo.title)).collect(),
                 blocked: HashSet::new(),
             })
         };
@@ -45,6 +48,18 @@ impl Queues {
         // A merge may have given it another id.
         let same_id = self.board.get(attempt.outcome.task?).or_log().filter(is_it);
         same_id.or_else(|| self.board.tasks().iter().find(is_it))
+    }
+
+    /// Returns what `ctask retry` takes for a task of TODO.md: its title, if that is clear.
+    fn name_of<'a>(&self, attempt: &'a Attempt) -> &'a str {
+        let title = &attempt.outcome.title;
+        let folded = text::fold(title);
+        let is_unique = self.titles.iter().filter(|other| **other == folded).count() == 1;
+        if is_unique && !title.starts_with('-') && title.parse::<Id>().is_err() {
+            title
+        } else {
+            attempt.subject.identity()
+        }
     }
 
     /// The user may have completed, deferred or taken up the task since.
@@ -67,8 +82,11 @@ impl Report {
         let mut projects = HashMap::<&PathBuf, Option<Queues>>::new();
         for attempt in &attempts {
             let tally = &attempt.outcome.tally;
-            self.totals.attempts += 1;
-            self.totals.add(tally.seconds, tally.cost_usd);
+            let is_recent = attempt.ended_at >= self.since;
+            if is_recent {
+                self.totals.attempts += 1;
+                self.totals.add(tally.seconds, tally.cost_usd);
+            }
             let queues = projects
                 .entry(&attempt.dir)
                 .or_insert_with(|| Queues::read(config, &attempt.dir));
@@ -78,11 +96,12 @@ impl Report {
             if attempt.is_undone {
                 continue;
             } else if attempt.outcome.verdict.is_success() {
-                self.landed.push(entry);
+                self.landed.extend(is_recent.then_some(entry));
             } else if let Some(queues) = queues.as_mut().filter(|queues| queues.still_has(attempt))
                 && *latest[&attempt.subject] == attempt.key
             {
-                entry.commands = commands_for(&entry, attempt.outcome.verdict);
+                let name = entry.id.as_deref().unwrap_or(queues.name_of(attempt));
+                entry.commands = commands_for(&entry.path, name, attempt.outcome.verdict);
                 for waiting in id.map(|id| queues.board.dependents(id)).unwrap_or_default() {
                     if waiting.is_unfinished() && queues.blocked.insert(waiting.id) {
                         self.blocked.push(blocked_by(&entry, waiting));
@@ -127,7 +146,11 @@ impl Report {
                         reason: Some("its run was killed".into()),
                         ..here()
                     };
-                    entry.commands = commands_for(&entry, Verdict::Unfinished);
+                    entry.commands = commands_for(
+                        &entry.path,
+                        todo::Todo::shorten_identity(&job.item.identity()),
+                        Verdict::Unfinished,
+                    );
                     self.needs_you.retain(|known| {
                         (&known.path, &known.id, &known.title)
                             != (&entry.path, &entry.id, &entry.title)
@@ -190,9 +213,8 @@ fn blocked_by(need: &Entry, task: &Task) -> Entry {
     }
 }
 
-fn commands_for(entry: &Entry, verdict: Verdict) -> Vec<String> {
-    let task = entry.id.as_deref().unwrap_or(&entry.title);
-    let retry = |more: &[&str]| command(&entry.path, "retry", &[&[task], more].concat());
+fn commands_for(dir: &Path, task: &str, verdict: Verdict) -> Vec<String> {
+    let retry = |more: &[&str]| command(dir, "retry", &[&[task], more].concat());
     match verdict {
         Verdict::NeedsInput => vec![retry(&["YOUR ANSWER"])],
         Verdict::Held => vec![retry(&[]), retry(&["--accept-held"])],

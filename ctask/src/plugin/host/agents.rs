@@ -118,7 +118,15 @@ pub enum Action {
     Denied(String),
     AddCost(f64),
     TotalCost(f64),
+    AwaitPermission {
+        summary: String,
+        approve: String,
+        deny: String,
+    },
 }
+
+/// An answer to a dialog is a few keys, and no way to type a message in the user's name.
+const KEYS_LIMIT: usize = 16;
 
 impl Host for Call {}
 
@@ -384,6 +392,28 @@ impl HostActions for Call {
 
     fn denied(&mut self, _: Resource<Actions>, tool: String) -> Result<()> {
         self.act(tool.len(), Action::Denied(message(&tool)))
+    }
+
+    fn await_permission(
+        &mut self,
+        _: Resource<Actions>,
+        summary: String,
+        approve: String,
+        deny: String,
+    ) -> Result<()> {
+        let is_few_keys = |keys: &String| (1..=KEYS_LIMIT).contains(&keys.len());
+        ensure!(
+            is_few_keys(&approve) && is_few_keys(&deny),
+            "an answer must be 1 to {KEYS_LIMIT} bytes of keys"
+        );
+        self.act(
+            summary.len(),
+            Action::AwaitPermission {
+                summary,
+                approve,
+                deny,
+            },
+        )
     }
 
     fn total_cost(&mut self, _: Resource<Actions>, dollars: f64) -> Result<()> {

@@ -83,10 +83,11 @@ impl Driver {
     pub fn step(&self, plugins: &Plugins, kind: &str, data: String) -> Result<Effects> {
         note_sign_of_life(&self.dir);
         let effects = change_progress(&self.dir, |progress| {
-            let activity = progress.activity;
+            let since = progress.activity_since;
+            progress.has_reported |= kind == "hook";
             self.read_appended(plugins, progress)?;
             let mut effects = self.advance(plugins, progress, kind, data)?;
-            effects.changed_activity = progress.activity != activity;
+            effects.changed_activity = progress.activity_since != since;
             Ok(effects)
         })?;
         for (name, text) in &effects.private_files {

@@ -9,7 +9,7 @@ use crate::process::{Request, Terminal};
 use crate::session::agent::distill::distill;
 use crate::session::agent::driver::Driver;
 use crate::session::presence::live::Live;
-use crate::session::record::progress::read_progress;
+use crate::session::record::progress::{change_progress, read_progress};
 
 /// Gives the adapter of the session in `dir` one event, and returns its reply.
 pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
@@ -17,11 +17,20 @@ pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
         return Ok(String::new());
     };
     let plugins = driver.adapter.load(&driver.dirs)?;
+    // Keys that came since the last request have answered that.
+    if read_progress(dir).permission.is_some()
+        && Live::open(dir).is_some_and(|live| live.has_been_typed_at())
+    {
+        change_progress(dir, |progress| Ok(progress.permission.take()))?;
+    }
     let mut effects = driver.step(&plugins, "hook", input)?;
     if let Some(live) = (effects.changed_activity || effects.wants_briefing)
         .then(|| Live::open(dir))
         .flatten()
     {
+        if effects.asks_permission {
+            live.terminal.iter().for_each(Terminal::forget_typing);
+        }
         live.owner
             .iter()
             .for_each(|owner| owner.send(Request::Wake));

@@ -18,7 +18,7 @@ use crate::session::briefing::Briefer;
 use crate::session::record::essence::REPORT_CHARS;
 use crate::session::record::history::History;
 use crate::session::record::progress::{Effects, Progress};
-use crate::session::record::progress::{change_progress, write_progress};
+use crate::session::record::progress::{change_progress, read_progress, write_progress};
 use crate::session::site::Site;
 use crate::session::spec::{AgentMode, AgentSpec, Mode, Spec};
 use crate::session::variables::{ID_VARIABLE, VARIABLES};
@@ -122,6 +122,7 @@ pub struct Launcher {
     listeners: Vec<Listener>,
     /// The name under which a headless agent's steps are shown, if they are.
     pub shown_as: Option<String>,
+    pub keeps_off_stdout: bool,
 }
 
 impl Launcher {
@@ -135,6 +136,7 @@ impl Launcher {
     ) -> Result<Self> {
         let mut facts = Facts {
             agent: spec.agent_name(),
+            env: spec.site.variables(),
             ..spec.site.facts.clone()
         };
         let changes = plugins.pre_launch(&facts)?;
@@ -156,6 +158,7 @@ impl Launcher {
             headless: spec.mode == Mode::Headless,
             listeners: Vec::new(),
             shown_as: None,
+            keeps_off_stdout: false,
         };
         let Some(agent) = &spec.agent else {
             return Ok(launcher);
@@ -186,9 +189,13 @@ impl Launcher {
             .as_ref()
             .and_then(|id| Continuation::of(&history, id))
             .unzip();
-        if let Some(progress) = progress {
-            write_progress(runtime_dir, &progress)?;
-        }
+        // A command of the agent's own starts no turn.
+        let is_message = |prompt: &String| !prompt.starts_with(['/', '!']);
+        let progress = Progress {
+            has_prompt_ahead: agent.prompt.as_ref().is_some_and(is_message),
+            ..progress.unwrap_or_default()
+        };
+        write_progress(runtime_dir, &progress)?;
         let driver = Driver::create(
             runtime_dir,
             &config.dirs,
@@ -306,7 +313,15 @@ impl Launcher {
         let Some(driver) = &self.driver else {
             return Ok(false);
         };
+        let before = read_progress(&self.runtime_dir).account;
         let effects = driver.step(plugins, "exit", code.to_string())?;
+        // An agent that has asked something must not be told to go ahead.
+        if effects.command.is_some() && before.question.is_some() {
+            return change_progress(&self.runtime_dir, |progress| {
+                progress.account.verdict = before.verdict;
+                Ok(false)
+            });
+        }
         self.follow(effects)
     }
 
@@ -360,6 +375,9 @@ impl Launcher {
             .current_dir(&self.working_dir)
             .env("PWD", &self.working_dir)
             .envs(&self.env);
+        if self.keeps_off_stdout {
+            command.stdout(process::to_standard_error());
+        }
         if self.headless {
             command.stdout(self.listen()?).stdin(Stdio::null());
             // Without an adapter, this may be the only sign that the agent is at work.

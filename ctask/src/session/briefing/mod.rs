@@ -40,9 +40,12 @@ impl Briefer {
             Some(id) => or_warn(history.read(id)),
             None => last_session.then(|| or_warn(history.latest_conversation()))?,
         };
-        let record = own
+        let mut record = own
             .filter(|own| own.essence.had_conversation() || own.essence.earlier.is_some())
             .or_else(earlier);
+        if let Some(record) = record.as_mut().filter(|_| !tasks && session.is_none()) {
+            record.essence.tasks_added.clear();
+        }
         let mut sections = record
             .as_ref()
             .map(handoff::sections_of)

@@ -8,12 +8,14 @@ use chrono::Utc;
 use crate::config::Config;
 use crate::lease::Lease;
 use crate::plugin::Plugins;
-use crate::process::{Identity, signals};
+use crate::process::{Alarm, Identity, signals};
+use crate::session::agent::driver::Driver;
 use crate::session::lifecycle::claim;
 use crate::session::lifecycle::finalize;
 use crate::session::lifecycle::finalize::enter_gate;
 use crate::session::lifecycle::watch::Watch;
 use crate::session::presence::gate::Gate;
+use crate::session::presence::interrupted::Unfinished;
 use crate::session::presence::live::Live;
 use crate::session::record::EndReason;
 use crate::session::record::Record;
@@ -35,6 +37,8 @@ pub(in crate::session) fn adopt(
     let site = &spec.site;
     let gate = enter_gate(config, site)?;
     signals::defer();
+    // The hooks' signal would end a process that has no alarm.
+    let alarm = Alarm::new()?;
     // The tmux session is on this machine, so another machine's lease on the site is out of date.
     storage::remove_file(&Lease::path(site.dir()))?;
     let orphan = Live::at(&config.dirs, site.dir())
@@ -55,8 +59,10 @@ pub(in crate::session) fn adopt(
     began(&live);
 
     let mut watch = Watch::new(config, &live, None);
+    watch.adapter = Driver::open(&live.dir)?.map(|driver| (driver, plugins));
+    let had_agent = live.agent().is_some() && live.terminal.is_some();
     let mut panes = Vec::new();
-    while signals::termination().is_none() {
+    while signals::termination().is_none() && (!had_agent || live.agent().is_some()) {
         if !panes.iter().any(Identity::is_alive) {
             panes = tmux
                 .panes()
@@ -68,7 +74,10 @@ pub(in crate::session) fn adopt(
         if panes.is_empty() {
             break;
         }
-        std::thread::sleep(watch.do_what_is_due().min(LOOK_EVERY));
+        alarm.sleep(watch.do_what_is_due().min(LOOK_EVERY));
+    }
+    if signals::termination().is_none() {
+        Unfinished::of(&config.dirs, &site.history).forget()?;
     }
     let record = Record {
         ended_at: Some(Utc::now()),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::event::Event;
+use crate::logging::OrLog;
 use crate::plugin::Plugins;
 use crate::session::detached::adopt;
 use crate::session::lifecycle::{self, Ending, Options};
@@ -65,7 +66,8 @@ impl Persistent {
         )?;
         if !tmux.create(
             &spec.site.launch_path(),
-            &request.command("__session")?,
+            &spec.site.facts.title,
+            &request.command("__pane")?,
             &VARIABLES,
         )? {
             return Ok(None);
@@ -101,7 +103,7 @@ impl Persistent {
         })
     }
 
-    fn live(&self, config: &Config) -> Option<Live> {
+    pub fn live(&self, config: &Config) -> Option<Live> {
         Live::at(&config.dirs, self.site.dir())
             .into_iter()
             .find(|live| live.record.id == self.id)
@@ -122,6 +124,15 @@ impl Persistent {
                 !live.has_owner() || live.agent().is_some()
             });
         }
+    }
+
+    pub fn record_so_far(&self, config: &Config) -> Record {
+        let record = self.live(config).map(|live| live.record_so_far());
+        let record = record.or_else(|| self.ended(config).or_log()?);
+        record.unwrap_or_else(|| Record {
+            id: self.id.clone(),
+            ..Record::default()
+        })
     }
 
     /// Returns the session's record, or `None` if it has not ended.

@@ -50,6 +50,7 @@ pub(in crate::session) fn finalize(
     );
     record.left_running = strays.iter().map(Stray::to_string).collect();
 
+    record.notes.extend(live.keep_messages(&gate.config.dirs)?);
     let finalized = record_changes(gate, plugins, record, start)?;
     gate.release(live)?;
     Ok(finalized)
@@ -98,7 +99,7 @@ fn record_changes(
             // that they had changed.
             end = Snapshot::take(site);
         }
-        record.notes = finalized.notes;
+        record.notes.extend(finalized.notes);
         record.notes.extend(lost_metadata(site));
         history.save(&record)?;
         event::emit(Event::SessionEnded {

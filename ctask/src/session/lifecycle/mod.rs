@@ -1,5 +1,6 @@
 //! Runs a session from start to end. Every session takes this path.
 
+mod courier;
 pub mod finalize;
 pub mod unattended;
 pub mod untouched;
@@ -18,13 +19,14 @@ use crate::session::lifecycle::unattended::Unattended;
 use crate::session::lifecycle::untouched::Fingerprint;
 use crate::session::lifecycle::watch::Watch;
 use crate::session::presence::gate::Gate;
+use crate::session::presence::interrupted::Unfinished;
 use crate::session::presence::live::Live;
 use crate::session::record::EndReason;
 use crate::session::record::Record;
 use crate::session::record::progress::read_progress;
 use crate::session::snapshot::Changes;
 use crate::session::snapshot::Snapshot;
-use crate::session::spec::Spec;
+use crate::session::spec::{Mode, Spec};
 use crate::session::variables::ID_VARIABLE;
 use crate::workspace::spare;
 
@@ -54,6 +56,8 @@ pub struct Options<'a> {
     pub deadline: Option<Instant>,
     /// The settings for ending an interactive agent once its task is over.
     pub unattended: Option<Unattended>,
+    /// Whether the agent's output goes to standard error.
+    pub keeps_off_stdout: bool,
     /// A function to call once the agent's process exists.
     pub on_launch: Option<&'a dyn Fn(&Live)>,
 }
@@ -63,8 +67,8 @@ pub enum Ending {
         record: Box<Record>,
         changes: Changes,
     },
-    /// Nothing happened in the new workspace, so nothing was recorded.
-    Untouched { exit_code: i32 },
+    /// Nothing happened in the new workspace, so this record was not saved.
+    Untouched(Box<Record>),
 }
 
 /// Runs a session to its end.
@@ -88,6 +92,7 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
             .unattended
             .as_ref()
             .map(|task| task.shown_as.clone());
+        launcher.keeps_off_stdout = options.keeps_off_stdout;
         start.outlast_clock_tick();
         signals::check()?;
         Ok((spawn(&mut launcher, spec, &live)?, launcher))
@@ -100,6 +105,14 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
             .or_log();
     };
     let (child, mut launcher) = launch().inspect_err(release)?;
+    let unfinished = Unfinished::of(&config.dirs, &site.history);
+    let is_users = site.is_workspace
+        && spec.agent.is_some()
+        && spec.mode != Mode::Headless
+        && options.unattended.is_none();
+    if is_users {
+        unfinished.note(spec).unwrap_or_else(event::warn);
+    }
     event::emit(Event::SessionStarted(live.record.event_ref()));
     options.on_launch.inspect(|on_launch| on_launch(&live));
     let began = Instant::now();
@@ -109,6 +122,10 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     let exit_code = wait_for_agent(&mut watch, plugins, spec, &live, &mut launcher, child)?;
 
     let end_reason = watch.ended_for.unwrap_or_else(EndReason::now);
+    // Closing a terminal is a way to end a session, but tmux goes only with the machine or by force.
+    if is_users && !(end_reason == EndReason::Terminated && spec.mode == Mode::Persistent) {
+        unfinished.forget().or_log();
+    }
     let gate = Gate::lock(config, site)?;
     let was_silent = || match &launcher.driver {
         Some(_) => read_progress(&live.dir).silent,
@@ -125,7 +142,12 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
             outcome: format!("exit {exit_code}"),
             exit_code: Some(exit_code),
         });
-        return Ok(Ending::Untouched { exit_code });
+        return Ok(Ending::Untouched(Box::new(Record {
+            ended_at: Some(Utc::now()),
+            end_reason: Some(end_reason),
+            exit_code: Some(exit_code),
+            ..live.record.clone()
+        })));
     }
     let record = Record {
         ended_at: Some(Utc::now()),

@@ -11,17 +11,20 @@ use crate::lease::HEARTBEAT;
 use crate::logging::OrLog;
 use crate::plugin::{Activity, Plugins};
 use crate::session::agent::driver::Driver;
+use crate::session::lifecycle::courier::Courier;
 use crate::session::lifecycle::unattended::{Minder, Unattended};
 use crate::session::presence::gate::Gate;
 use crate::session::presence::live::{Live, STUCK_AFTER};
 use crate::session::record::EndReason;
-use crate::session::record::progress::{Progress, read_progress};
+use crate::session::record::progress::{Progress, Verdict, read_progress};
 use crate::session::spec::Mode;
+use crate::text;
 
 /// How often the file that an adapter follows is looked at, during a turn.
 const FOLLOW_EVERY: Duration = Duration::from_millis(40);
 /// How often an unattended agent is checked for silence.
 const MIND_EVERY: Duration = Duration::from_secs(1);
+const REPORT_CHARS_TOLD: usize = 1000;
 
 pub struct Watch<'a> {
     config: &'a Config,
@@ -30,6 +33,7 @@ pub struct Watch<'a> {
     /// The adapter, if there is one, and the plugins that it is among.
     pub adapter: Option<(Driver, &'a Plugins)>,
     minder: Option<Minder<'a>>,
+    courier: Courier<'a>,
     /// When a launch that has sent no event begins to count as stuck.
     stuck_at: Instant,
     next_heartbeat: Instant,
@@ -47,6 +51,7 @@ impl<'a> Watch<'a> {
             deadline: None,
             adapter: None,
             minder: unattended.map(|unattended| Minder::new(live, unattended)),
+            courier: Courier::new(live),
             stuck_at: Instant::now() + STUCK_AFTER.to_std().or_log().unwrap_or_default(),
             next_heartbeat: Instant::now() + HEARTBEAT,
             notified: None,
@@ -66,8 +71,10 @@ impl<'a> Watch<'a> {
             self.next_heartbeat = Instant::now() + HEARTBEAT;
         }
         let progress = self.latest_progress();
+        let has_mail = self.courier.do_what_is_due(&progress);
         let reason = match &mut self.minder {
             _ if self.deadline.is_some_and(is_due) => Some(EndReason::TimedOut),
+            _ if has_mail => None,
             Some(minder) => minder.reason_to_end(&progress, self.adapter.is_some()),
             None => None,
         };
@@ -75,7 +82,9 @@ impl<'a> Watch<'a> {
             self.ended_for = reason;
             self.live.tree().end();
         }
-        self.alert_if_needed(&progress);
+        if !has_mail {
+            self.alert_if_needed(&progress);
+        }
 
         let is_following = progress.followed.is_some() && progress.activity != Some(Activity::Idle);
         let timers = [
@@ -88,7 +97,12 @@ impl<'a> Watch<'a> {
             .iter()
             .flatten()
             .filter_map(|timer| timer.checked_duration_since(Instant::now()));
+        let mail = self
+            .courier
+            .due
+            .map(|due| due.saturating_duration_since(Instant::now()));
         waits
+            .chain(mail)
             .chain(is_following.then_some(FOLLOW_EVERY))
             .chain(self.minder.is_some().then_some(MIND_EVERY))
             .min()
@@ -119,11 +133,33 @@ impl<'a> Watch<'a> {
             Some(_) if !Minder::is_taken_over(progress) => false,
             _ => (self.live.tmux.as_ref()).is_none_or(crate::tmux::Session::is_attached),
         };
-        if let Some(need) = self.live.need().filter(|_| !is_seen()) {
+        let agent = &self.live.record.agent;
+        let session = self.live.record.event_ref();
+        if progress.activity == Some(Activity::Idle)
+            && progress.account.verdict == Some(Verdict::Succeeded)
+        {
             self.notified = Some(progress.activity_since);
+            if is_seen() {
+                self.live.note_seen();
+            } else if self.minder.is_none() || Minder::is_taken_over(progress) {
+                let report = progress.essence.report.as_deref().unwrap_or_default();
+                event::emit(Event::SessionIdle {
+                    session,
+                    message: format!(
+                        "{agent} has finished: {}",
+                        text::shorten(report, REPORT_CHARS_TOLD)
+                    ),
+                });
+            }
+        } else if let Some(need) = self.live.need().filter(|_| !is_seen()) {
+            self.notified = Some(progress.activity_since);
+            let request = progress
+                .permission
+                .as_ref()
+                .map(|request| format!(": {}", text::shorten(&request.summary, REPORT_CHARS_TOLD)));
             event::emit(Event::SessionAlert {
-                session: self.live.record.event_ref(),
-                message: format!("{} {need}", self.live.record.agent),
+                session,
+                message: format!("{agent} {need}{}", request.unwrap_or_default()),
             });
         }
     }

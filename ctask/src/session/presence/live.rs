@@ -160,11 +160,48 @@ impl Live {
         let has_been_long = Utc::now() - progress.activity_since >= STUCK_AFTER;
         match progress.activity? {
             Activity::Waiting => Some("is waiting for you"),
-            Activity::Starting if has_been_long => {
-                Some("has not started; it may be asking you to trust the folder")
-            }
+            Activity::Starting if has_been_long => Some(
+                "has not started; it may be showing a dialog, such as whether to trust the folder",
+            ),
             _ => None,
         }
+    }
+
+    /// Tells whether its terminal has had input since the agent last asked for permission.
+    pub fn has_been_typed_at(&self) -> bool {
+        self.terminal
+            .as_ref()
+            .is_some_and(Terminal::has_been_typed_at)
+    }
+
+    pub fn is_stuck_starting(&self) -> bool {
+        self.activity() == Some(Activity::Starting) && self.need().is_some()
+    }
+
+    /// Tells whether the agent is only supposed to be at its prompt, and may be at a dialog.
+    pub fn is_unproven(&self) -> bool {
+        let progress = read_progress(&self.dir);
+        progress.activity == Some(Activity::Idle) && !progress.has_reported
+    }
+
+    pub fn has_adapter(&self) -> bool {
+        self.dir.join("adapter.json").exists()
+    }
+
+    /// Notes that the user has seen the session as it is now.
+    pub fn note_seen(&self) {
+        storage::replace(
+            &self.dir.join("seen"),
+            Kind::Private,
+            self.activity_since().to_rfc3339(),
+        )
+        .or_log();
+    }
+
+    /// Tells whether the user has seen the session since its activity last changed.
+    pub fn is_seen(&self) -> bool {
+        std::fs::read_to_string(self.dir.join("seen"))
+            .is_ok_and(|seen| seen == self.activity_since().to_rfc3339())
     }
 
     /// Records that the agent cannot go on without an answer.

@@ -1,7 +1,10 @@
 //! Tells whether a session is using a directory.
 
 pub mod gate;
+pub mod interrupted;
 pub mod live;
+pub mod outbox;
+pub mod standing;
 
 use std::fmt;
 use std::path::Path;

@@ -3,6 +3,7 @@
 pub mod essence;
 pub mod history;
 pub mod progress;
+pub mod question;
 pub mod summary;
 
 use std::path::PathBuf;
@@ -20,6 +21,8 @@ use crate::session::snapshot::Changes;
 use crate::session::spec::Mode;
 use crate::text;
 
+/// This stands for the agent's name in a shell's session.
+pub const SHELL: &str = "shell";
 /// The most files of each kind that a record lists. The workspace's summary has the whole lists.
 const LISTED_FILES: usize = 500;
 

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::logging::OrLog;
 use crate::plugin::{Action, Activity};
-use crate::session::record::essence::Essence;
+use crate::session::record::essence::{Essence, REPORT_CHARS};
+use crate::session::record::question::after_closing_words;
 use crate::storage::{self, Kind, Lock};
+use crate::text;
 
 const VERSION: u32 = 1;
 
@@ -61,6 +63,12 @@ pub struct Progress {
     /// What the agent is doing, or `None` if it sends no events.
     pub activity: Option<Activity>,
     pub activity_since: DateTime<Utc>,
+    /// What the agent is asking leave for, if it is.
+    pub permission: Option<Permission>,
+    /// The agent has sent an event of its own. Until then, its activity is only the adapter's guess.
+    pub has_reported: bool,
+    /// The agent was started with a prompt that it has not taken up yet.
+    pub has_prompt_ahead: bool,
     /// How many messages the user has sent.
     pub messages: usize,
     /// Whether the adapter is sure that nobody said anything.
@@ -71,6 +79,18 @@ pub struct Progress {
     pub earlier_cost: f64,
     pub essence: Essence,
     pub account: Account,
+}
+
+/// A request at a permission dialog, with the keys that answer it.
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Permission {
+    pub id: String,
+    pub summary: String,
+    pub approve: String,
+    pub deny: String,
+    /// Parallel calls ask at once, and their dialogs come in any order. So they are shown and
+    /// answered together, as one request with this many dialogs.
+    pub dialogs: usize,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
@@ -96,7 +116,7 @@ pub struct Account {
     pub verdict: Option<Verdict>,
     /// The plan that the agent made.
     pub plan: Option<String>,
-    /// What the agent said, through ctask's tool, that it needs to know before it can go on.
+    /// What the agent said that it needs to know before it can go on.
     pub question: Option<String>,
     pub denied_tools: Vec<String>,
     /// The tools that were denied during planning, when the agent was meant to be read-only.
@@ -136,9 +156,19 @@ pub struct Effects {
     pub replies: Vec<(Duration, String)>,
     pub wants_briefing: bool,
     pub changed_activity: bool,
+    pub asks_permission: bool,
 }
 
 impl Progress {
+    /// Tells whether the agent is at its prompt. After an error it is, but a limit may have a dialog.
+    pub fn takes_messages(&self) -> bool {
+        match self.activity {
+            Some(Activity::Idle) => true,
+            Some(Activity::Waiting) => matches!(self.account.verdict, Some(Verdict::Failed(_))),
+            _ => false,
+        }
+    }
+
     pub fn apply(&mut self, actions: Vec<Action>) -> Effects {
         let mut effects = Effects::default();
         for action in actions {
@@ -167,6 +197,26 @@ impl Progress {
                 Action::WantBriefing => effects.wants_briefing = true,
                 Action::ExpectHooks => self.set_activity(Activity::Starting),
                 Action::SetActivity(activity) => self.set_activity(activity),
+                Action::AwaitPermission {
+                    summary,
+                    approve,
+                    deny,
+                } => {
+                    let earlier = self.permission.take();
+                    let dialogs = earlier.as_ref().map_or(1, |earlier| earlier.dialogs + 1);
+                    self.permission = Some(Permission {
+                        id: format!("{:.8}", uuid::Uuid::new_v4().to_string()),
+                        summary: earlier.map_or(summary.clone(), |earlier| {
+                            format!("{}\nand: {summary}", earlier.summary)
+                        }),
+                        approve,
+                        deny,
+                        dialogs,
+                    });
+                    self.activity = Some(Activity::Waiting);
+                    self.activity_since = Utc::now();
+                    effects.asks_permission = true;
+                }
                 Action::Conversation { id, transcript } => {
                     self.account.enter(Conversation { id, transcript })
                 }
@@ -177,7 +227,13 @@ impl Progress {
                     self.account.question = None;
                     self.essence.ask(&text);
                 }
-                Action::Reported(text) => self.essence.report(&text),
+                Action::Reported(text) => {
+                    // It stays open until the user answers, whatever the agent says next.
+                    let question = after_closing_words(&text)
+                        .map(|question| text::shorten_middle(question, REPORT_CHARS).into());
+                    self.account.question = self.account.question.take().or(question);
+                    self.essence.report(&text);
+                }
                 Action::SetTodo { id, text, done } => self.essence.set_todo(&id, &text, done),
                 Action::ClearTodos => self.essence.todos.clear(),
                 Action::TaskAdded(title) => self.essence.add_task(&title),
@@ -217,6 +273,15 @@ impl Progress {
     }
 
     fn set_activity(&mut self, activity: Activity) {
+        match activity {
+            // An agent reports that it is ready just before it reads its first prompt.
+            Activity::Idle if self.has_prompt_ahead && self.account.verdict.is_none() => return,
+            Activity::Starting => {}
+            _ => self.has_prompt_ahead = false,
+        }
+        if activity != Activity::Waiting || self.account.verdict.is_some() {
+            self.permission = None;
+        }
         if self.activity.replace(activity) != Some(activity) {
             self.activity_since = Utc::now();
         }

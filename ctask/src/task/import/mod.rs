@@ -4,8 +4,11 @@
 mod batch;
 mod beads;
 mod links;
+mod proposal;
+mod ralph;
 mod record;
 mod source;
+mod spec_kit;
 mod task_master;
 mod taskwarrior;
 #[cfg(test)]
@@ -16,6 +19,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use batch::Batch;
+pub use proposal::{PROPOSAL_FORMAT, Proposal};
 use record::Record;
 use serde::Serialize;
 
@@ -28,7 +32,12 @@ struct Format {
     read: fn(Record, &mut Batch) -> Result<()>,
 }
 
-const FORMATS: [Format; 3] = [taskwarrior::FORMAT, beads::FORMAT, task_master::FORMAT];
+const FORMATS: [Format; 4] = [
+    ralph::FORMAT,
+    taskwarrior::FORMAT,
+    beads::FORMAT,
+    task_master::FORMAT,
+];
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -48,9 +57,10 @@ pub fn import(project: &Project, path: &Path) -> Result<Report> {
     let batch = source::read(path)
         .and_then(|text| parse(&text))
         .with_context(|| format!("cannot import {}", source::name(path)))?;
-    let Some(batch) = batch else {
-        return Ok(Report::default());
-    };
+    batch.map_or(Ok(Report::default()), |batch| add(project, batch))
+}
+
+fn add(project: &Project, batch: Batch) -> Result<Report> {
     let format = Some(batch.format);
     let (mut tasks, unmapped) = batch.link();
     let found = tasks.len();
@@ -72,6 +82,9 @@ pub fn import(project: &Project, path: &Path) -> Result<Report> {
 /// Parses an export. The first record that a format recognises decides how all the records are
 /// read.
 fn parse(text: &str) -> Result<Option<Batch>> {
+    if let Some(batch) = spec_kit::read(text)? {
+        return Ok(Some(batch));
+    }
     let values = source::split(text)?;
     let place = |value| {
         format!(
@@ -97,7 +110,7 @@ fn parse(text: &str) -> Result<Option<Batch>> {
     }
     ensure!(
         values.is_empty(),
-        "it is not beads' JSONL, Task Master's tasks.json or the output of Taskwarrior's `task export`"
+        "it is not spec-kit's tasks.md, ralph's prd.json, beads' JSONL, Task Master's tasks.json or the output of Taskwarrior's `task export`"
     );
     Ok(None)
 }

@@ -57,7 +57,7 @@ pub fn read(path: &Path) -> Result<String> {
 pub fn split(text: &str) -> Result<Vec<&RawValue>> {
     let mut values = Vec::new();
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let value = value.context("it is not valid JSON")?;
+        let value = value.context("it is not valid JSON, and has no line like `- [ ] T001 ...`")?;
         if value.get().starts_with('[') {
             values.extend(serde_json::from_str::<Vec<&RawValue>>(value.get())?);
         } else {

@@ -156,6 +156,12 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Returns a commit, on no branch, with the files that the landing would give.
+    pub fn preview(&self) -> Result<String> {
+        self.worktree.deliver_pointers(&self.own)?;
+        self.git.as_if_after(&self.tree, &[&self.head])
+    }
+
     pub fn is_empty(&self) -> bool {
         self.own.is_empty()
     }

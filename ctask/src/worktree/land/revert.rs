@@ -73,7 +73,13 @@ impl Reversal {
         );
         let forward = || git.fast_forward(&self.head, last);
         stores::carry_across(dirs, &self.root, [&self.head, last], forward)?;
-        follow_pointers(&self.root, &self.root, &self.head, last)?;
+        let behind = follow_pointers(&self.root, &self.root, &self.head, last)?;
+        if !behind.is_empty() {
+            crate::event::warn(format_args!(
+                "{} still has the undone work checked out; to go back there too, run: git submodule update --init",
+                RepoPath::listing(&behind)
+            ));
+        }
         Ok(commits)
     }
 }

@@ -125,6 +125,8 @@ fn report(output: &str, actions: &Actions) {
     actions.planned("plan");
     actions.denied("tool");
     actions.total_cost(0.0);
+    actions.await_permission("Read a", "y", "n");
+    actions.set_activity(Activity::Working);
     actions.add_cost(0.25);
     actions.succeed();
     actions.fail("failed");

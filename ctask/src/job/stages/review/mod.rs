@@ -10,7 +10,8 @@ use anyhow::Result;
 
 use self::exhibits::{Exhibit, Exhibits};
 use super::Worker;
-use crate::git::Git;
+use crate::config::repository;
+use crate::git::{Git, RepoPath};
 use crate::job::baseline::{Changes, Cutoff};
 use crate::job::{Conclusion, Job, Stage};
 use crate::logging::OrLog;
@@ -93,6 +94,18 @@ impl Worker<'_> {
         let review = to_commit.map(|changes| self.gather_objections(changes, conclusion));
         let mut review = review.transpose()?.unwrap_or_default();
         review.holds.extend(to_check.clone());
+        let is_settings = |path: &RepoPath| path.to_string().eq_ignore_ascii_case(repository::FILE);
+        if changes.is_some_and(|changes| {
+            changes
+                .uncommitted
+                .union(&changes.committed)
+                .any(is_settings)
+        }) {
+            review.holds.push(format!(
+                "the task changed {}, which says what ctask runs",
+                repository::FILE
+            ));
+        }
         if review.holds.is_empty() {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::config::expand_home;
-use crate::git::RepoPath;
+use crate::git::{Checkout, RepoPath};
 
 /// The first argument of one of these that is not a flag is a script.
 const INTERPRETERS: &str =
@@ -29,11 +29,17 @@ fn is_among(word: &str, list: &str) -> bool {
 pub fn scripts_in(command_line: &str, dir: &Path) -> Vec<PathBuf> {
     let mut dir = dir.to_path_buf();
     let mut scripts = Vec::new();
-    for command in command_line.split(['&', '|', ';', '(', ')', '\n']) {
+    for command in spell_plainly(command_line, &dir).split(['&', '|', ';', '(', ')', '\n']) {
         // A quoted command has been cut into its parts, each perhaps with half of the quotes.
         let words =
             shlex::split(command).or_else(|| shlex::split(&command.replace(['"', '\''], " ")));
         let words = words.unwrap_or_default();
+        // A file that gets output is no script, but one that gives input may be.
+        let words: Vec<_> = words
+            .into_iter()
+            .take_while(|word| word != ">")
+            .filter(|word| word != "<")
+            .collect();
         let is_prelude = |word: &&String| {
             is_among(word, WRAPPERS)
                 || word.contains('=')
@@ -83,6 +89,43 @@ pub fn scripts_in(command_line: &str, dir: &Path) -> Vec<PathBuf> {
     scripts
 }
 
+/// Replaces the usual ways to name a directory, and sets redirections apart from the words around
+/// them.
+fn spell_plainly(command_line: &str, dir: &Path) -> String {
+    let root = Checkout::containing(dir).map_or(dir.into(), |checkout| checkout.root);
+    let way_up = "../".repeat(dir.components().count() - root.components().count()) + ".";
+    let replacements = [
+        ("$(git rev-parse --show-toplevel)", way_up.as_str()),
+        ("`git rev-parse --show-toplevel`", way_up.as_str()),
+        ("$(pwd)", "."),
+        ("`pwd`", "."),
+        ("${PWD}", "."),
+        ("$PWD", "."),
+        ("${HOME}", "~"),
+        ("$HOME", "~"),
+        (">", " > "),
+        ("<", " < "),
+    ];
+    replacements
+        .iter()
+        .fold(command_line.into(), |line, (from, to)| {
+            line.replace(from, to)
+        })
+}
+
+/// Tells whether a new file would be read in place of another, as `GNUmakefile` is for `Makefile`.
+pub fn shadows(new: &Path, other: &Path) -> bool {
+    let is_in = |path: &Path, files| {
+        path.file_name()
+            .is_some_and(|name| is_among(&name.to_string_lossy(), files))
+    };
+    new != other
+        && new.parent() == other.parent()
+        && TASK_RUNNERS
+            .iter()
+            .any(|(_, files)| is_in(new, *files) && is_in(other, *files))
+}
+
 /// Joins a path to a directory, without asking the file system what `..` leads to.
 fn resolve(dir: &Path, path: &str) -> PathBuf {
     let mut resolved = PathBuf::new();
@@ -123,6 +166,10 @@ mod tests {
             ),
             ("cd web && uv run python3.12 ../ci/run.py", "/r/ci/run.py"),
             ("sh -c 'true && . ./a; ./b'", "/r/a /r/b"),
+            (
+                "\"$PWD/a\">log 2>&1; sh < b; $(git rev-parse --show-toplevel)/c",
+                "/r/a /r/b /r/c",
+            ),
             ("(cd web; npm test)", "/r/web/package.json"),
             ("python -m pytest tests/a.py; cargo test; test -f out/a", ""),
         ] {

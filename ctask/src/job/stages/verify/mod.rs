@@ -178,7 +178,7 @@ pub fn try_check(
     event::note(format_args!("verifying: {script}"));
     let mut output = tempfile::tempfile()?;
     let mut command = script::command(script, &place.site.launch_path());
-    command.envs(&place.site.facts.env);
+    command.envs(place.site.variables());
     command
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?);

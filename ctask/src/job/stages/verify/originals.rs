@@ -7,8 +7,9 @@ use anyhow::Result;
 use ignore::gitignore::GitignoreBuilder;
 use tempfile::TempDir;
 
-use super::check_files::{is_test, scripts_in};
+use super::check_files::{is_test, scripts_in, shadows};
 use crate::git::{Git, RepoPath};
+use crate::job::Job;
 use crate::job::baseline::{Changes, fingerprint};
 use crate::job::stages::Worker;
 use crate::job::swap::StandIn;
@@ -170,7 +171,14 @@ impl Originals {
             }
             let is_new = stand_in.version.symlink_metadata().is_err();
             // A task may be asked to write the check, but not to add a file that `protect` names.
-            if is_named(&stand_in.file) || is_script(&stand_in.file) && !is_new {
+            let replaces_script = || {
+                scripts
+                    .iter()
+                    .any(|other| shadows(&stand_in.file, other) && other.exists())
+            };
+            if is_named(&stand_in.file)
+                || is_script(&stand_in.file) && (!is_new || replaces_script())
+            {
                 self.protected.push(stand_in);
             } else if !is_new {
                 self.tests.push(stand_in);
@@ -218,5 +226,21 @@ impl Originals {
     fn scratch_path(&mut self, name: &str) -> Result<PathBuf> {
         let scratch = self.scratch.take().map_or_else(tempfile::tempdir, Ok)?;
         Ok(self.scratch.insert(scratch).path().join(name))
+    }
+}
+
+impl Job {
+    /// Returns a script of the check that the job was held for, and that still has its changes.
+    pub fn rigged_script(&self) -> Option<&Path> {
+        let mut scripts = self
+            .protection
+            .scripts
+            .iter()
+            .filter(|_| self.protection.rigging.is_some());
+        Some(
+            scripts
+                .find(|(path, text)| read_script(path).as_ref() != Some(text))?
+                .0,
+        )
     }
 }

@@ -1,4 +1,4 @@
-//! Defines the rows that the dashboard lists, and their states.
+//! Defines the rows that are listed, and their states.
 
 use std::path::{Path, PathBuf};
 
@@ -6,12 +6,12 @@ use anstyle::{AnsiColor, Style};
 use chrono::{DateTime, Utc};
 
 use crate::config::Config;
-use crate::plugin::Activity;
+
 use crate::run::Control;
 use crate::schedule::{Run, Schedule};
-use crate::session::Site;
+use crate::session::{Live, Permission, Phase, Site};
 use crate::workspace::Workspace;
-use crate::{tmux, ui};
+use crate::{style, tmux};
 
 #[derive(Clone, Copy, Default, PartialEq, strum::IntoStaticStr)]
 pub enum View {
@@ -39,6 +39,10 @@ pub struct Row {
     pub remark: String,
     /// The tmux session that holds the row's live screen.
     pub tmux: Option<tmux::Session>,
+    /// The session that is running there, if there is one.
+    pub live: Option<Live>,
+    /// What its agent is asking leave for.
+    pub permission: Option<Permission>,
     pub subject: Subject,
 }
 
@@ -66,6 +70,17 @@ impl Row {
         }
     }
 
+    /// Returns how long ago the row's latest activity was, in a few characters.
+    pub fn age(&self) -> String {
+        match self.at.map(|time| (Utc::now() - time).num_minutes()) {
+            None => String::new(),
+            Some(..1) => "now".into(),
+            Some(minutes @ 1..60) => format!("{minutes}m"),
+            Some(minutes @ 60..1440) => format!("{}h", minutes / 60),
+            Some(minutes) => format!("{}d", minutes / 1440),
+        }
+    }
+
     /// Returns the workspace's directory, if the row is a workspace.
     pub fn dir(&self) -> Option<&Path> {
         Some(&self.workspace()?.path)
@@ -77,6 +92,8 @@ pub enum State {
     Waiting,
     /// The agent has finished its turn.
     Idle,
+    /// Its session was cut off, as by a reboot, and can be reopened.
+    Interrupted,
     Crashed,
     Failed,
     Starting,
@@ -84,6 +101,8 @@ pub enum State {
     /// Something is running that reports no state, such as a shell.
     Running,
     Queued,
+    /// The agent is idle, and the user has seen that.
+    Seen,
     Succeeded,
     Stopped,
     Paused,
@@ -91,14 +110,15 @@ pub enum State {
     Archived,
 }
 
-impl From<Option<Activity>> for State {
-    fn from(activity: Option<Activity>) -> Self {
-        match activity {
-            Some(Activity::Waiting) => Self::Waiting,
-            Some(Activity::Idle) => Self::Idle,
-            Some(Activity::Starting) => Self::Starting,
-            Some(Activity::Working) => Self::Working,
-            None => Self::Running,
+impl From<Phase> for State {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Waiting => Self::Waiting,
+            Phase::Idle => Self::Idle,
+            Phase::Starting => Self::Starting,
+            Phase::Working => Self::Working,
+            Phase::Running => Self::Running,
+            Phase::Ended => Self::Quiet,
         }
     }
 }
@@ -113,7 +133,7 @@ impl State {
     }
 
     pub fn is_live(self) -> bool {
-        self.is_busy() || matches!(self, Self::Waiting | Self::Idle | Self::Queued)
+        self.is_busy() || matches!(self, Self::Waiting | Self::Idle | Self::Seen | Self::Queued)
     }
 
     /// Returns the key by which the list is sorted. Within a rank, the latest activity comes first.
@@ -129,19 +149,21 @@ impl State {
     pub fn label(self) -> (Style, &'static str) {
         let busy = AnsiColor::Cyan.on_default();
         match self {
-            Self::Waiting => (ui::NOTICE.bold(), "! waiting"),
-            Self::Idle => (ui::GOOD, "● idle"),
-            Self::Crashed => (ui::BAD, "× crashed"),
-            Self::Failed => (ui::BAD, "× failed"),
+            Self::Waiting => (style::NOTICE.bold(), "! waiting"),
+            Self::Idle => (style::GOOD, "● idle"),
+            Self::Seen => (style::FAINT, "○ idle"),
+            Self::Interrupted => (style::NOTICE, "‖ interrupted"),
+            Self::Crashed => (style::BAD, "× crashed"),
+            Self::Failed => (style::BAD, "× failed"),
             Self::Starting => (busy, "◐ starting"),
             Self::Working => (busy, "◐ working"),
             Self::Running => (busy, "◐ running"),
             Self::Queued => (busy, "○ queued"),
-            Self::Succeeded => (ui::GOOD, "● done"),
-            Self::Stopped => (ui::FAINT, "○ stopped"),
-            Self::Paused => (ui::FAINT, "○ paused"),
-            Self::Quiet => (ui::FAINT, "○"),
-            Self::Archived => (ui::FAINT, "○ archived"),
+            Self::Succeeded => (style::GOOD, "● done"),
+            Self::Stopped => (style::FAINT, "○ stopped"),
+            Self::Paused => (style::FAINT, "○ paused"),
+            Self::Quiet => (style::FAINT, "○"),
+            Self::Archived => (style::FAINT, "○ archived"),
         }
     }
 }

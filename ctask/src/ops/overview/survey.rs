@@ -13,7 +13,7 @@ use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::run::Control;
 use crate::schedule::{Run, Schedule, Status, Store};
-use crate::session::Live;
+use crate::session::{Live, Permission, Phase, SHELL, Site, Standing, Unfinished};
 use crate::storage::Stamp;
 use crate::text;
 use crate::workspace::{Catalog, STATE_DIR, Scope, Workspace};
@@ -34,25 +34,34 @@ struct Session {
     live: Live,
     state: State,
     since: DateTime<Utc>,
+    permission: Option<Permission>,
 }
 
 /// Returns this machine's sessions. Those that most need the user come first, and crashed ones
 /// last.
 fn sessions(dirs: &Dirs) -> Vec<Session> {
     let describe = |live: Live| {
-        let state = if live.is_active() {
-            live.activity().into()
-        } else {
-            State::Crashed
+        let standing = Standing::of(live.clone());
+        let state = match standing.phase {
+            _ if !live.is_active() => State::Crashed,
+            Phase::Idle if live.is_seen() => State::Seen,
+            phase => phase.into(),
         };
         Session {
             state,
+            permission: standing.permission,
             since: live.activity_since(),
             live,
         }
     };
     let mut sessions: Vec<_> = Live::everywhere(dirs).into_iter().map(describe).collect();
-    sessions.sort_by_key(|session| (session.state == State::Crashed, session.state));
+    sessions.sort_by_key(|session| {
+        (
+            session.state == State::Crashed,
+            session.live.record.agent == SHELL,
+            session.state,
+        )
+    });
     sessions
 }
 
@@ -95,11 +104,13 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
                 .rev()
                 .map(|session| (session.live.site.dir(), session))
                 .collect();
-            rows.extend(
-                catalog
-                    .iter(Scope::All)
-                    .map(|found| workspace_row(found, by_dir.get(&*found.path).copied())),
-            );
+            let unfinished = Unfinished::all(dirs);
+            let describe = |found: &Workspace| {
+                let is_unfinished =
+                    !unfinished.is_empty() && unfinished.contains(&Site::history_of(found));
+                workspace_row(found, by_dir.get(&*found.path).copied(), is_unfinished)
+            };
+            rows.extend(catalog.iter(Scope::All).map(describe));
         }
         View::Runs => {
             // Scheduled runs are left out, because the schedules view shows them.
@@ -141,7 +152,7 @@ fn modified(path: &Path) -> Option<DateTime<Utc>> {
     Some(path.metadata().or_log()?.modified().or_log()?.into())
 }
 
-fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
+fn workspace_row(workspace: &Workspace, session: Option<&Session>, is_unfinished: bool) -> Row {
     // Every heartbeat and the end of every session write to the state directory.
     let last_active = modified(&workspace.path.join(STATE_DIR));
     let is_used_elsewhere = || {
@@ -150,32 +161,35 @@ fn workspace_row(workspace: &Workspace, session: Option<&Session>) -> Row {
     };
     let at = last_active.max(Some(workspace.metadata.updated_at));
     let (state, at) = match session {
-        Some(session) if session.state.is_live() || !workspace.is_archived() => {
-            (session.state, Some(session.since))
-        }
+        Some(session) if session.state.is_live() => (session.state, Some(session.since)),
         _ if workspace.is_archived() => (State::Archived, at),
+        _ if is_unfinished => (State::Interrupted, at),
+        Some(session) => (session.state, Some(session.since)),
         _ if is_used_elsewhere() => (State::Running, at),
         _ => (State::Quiet, at),
     };
+    let session = session.filter(|_| state.is_live());
     Row {
         key: workspace.path.clone(),
         title: workspace.metadata.title.clone(),
         state,
         at,
         remark: String::new(),
-        tmux: session
-            .filter(|_| state.is_live())
-            .and_then(|session| session.live.tmux.clone()),
+        tmux: session.and_then(|session| session.live.tmux.clone()),
+        live: session.map(|session| session.live.clone()),
+        permission: session.and_then(|session| session.permission.clone()),
         subject: Subject::Workspace(workspace.clone().into()),
     }
 }
 
-/// Returns the state of the live session that `is_its` selects. Between two sessions there is none,
-/// and the state is `Running`.
-fn state_of_agent(sessions: &[Session], is_its: impl Fn(&Live) -> bool) -> State {
-    let session = sessions
+/// Returns the live session that `is_its` selects. Between two sessions there is none.
+fn session_of(sessions: &[Session], is_its: impl Fn(&Live) -> bool) -> Option<&Session> {
+    sessions
         .iter()
-        .find(|session| session.state.is_live() && is_its(&session.live));
+        .find(|session| session.state.is_live() && is_its(&session.live))
+}
+
+fn state_of(session: Option<&Session>) -> State {
     session.map_or(State::Running, |session| session.state)
 }
 
@@ -187,10 +201,11 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
             .latest()
             .is_some_and(|latest| latest.id == summary.id)
     });
+    let session = session_of(sessions, |live| {
+        running.is_some() && live.site.history == site.history
+    });
     let state = match &summary {
-        _ if running.is_some() => {
-            state_of_agent(sessions, |live| live.site.history == site.history)
-        }
+        _ if running.is_some() => state_of(session),
         None => State::Crashed,
         Some(summary)
             if summary.tasks.iter().any(|task| {
@@ -219,18 +234,20 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
             .map(|summary| summary.headline())
             .unwrap_or_default(),
         tmux: running.and_then(|running| running.tmux),
+        live: session.map(|session| session.live.clone()),
+        permission: session.and_then(|session| session.permission.clone()),
         subject: Subject::Run(control.into()),
     }
 }
 
 fn schedule_row(dirs: &Dirs, schedule: Schedule, run: Option<Run>, sessions: &[Session]) -> Row {
+    let worktree = run.as_ref().and_then(|run| run.worktree.as_ref());
+    let session = session_of(sessions, |live| {
+        worktree.is_some_and(|own| own.path == live.site.dir())
+    });
     let state = match run.as_ref().map(|run| (run, run.status)) {
         Some((run, _)) if run.is_orphaned(dirs) => State::Crashed,
-        Some((run, _)) if run.has_begun_work() => state_of_agent(sessions, |live| {
-            run.worktree
-                .as_ref()
-                .is_some_and(|own| own.path == live.site.dir())
-        }),
+        Some((run, _)) if run.has_begun_work() => state_of(session),
         Some((_, Status::Queued | Status::Waiting | Status::Running)) => State::Queued,
         _ if schedule.paused => State::Paused,
         Some((_, Status::Failed | Status::Interrupted)) => State::Failed,
@@ -246,6 +263,8 @@ fn schedule_row(dirs: &Dirs, schedule: Schedule, run: Option<Run>, sessions: &[S
             .map(|run| run.ended_at.or(run.started_at).unwrap_or(run.queued_at)),
         remark: schedule.describe_timing(),
         tmux: run.as_ref().and_then(|run| run.tmux.clone()),
+        live: session.map(|session| session.live.clone()),
+        permission: session.and_then(|session| session.permission.clone()),
         subject: Subject::Schedule(schedule.into(), run.map(Box::new)),
     }
 }

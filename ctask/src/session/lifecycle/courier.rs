@@ -1,0 +1,124 @@
+//! Types the waiting messages into an agent's pane, one for each turn, whenever the agent is at its
+//! prompt.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::event::{self, Event};
+use crate::logging::OrLog;
+use crate::plugin::Activity;
+use crate::session::presence::live::Live;
+use crate::session::presence::outbox::Message;
+use crate::session::record::progress::Progress;
+use crate::tmux;
+
+/// An agent reports that it is ready a moment before it has drawn its prompt.
+const SETTLES: Duration = Duration::from_millis(300);
+/// Agents take an Enter that comes with a paste for a part of it.
+const ENTER_AFTER: Duration = Duration::from_millis(150);
+/// An agent that is still reading a long paste drops the Enter. Another does no harm.
+const ENTER_AGAIN: Duration = Duration::from_secs(1);
+/// A message waits until a user who is attached has not typed for this long.
+const TYPING_PAUSE: Duration = Duration::from_secs(15);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+
+pub struct Courier<'a> {
+    live: &'a Live,
+    typed: Option<Typed>,
+    /// When there is next something to do.
+    pub due: Option<Instant>,
+}
+
+/// A message that is on the agent's screen.
+struct Typed {
+    message: Message,
+    at: Instant,
+    /// How many messages the agent had taken before.
+    earlier: usize,
+}
+
+impl<'a> Courier<'a> {
+    pub fn new(live: &'a Live) -> Self {
+        Self {
+            live,
+            typed: None,
+            due: None,
+        }
+    }
+
+    /// Returns whether a message is on its way.
+    pub fn do_what_is_due(&mut self, progress: &Progress) -> bool {
+        let Some(tmux) = &self.live.tmux else {
+            return false;
+        };
+        self.note_if_taken(progress);
+        self.due = match self.due {
+            Some(due) if due > Instant::now() => Some(due),
+            _ if !progress.takes_messages() => None,
+            _ => self
+                .type_next(tmux, progress)
+                .or_log()
+                .flatten()
+                .map(|pause| Instant::now() + pause),
+        };
+        self.due.is_some()
+    }
+
+    fn note_if_taken(&mut self, progress: &Progress) {
+        let has_begun = |typed: &mut Typed| {
+            progress.messages > typed.earlier || progress.activity == Some(Activity::Working)
+        };
+        if let Some(typed) = self.typed.take_if(has_begun) {
+            typed.message.mark_taken().or_log();
+        }
+    }
+
+    /// Returns how long to wait before the next step, if there is one.
+    fn type_next(&mut self, tmux: &tmux::Session, progress: &Progress) -> Result<Option<Duration>> {
+        if let Some(typed) = self
+            .typed
+            .take_if(|typed| typed.at.elapsed() > GIVE_UP_AFTER)
+        {
+            self.give_up(&typed.message)?;
+        }
+        if self.typed.is_some() {
+            return tmux.press("\r").map(|()| Some(ENTER_AGAIN));
+        }
+        let Some(message) = self.live.waiting_messages().into_iter().next() else {
+            return Ok(None);
+        };
+        let rest = (chrono::Utc::now() - progress.activity_since)
+            .to_std()
+            .or_log()
+            .unwrap_or(SETTLES);
+        if rest < SETTLES {
+            return Ok(Some(SETTLES.saturating_sub(rest)));
+        }
+        let has_just_typed = self
+            .live
+            .terminal
+            .as_ref()
+            .is_some_and(|terminal| terminal.has_had_input_within(TYPING_PAUSE));
+        if has_just_typed && tmux.is_attached() {
+            return Ok(Some(ENTER_AGAIN));
+        }
+        // Without the space, Enter could complete a last word such as `@file`, or follow a backslash.
+        tmux.paste(&(message.text()? + " "))
+            .inspect_err(|_| drop(self.give_up(&message)))?;
+        self.typed = Some(Typed {
+            message,
+            at: Instant::now(),
+            earlier: progress.messages,
+        });
+        Ok(Some(ENTER_AFTER))
+    }
+
+    fn give_up(&self, message: &Message) -> Result<()> {
+        event::emit(Event::SessionAlert {
+            session: self.live.record.event_ref(),
+            message: format!("{} did not take your message", self.live.record.agent),
+        });
+        message.mark_refused()
+    }
+}
