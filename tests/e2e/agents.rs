@@ -305,18 +305,11 @@ fn codex_in_a_terminal() {
 fn gemini_in_a_terminal() {
     needs!("gemini", "python3", "tmux");
     let scene = Scene::new(&GEMINI, &[]);
-    let manual = include_str!("../../docs/agents.md");
-    let snippet = manual
-        .split("```json")
-        .nth(1)
-        .and_then(|rest| rest.split("```").next())
-        .unwrap();
-    let mut settings: Value =
-        serde_json::from_str(&scene.sandbox.read(GEMINI.settings_file)).unwrap();
-    settings["hooks"] = serde_json::from_str::<Value>(snippet).unwrap()["hooks"].take();
-    scene
-        .sandbox
-        .write(GEMINI.settings_file, settings.to_string());
+    scene.sandbox.set_in_json(
+        GEMINI.settings_file,
+        "hooks",
+        crate::support::clients::gemini_hooks(),
+    );
     converse(&scene, &GEMINI, "Allow once");
 }
 

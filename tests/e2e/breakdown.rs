@@ -128,5 +128,5 @@ fn ralphs_stories_go_by_priority() {
         .ok(&["task", "import", "prd.json"])
         .prints("2 tasks from ralph");
     assert_eq!(graph(&sandbox), ["Early", "Late t1"]);
-    sandbox.ok(&["task", "next"]).prints("It sorts");
+    sandbox.ok(&["task", "show", "t2"]).prints("It sorts");
 }

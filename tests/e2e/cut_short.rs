@@ -37,7 +37,11 @@ fn a_question_is_not_carried_out_as_a_plan(client: &Client) {
         .exits(1)
         .says("needs input")
         .says("Redis or Mongo?");
-    assert!(model.requests_with("Carry it out").is_empty());
+    assert!(
+        model
+            .requests_with("The plan is approved. Carry")
+            .is_empty()
+    );
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn keys_answer_reply_and_send_comments_without_entering() {
     model.script("reply", &json!([{"text": "Replied."}]));
     model.script("review", &json!([{"text": "Reviewed."}]));
     add_task(&sandbox, "Write", "SCRIPT:ask", &[]);
-    sandbox.ok(&["new", "--task", "t1", "-d"]);
+    sandbox.ok(&["new", "--task", "t1", "-d", "--mode", "edit"]);
     let terminal = open(&sandbox);
     resize(&terminal, 160, 40);
     terminal

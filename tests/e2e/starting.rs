@@ -33,9 +33,9 @@ fn a_branch_is_named_or_taken_over_and_the_users_own_is_never_deleted() {
     );
     assert_eq!(
         sandbox
-            .out("git branch --format='%(refname:short)' | xargs")
+            .out("git branch --format='%(refname:short)' ")
             .trim(),
-        "level main old"
+        "level\nmain\nold"
     );
 }
 
@@ -100,12 +100,9 @@ fn several_agents_try_the_same_work_and_are_compared() {
         r#"echo "$1" >same; echo one >differs; git add .; git commit -qm x"#,
     );
     sandbox.program("two", r#"echo "$1" >same; echo two >differs"#);
-    sandbox.fails(
-        &[
-            "new", "try", "--repo", ".", "-a", "one", "-a", "absent", "--prompt", "x",
-        ],
-        "not found",
-    );
+    sandbox
+        .ctask(&["new", "try", "--repo", ".", "-a", "one", "-a", "absent"])
+        .exits(127);
     assert!(sandbox.names(&[]).is_empty());
     let started = sandbox
         .sh("echo Piped | ctask new try --repo . -a one -a two --prompt - --json")

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::clients::{CLAUDE, Client};
+use crate::support::clients::{CLAUDE, Client, gemini_hooks};
 use crate::support::{
     Model, Sandbox, Terminal, assert_has, assert_lacks, is_running, signal, wait_until,
 };
@@ -26,8 +26,17 @@ fn owner_of(sandbox: &Sandbox) -> u32 {
         .unwrap()
 }
 
-fn a_conversation_is_held_from_outside(client: &Client) {
+/// Gemini CLI gets the hooks that the manual has its users add.
+fn with_client(client: &Client) -> (Sandbox, Model) {
     let (sandbox, model) = Model::in_trusted_repository(client.name);
+    if client.name == "gemini" {
+        sandbox.set_in_json(client.settings_file, "hooks", gemini_hooks());
+    }
+    (sandbox, model)
+}
+
+fn a_conversation_is_held_from_outside(client: &Client) {
+    let (sandbox, model) = with_client(client);
     for name in ["first", "queued", "reopened"] {
         model.script(name, &json!([{"text": format!("Answer {name}.")}]));
     }
@@ -81,7 +90,7 @@ fn a_conversation_is_held_from_outside(client: &Client) {
 }
 
 fn only_the_shown_request_is_answered(client: &Client) {
-    let (sandbox, model) = Model::in_trusted_repository(client.name);
+    let (sandbox, model) = with_client(client);
     if client.name == "opencode" {
         sandbox.set_in_json(client.settings_file, "permission", json!({"bash": "ask"}));
     }
@@ -92,7 +101,16 @@ fn only_the_shown_request_is_answered(client: &Client) {
         ))
     };
     model.script("ask", &json!([make("one"), make("two"), {"text": "Done."}]));
-    sandbox.ok(&["new", "w", "--repo", ".", "-d", "--prompt", "SCRIPT:ask"]);
+    let mode: &[_] = if client.name == "claude" {
+        &["--mode", "edit"]
+    } else {
+        &[]
+    };
+    sandbox.ok(&[
+        &["new", "w", "--repo", ".", "-d", "--prompt", "SCRIPT:ask"],
+        mode,
+    ]
+    .concat());
     sandbox
         .ok(&["wait", "w", "--until", "waiting"])
         .prints("/one");

@@ -38,6 +38,8 @@ fn the_tour_works() {
     assert_has(&sandbox.out(branch), "2 files changed");
     sandbox.out(graph);
     assert_has(&sandbox.out(night), "succeeded");
+    assert_eq!(commits(&sandbox).len(), 4);
+    sandbox.ok(&["merge", "nightly"]);
     let mut made = commits(&sandbox);
     made[2..4].sort();
     let subjects = [
@@ -70,10 +72,7 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
     sandbox.configure("notify_command = 'true'");
     sandbox.program("hook", "git diff --cached --name-only >>~/hooked");
     sandbox.out(r"printf 'test:\n\tgrep -q designed lib/api\n' >Makefile; git add .; git commit -qm Make; cp ~/bin/hook .git/hooks/pre-commit");
-    let worktree = sandbox
-        .out("ctask --json new 'fix login' --repo . --dry-run | grep directory | cut -d '\"' -f 4");
-    let workspace = std::path::Path::new(worktree.trim()).parent().unwrap();
-    model.trust(&[&sandbox.home.join("repo"), workspace]);
+    model.trust(&[&sandbox.home.join("repo")]);
     // The mock picks its script by a word in the prompt, so each task gets one.
     let files = [
         ("Design the API", "lib/api"),
@@ -126,6 +125,7 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
         &sandbox.out(&examples[1].replace("--hour 2", "--hour 2 --env-file ~/keys")),
         "succeeded",
     );
+    sandbox.ok(&["merge", "nightly"]);
     assert_eq!(
         sandbox.out("cat lib/login lib/api server client CHANGES"),
         "designed\n".repeat(5)

@@ -56,7 +56,7 @@ impl Addressee {
         // Of several messages at once, one reopens the conversation and the rest then find it.
         let turn = dirs.locks().acquire(&self.site.dir().join("send"))?;
         let standing = Standing::at(dirs, &self.site);
-        let prompt =
+        let mut prompt =
             Some(session::as_plain_message(text)).filter(|text| text.len() < ARGUMENT_LIMIT);
         match &standing.live {
             Some(live) if prompt.is_some() && live.is_unproven() && live.tmux.is_some() => {
@@ -80,13 +80,14 @@ impl Addressee {
         if let Some(holder) = Presence::at(dirs, &workspace.path).active() {
             bail!("the session in {name} is not one of yours on this machine ({holder})");
         }
-        let visit = enter::reopen(
-            config,
-            workspace,
-            standing.record.as_ref(),
-            prompt.as_deref(),
-            user,
-        )?;
+        let reopen = |prompt: Option<&str>| {
+            enter::reopen(config, workspace, standing.record.as_ref(), prompt, user)
+        };
+        // Not every agent takes a prompt as it reopens a conversation. The message is then typed.
+        let visit = reopen(prompt.as_deref()).or_else(|error| match prompt.take() {
+            Some(_) => reopen(None),
+            None => Err(error),
+        })?;
         drop(turn);
         if let Visit::Ended(_) = visit {
             let record = visit.record();

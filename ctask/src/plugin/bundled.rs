@@ -33,10 +33,13 @@ const VARIABLES: [(&str, &str); 4] = [
 const PROJECT_FILES: [(&str, &str); 4] = [
     ("claude", ".claude/settings.json"),
     ("codex", ".codex/config.toml .codex/rules"),
-    ("gemini", ".gemini/settings.json .gemini/policies"),
+    (
+        "gemini",
+        ".gemini/settings.json .gemini/policies .geminiignore",
+    ),
     (
         "opencode",
-        "opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc",
+        "opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/agent .opencode/agents",
     ),
 ];
 

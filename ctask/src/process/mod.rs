@@ -166,14 +166,14 @@ pub fn poll(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
 }
 
 /// Waits until a process and its descendants are all asleep, the process ends or `patience` runs
-/// out.
-pub fn await_rest(process: &Identity, patience: Duration) {
+/// out. Returns false in the last case.
+pub fn await_rest(process: &Identity, patience: Duration) -> bool {
     // The tree must be at rest twice in a row, because it is not read in one instant.
     let mut was_resting = false;
     poll(patience, || {
         let is_resting = table::is_resting(process.pid);
         std::mem::replace(&mut was_resting, is_resting) && is_resting || !process.is_alive()
-    });
+    })
 }
 
 pub fn interactive_shell() -> String {

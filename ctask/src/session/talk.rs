@@ -131,7 +131,7 @@ fn ensure_is_listening(standing: &Standing) -> Result<()> {
             )
         }
         (Phase::Running, _) => bail!(
-            "{agent} sends no events, so it may be at a dialog, and nothing was typed; run: ctask attach {name}"
+            "{agent} sends no events, so it may be at a dialog, and nothing was typed; `ctask doctor` says if its hooks are missing"
         ),
         _ => Ok(()),
     }

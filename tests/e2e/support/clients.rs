@@ -75,6 +75,16 @@ pub const OPENCODE: Client = Client {
     }),
 };
 
+/// Returns the hooks that the manual gives for Gemini CLI's settings.
+pub fn gemini_hooks() -> Value {
+    let manual = include_str!("../../../docs/agents.md");
+    let snippet = manual
+        .split("```json")
+        .nth(1)
+        .and_then(|rest| rest.split("```").next());
+    serde_json::from_str::<Value>(snippet.unwrap()).unwrap()["hooks"].take()
+}
+
 pub fn call(tool: &str, input: Value) -> Value {
     json!({"tool": tool, "input": input})
 }

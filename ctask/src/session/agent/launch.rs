@@ -17,7 +17,7 @@ use crate::session::agent::output::Listener;
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::REPORT_CHARS;
 use crate::session::record::history::History;
-use crate::session::record::progress::{Effects, Progress};
+use crate::session::record::progress::{Effects, Progress, Verdict};
 use crate::session::record::progress::{change_progress, read_progress, write_progress};
 use crate::session::site::Site;
 use crate::session::spec::{AgentMode, AgentSpec, Mode, Spec};
@@ -313,12 +313,13 @@ impl Launcher {
         let Some(driver) = &self.driver else {
             return Ok(false);
         };
-        let before = read_progress(&self.runtime_dir).account;
+
         let effects = driver.step(plugins, "exit", code.to_string())?;
-        // An agent that has asked something must not be told to go ahead.
-        if effects.command.is_some() && before.question.is_some() {
+        // An agent that has asked something must not be told to go ahead. Its turn has ended well.
+        if effects.command.is_some() && read_progress(&self.runtime_dir).account.question.is_some()
+        {
             return change_progress(&self.runtime_dir, |progress| {
-                progress.account.verdict = before.verdict;
+                progress.account.verdict = Some(Verdict::Succeeded);
                 Ok(false)
             });
         }

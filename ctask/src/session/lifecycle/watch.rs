@@ -14,7 +14,7 @@ use crate::session::agent::driver::Driver;
 use crate::session::lifecycle::courier::Courier;
 use crate::session::lifecycle::unattended::{Minder, Unattended};
 use crate::session::presence::gate::Gate;
-use crate::session::presence::live::{Live, STUCK_AFTER};
+use crate::session::presence::live::Live;
 use crate::session::record::EndReason;
 use crate::session::record::progress::{Progress, Verdict, read_progress};
 use crate::session::spec::Mode;
@@ -22,7 +22,7 @@ use crate::text;
 
 /// How often the file that an adapter follows is looked at, during a turn.
 const FOLLOW_EVERY: Duration = Duration::from_millis(40);
-/// How often an unattended agent is checked for silence.
+/// How often an unattended agent is checked for silence, and one that is starting for a dialog.
 const MIND_EVERY: Duration = Duration::from_secs(1);
 const REPORT_CHARS_TOLD: usize = 1000;
 
@@ -34,8 +34,7 @@ pub struct Watch<'a> {
     pub adapter: Option<(Driver, &'a Plugins)>,
     minder: Option<Minder<'a>>,
     courier: Courier<'a>,
-    /// When a launch that has sent no event begins to count as stuck.
-    stuck_at: Instant,
+
     next_heartbeat: Instant,
     /// When the wait that the user was last alerted to began.
     notified: Option<DateTime<Utc>>,
@@ -52,7 +51,7 @@ impl<'a> Watch<'a> {
             adapter: None,
             minder: unattended.map(|unattended| Minder::new(live, unattended)),
             courier: Courier::new(live),
-            stuck_at: Instant::now() + STUCK_AFTER.to_std().or_log().unwrap_or_default(),
+
             next_heartbeat: Instant::now() + HEARTBEAT,
             notified: None,
             ended_for: None,
@@ -87,9 +86,10 @@ impl<'a> Watch<'a> {
         }
 
         let is_following = progress.followed.is_some() && progress.activity != Some(Activity::Idle);
+        let is_starting = progress.activity == Some(Activity::Starting) && self.notified.is_none();
+        let needs_minding = self.minder.is_some() || is_starting;
         let timers = [
             Some(self.next_heartbeat),
-            Some(self.stuck_at),
             self.deadline,
             self.minder.as_ref().and_then(Minder::move_on_at),
         ];
@@ -104,7 +104,7 @@ impl<'a> Watch<'a> {
         waits
             .chain(mail)
             .chain(is_following.then_some(FOLLOW_EVERY))
-            .chain(self.minder.is_some().then_some(MIND_EVERY))
+            .chain(needs_minding.then_some(MIND_EVERY))
             .min()
             .unwrap_or_default()
     }

@@ -2,6 +2,7 @@
 //! ctask trusts it over the lease in the workspace, which an agent could edit or clean away.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
@@ -23,7 +24,9 @@ use crate::tmux;
 
 const VERSION: u32 = 1;
 /// An agent that has sent no event after this long is assumed to be showing a dialog.
-pub const STUCK_AFTER: TimeDelta = TimeDelta::seconds(10);
+const STUCK_AFTER: TimeDelta = TimeDelta::seconds(10);
+const STUCK_ANYWAY: TimeDelta = TimeDelta::seconds(120);
+const GLANCE: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Live {
@@ -157,10 +160,16 @@ impl Live {
     /// Says what the agent needs from the user, if it cannot go on without them.
     pub fn need(&self) -> Option<&'static str> {
         let progress = read_progress(&self.dir);
-        let has_been_long = Utc::now() - progress.activity_since >= STUCK_AFTER;
+        let age = Utc::now() - progress.activity_since;
+        // On a busy machine it may still be loading, but at a dialog it is asleep.
+        let is_asleep = || {
+            self.agent()
+                .is_none_or(|agent| process::await_rest(&agent, GLANCE))
+        };
+        let is_stuck = || age >= STUCK_ANYWAY || age >= STUCK_AFTER && is_asleep();
         match progress.activity? {
             Activity::Waiting => Some("is waiting for you"),
-            Activity::Starting if has_been_long => Some(
+            Activity::Starting if is_stuck() => Some(
                 "has not started; it may be showing a dialog, such as whether to trust the folder",
             ),
             _ => None,
