@@ -25,6 +25,8 @@ COMMANDS = {
     "session show SESSION": "",
     "doctor": "",
     "clean": "",
+    "report": "",
+    "peek main": "",
     "events": "",
     "completion zsh": "",
     "plugin list": "",

@@ -12,6 +12,7 @@ import repositories
 import runner
 import schedules
 import sessions
+import steering
 import tasks
 import workspaces
 from harness import ROOT, Home
@@ -21,7 +22,7 @@ import plugins
 BENCHMARKS = [
     *(workspaces.catalog, workspaces.session, repositories.worktrees, repositories.includes),
     *(dashboard.dashboard, plugins.plugins),
-    *(sessions.detached, sessions.events, sessions.idle, sessions.transcript),
+    *(sessions.detached, sessions.events, sessions.idle, sessions.transcript, steering.talking, steering.overview),
     *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
     *(schedules.schedules, schedules.memory, commands.others),
 ]

@@ -69,14 +69,14 @@ def events(home: Home) -> Iterator[Row]:
         yield home.compare("`statusline`", [CTASK, "statusline"], "`/bin/true`", TRUE, 8)
         tool = event(home, "PostToolUse", tool_name="Read", tool_response="x" * 4000)
         yield home.compare("an agent event", hook, "`/bin/true`", TRUE, 8, stdin=tool)
-        stop = event(home, "Stop", last_assistant_message="Done.")
+        ready = event(home, "SessionStart")
 
         def work_again() -> None:
             if session_field(home, "activity") != "idle":
                 raise RuntimeError("the event was not taken in")
             home.time(hook, tool)
 
-        yield home.compare("an agent event that changes the state", hook, "`/bin/true`", TRUE, 8, stop, work_again)
+        yield home.compare("an agent event that changes the state", hook, "`/bin/true`", TRUE, 8, ready, work_again)
 
 
 def cpu_milliseconds(pid: str) -> float:
@@ -87,7 +87,7 @@ def cpu_milliseconds(pid: str) -> float:
 
 def idle(home: Home) -> Iterator[Row]:
     with claude_session(home) as hook:
-        home.time(hook, event(home, "Stop"))
+        home.time(hook, event(home, "SessionStart"))
         owner = session_field(home, "pid")
         before = cpu_milliseconds(owner)
         time.sleep(IDLE_SECONDS)
