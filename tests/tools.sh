@@ -67,7 +67,8 @@ need_agent_clients() {
 need_python_tools() {
     has python3 || return 0
     [ -x "$tools/py/bin/pip" ] || python3 -m venv "$tools/py"
-    install_once py "$tools/py/bin/pip" install --quiet componentize-py==0.25.1 mcp==2.4.1 mypy==2.5.0 ruff==0.17.8
+    install_once py "$tools/py/bin/pip" install --quiet componentize-py==0.25.1 mcp==2.4.1 mypy==2.5.0 ruff==0.17.8 \
+        openapi-schema-validator==0.9.0 graphql-core==3.3.2
     ln -sf "$tools/py/bin/componentize-py" "$tools/bin/"
     # The interpreter itself: a version manager's shim does not work in the tests' cleared environment.
     ln -sf "$(python3 -c 'import sys; print(sys.executable)')" "$tools/bin/python3"
@@ -85,4 +86,25 @@ need_powershell() {
     conda_install pwsh powershell
     printf '#!/bin/sh\nDOTNET_ROOT="%s/lib/dotnet" exec "%s/bin/pwsh" "$@"\n' "$tools/pwsh" "$tools/pwsh" >"$tools/bin/pwsh"
     chmod +x "$tools/bin/pwsh"
+}
+
+need_gitea() {
+    has micromamba || return 0
+    conda_install gitea gitea=1.25.5
+    ln -sf "$tools/gitea/bin/gitea" "$tools/bin/"
+}
+
+# GitHub's descriptions of its API. Only one file of each package is kept, since one unpacks to 400 MB.
+need_github_description() {
+    has npm || return 0
+    install_once github-rest unpack_from_npm @octokit/openapi@24.0.0 generated/api.github.com.json
+    install_once github-graphql unpack_from_npm @octokit/graphql-schema@16.0.0 schema.graphql
+}
+
+# unpack_from_npm PACKAGE FILE
+unpack_from_npm() {
+    local archive
+    archive=$tools/$(npm pack --silent --pack-destination "$tools" "$1")
+    tar --extract --gzip --to-stdout --file "$archive" "package/$2" >"$tools/$(basename "$2")"
+    rm "$archive"
 }

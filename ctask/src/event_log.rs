@@ -30,20 +30,29 @@ pub struct LoggedEvent {
     version: u32,
 }
 
-/// Logs an event. The work must go on without the log, so a failure is passed over.
-pub fn record(event: &Event) {
-    if !event.is_remark() {
-        Dirs::find()
-            .and_then(|dirs| append(&dir(&dirs), event))
-            .or_log();
+/// The start of a line of the log.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq, PartialOrd, Serialize)]
+pub struct Position {
+    segment: u64,
+    offset: u64,
+}
+
+/// Logs an event, and returns where. The work must go on without the log, so a failure is passed
+/// over.
+pub fn record(event: &Event) -> Option<Position> {
+    if event.is_remark() {
+        return None;
     }
+    Dirs::find()
+        .and_then(|dirs| append(&dir(&dirs), event))
+        .or_log()
 }
 
 pub fn dir(dirs: &Dirs) -> PathBuf {
     dirs.data.join("events")
 }
 
-fn append(dir: &Path, event: &Event) -> Result<()> {
+fn append(dir: &Path, event: &Event) -> Result<Position> {
     storage::create_private_dir(dir)?;
     let _turn = Lock::acquire(&dir.join("lock"), dir)?;
     let logged = LoggedEvent {
@@ -79,7 +88,10 @@ fn append(dir: &Path, event: &Event) -> Result<()> {
         file.set_len(length)?;
         return Err(error.into());
     }
-    Ok(())
+    Ok(Position {
+        segment: numbers.pop().unwrap_or(newest),
+        offset: length,
+    })
 }
 
 fn segment_path(dir: &Path, number: u64) -> PathBuf {
@@ -129,8 +141,36 @@ impl Reader {
         }
     }
 
+    /// A position past the end is in a log that has since been deleted, so all of this one is new.
+    pub fn at(dirs: &Dirs, position: Position) -> Self {
+        let Position { segment, offset } = Some(position)
+            .filter(|it| *it <= Self::at_end(dirs).position())
+            .unwrap_or_default();
+        Self {
+            dir: dir(dirs),
+            segment,
+            offset,
+        }
+    }
+
+    pub fn position(&self) -> Position {
+        Position {
+            segment: self.segment,
+            offset: self.offset,
+        }
+    }
+
     /// Returns the events that have been logged since the last call, oldest first.
     pub fn read_new(&mut self) -> Result<Vec<LoggedEvent>> {
+        Ok(self
+            .read_with_positions()?
+            .into_iter()
+            .map(|(event, _)| event)
+            .collect())
+    }
+
+    /// Returns the same, each with the position that follows it.
+    pub fn read_with_positions(&mut self) -> Result<Vec<(LoggedEvent, Position)>> {
         let mut events = Vec::new();
         for number in segments(&self.dir) {
             if number < self.segment {
@@ -156,7 +196,11 @@ impl Reader {
                 self.offset += line.len() as u64;
                 // A power cut can damage a line, and a newer ctask can log kinds that this one
                 // lacks.
-                events.extend(serde_json::from_slice(line).or_log());
+                events.extend(
+                    serde_json::from_slice(line)
+                        .or_log()
+                        .map(|event| (event, self.position())),
+                );
             }
         }
         Ok(events)

@@ -54,6 +54,7 @@ mod worker;
 
 mod config;
 mod git;
+mod http;
 mod lease;
 mod tmux;
 mod watcher;

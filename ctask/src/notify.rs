@@ -39,6 +39,7 @@ pub fn on_event(event: &Event) {
             failed: true,
             ..
         }
+        | Event::SourceFailed { schedule, .. }
         | Event::ScheduleSkipping { schedule, .. } => ("schedule", &schedule.schedule),
         _ => return,
     };

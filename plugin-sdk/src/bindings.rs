@@ -34,11 +34,33 @@ hook_bindings!(agent, "adapts-agent", "export",
     "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
     "ctask:plugin/agents@1.1.0": crate::bindings::ctask::plugin::agents,
 );
+hook_bindings!(command, "adds-commands", "export",
+    "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
+    "ctask:plugin/commands@1.1.0": crate::bindings::ctask::plugin::commands,
+);
+hook_bindings!(observe, "observes", "export",
+    "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
+    "ctask:plugin/events@1.1.0": crate::bindings::ctask::plugin::events,
+);
+hook_bindings!(source, "sources-events", "export",
+    "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
+    "ctask:plugin/events@1.1.0": crate::bindings::ctask::plugin::events,
+);
+hook_bindings!(policy, "sets-policy", "export",
+    "ctask:plugin/host@1.1.0": crate::bindings::ctask::plugin::host,
+    "ctask:plugin/policies@1.1.0": crate::bindings::ctask::plugin::policies,
+);
 
-/// Sends panic messages to ctask. A plugin has no standard error, so they would otherwise be lost.
-pub fn report_panics() {
+/// Runs a hook, and sends ctask what it prints and the message of any panic. A plugin has no
+/// standard error, so they would otherwise be lost.
+pub fn run<O: crate::Outcome>(hook: impl FnOnce() -> O) -> Result<(), String> {
     #[cfg(target_arch = "wasm32")]
     std::panic::set_hook(Box::new(|panic| {
+        crate::printing::log_caught();
         ctask::plugin::host::abort(&panic.to_string())
     }));
+    crate::printing::catch();
+    let result = hook().into_result();
+    crate::printing::log_caught();
+    result
 }

@@ -10,9 +10,12 @@
 /// | `finalize` | `&Context, &Session, &FinalizePlan` |
 /// | `check` | `&Context, &Checks` |
 /// | `agent` | `&Context, &Request, &Event, &Actions` |
+/// | `command` | `&Context, &Invocation, &CommandPlan` |
+/// | `observe` | `&Context, &Notice` |
+/// | `source` | `&Context, &Poll` |
+/// | `policy` | `&Context, &ToolCall` |
 ///
-/// The permissions are `read_workspace`, `read_path("~/x")`, `read_variable("X")`, `run("git")`,
-/// `write` and `launch`.
+/// Each permission is a method of `manifest` in `plans.wit`, such as `write` or `run("git")`.
 ///
 /// ```
 /// use ctask_plugin::{Context, LaunchPlan};
@@ -26,14 +29,14 @@
 /// ```
 #[macro_export]
 macro_rules! plugin {
-    ($($hook:ident),+ $(; $($permission:ident $(($target:expr))?),+ $(,)?)?) => {
+    ($($hook:ident),+ $(; $($permission:ident $(($($target:expr),+))?),+ $(,)?)?) => {
         #[doc(hidden)]
         pub struct CtaskPlugin;
 
         impl $crate::bindings::describe::exports::ctask::plugin::describe::Guest for CtaskPlugin {
             fn describe(manifest: $crate::bindings::ctask::plugin::plans::Manifest) {
                 manifest.identify(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"));
-                $($(manifest.$permission($($target)?);)+)?
+                $($(manifest.$permission($($($target),+)?);)+)?
             }
         }
         #[cfg(target_arch = "wasm32")]
@@ -51,15 +54,18 @@ macro_rules! export_hook {
     (finalize) => { $crate::export_hook!(finalize(context: Context, session: Session, plan: FinalizePlan)); };
     (check) => { $crate::export_hook!(check(context: Context, checks: Checks)); };
     (agent) => { $crate::export_hook!(agent(context: Context, request: Request, event: Event, actions: Actions)); };
+    (command) => { $crate::export_hook!(command(context: Context, invocation: Invocation, plan: CommandPlan)); };
+    (observe) => { $crate::export_hook!(observe(context: Context, notice: Notice)); };
+    (source) => { $crate::export_hook!(source(context: Context, poll: Poll)); };
+    (policy) => { $crate::export_hook!(policy(context: Context, call: ToolCall)); };
     ($other:ident) => {
-        compile_error!(concat!("`", stringify!($other), "` is not one of seed, pre_launch, finalize, check, agent"));
+        compile_error!(concat!("`", stringify!($other), "` is not one of seed, pre_launch, finalize, check, agent, command, observe, source, policy"));
     };
     ($hook:ident($($argument:ident: $type:ident),+)) => {
         // This is also built natively, so that `cargo test` checks the hook's signature.
         impl CtaskPlugin {
             pub fn $hook($($argument: &$crate::$type),+) -> ::core::result::Result<(), ::std::string::String> {
-                $crate::bindings::report_panics();
-                $crate::Outcome::into_result($hook($($argument),+))
+                $crate::bindings::run(|| $hook($($argument),+))
             }
         }
         #[cfg(target_arch = "wasm32")]

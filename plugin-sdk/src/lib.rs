@@ -15,18 +15,31 @@
 //! assert_eq!(plan.file("title.txt").unwrap(), "demo");
 //! ```
 
+#![cfg_attr(
+    feature = "printing",
+    feature(internal_output_capture),
+    allow(internal_features)
+)]
+
 #[doc(hidden)]
 pub mod bindings;
 mod export;
 #[cfg(not(target_arch = "wasm32"))]
 mod memory;
+mod printing;
 
-pub use bindings::ctask::plugin::{agents::Activity, host::ProgramOutput};
 #[cfg(target_arch = "wasm32")]
 pub use bindings::ctask::plugin::{
     agents::{Actions, Event, Request},
-    host::{Context, Session, log},
+    commands::{CommandPlan, Invocation},
+    events::{Notice, Poll},
+    host::{Context, Session, Task, log, now},
     plans::{Checks, FinalizePlan, LaunchPlan, SeedPlan},
+    policies::ToolCall,
+};
+pub use bindings::ctask::plugin::{
+    agents::{Activity, Decision},
+    host::{ProgramOutput, Response, Scope},
 };
 #[cfg(not(target_arch = "wasm32"))]
 pub use memory::*;

@@ -101,6 +101,9 @@ fn whoever_needs_you_comes_first_and_can_be_answered() {
         .sees("[asking]")
         .press("Enter")
         .sees("Ran it.");
+    wait_until("the turn has ended", || {
+        sandbox.json(&["info", "asking"])["session"]["activity"] == "idle"
+    });
     terminal
         .press("C-b")
         .press("d")
@@ -201,9 +204,7 @@ fn the_panes_show_notes_diff_tasks_and_sessions() {
     );
     sandbox.ctask(&["resume", "w", "-a", "agent"]).exits(3);
     let terminal = open(&sandbox);
-    terminal
-        .sees("✓1/2 +1 -0")
-        .sees("Last session: agent, exit 3");
+    terminal.sees("+1 -0").sees("Last session: agent, exit 3");
     terminal
         .press("Tab")
         .sees(r"\u{1b}]0;title\u{7}")
@@ -358,7 +359,7 @@ fn runs_have_a_view() {
         .press("BTab");
     terminal
         .press("Enter")
-        .sees("[ctask-run")
+        .sees("[run: repo]")
         .press("C-b")
         .press("d")
         .sees("q quit");

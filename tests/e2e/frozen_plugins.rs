@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::{Sandbox, api_functions, fixture, project_file};
+use crate::support::{
+    Reply, Sandbox, Server, api_functions, assert_has, fixture, project_file, wait_until,
+};
 
 #[test]
 fn this_release_has_a_frozen_plugin() {
@@ -97,4 +99,38 @@ fn run_every_hook(file: &Path) {
         [&json!(0.25), &json!("to do")]
     );
     assert!(dir.join("finalized.md").exists());
+    if sandbox.json(&["plugin", "info", "old"])["hooks"]
+        .to_string()
+        .contains("command")
+    {
+        run_the_hooks_of_1_1(&sandbox, &dir);
+    }
+}
+
+fn run_the_hooks_of_1_1(sandbox: &Sandbox, workspace: &Path) {
+    let server = Server::start(|_| Reply::ok(""));
+    let command = format!(
+        "cd {}; TOKEN=x ctask whole a b --set old.url={}",
+        workspace.display(),
+        server.url
+    );
+    wait_until("it has observed", || {
+        sandbox.sh(&command).stdout.contains("workspace.created")
+    });
+    sandbox
+        .sh(&command)
+        .exits(3)
+        .prints(r#"Some("limited") Some(0.25) [("input", 1), ("output", 2)"#)
+        .prints("200 true\na b\n");
+    sandbox.fails(
+        &["new", "x", "--set", "old.steer=never"],
+        "stopped it: never",
+    );
+    sandbox.out("ctask schedule create --name s --source old --command 'touch ~/ran'; ctask schedule tick --wait; test -e ~/ran");
+    sandbox.program(
+        "old",
+        r#"printf forbidden | ctask __policy "$(dirname "$(dirname "$BRIEFING")")" >~/decision"#,
+    );
+    sandbox.ctask(&["resume", "work", "-a", "old", "--force"]);
+    assert_has(&sandbox.read("decision"), "denies this: forbidden");
 }

@@ -177,7 +177,7 @@ fn live_state_follows_the_agent_and_waiting_is_notified() {
         sandbox.exists("notified")
             && sandbox
                 .read("notified")
-                .ends_with("claude is waiting for you\n")
+                .ends_with("claude is waiting for you: Bash python3 -c 1\n")
     });
     sandbox
         .ok(&["info", "w"])

@@ -6,6 +6,7 @@
     reason = "they are for the product"
 )]
 
+mod acp;
 mod agents;
 mod authoring;
 mod breakdown;
@@ -20,6 +21,8 @@ mod events;
 mod examples;
 mod faults;
 mod first_party;
+mod forge_gitea;
+mod forge_github;
 mod frozen_data;
 mod frozen_plugins;
 mod git_setups;
@@ -40,7 +43,12 @@ mod overview;
 mod persistent;
 mod picker;
 mod plugin_cache;
+mod plugin_commands;
+mod plugin_events;
+mod plugin_growth;
+mod plugin_http;
 mod plugin_limits;
+mod policies;
 mod provisional;
 mod queries;
 mod remote;

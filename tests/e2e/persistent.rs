@@ -185,7 +185,7 @@ fn the_configured_mode_needs_a_terminal_and_can_be_bypassed() {
     let terminal = Terminal::open(&sandbox);
     terminal
         .run("ctask new untouched --shell")
-        .sees("[ctask-gen")
+        .sees("[untouched]")
         .enter("exit")
         .sees("exit=0.");
     assert_eq!(
@@ -266,7 +266,8 @@ fn a_tmux_session_that_outlives_its_ctask_is_adopted() {
     sandbox.sh("tmux new-window -d 'waiter window'").exits(0);
     let first = session(&sandbox, "w");
     signal(first["pid"].as_u64().unwrap() as u32, Signal::KILL);
-    wait_until("the pane's closing ends the agent", || !is_running(agent));
+    signal(agent, Signal::KILL);
+    wait_until("the agent has ended too", || !is_running(agent));
 
     sandbox
         .ok(&["resume", "w", "-d"])

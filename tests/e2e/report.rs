@@ -92,9 +92,10 @@ fn markdown_keeps_an_agents_words_as_text_and_since_leaves_old_news_out() {
     );
     assert!(!events().any(|event| matches!(event, Event::Html(_) | Event::InlineHtml(_))));
 
+    // What still needs the user is never old news.
     assert_has(
         &sandbox.out("NO_FAKE_STAT=1 faketime -f +2d ctask report"),
-        "Nothing needs you.\n\nSince",
+        "3 waiting for you, 0 landed",
     );
     assert_has(
         &sandbox.out("faketime -f +2d ctask report --since 3d"),

@@ -118,7 +118,7 @@ fn an_active_session_guards_its_workspace() {
     sandbox.ok(&["list"]).prints("active  direct  task");
     // As `git clean -x` would.
     std::fs::remove_dir_all(dir.join(".ctask")).unwrap();
-    sandbox.fails(&["open", "busy"], "--force");
+    sandbox.fails(&["resume", "busy", "-a", "true"], "--force");
     sandbox.fails(&["archive", "busy"], "active session");
     sandbox.fails(&["delete", "--force", "busy"], "active session");
     sandbox.write("first.stop", "");

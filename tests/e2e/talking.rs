@@ -228,7 +228,7 @@ fn a_message_that_is_never_taken_is_kept() {
         sandbox.out("cat ~/.local/share/ctask/kept/w-messages-*/1.txt"),
         "precious words"
     );
-    assert!(!sandbox.exists("notified"));
+    assert_eq!(sandbox.out("cat ~/notified || true"), "");
 }
 
 #[test]
@@ -255,7 +255,8 @@ fn a_program_with_no_adapter_is_typed_to_in_its_own_pane() {
     sandbox.fails(&["send", "w", "x", "--wait"], "has no adapter");
     assert_lacks(&sandbox.read("heard"), "x\n");
 
-    let (direct, _) = sandbox.start_waiter("direct", &["new", "direct"]);
+    sandbox.workspace(&["direct"]);
+    let (direct, _) = sandbox.start_waiter("direct", &["resume", "direct"]);
     sandbox.fails(&["send", "direct", "x"], "not in tmux");
     let waiting = sandbox.start(&["wait", "direct", "--until", "ended"]);
     sandbox.write("direct.stop", "");

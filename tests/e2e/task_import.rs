@@ -139,10 +139,7 @@ fn taskwarrior_as_a_list_or_as_lines() {
 fn bad_input_is_placed_and_changes_nothing() {
     let sandbox = Sandbox::in_repository();
     let refusals = [
-        (
-            format!("{BEADS}<<<<<<< HEAD\n"),
-            "not valid JSON: expected value at line 9",
-        ),
+        (format!("{BEADS}<<<<<<< HEAD\n"), "expected value at line 9"),
         (
             format!("{BEADS}{{\"id\": \"bd-z\"}}"),
             "line 9: \"title\" is missing",

@@ -37,7 +37,7 @@ fn the_tour_works() {
 
     assert_has(&sandbox.out(branch), "2 files changed");
     sandbox.out(graph);
-    assert_has(&sandbox.out(night), "succeeded");
+    assert_has(&sandbox.out(night), "Landed (4)");
     assert_eq!(commits(&sandbox).len(), 4);
     sandbox.ok(&["merge", "nightly"]);
     let mut made = commits(&sandbox);
@@ -123,7 +123,7 @@ fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
     sandbox.out("env | grep -E '^(ANTHROPIC|CLAUDE|[a-zA-Z]*_(PROXY|proxy))' >~/keys");
     assert_has(
         &sandbox.out(&examples[1].replace("--hour 2", "--hour 2 --env-file ~/keys")),
-        "succeeded",
+        "Landed (4)",
     );
     sandbox.ok(&["merge", "nightly"]);
     assert_eq!(

@@ -6,6 +6,7 @@ use clap::CommandFactory;
 use clap::error::ErrorKind;
 
 use super::Cli;
+use super::plugin::commands::Added;
 
 const GROUPS: [(&str, &str); 7] = [
     ("Start work", "new resume last attach open"),
@@ -46,6 +47,15 @@ pub fn with_groups(error: clap::Error, args: &[OsString]) -> clap::Error {
             let about = found.get_about().unwrap_or_default();
             template += &format!("  {literal}{:10}{literal:#}  {about}\n", found.get_name());
         }
+    }
+    let added = Added::granted(&command);
+    for (index, (name, summary)) in added.summaries().into_iter().enumerate() {
+        if index == 0 {
+            template += &format!("\n{heading}From plugins:{heading:#}\n");
+        }
+        // Clap would take braces for one of its own tags.
+        let summary = summary.replace('{', "(").replace('}', ")");
+        template += &format!("  {literal}{name:10}{literal:#}  {summary}\n");
     }
     template += &format!("\n{heading}Options:{heading:#}\n{{options}}");
     command

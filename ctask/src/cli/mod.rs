@@ -188,11 +188,14 @@ pub fn main() -> ExitCode {
     // SAFETY: no other thread has been started yet.
     unsafe { crate::git::forget_inherited_repository() };
     logging::start();
-    event::listen(&[ui::show_event, event_log::record, notify::on_event]);
+    event::listen(&[ui::show_event, log_event, notify::on_event]);
     let args: Vec<OsString> = std::env::args_os().collect();
     // These are protocols between programs rather than user commands, so they bypass clap.
     let code = match args.get(1).and_then(|word| word.to_str()) {
         Some("__hook") => hook::run(&args[2..]),
+        Some("__policy") => hook::judge(&args[2..]),
+        Some("__observe") => conclude(worker::observe()),
+        Some("__poll") => conclude(worker::poll(&args[2..])),
         Some("__session") => worker::run(&args[2..], crate::session::serve),
         Some("__pane") => conclude(crate::session::keep_pane(&args[2..])),
         Some("__run") => worker::run(&args[2..], crate::run::serve),
@@ -211,10 +214,20 @@ pub fn main() -> ExitCode {
             Ok(cli) => {
                 conclude(remote::forward(&cli.command, &args[1..]).unwrap_or_else(|| dispatch(cli)))
             }
+            Err(error) if error.kind() == ErrorKind::InvalidSubcommand => {
+                plugin::commands::try_run(&args)
+                    .map_or_else(|error| explain_usage(&error), conclude)
+            }
             Err(error) => explain_usage(&help::with_groups(error, &args)),
         },
     };
     ExitCode::from(u8::try_from(code).or_log().unwrap_or(1))
+}
+
+fn log_event(event: &event::Event) {
+    if let Some(position) = event_log::record(event) {
+        crate::plugin::observers::announce(&event.kind(), position).or_log();
+    }
 }
 
 /// Runs a command that another ctask has sent. It runs on this machine even if it has a `--host`.

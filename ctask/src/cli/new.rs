@@ -82,8 +82,9 @@ pub fn run(app: &App, mut args: Args) -> Result<i32> {
             base: args.base,
             branch: args.branch,
         },
-        assignment: None,
         entering: args.agent.into_options(app)?,
+        is_dry_run: args.dry_run,
+        ..NewOptions::default()
     };
     if let Some(id) = args.task {
         options.assign(&app.config, id)?;

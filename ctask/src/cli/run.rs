@@ -51,6 +51,9 @@ pub struct Args {
     /// The agent's command line
     #[arg(long, short, value_name = "COMMAND")]
     agent: Option<String>,
+    /// Drive the agent through this adapter plugin, such as acp
+    #[arg(long, value_name = "NAME")]
+    adapter: Option<String>,
 
     #[command(flatten)]
     venue: Venue,
@@ -206,6 +209,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     };
     let entering = EnterOptions {
         agent: args.agent,
+        adapter: args.adapter,
         plugins: args.task.plugins.clone().into_selection(),
         ..EnterOptions::default()
     };

@@ -71,7 +71,7 @@ fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
     let key = query
         .map(|query| app.find(query, Scope::All))
         .transpose()?
-        .map(|workspace| Site::history_of(&workspace));
+        .map(|workspace| workspace.key());
     let records = lookup::list(&app.config.dirs, key.as_deref(), limit);
     if app.json {
         return ui::print_json(&records.iter().map(SessionJson::new).collect::<Vec<_>>());

@@ -43,6 +43,9 @@ pub struct AgentFlags {
     /// The agent's command line, such as "claude --model opus"; `new` makes a workspace for each one
     #[arg(long, short, value_name = "COMMAND")]
     agent: Vec<String>,
+    /// Drive the agent through this adapter plugin, such as acp
+    #[arg(long, value_name = "NAME", conflicts_with = "shell")]
+    adapter: Option<String>,
     /// The agent's first message; `-` reads it from stdin
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
@@ -134,6 +137,7 @@ impl AgentFlags {
         Ok(EnterOptions {
             shell: self.shell,
             agent: self.agent.pop(),
+            adapter: self.adapter,
             args: self.args,
             prompt: prompt.filter(|text| !text.is_empty()),
             agent_mode: self.mode,

@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
+use crate::config::Dirs;
 use crate::event;
-use crate::schedule::RunId;
+use crate::schedule::{RunId, Store, source};
 use crate::worker::{Responder, WorkerRequest};
 use crate::{exit, ui};
 
@@ -46,4 +47,23 @@ pub fn witness(args: &[OsString]) -> Result<i32> {
 pub fn scheduled_agent(data: &Path, run: RunId) -> Result<i32> {
     let result = crate::schedule::do_agent_work(data, run)?;
     ui::print(result.output).map(|()| result.exit_code)
+}
+
+/// Handles `ctask __poll DATA-DIRECTORY SCHEDULE`.
+pub fn poll(args: &[OsString]) -> Result<i32> {
+    let [data, schedule] = args else {
+        anyhow::bail!("no schedule was named")
+    };
+    let store = Store::open(&Dirs {
+        data: data.into(),
+        ..Dirs::find()?
+    })?;
+    source::poll(&store, &schedule.to_string_lossy()).map(|()| exit::SUCCESS)
+}
+
+/// Handles `ctask __observe`.
+pub fn observe() -> Result<i32> {
+    // SAFETY: this is the first thing that the process does.
+    unsafe { crate::process::detach_self() };
+    crate::plugin::observers::deliver(std::io::stdin()).map(|()| exit::SUCCESS)
 }

@@ -97,18 +97,23 @@ impl SettingsFile {
         let mut commands = BTreeMap::new();
         for (name, value) in self.take_table(key)? {
             let fields: Vec<_> = value.as_table().into_iter().flatten().collect();
-            let command = match fields[..] {
-                [(field, command)] if field.eq_ignore_ascii_case("command") => command.as_str(),
-                _ => None,
+            let field = |wanted: &str| {
+                fields
+                    .iter()
+                    .find(|(field, _)| field.eq_ignore_ascii_case(wanted))?
+                    .1
+                    .as_str()
             };
-            let command = command.filter(|line| !line.trim().is_empty());
+            let adapter = field("adapter");
+            let is_all = fields.len() == 1 + usize::from(adapter.is_some());
+            let command = field("command").filter(|line| is_all && !line.trim().is_empty());
             let command = command.with_context(|| {
                 format!(
-                    "{}: [{key}.{name}] must have one setting, as in command = \"claude --model haiku\"",
+                    "{}: [{key}.{name}] takes a command, as in command = \"claude --model haiku\", and perhaps an adapter",
                     self.path.display()
                 )
             })?;
-            commands.insert(name.to_lowercase(), command.into());
+            commands.insert(name.to_lowercase(), super::with_adapter(command, adapter));
         }
         Ok(commands)
     }

@@ -18,6 +18,20 @@ pub use layers::{Origin, Source};
 
 use crate::storage;
 
+/// An agent's adapter is chosen by a word of its command line that starts with this. The choice then
+/// goes wherever the line does: into a workspace, a schedule or a job. The agent is not given it.
+pub const ADAPTER_WORD: &str = "--ctask-adapter=";
+
+pub fn with_adapter(line: &str, adapter: Option<&str>) -> String {
+    match adapter {
+        Some(name) => format!(
+            "{line} {ADAPTER_WORD}{}",
+            crate::text::command_line(&[name])
+        ),
+        None => line.into(),
+    }
+}
+
 #[derive(Clone)]
 pub struct Config {
     pub dirs: Dirs,

@@ -120,6 +120,13 @@ pub enum Event {
         schedule: ScheduleRef,
         queued: String,
     },
+    /// A schedule's event source has begun to fail.
+    #[serde(rename = "schedule.source_failed")]
+    SourceFailed {
+        #[serde(flatten)]
+        schedule: ScheduleRef,
+        error: String,
+    },
     #[serde(rename = "schedule.paused")]
     SchedulePaused(ScheduleRef),
     #[serde(rename = "schedule.resumed")]
@@ -218,6 +225,23 @@ impl Event {
         )
     }
 
+    /// Returns the name under which it is logged, such as `task.failed`.
+    pub fn kind(&self) -> String {
+        serde_json::json!(self)["kind"]
+            .as_str()
+            .unwrap_or_default()
+            .into()
+    }
+
+    /// Says what happened and where, for someone who has no other context.
+    pub fn summary(&self) -> String {
+        let json = serde_json::json!(self);
+        let place = json["place"].as_str().or(json["schedule"].as_str());
+        place.map_or(self.describe(), |place| {
+            format!("{place}: {}", self.describe())
+        })
+    }
+
     /// Says what happened, in the words that every front uses.
     pub fn describe(&self) -> String {
         let because = |why: &Option<String>| {
@@ -262,6 +286,7 @@ impl Event {
             Self::ScheduleSkipping { queued, .. } => format!(
                 "runs are being skipped, because {queued} is still queued behind an earlier one"
             ),
+            Self::SourceFailed { error, .. } => format!("its event source failed: {error}"),
             Self::SchedulePaused(it) => format!("paused schedule {}", it.schedule),
             Self::ScheduleResumed(it) => format!("resumed schedule {}", it.schedule),
             Self::WorkLanded { branch, into, .. } => format!("merged {branch} into {into}"),

@@ -10,7 +10,7 @@ use crate::config::Dirs;
 use crate::event;
 use crate::job::prompt;
 use crate::logging::OrLog;
-use crate::session::{self, History, Site};
+use crate::session::{self, History};
 use crate::storage::{self, Kind};
 use crate::task::{Board, Id, Project, Status, Task, Uid};
 use crate::workspace::Workspace;
@@ -104,7 +104,7 @@ pub fn complete(dirs: &Dirs, workspace: &Workspace) -> Result<()> {
     let Some(task) = assignment.task(dirs).filter(Task::is_unfinished) else {
         return Ok(());
     };
-    let last = History::of(dirs, &Site::history_of(workspace)).latest_conversation()?;
+    let last = History::of(dirs, &workspace.key()).latest_conversation()?;
     let live = session::Live::at(dirs, &workspace.path)
         .into_iter()
         .find_map(|live| live.record_so_far().essence.report);
@@ -137,5 +137,5 @@ fn records_dir(dirs: &Dirs) -> PathBuf {
 }
 
 fn path_of(dirs: &Dirs, workspace: &Workspace) -> PathBuf {
-    records_dir(dirs).join(Site::history_of(workspace) + ".json")
+    records_dir(dirs).join(workspace.key() + ".json")
 }

@@ -38,9 +38,11 @@ pub fn propose(
     let mut plugins =
         Plugins::discover(config, &entering.plugins, Some(&place.site.facts.category))?;
     session::require_agent(config, &plugins, &agent.command[0])?;
-    plugins.ask_for_grants(&agent.name(), user)?;
+    plugins.ask_for_grants(&agent.adapter_name(), user)?;
     // A program with no adapter cannot be made read-only, but its edits are noticed.
-    agent.mode = plugins.adapter(&agent.name())?.map(|_| AgentMode::Plan);
+    agent.mode = plugins
+        .adapter(&agent.adapter_name())?
+        .map(|_| AgentMode::Plan);
 
     let mut complaint = String::new();
     for tries in 1..=TRIES {

@@ -12,6 +12,7 @@ pub mod merge;
 mod merge_check;
 pub mod new;
 pub mod overview;
+pub mod plugin_command;
 pub mod report;
 pub mod resolve;
 pub mod retry;

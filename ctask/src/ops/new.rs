@@ -6,15 +6,17 @@ use anyhow::Result;
 
 use super::assignment::{self, Assignment, Brief};
 use super::enter::{self, EnterOptions, Visit};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::event::{self, Event};
 use crate::git::Checkout;
-use crate::plugin::{Ledger, Plugins};
-use crate::process;
+use crate::plugin::{Facts, Ledger, Plugins};
 use crate::prompter::Prompter;
 use crate::session::{self, AgentSpec, Ending, Fingerprint, Launcher, Mode, Options, Site};
 use crate::task::Id;
-use crate::workspace::{AgentCommand, Draft, Kind, NewWorkspace, Workspace, WorktreeRequest};
+use crate::workspace::{
+    AgentCommand, Draft, Kind, NOTES_FILE, NewWorkspace, Workspace, WorktreeRequest,
+};
+use crate::{process, storage};
 
 #[derive(Clone, Default)]
 pub struct NewOptions {
@@ -25,13 +27,19 @@ pub struct NewOptions {
     /// The task that the workspace is for.
     pub assignment: Option<Assignment>,
     pub entering: EnterOptions,
+    /// Text to add to its notes.
+    pub notes: String,
+    /// The agent's name, if this is one of several workspaces that try the same work.
+    pub rival: Option<String>,
+    pub is_dry_run: bool,
 }
 
 /// A request for a workspace that has passed every check and question that can come before creating
 /// anything.
 pub struct Prepared<'a> {
     config: Config,
-    entering: &'a EnterOptions,
+    entering: EnterOptions,
+    notes: &'a str,
     assignment: Option<&'a Assignment>,
     user: &'a dyn Prompter,
     draft: Draft,
@@ -75,16 +83,7 @@ impl NewOptions {
     /// Returns the request for one of several workspaces that try the same work.
     pub fn for_rival(&self, agent: &str) -> Result<Self> {
         let mut options = self.clone();
-        let name = process::program_name(&process::split_command(agent)?[0]);
-        options.title = Some(format!(
-            "{} ({name})",
-            self.title.as_deref().unwrap_or("task")
-        ));
-        options.worktrees.branch = self
-            .worktrees
-            .branch
-            .as_ref()
-            .map(|branch| format!("{branch}-{name}"));
+        options.rival = Some(process::program_name(&process::split_command(agent)?[0]));
         options.entering.agent = Some(agent.into());
         if options.entering.mode.is_none() {
             options.entering.mode = Some(Mode::Persistent);
@@ -93,29 +92,75 @@ impl NewOptions {
         Ok(options)
     }
 
-    pub fn prepare<'a>(&'a self, config: &Config, user: &'a dyn Prompter) -> Result<Prepared<'a>> {
-        let worktrees = self.worktrees.plan(config, user)?;
-        // With several repositories, no one of them chooses the agent.
-        let config = &match &worktrees[..] {
-            [only] => only.config.clone(),
-            _ => config.clone(),
-        };
-        let entering = &self.entering;
-        let line = enter::with_absolute_program(entering.agent.as_ref().unwrap_or(&config.agent))?;
+    /// Returns the request as the plugins would have it.
+    fn steered(&self, plugins: &mut Plugins, facts: Facts, user: &dyn Prompter) -> Result<Self> {
+        let mut steered = self.clone();
+        if plugins.may_steer() {
+            if !self.is_dry_run {
+                plugins.ask_for_grants("", user)?;
+            }
+            let repository = self
+                .worktrees
+                .repositories
+                .first()
+                .map(std::path::absolute)
+                .transpose()?;
+            let chosen = plugins.steer(&facts, repository.as_deref())?;
+            steered.title = chosen.title.or(steered.title);
+            steered.worktrees.branch = steered.worktrees.branch.or(chosen.branch);
+            let prompts = Vec::from_iter(
+                chosen
+                    .prompt
+                    .into_iter()
+                    .chain(self.entering.prompt.clone()),
+            );
+            steered.entering.prompt = (!prompts.is_empty()).then(|| prompts.join("\n\n"));
+        }
+        if let Some(name) = &self.rival {
+            steered.title = Some(format!(
+                "{} ({name})",
+                steered.title.as_deref().unwrap_or("task")
+            ));
+            steered.worktrees.branch = steered
+                .worktrees
+                .branch
+                .map(|branch| format!("{branch}-{name}"));
+        }
+        Ok(steered)
+    }
+
+    fn draft(&self, config: &Config, agent: &str) -> Result<Draft> {
         let kind = if self.project {
             Kind::Project
         } else {
             Kind::Task
         };
-        let draft = Draft::new(
+        Draft::new(
             config,
             self.title.as_deref(),
             kind,
             self.category.as_deref(),
-            &line,
-        )?
-        .with_worktrees(worktrees);
-        let plugins = Plugins::discover(config, &entering.plugins, Some(&draft.category))?;
+            agent,
+        )
+    }
+
+    pub fn prepare<'a>(&'a self, config: &Config, user: &'a dyn Prompter) -> Result<Prepared<'a>> {
+        let first_draft = self.draft(config, "")?;
+        let mut plugins =
+            Plugins::discover(config, &self.entering.plugins, Some(&first_draft.category))?;
+        plugins.is_dry_run = self.is_dry_run;
+        let request = self.steered(&mut plugins, first_draft.facts(), user)?;
+
+        let worktrees = request.worktrees.plan(config, user)?;
+        // With several repositories, no one of them chooses the agent.
+        let config = &match &worktrees[..] {
+            [only] => only.config.clone(),
+            _ => config.clone(),
+        };
+        let entering = request.entering.clone();
+        let line = enter::with_absolute_program(entering.agent.as_ref().unwrap_or(&config.agent))?;
+        let line = config::with_adapter(&line, entering.adapter.as_deref());
+        let draft = request.draft(config, &line)?.with_worktrees(worktrees);
         let agent = if entering.shell {
             None
         } else {
@@ -124,6 +169,7 @@ impl NewOptions {
         Ok(Prepared {
             config: config.clone(),
             entering,
+            notes: &self.notes,
             assignment: self.assignment.as_ref(),
             user,
             draft,
@@ -144,9 +190,18 @@ impl Prepared<'_> {
 
     fn create(&mut self, launching: bool) -> Result<NewWorkspace> {
         let agent = self.agent.as_ref().filter(|_| launching);
-        self.plugins
-            .ask_for_grants(&agent.map(AgentSpec::name).unwrap_or_default(), self.user)?;
+        self.plugins.ask_for_grants(
+            &agent.map(AgentSpec::adapter_name).unwrap_or_default(),
+            self.user,
+        )?;
         let new = self.draft.create(&self.config, &self.plugins)?;
+        if !self.notes.is_empty() {
+            let noted = storage::append(
+                &new.workspace.path.join(NOTES_FILE),
+                &format!("\n{}\n", self.notes.trim_end()),
+            );
+            noted.or_else(|error| new.discard(&self.config).and(Err(error)))?;
+        }
         if let Some(assignment) = self.assignment {
             let given = assignment.give_to(&self.config.dirs, &new.workspace);
             given.or_else(|error| new.discard(&self.config).and(Err(error)))?;
@@ -169,7 +224,7 @@ impl Prepared<'_> {
         on_created(workspace);
         enter::announce(workspace);
         let mut was_recorded = false;
-        let entering = self.entering;
+        let entering = &self.entering;
         let outcome = entering
             .spec(config, workspace, self.agent)
             .and_then(|mut spec| {

@@ -1,26 +1,23 @@
 //! Tries a plugin in a throwaway workspace.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use crate::config::Config;
 use crate::event;
-use crate::plugin::authoring::{self, HookTrial, Trial};
-use crate::plugin::{Facts, Override, Plugins};
+use crate::plugin::authoring::{HookTrial, Script, Trial};
+use crate::plugin::{Facts, Plugins};
 use crate::prompter::Prompter;
 use crate::workspace::{Draft, Kind};
 
 /// If the user agrees, the plugin may also use the permissions that reach outside that workspace.
 pub fn try_plugin(
     config: &Config,
-    path: &Path,
+    mut trial: Trial,
+    script: &Script,
     kind: Kind,
-    overrides: &[Override],
     user: &dyn Prompter,
 ) -> Result<Vec<HookTrial>> {
-    let mut trial = Trial::load(config, &authoring::built_file(path)?, overrides)?;
-    let outside = trial.outside_permissions();
+    let outside = trial.outside_permissions(script);
     if !outside.is_empty() {
         let wants: String = outside
             .iter()
@@ -42,11 +39,9 @@ pub fn try_plugin(
         &Plugins::none(&config.dirs)?,
         &dunce::canonicalize(scratch.path())?,
     )?;
-    Ok(trial.run(
-        &Facts {
-            agent: trial.name.clone(),
-            ..new.workspace.facts()
-        },
-        &mut new.files,
-    ))
+    let facts = Facts {
+        agent: trial.name.clone(),
+        ..new.workspace.facts()
+    };
+    trial.run(script, &facts, &mut new.files)
 }

@@ -45,7 +45,35 @@ const PROJECT_FILES: [(&str, &str); 4] = [
 
 /// The plugins that have nothing to do until they have settings. Skipping them saves time, since a
 /// command that calls no plugin never starts the engine.
-const IDLE_WITHOUT_SETTINGS: [&str; 3] = ["env", "require-tools", "starter"];
+const IDLE_WITHOUT_SETTINGS: [&str; 5] = ["env", "guard", "require-tools", "starter", "webhook"];
+
+/// The usage line and summary of each of `forge`'s commands, so that help loads no plugin.
+const FORGE_COMMANDS: [(&str, &str); 6] = [
+    (
+        "pr [QUERY] [--draft] [--base=BRANCH]",
+        "Push the branch, and open or update its pull request",
+    ),
+    (
+        "pr status [QUERY]",
+        "Show the pull request's checks and reviews",
+    ),
+    (
+        "pr fix [QUERY] [--again]",
+        "Send failed checks and unresolved comments to the agent",
+    ),
+    (
+        "issue",
+        "Start work on an issue, or keep issues and tasks in step",
+    ),
+    (
+        "issue start NUMBER [--no-launch]",
+        "Make a workspace from an issue, and start the agent on it",
+    ),
+    (
+        "issue sync --label=NAME",
+        "Keep the issues that have this label, and their tasks, in step",
+    ),
+];
 
 macro_rules! bundled {
     ($($name:literal: $hooks:expr),+ $(,)?) => {
@@ -58,14 +86,18 @@ macro_rules! bundled {
 }
 
 pub static ALL: &[Bundled] = bundled! {
+    "acp": [Agent],
     "claude": [Check, Agent],
     "codex": [Agent],
     "env": [PreLaunch, Check],
+    "forge": [Command, Source],
     "gemini": [Check, Agent],
+    "guard": [PreLaunch, Check, Policy],
     "opencode": [Agent],
     "require-tools": [Check],
     "secret-scan": [Finalize],
     "starter": [Seed],
+    "webhook": [Check, Observe],
 };
 
 impl Bundled {
@@ -77,6 +109,18 @@ impl Bundled {
         self.words_in(&PROJECT_FILES)
     }
 
+    pub fn commands(&self) -> Vec<(String, String)> {
+        let own = FORGE_COMMANDS
+            .iter()
+            .filter(|_| self.hooks.contains(&Command));
+        own.map(|&(usage, summary)| (usage.into(), summary.into()))
+            .collect()
+    }
+
+    pub fn subscriptions(&self) -> Vec<String> {
+        Vec::from_iter(self.hooks.contains(&Observe).then(|| "*".into()))
+    }
+
     fn words_in(&self, table: &[(&str, &str)]) -> BTreeSet<String> {
         let own = table.iter().filter(|(name, _)| *name == self.name);
         own.flat_map(|(_, names)| names.split_whitespace())
@@ -85,7 +129,7 @@ impl Bundled {
     }
 
     pub fn is_idle(&self, settings: &Settings) -> bool {
-        IDLE_WITHOUT_SETTINGS.contains(&self.name) && settings.keys().is_empty()
+        IDLE_WITHOUT_SETTINGS.contains(&self.name) && !settings.has_any_for_plugin()
     }
 
     /// Returns the plugin's hash, which is recorded at build time to keep start-up fast.
@@ -115,6 +159,8 @@ mod tests {
             let manifest = sandbox::describe(&compile::compile(plugin.wasm).unwrap()).unwrap();
             assert_eq!(manifest.name, plugin.name);
             assert_eq!(manifest.variables, plugin.variables());
+            assert_eq!(manifest.commands, plugin.commands());
+            assert_eq!(manifest.subscriptions(), plugin.subscriptions());
             assert_eq!(manifest.project_files, plugin.project_files());
             assert_eq!(
                 Vec::from_iter(manifest.hooks),

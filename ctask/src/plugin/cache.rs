@@ -4,6 +4,7 @@
 //! never trusted. An index in the data directory says what ctask put there, and anything else is
 //! compiled again.
 
+use serde_json::value::RawValue;
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,7 +18,7 @@ use wasmtime::component::Component;
 
 use super::bundled::Bundled;
 use super::compile::{ENGINE, FILE_LIMIT, compile};
-use super::manifest::{Hook, Manifest};
+use super::manifest::{API_VERSION, Hook, Manifest};
 use super::sandbox;
 use crate::config::Dirs;
 use crate::event;
@@ -65,18 +66,30 @@ struct Digest {
 
 #[derive(Deserialize, Serialize)]
 struct Known {
-    /// There is none if the plugin failed to describe itself.
-    manifest: Option<Manifest>,
+    /// What the plugin said of itself to each version of the API, since an older one sees fewer
+    /// hooks. There is none if it failed to describe itself. Only the one in use is parsed.
+    #[serde(default)]
+    manifests: BTreeMap<String, Box<RawValue>>,
     compiled_at: DateTime<Utc>,
     /// The compiled files in the cache directory, keyed by name. There is one for each engine
     /// version and processor.
     code: BTreeMap<String, Digest>,
 }
 
+impl Known {
+    fn manifest(&self) -> Option<Manifest> {
+        serde_json::from_str(self.manifests.get(&api_version())?.get()).or_log()
+    }
+}
+
+fn api_version() -> String {
+    format!("{}.{}", API_VERSION.0, API_VERSION.1)
+}
+
 impl Index {
     fn known(&mut self, sha256: &str) -> &mut Known {
         let blank = || Known {
-            manifest: None,
+            manifests: BTreeMap::new(),
             compiled_at: Utc::now(),
             code: BTreeMap::new(),
         };
@@ -119,8 +132,7 @@ impl Cache {
         };
         self.record(|index| {
             let replaced = index.sources.insert(key.clone(), digest.clone());
-            let manifest =
-                replaced.and_then(|old| index.plugins.get(&old.sha256)?.manifest.clone());
+            let manifest = replaced.and_then(|old| index.plugins.get(&old.sha256)?.manifest());
             if manifest.is_some_and(|old| {
                 old.hooks.contains(&Hook::Finalize) && old.permissions.is_empty()
             }) {
@@ -142,7 +154,7 @@ impl Cache {
             .borrow()
             .plugins
             .get(sha256)
-            .and_then(|known| known.manifest.clone())
+            .and_then(Known::manifest)
     }
 
     /// Returns the compiled code of exactly the file whose hash is `sha256`. After this succeeds,
@@ -157,8 +169,13 @@ impl Cache {
         }
         let code = self.load_or_compile(name, source, sha256)?;
         if self.manifest(sha256).is_none() {
-            let manifest = sandbox::describe(&code)?;
-            self.record(|index| index.known(sha256).manifest = Some(manifest.clone()));
+            let manifest = serde_json::value::to_raw_value(&sandbox::describe(&code)?)?;
+            self.record(|index| {
+                index
+                    .known(sha256)
+                    .manifests
+                    .insert(api_version(), manifest.clone());
+            });
         }
         loaded().insert(sha256.into(), code.clone());
         Ok(code)

@@ -80,22 +80,25 @@ fn check_api_version(component: &[u8]) -> Result<()> {
         }
     }
     let (major, minor) = API_VERSION;
-    for (_, version) in names
-        .iter()
-        .filter_map(|name| name.strip_prefix("ctask:plugin/")?.split_once('@'))
-    {
-        let mut numbers = version
+    for (_, version) in names.iter().filter_map(|name| interface_of(name)) {
+        let wanted = version
             .split('.')
-            .map(|number| number.parse().or_log().unwrap_or(u64::MAX));
-        let wanted = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+            .next()
+            .and_then(|number| number.parse::<u64>().or_log());
+        let advice = if wanted < Some(major) {
+            "rebuild it"
+        } else {
+            "upgrade ctask"
+        };
         ensure!(
-            wanted <= API_VERSION,
-            "needs plugin API {version}, and this ctask has {major}.{minor}; upgrade ctask"
-        );
-        ensure!(
-            wanted.0 == major,
-            "needs plugin API {version}; rebuild it for {major}.{minor}"
+            wanted == Some(major),
+            "needs plugin API {version}, and this ctask has {major}.{minor}; {advice}"
         );
     }
     Ok(())
+}
+
+/// Returns the name and the version of one of ctask's interfaces, given its full name.
+pub fn interface_of(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("ctask:plugin/")?.split_once('@')
 }

@@ -21,8 +21,10 @@ impl Plugins {
             let Ok(described) = self.describe(plugin) else {
                 continue;
             };
-            let is_called = |hook: &Hook| {
-                *hook != Hook::Check && (*hook != Hook::Agent || plugin.name == agent)
+            let is_called = |hook: &Hook| match hook {
+                Hook::Check | Hook::Command | Hook::Source => false,
+                Hook::Agent => plugin.name == agent,
+                _ => true,
             };
             if self.standing(plugin, described) == Standing::Ungranted
                 && !self.grants.is_declined(&plugin.name, &described.sha256)

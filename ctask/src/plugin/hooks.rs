@@ -1,23 +1,14 @@
-//! Calls every plugin at a hook, and decides what a failure means there.
+//! Calls every plugin around a session and in `ctask doctor`, and decides what a failure means there.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use crate::text;
+use anyhow::{Result, bail, ensure};
 
-use anyhow::{Result, anyhow, bail, ensure};
-use serde::{Deserialize, Serialize};
-
-use super::bundled::Bundled;
-use super::cache::Source;
-use super::files::{self, Ledger};
-use super::host::{Action, Check, Ended, Event, Facts, Input, LaunchChanges, Plan, Request};
-use super::manifest::{Hook, Manifest, Permission};
+use super::calls::{failure, stopped_launch};
+use super::files::Ledger;
+use super::host::{Check, Ended, Facts, Input, LaunchChanges, Plan};
+use super::manifest::{Hook, Manifest};
+use super::observers;
 use super::registry::{Described, Plugin, Plugins, Standing};
-use super::settings::Settings;
-use super::words::normal_name;
-use crate::config::Dirs;
-use crate::event;
-use crate::logging::OrLog;
-use crate::plugin::words::message;
 
 #[derive(Default)]
 pub struct Review {
@@ -33,19 +24,6 @@ pub struct Finalized {
 }
 
 impl Plugins {
-    pub fn seed(&self, facts: &Facts, ledger: &mut Ledger) {
-        let input = Input {
-            facts: facts.clone(),
-            ..Input::default()
-        };
-        for plugin in self.active() {
-            let applied = self.call_if_exported(plugin, Hook::Seed, &input, |plan| {
-                self.write_files(plugin, facts, &plan, ledger)
-            });
-            self.warn_of(plugin, Hook::Seed, applied);
-        }
-    }
-
     /// Runs the pre-launch hooks and merges their changes. Fails if a bundled plugin or a guard
     /// refuses the launch, fails or cannot run.
     pub fn pre_launch(&self, facts: &Facts) -> Result<LaunchChanges> {
@@ -55,14 +33,14 @@ impl Plugins {
         };
         let mut changes = LaunchChanges::default();
         for plugin in self.active() {
-            let merge = |plan: Plan| {
-                if let Some(reason) = plan.refusal {
+            let merge = |plan: &mut Plan| {
+                if let Some(reason) = &plan.refusal {
                     bail!("refused the launch: {reason}");
                 }
-                changes.env.extend(plan.launch.env);
-                changes.args.extend(plan.launch.args);
-                changes.context.extend(plan.launch.context);
-                changes.wrapper.extend(plan.launch.wrapper);
+                changes.env.append(&mut plan.launch.env);
+                changes.args.append(&mut plan.launch.args);
+                changes.context.append(&mut plan.launch.context);
+                changes.wrapper.append(&mut plan.launch.wrapper);
                 Ok(())
             };
             if plugin.is_bundled() || self.grants.is_guard(&plugin.name) {
@@ -97,7 +75,7 @@ impl Plugins {
         let mut ledger = Ledger::default();
         for plugin in self.active() {
             let applied = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
-                self.write_files(plugin, facts, &plan, &mut ledger)?;
+                self.write_files(plugin, facts, plan, &mut ledger)?;
                 notes.extend(
                     plan.notes
                         .iter()
@@ -130,6 +108,7 @@ impl Plugins {
                 continue;
             }
             let called = self.call_if_exported(plugin, Hook::Finalize, &input, |plan| {
+                plan.state.clear();
                 review.notes.extend(
                     plan.notes
                         .iter()
@@ -137,6 +116,7 @@ impl Plugins {
                 );
                 review.holds.extend(
                     plan.refusal
+                        .take()
                         .map(|reason| format!("{} says {reason}", plugin.name)),
                 );
                 Ok(())
@@ -189,7 +169,13 @@ impl Plugins {
     /// Returns the rows for `ctask doctor`: those from each check hook, and one for each of the
     /// user's plugins that says whether it loads.
     pub fn check(&self) -> Vec<Check> {
-        let mut rows = Vec::new();
+        let stray = |name: &String| {
+            let hint = text::did_you_mean(name, self.names());
+            Check::info(format!(
+                "config.toml has [plugins.{name}], and there is no such plugin{hint}"
+            ))
+        };
+        let mut rows: Vec<_> = self.stray_tables.iter().map(stray).collect();
         for plugin in self.active() {
             let name = &plugin.name;
             let fix = format!("mend or replace it, or run `ctask plugin disable {name}`");
@@ -208,8 +194,16 @@ impl Plugins {
                     }
                 }
             }
+            if let Some(problem) =
+                observers::problem(&self.dirs, name).filter(|_| !plugin.is_idle())
+            {
+                rows.push(Check::fail(
+                    format!("plugin {name} is behind with events: {problem}"),
+                    "it catches up at the next event or tick, once that is put right",
+                ));
+            }
             let called = self.call_if_exported(plugin, Hook::Check, &Input::default(), |plan| {
-                rows.extend(plan.checks.into_iter().map(|row| Check {
+                rows.extend(plan.checks.drain(..).map(|row| Check {
                     message: format!("{name}: {}", row.message),
                     ..row
                 }));
@@ -223,211 +217,9 @@ impl Plugins {
         }
         rows
     }
-
-    /// Returns the adapter for an agent program, if there is one. An adapter that cannot run is an
-    /// error, because the agent would otherwise start without the settings that the user expects.
-    pub fn adapter(&self, program: &str) -> Result<Option<Adapter>> {
-        let name = normal_name(program);
-        let Some(plugin) = self.active().find(|plugin| plugin.name == name) else {
-            return Ok(None);
-        };
-        let admit = || -> Result<Option<Adapter>> {
-            if !self.exports(plugin, Hook::Agent)? {
-                return Ok(None);
-            }
-            let described = self.admit(plugin)?;
-            let may_launch = described.manifest.permissions.contains(&Permission::Launch);
-            ensure!(
-                may_launch,
-                "needs the `launch` permission, which it did not declare"
-            );
-            let file = plugin.file().map(PathBuf::from);
-            Ok(Some(Adapter {
-                name: plugin.name.clone(),
-                file,
-                settings: plugin.settings.clone(),
-            }))
-        };
-        admit().map_err(|cause| stopped_launch(plugin, Hook::Agent, &cause))
-    }
-
-    /// Returns the names of the agent programs that have an adapter.
-    pub fn agents(&self) -> Vec<String> {
-        let adapters = self
-            .active()
-            .filter(|plugin| self.exports(plugin, Hook::Agent).or_log().unwrap_or(false));
-        adapters.map(|plugin| plugin.name.clone()).collect()
-    }
-
-    /// Returns the variables that the adapters' agents need.
-    pub fn agent_variables(&self) -> Vec<String> {
-        self.named_by_adapters(Bundled::variables, |manifest| &manifest.variables)
-    }
-
-    /// Returns the paths of the agents' settings in a repository.
-    pub fn agent_files(&self) -> Vec<String> {
-        self.named_by_adapters(Bundled::project_files, |manifest| &manifest.project_files)
-    }
-
-    fn named_by_adapters(
-        &self,
-        of_bundled: fn(&Bundled) -> BTreeSet<String>,
-        in_manifest: fn(&Manifest) -> &BTreeSet<String>,
-    ) -> Vec<String> {
-        let named_by = |plugin: &Plugin| match plugin.source {
-            Source::Bundled(bundled) => Some(of_bundled(bundled)),
-            Source::File(_) => {
-                let manifest = &self.admit(plugin).or_log()?.manifest;
-                let is_adapter = manifest.permissions.contains(&Permission::Launch);
-                is_adapter.then(|| in_manifest(manifest).clone())
-            }
-        };
-        self.active().filter_map(named_by).flatten().collect()
-    }
-
-    /// Tells whether `name` is an agent plugin that is either bundled or granted.
-    pub fn is_agent(&self, name: &str) -> bool {
-        self.active()
-            .filter(|plugin| plugin.name == name)
-            .any(|plugin| {
-                let is_granted = || {
-                    self.describe(plugin).is_ok_and(|described| {
-                        self.standing(plugin, described) == Standing::Granted
-                    })
-                };
-                self.exports(plugin, Hook::Agent).or_log().unwrap_or(false)
-                    && (plugin.is_bundled() || is_granted())
-            })
-    }
-
-    /// Gives an adapter one event, and returns the actions that it asks for.
-    pub fn step(
-        &self,
-        adapter: &Adapter,
-        facts: &Facts,
-        request: &Request,
-        event: Event,
-    ) -> Result<Vec<Action>> {
-        let plugin = self.all.iter().find(|plugin| plugin.name == adapter.name);
-        let plugin = plugin.ok_or_else(|| anyhow!("plugin {} is gone", adapter.name))?;
-        let is_launch = event.kind == "launch";
-        let input = Input {
-            facts: facts.clone(),
-            request: request.clone(),
-            event,
-            ..Input::default()
-        };
-        self.call(plugin, Hook::Agent, input)
-            .map(|plan| plan.actions)
-            .map_err(|cause| {
-                if is_launch {
-                    stopped_launch(plugin, Hook::Agent, &cause)
-                } else {
-                    anyhow!(failure(plugin, Hook::Agent, &cause))
-                }
-            })
-    }
-
-    fn call_if_exported(
-        &self,
-        plugin: &Plugin,
-        hook: Hook,
-        input: &Input,
-        accept: impl FnOnce(Plan) -> Result<()>,
-    ) -> Result<()> {
-        let is_idle =
-            matches!(plugin.source, Source::Bundled(bundled) if bundled.is_idle(&plugin.settings));
-        if !is_idle && self.exports(plugin, hook)? {
-            accept(self.call(plugin, hook, input.clone())?)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn call(&self, plugin: &Plugin, hook: Hook, input: Input) -> Result<Plan> {
-        let outcome = self.invoke(plugin, self.admit(plugin)?, hook, input);
-        if !outcome.logs.is_empty()
-            && std::env::var_os("CTASK_PLUGIN_LOG").is_some_and(|value| value == "1")
-        {
-            outcome.logs.iter().for_each(|line| {
-                event::note(format_args!("plugin {}: {}", plugin.name, message(line)))
-            });
-        }
-        outcome.plan
-    }
-
-    fn write_files(
-        &self,
-        plugin: &Plugin,
-        facts: &Facts,
-        plan: &Plan,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        let may_write = self
-            .describe(plugin)?
-            .manifest
-            .permissions
-            .contains(&Permission::Write);
-        files::apply(&facts.path, &plugin.name, may_write, &plan.files, ledger)
-    }
-
-    fn warn_of(&self, plugin: &Plugin, hook: Hook, result: Result<()>) {
-        let Err(cause) = result else { return };
-        // A plugin that cannot run at all is reported only once, rather than at every hook.
-        if self.admit(plugin).is_ok() || !plugin.reported.replace(true) {
-            event::warn(format_args!("{} (skipped)", failure(plugin, hook, &cause)));
-        }
-    }
-}
-
-/// An agent's adapter, in a form that the short-lived processes of its hooks can load without
-/// reading any settings.
-#[derive(Clone, Deserialize, Serialize)]
-pub struct Adapter {
-    pub name: String,
-    file: Option<PathBuf>,
-    settings: Settings,
-}
-
-impl Adapter {
-    /// Returns a set of plugins that holds only this adapter.
-    pub fn load(&self, dirs: &Dirs) -> Result<Plugins> {
-        let bundled = || {
-            super::bundled::ALL
-                .iter()
-                .find(|bundled| bundled.name == self.name)
-                .map(Source::Bundled)
-        };
-        let source = self.file.clone().map(Source::File).or_else(bundled);
-        let plugin =
-            source.map(|source| Plugin::new(self.name.clone(), source, self.settings.clone()));
-        Plugins::of(plugin.into_iter().collect(), dirs, None)
-    }
 }
 
 fn has_bundled_guards_name(plugin: &Plugin) -> bool {
     let mut bundled = super::bundled::ALL.iter();
     bundled.any(|bundled| bundled.name == plugin.name && bundled.hooks.contains(&Hook::Finalize))
-}
-
-fn failure(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> String {
-    format!(
-        "plugin {}, {} hook: {}",
-        plugin.name,
-        hook.name(),
-        message(&format!("{cause:#}"))
-    )
-}
-
-fn stopped_launch(plugin: &Plugin, hook: Hook, cause: &anyhow::Error) -> anyhow::Error {
-    let flag = if plugin.is_bundled() {
-        ""
-    } else {
-        "pass --no-plugins or "
-    };
-    anyhow!(
-        "{}. To start without it, {flag}run `ctask plugin disable {}`",
-        failure(plugin, hook, cause),
-        plugin.name
-    )
 }

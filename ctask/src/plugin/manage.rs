@@ -1,4 +1,4 @@
-//! Installs, removes, enables, disables and grants plugins.
+//! Describes, removes, enables, disables and grants plugins.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,17 +7,18 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Table};
 
-use super::cache::{Source, read_plugin};
-use super::consent;
+use super::cache::Source;
 use super::manifest::Hook;
-use super::registry::{self, Plugin, Plugins, Standing};
+use super::registry::{Plugin, Plugins, Standing};
 use super::settings::Limits;
+use super::state::StateStore;
 use super::words::normal_name;
-use crate::config::{self, Config};
+use super::{consent, observers};
+use crate::config;
+use crate::event;
 use crate::logging::OrLog;
 use crate::prompter::Prompter;
-use crate::storage::{self, Kind};
-use crate::{event, text};
+use crate::storage::Kind;
 
 /// The details of a plugin that are shown to the user.
 #[derive(Default, Serialize)]
@@ -40,28 +41,11 @@ pub struct Overview {
 }
 
 impl Plugins {
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().map(|plugin| plugin.name.as_str())
-    }
-
     pub fn has(&self, name: &str) -> bool {
         self.named(name).is_ok()
     }
 
-    fn named(&self, name: &str) -> Result<&Plugin> {
-        let plugin = self
-            .all
-            .iter()
-            .find(|plugin| plugin.name == normal_name(name));
-        plugin.with_context(|| {
-            format!(
-                "there is no plugin named \"{name}\"{}",
-                text::did_you_mean(name, self.names())
-            )
-        })
-    }
-
-    fn users(&self, name: &str) -> Result<(&Plugin, &Path)> {
+    pub(super) fn users(&self, name: &str) -> Result<(&Plugin, &Path)> {
         match self.named(name)? {
             plugin @ Plugin {
                 source: Source::File(path),
@@ -114,56 +98,14 @@ impl Plugins {
         })
     }
 
-    /// Validates and compiles a plugin, asks for consent if needed, and copies it into place.
-    /// Returns the plugin's name.
-    pub fn install(&mut self, config: &Config, file: &Path, user: &dyn Prompter) -> Result<String> {
-        let (_, name, described) = Self::candidate(config, file, &[])?;
-        ensure!(
-            !name.starts_with('.'),
-            "{} is hidden; rename it",
-            file.display()
-        );
-        let wasm = read_plugin(file)?;
-        ensure!(
-            storage::sha256(&wasm) == described.sha256,
-            "{} changed while it was being checked",
-            file.display()
-        );
-
-        let grant = described.to_grant();
-        let old = self.named(&name).or_log();
-        event::note(consent::explain(
-            &name,
-            &grant,
-            self.grants.last_grant(&name),
-        ));
-        let replaces_bundled = old.is_some_and(Plugin::is_bundled);
-        if replaces_bundled {
-            event::warn(format_args!("it replaces the bundled {name} plugin"));
-        }
-        // A plugin that would run without consent if it were copied in by hand needs no consent
-        // here either, and gets no grant.
-        let is_guard =
-            grant.manifest.hooks.contains(&Hook::PreLaunch) || self.grants.is_guard(&name);
-        let needs_grant = !grant.manifest.permissions.is_empty() || is_guard;
-        if needs_grant || replaces_bundled {
-            require_consent("Install it?", user)?;
-        }
-        let dir = registry::directory(&self.dirs);
-        fs_err::create_dir_all(&dir)?;
-        let target = old
-            .and_then(Plugin::file)
-            .map_or_else(|| dir.join(format!("{name}.wasm")), PathBuf::from);
-        storage::replace(&target, Kind::Record, wasm)?;
-        if needs_grant {
-            self.grants.grant(&self.dirs, &name, grant)?;
-        }
-        Ok(name)
-    }
-
     pub fn remove(&mut self, name: &str) -> Result<()> {
         fs_err::remove_file(self.users(name)?.1)?;
-        self.grants.forget(&self.dirs, &normal_name(name))
+        let name = &normal_name(name);
+        observers::forget(&self.dirs, name)?;
+        StateStore::existing(&self.dirs)?
+            .map(|store| store.forget_plugin(name))
+            .transpose()?;
+        self.grants.forget(&self.dirs, name)
     }
 
     pub fn grant(&mut self, name: &str, user: &dyn Prompter) -> Result<()> {
@@ -193,7 +135,8 @@ impl Plugins {
             .sha256
             .clone();
         self.grants.decline(&self.dirs, &name, &sha256)?;
-        if self.grants.is_guard(&name) {
+        observers::forget(&self.dirs, &name)?;
+        if self.grants.is_guard(&name) || self.grants.had_hook(&name, Hook::Policy) {
             event::warn(format_args!(
                 "{name} may be a guard, so sessions will not start until you grant, disable or remove it"
             ));
@@ -204,6 +147,9 @@ impl Plugins {
     /// Enables or disables a plugin in config.toml, keeping the file's comments and layout.
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
         let name = &self.named(name)?.name;
+        if !enabled {
+            observers::forget(&self.dirs, name)?;
+        }
         let path = self.dirs.config_file();
         fs_err::create_dir_all(&self.dirs.config)?;
         self.dirs
@@ -243,7 +189,7 @@ fn subtable<'a>(parent: &'a mut Item, name: &str) -> Result<&'a mut Item> {
     Ok(table)
 }
 
-fn require_consent(question: &str, user: &dyn Prompter) -> Result<()> {
+pub(super) fn require_consent(question: &str, user: &dyn Prompter) -> Result<()> {
     match user.ask(question, false) {
         Some(true) => Ok(()),
         Some(false) => bail!("nothing was changed"),

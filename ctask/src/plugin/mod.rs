@@ -9,11 +9,22 @@ macro_rules! shared {
 }
 
 // Each module imports only from those in the groups after its own.
+mod install;
+
 pub mod authoring;
 mod manage;
 
+mod adapter;
+mod commands;
 mod consent;
 mod hooks;
+mod seeds;
+mod sources;
+
+pub mod observers;
+mod policy;
+
+mod calls;
 
 mod registry;
 
@@ -31,12 +42,21 @@ mod host;
 
 mod manifest;
 mod settings;
+mod state;
+pub mod usage;
 
 mod words;
 
+pub use adapter::Adapter;
+pub use commands::{CommandCall, DeclaredCommand};
 pub use files::Ledger;
-pub use hooks::{Adapter, Review};
-pub use host::{Action, Activity, Check, Ended, Event, Facts, Level, Request};
+pub use hooks::Review;
+pub use host::{
+    Action, Activity, Check, CommandPlan, Ended, Event, Facts, Invocation, Level, NewWorkspace,
+    Poll, Request, Services, TaskChange, Tokens,
+};
 pub use manage::Overview;
+pub use manifest::Hook;
 pub use registry::{Plugins, Selection};
 pub use settings::Override;
+pub use state::forget_state_of;

@@ -1,7 +1,7 @@
 //! Finds plugins and decides which may run. A plugin takes its name from its file, so it cannot
 //! pose as another.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::bundled;
 use super::cache::{Cache, Source};
 use super::grants::{Grant, Grants};
-use super::host::{Call, Input};
+use super::host::{Call, Input, Network, Plan};
 use super::manifest::{Hook, Manifest};
 use super::sandbox::{self, Outcome};
 use super::settings::{Override, Settings};
-use super::words::{name_of, normal_name};
+use super::words::{is_version_of, name_of, normal_name};
 use crate::config::{Config, Dirs};
 use crate::logging::OrLog;
 use crate::plugin::words::message;
@@ -36,6 +36,12 @@ pub struct Plugins {
     pub(super) grants: Grants,
     category: Option<String>,
     cache: Cache,
+    /// The names under `[plugins]` in the settings that no plugin has.
+    pub(super) stray_tables: Vec<String>,
+    /// Nothing is saved, and requests may only read.
+    pub is_dry_run: bool,
+    /// The plans of the seed hooks that ran before the workspace existed, by plugin.
+    pub(super) early_seeds: RefCell<BTreeMap<String, Plan>>,
 }
 
 pub struct Plugin {
@@ -102,6 +108,46 @@ impl Plugin {
     pub fn is_bundled(&self) -> bool {
         self.file().is_none()
     }
+
+    /// Tells whether it is a bundled plugin that has nothing to do until it has settings.
+    pub(super) fn is_idle(&self) -> bool {
+        matches!(self.source, Source::Bundled(bundled) if bundled.is_idle(&self.settings))
+    }
+}
+
+/// A plugin in a form that the short-lived processes of an agent's hooks can load without reading
+/// any settings.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Pinned {
+    pub name: String,
+    file: Option<PathBuf>,
+    settings: Settings,
+}
+
+impl Pinned {
+    pub(super) fn of(plugin: &Plugin) -> Self {
+        Self {
+            name: plugin.name.clone(),
+            file: plugin.file().map(PathBuf::from),
+            settings: plugin.settings.clone(),
+        }
+    }
+
+    pub(super) fn to_plugin(&self) -> Result<Plugin> {
+        let bundled = || {
+            bundled::ALL
+                .iter()
+                .find(|bundled| bundled.name == self.name)
+                .map(Source::Bundled)
+        };
+        let source = self.file.clone().map(Source::File).or_else(bundled);
+        let source = source.with_context(|| format!("plugin {} is gone", self.name))?;
+        Ok(Plugin::new(
+            self.name.clone(),
+            source,
+            self.settings.clone(),
+        ))
+    }
 }
 
 impl Plugins {
@@ -128,6 +174,13 @@ impl Plugins {
             );
             bail!("--set: there is no plugin named \"{}\"{hint}", set.plugin);
         }
+        let is_known = |name: &str| sources.contains_key(name) || users.contains_key(name);
+        let strays = config
+            .plugins
+            .keys()
+            .filter(|name| !is_known(&normal_name(name)))
+            .cloned()
+            .collect();
         if !selection.bundled_only {
             sources.extend(
                 users
@@ -137,11 +190,15 @@ impl Plugins {
         }
         let configure =
             |(name, source)| Plugin::configured(name, source, config, &selection.overrides);
-        Self::of(
+        let plugins = Self::of(
             sources.into_iter().map(configure).collect(),
             &config.dirs,
             category,
-        )
+        )?;
+        Ok(Self {
+            stray_tables: strays,
+            ..plugins
+        })
     }
 
     /// Loads the plugin in `file`, which need not be installed. Returns a set that holds only that
@@ -151,20 +208,55 @@ impl Plugins {
         file: &Path,
         overrides: &[Override],
     ) -> Result<(Self, String, Described)> {
-        let name = name_of(file);
+        let load = |name: &str| {
+            let plugin =
+                Plugin::configured(name.into(), Source::File(file.into()), config, overrides);
+            let plugins = Self::of(vec![plugin], &config.dirs, None)?;
+            let described = plugins
+                .describe(&plugins.all[0])
+                .with_context(|| file.display().to_string())?
+                .clone();
+            anyhow::Ok((plugins, described))
+        };
+        let stem = name_of(file);
+        let own_name = normal_name(&load(&stem)?.1.manifest.name);
+        // Otherwise each release of `ticket-1.2.0.wasm` would be another plugin, with no settings.
+        let name = if is_version_of(&stem, &own_name) {
+            own_name
+        } else {
+            stem
+        };
         if let Some(set) = overrides.iter().find(|set| set.plugin != name) {
             bail!(
                 "--set: this plugin is named \"{name}\", not \"{}\"",
                 set.plugin
             );
         }
-        let plugin = Plugin::configured(name.clone(), Source::File(file.into()), config, overrides);
-        let plugins = Self::of(vec![plugin], &config.dirs, None)?;
-        let described = plugins
-            .describe(&plugins.all[0])
-            .with_context(|| file.display().to_string())?
-            .clone();
+        let (plugins, described) = load(&name)?;
         Ok((plugins, name, described))
+    }
+
+    pub(super) fn named(&self, name: &str) -> Result<&Plugin> {
+        let plugin = self
+            .all
+            .iter()
+            .find(|plugin| plugin.name == normal_name(name));
+        plugin.with_context(|| {
+            format!(
+                "there is no plugin named \"{name}\"{}",
+                text::did_you_mean(name, self.names())
+            )
+        })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.all.iter().map(|plugin| plugin.name.as_str())
+    }
+
+    /// Returns the manifest that the user granted, which takes no look at the plugin's file.
+    pub(super) fn granted_manifest(&self, plugin: &Plugin) -> Option<&Manifest> {
+        let grant = self.grants.last_grant(&plugin.name)?;
+        (!self.grants.is_declined(&plugin.name, &grant.sha256)).then_some(&grant.manifest)
     }
 
     /// Returns an empty set of plugins.
@@ -184,6 +276,9 @@ impl Plugins {
             grants,
             category: category.map(String::from),
             cache: Cache::new(dirs),
+            stray_tables: Vec::new(),
+            is_dry_run: false,
+            early_seeds: RefCell::default(),
         })
     }
 
@@ -241,7 +336,10 @@ impl Plugins {
                 .is_granted(&plugin.name, &described.sha256, &described.manifest)
         {
             Standing::Granted
-        } else if described.manifest.permissions.is_empty() && !self.grants.is_guard(&plugin.name) {
+        } else if described.manifest.permissions.is_empty()
+            && !self.grants.is_guard(&plugin.name)
+            && !self.grants.had_hook(&plugin.name, Hook::Policy)
+        {
             Standing::Harmless
         } else {
             Standing::Ungranted
@@ -271,12 +369,22 @@ impl Plugins {
         plugin: &Plugin,
         described: &Described,
         hook: Hook,
-        input: Input,
+        mut input: Input,
     ) -> Outcome {
+        input
+            .home
+            .get_or_insert_with(|| (plugin.name.clone(), self.dirs.clone()));
+        if self.is_dry_run && matches!(input.network, Network::Open) {
+            input.network = Network::ReadOnly;
+        }
+        let limits = match hook {
+            Hook::Command | Hook::Observe | Hook::Source => plugin.settings.background_limits(),
+            _ => plugin.settings.limits(),
+        };
         let code = self
             .cache
             .code(&plugin.name, &plugin.source, &described.sha256);
-        let prepared = code.and_then(|code| Ok((code, plugin.settings.limits()?)));
+        let prepared = code.and_then(|code| Ok((code, limits?)));
         match prepared {
             Ok((code, limits)) => {
                 let permissions = described.manifest.permissions.clone();

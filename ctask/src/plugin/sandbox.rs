@@ -11,10 +11,10 @@ use wasmtime::component::{
 };
 use wasmtime::{Store, Trap, UpdateDeadline};
 
-use super::compile::ENGINE;
-use super::host::api::{agents, host as context, plans};
+use super::compile::{ENGINE, interface_of};
+use super::host::api::{agents, commands, events, host as context, plans, policies};
 use super::host::{self, Call, Input, Plan};
-use super::manifest::{API_VERSION, Hook, Manifest};
+use super::manifest::{API_VERSION, Hook, Manifest, Permission};
 use super::settings::{Limits, Settings};
 use crate::plugin::words::message;
 
@@ -32,6 +32,7 @@ pub fn describe(code: &Component) -> Result<Manifest> {
         export(code, "describe").is_some(),
         "not a ctask plugin: it does not export ctask:plugin/describe"
     );
+    check_nothing_is_missing(code)?;
     let call = Call::new(
         Input::default(),
         Settings::default(),
@@ -39,16 +40,51 @@ pub fn describe(code: &Component) -> Result<Manifest> {
         Limits::default(),
     );
     let plan = invoke::<_, ()>(code, "describe", call, (handle::<plans::Manifest>(),), Ok).plan;
-    let hooks = Hook::ALL
+    let mut manifest = plan
+        .map_err(|error| anyhow!("describe hook: {error}"))?
+        .manifest;
+    manifest.hooks = Hook::ALL
         .into_iter()
         .filter(|hook| export(code, hook.name()).is_some())
         .collect();
-    Ok(Manifest {
-        hooks,
-        ..plan
-            .map_err(|error| anyhow!("describe hook: {error}"))?
-            .manifest
-    })
+    if manifest.hooks.contains(&Hook::Policy) {
+        manifest.permissions.insert(Permission::Policy);
+    }
+    Ok(manifest)
+}
+
+/// A plugin that was built for a later minor version runs here, unless it uses something that came
+/// with that version.
+fn check_nothing_is_missing(code: &Component) -> Result<()> {
+    let kind = code.component_type();
+    let is_known =
+        |hook: &str| hook == "describe" || Hook::ALL.iter().any(|known| known.name() == hook);
+    let hooks = kind
+        .exports(&ENGINE)
+        .filter_map(|(name, _)| interface_of(name));
+    let mut missing: Vec<_> = hooks
+        .filter(|(hook, _)| !is_known(hook))
+        .map(|(hook, _)| format!("the {hook} hook"))
+        .collect();
+    if let Err(error) = linker_for(code).instantiate_pre(code) {
+        // Wasmtime quotes the interface, and then the function in it.
+        let message = format!("{error:#}");
+        let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+        missing.push(match names[..] {
+            [interface, function, ..] => {
+                format!("{} of {interface}", function.trim_start_matches("[method]"))
+            }
+            [interface] => interface.into(),
+            [] => message.clone(),
+        });
+    }
+    let (major, minor) = API_VERSION;
+    ensure!(
+        missing.is_empty(),
+        "needs {}, which this ctask's plugin API {major}.{minor} lacks; upgrade ctask",
+        missing.join(" and ")
+    );
+    Ok(())
 }
 
 pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
@@ -97,6 +133,35 @@ pub fn run(code: &Component, hook: Hook, call: Call) -> Outcome {
             );
             invoke(code, name, call, arguments, answer)
         }
+        Hook::Command => {
+            let arguments = (
+                context,
+                handle::<commands::Invocation>(),
+                handle::<commands::CommandPlan>(),
+            );
+            invoke(code, name, call, arguments, answer)
+        }
+        Hook::Observe => invoke(
+            code,
+            name,
+            call,
+            (context, handle::<events::Notice>()),
+            answer,
+        ),
+        Hook::Source => invoke(
+            code,
+            name,
+            call,
+            (context, handle::<events::Poll>()),
+            answer,
+        ),
+        Hook::Policy => invoke(
+            code,
+            name,
+            call,
+            (context, handle::<policies::ToolCall>()),
+            answer,
+        ),
     }
 }
 
@@ -142,7 +207,8 @@ fn invoke<P: ComponentNamedList + Lower, R: ComponentNamedList + wasmtime::compo
     })();
     drop(ticking);
 
-    let call = store.into_data();
+    let mut call = store.into_data();
+    call.finish_plan();
     let printed = call.printed();
     // The deadline is checked again, because a sleep that was cut short at the deadline can return
     // before the next tick.
@@ -165,8 +231,6 @@ fn cause(error: &wasmtime::Error, printed: &str) -> String {
             || format!("crashed ({trap})"),
             |words| format!("crashed: {words}"),
         ),
-        // The outermost error names the import that ctask does not provide.
-        None if error.to_string().contains("imports") => error.to_string(),
         None => error.root_cause().to_string(),
     }
 }

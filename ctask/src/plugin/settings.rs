@@ -40,6 +40,7 @@ pub struct Limits {
     pub timeout_seconds: f64,
     pub memory_mb: u64,
     pub output_mb: u64,
+    pub state_mb: u64,
 }
 
 impl Default for Limits {
@@ -48,9 +49,22 @@ impl Default for Limits {
             timeout_seconds: 5.0,
             memory_mb: 128,
             output_mb: 16,
+            state_mb: 1,
         }
     }
 }
+
+/// The keys that ctask itself reads, whatever the plugin.
+const OWN_KEYS: [&str; 6] = [
+    "enabled",
+    "categories",
+    "timeout_seconds",
+    "memory_mb",
+    "output_mb",
+    "state_mb",
+];
+/// The default deadline of a hook that no session waits for, and that may make many requests.
+const BACKGROUND_SECONDS: f64 = 120.0;
 
 impl Limits {
     pub fn timeout(&self) -> Duration {
@@ -135,9 +149,27 @@ impl Settings {
         !self.0.contains_key("categories") || self.list("categories").iter().any(same)
     }
 
+    /// Tells whether there is any setting for the plugin itself to read.
+    pub fn has_any_for_plugin(&self) -> bool {
+        self.0.keys().any(|key| !OWN_KEYS.contains(&key.as_str()))
+    }
+
     pub fn limits(&self) -> Result<Limits> {
-        let default = Limits::default();
+        self.limits_over(Limits::default())
+    }
+
+    pub fn background_limits(&self) -> Result<Limits> {
+        self.limits_over(Limits {
+            timeout_seconds: BACKGROUND_SECONDS,
+            ..Limits::default()
+        })
+    }
+
+    fn limits_over(&self, default: Limits) -> Result<Limits> {
         Ok(Limits {
+            state_mb: self
+                .number("state_mb", default.state_mb as f64, 64.0)?
+                .ceil() as u64,
             timeout_seconds: self.number("timeout_seconds", default.timeout_seconds, 86_400.0)?,
             memory_mb: self
                 .number("memory_mb", default.memory_mb as f64, 4096.0)?

@@ -1,6 +1,6 @@
 //! Runs a program that might never finish or might print too much.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -18,11 +18,26 @@ pub struct Captured {
 /// Runs `command` with no input and returns its output. Kills its process group at the deadline, or
 /// once it has printed more than `limit` bytes.
 pub fn capture(command: &mut Command, deadline: Instant, limit: u64) -> Result<Captured> {
+    capture_with_input(command, "", deadline, limit)
+}
+
+pub fn capture_with_input(
+    command: &mut Command,
+    input: &str,
+    deadline: Instant,
+    limit: u64,
+) -> Result<Captured> {
+    command.stdin(Stdio::null());
+    if !input.is_empty() {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input.as_bytes())?;
+        file.rewind()?;
+        command.stdin(file);
+    }
     // Output goes to files, because a grandchild that kept a pipe open would make ctask wait.
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
     command
-        .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?);
     #[cfg(unix)]

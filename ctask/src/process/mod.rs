@@ -30,7 +30,7 @@ pub use alarm::Alarm;
 use anyhow::{Context, Result, ensure};
 
 use crate::logging::OrLog;
-pub use capture::capture;
+pub use capture::{capture, capture_with_input};
 pub use child::Child;
 pub use identity::{Identity, Request, marked_with, recently_marked_with};
 pub use job::run_job;
@@ -107,6 +107,30 @@ pub fn detach(command: &mut Command) -> &mut Command {
     };
     #[cfg(windows)]
     return std::os::windows::process::CommandExt::creation_flags(command, 0x0000_0208); // Detached, in a new group.
+}
+
+/// Makes this process outlast its parent's terminal, and lets go of the locks and pipes that it has
+/// inherited.
+///
+/// # Safety
+///
+/// The process must not have opened any file yet.
+pub unsafe fn detach_self() {
+    #[cfg(unix)]
+    {
+        rustix::process::setsid().or_log();
+        for descriptor in 3..256 {
+            // SAFETY: nothing in this process owns it.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+}
+
+/// Makes a write to a full pipe fail rather than wait.
+pub fn never_block(_pipe: &std::process::ChildStdin) -> Result<()> {
+    #[cfg(unix)]
+    rustix::io::ioctl_fionbio(_pipe, true)?;
+    Ok(())
 }
 
 /// Shields the command from Ctrl-C and other signals sent to ctask's process group. It starts

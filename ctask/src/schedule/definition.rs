@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::source::Source;
 use super::{Environment, Timing, Zone};
 use crate::config::Config;
 use crate::event::ScheduleRef;
@@ -25,6 +26,9 @@ pub struct Schedule {
     pub timezone: Zone,
     /// The names of the events that start a run.
     pub triggers: Vec<String>,
+    /// The plugin that is polled for those events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     #[serde(flatten)]
     pub work: Work,
     /// The place of the work: a workspace, a repository, a worktree or any other directory.
@@ -82,6 +86,7 @@ impl Schedule {
             timing: Timing::Event,
             timezone,
             triggers: Vec::new(),
+            source: None,
             work,
             root,
             working_directory: PathBuf::new(),
@@ -116,8 +121,13 @@ impl Schedule {
 
     pub fn describe_timing(&self) -> String {
         let clock = (self.timing != Timing::Event).then(|| self.timing.describe(&self.timezone));
+        let from = self
+            .source
+            .as_ref()
+            .map(|source| format!(" from {}", source.plugin))
+            .unwrap_or_default();
         let events =
-            (!self.triggers.is_empty()).then(|| format!("on {}", self.triggers.join(", ")));
+            (!self.triggers.is_empty()).then(|| format!("on {}{from}", self.triggers.join(", ")));
         clock
             .into_iter()
             .chain(events)

@@ -2,14 +2,15 @@
 //! active.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use chrono::Utc;
 
-use super::{Store, install, tick};
+use super::{Store, install, source, tick};
 use crate::config::{Config, Dirs};
 use crate::logging::OrLog;
+use crate::plugin::observers;
 use crate::process::{self, Alarm, Identity, Request, signals};
 use crate::storage::{self, Kind, Lock, Stamp};
 use crate::{event, text};
@@ -18,6 +19,8 @@ const VERSION: u32 = 1;
 /// The daemon's longest sleep. A sleep does not count time while the machine is suspended, so this
 /// limits how late a catch-up run can be.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// The daemon polls event sources as often as a timer would.
+const POLL_EVERY: Duration = Duration::from_secs(59);
 const AFTER_AN_ERROR: Duration = Duration::from_secs(5);
 /// A timer that has not ticked for this long counts as stopped. Cron ticks once a minute.
 const TIMER_IS_LATE: Duration = Duration::from_secs(180);
@@ -98,6 +101,7 @@ pub fn daemon(config: &Config) -> Result<()> {
     let program_stamp = || std::fs::metadata(&program).or_log().as_ref().map(Stamp::of);
     let original = program_stamp();
     let mut supervisors = Vec::<std::process::Child>::new();
+    let mut polled_at = None::<Instant>;
     event::note("keeping time");
     while signals::check().is_ok() {
         // Restart after an upgrade, because this version may not be able to read the new store.
@@ -108,6 +112,11 @@ pub fn daemon(config: &Config) -> Result<()> {
         supervisors.retain_mut(|supervisor| matches!(supervisor.try_wait(), Ok(None)));
         let mut tick_once = || -> Result<Duration> {
             let store = Store::open(dirs)?;
+            if polled_at.is_none_or(|time| time.elapsed() >= POLL_EVERY) {
+                polled_at = Some(Instant::now());
+                supervisors.extend(source::start_polls(&store)?);
+                observers::catch_up(dirs).or_log();
+            }
             for started in tick::tick(&store)? {
                 let name = store.find_even_if_deleted(&started.run.schedule_id)?.name;
                 event::note(format_args!(

@@ -14,6 +14,7 @@ mod output;
 mod prune;
 mod queue;
 mod run;
+pub mod source;
 mod store;
 mod supervisor;
 pub mod tick;

@@ -296,6 +296,7 @@ impl Store {
         process::poll(WAITING_RUNS_END, || {
             !super::tick::settle_orphans(self).is_ok_and(|runs| runs.iter().any(is_waiting))
         });
+        crate::plugin::forget_state_of(&self.dirs, &deleted.state_owner()).or_log();
         super::prune::prune(self, &deleted).map(|()| deleted)
     }
 }

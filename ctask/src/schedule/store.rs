@@ -13,7 +13,7 @@ use crate::logging::OrLog;
 use crate::storage::Database;
 use crate::text;
 
-const MIGRATIONS: [&str; 2] = ["
+const MIGRATIONS: [&str; 3] = ["
     CREATE TABLE schedules (
         id TEXT PRIMARY KEY, folded_name TEXT NOT NULL, deleted_at INTEGER, due_at INTEGER, record TEXT NOT NULL
     ) STRICT;
@@ -33,6 +33,8 @@ const MIGRATIONS: [&str; 2] = ["
 ", "
     ALTER TABLE schedules ADD COLUMN planned_at INTEGER NOT NULL DEFAULT 9223372036854775807;
     CREATE INDEX schedules_planned ON schedules (planned_at)
+", "
+    CREATE INDEX schedules_with_sources ON schedules (id) WHERE record ->> 'source' IS NOT NULL AND deleted_at IS NULL
 "];
 
 pub struct Store {
@@ -62,6 +64,10 @@ impl Store {
             "SELECT record FROM schedules WHERE deleted_at IS NULL ORDER BY folded_name",
             [],
         )
+    }
+
+    pub fn with_sources(&self) -> Result<Vec<Schedule>> {
+        self.database.records("SELECT record FROM schedules INDEXED BY schedules_with_sources WHERE record ->> 'source' IS NOT NULL AND deleted_at IS NULL", [])
     }
 
     /// Finds a schedule by its id, or by its name in any letter case. Fails if it has been deleted.

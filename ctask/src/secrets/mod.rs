@@ -167,7 +167,7 @@ impl Secrets {
     }
 
     /// Every match is found before any is masked, because one secret may begin with another.
-    fn mask(&self, bytes: &mut [u8]) {
+    pub fn mask(&self, bytes: &mut [u8]) {
         let places: Vec<_> = self.matches(bytes).map(|(_, place)| place).collect();
         for place in places {
             bytes[place].fill(b'*');

@@ -109,7 +109,7 @@ pub fn owner_of(dirs: &Dirs, dir: &Path) -> Result<Owner> {
         .map_or(dir.into(), Checkout::repository_root);
     for place in [dir, &root] {
         if let Some(workspace) = Workspace::containing(place)? {
-            let identity = Site::history_of(&workspace);
+            let identity = workspace.key();
             return Ok(Owner::workspace(workspace.basename(), &identity));
         }
     }

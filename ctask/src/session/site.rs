@@ -44,7 +44,7 @@ impl Site {
             name: workspace.label.clone(),
             facts,
             is_workspace: true,
-            history: Self::history_of(workspace),
+            history: workspace.key(),
         }
     }
 
@@ -64,19 +64,6 @@ impl Site {
             is_workspace: false,
             history: storage::path_key(dir),
         }
-    }
-
-    /// Returns the history key of a workspace. The key survives a move, and a new workspace that
-    /// takes a deleted one's name gets a different key.
-    pub fn history_of(workspace: &Workspace) -> String {
-        let metadata = &workspace.metadata;
-        storage::sha256(format!(
-            "{}\n{}\n{}",
-            metadata.id,
-            metadata.created_at,
-            workspace.basename()
-        ))[..24]
-            .into()
     }
 
     /// Puts back a workspace's `task.yaml` if git has removed it, and returns whether it did.

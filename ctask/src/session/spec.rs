@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::ADAPTER_WORD;
 use crate::plugin::Selection;
 use crate::process;
-use crate::session::record::SHELL;
 use crate::session::site::Site;
+
+/// This stands for the agent's name in a shell's session.
+pub const SHELL: &str = "shell";
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Spec {
@@ -118,5 +121,27 @@ impl Spec {
 impl AgentSpec {
     pub fn name(&self) -> String {
         process::program_name(&self.command[0])
+    }
+
+    /// Returns the adapter that the user has named, if they have.
+    pub fn chosen_adapter(&self) -> Option<&str> {
+        self.command
+            .iter()
+            .rev()
+            .find_map(|word| word.strip_prefix(ADAPTER_WORD))
+    }
+
+    pub fn adapter_name(&self) -> String {
+        self.chosen_adapter()
+            .map_or_else(|| self.name(), String::from)
+    }
+
+    /// Returns the command as the agent is to get it.
+    pub fn own_command(&self) -> Vec<String> {
+        self.command
+            .iter()
+            .filter(|word| !word.starts_with(ADAPTER_WORD))
+            .cloned()
+            .collect()
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use chrono::{TimeDelta, Utc};
 
 use super::board::Board;
-use super::model::{AGENT_KEY, Claim, Priority, QUESTION_KEY, Status, Task};
+use super::model::{AGENT_KEY, Claim, ORIGIN_KEY, Priority, QUESTION_KEY, Status, Task};
 use super::scalars::{Day, Id, Time, Uid};
 use super::{format, graph};
 use crate::secrets::masked;
@@ -35,6 +35,7 @@ pub struct Edit {
     pub plan_file: Option<String>,
     pub agent: Option<String>,
     pub question: Option<String>,
+    pub origin: Option<String>,
     pub priority: Option<Priority>,
     pub add_tags: Vec<String>,
     pub remove_tags: Vec<String>,
@@ -122,6 +123,9 @@ impl Edit {
         }
         if let Some(question) = self.question {
             task.set_text(QUESTION_KEY, masked(question));
+        }
+        if let Some(origin) = self.origin {
+            task.set_text(ORIGIN_KEY, origin);
         }
         task.priority = self.priority.unwrap_or(task.priority);
         let plain = |tag: &String| text::fold(tag.trim().trim_start_matches('#'));

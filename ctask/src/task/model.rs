@@ -13,6 +13,7 @@ use crate::text;
 
 // These are not fields of `Task`, because a store may hold anything of its user's own under them.
 pub(super) const AGENT_KEY: &str = "agent";
+pub(super) const ORIGIN_KEY: &str = "origin";
 pub(super) const QUESTION_KEY: &str = "question";
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -108,6 +109,11 @@ impl Task {
     /// Returns the name of the agent that is to do the task.
     pub fn agent(&self) -> Option<&str> {
         self.other.get(AGENT_KEY)?.as_str()
+    }
+
+    /// Returns what a plugin made the task from, such as an issue's address.
+    pub fn origin(&self) -> Option<&str> {
+        self.other.get(ORIGIN_KEY)?.as_str()
     }
 
     /// Returns what an agent needs to know before it can go on.

@@ -28,6 +28,13 @@ pub fn details(schedule: &Schedule) -> Table {
         next => next.map_or("—".into(), text::local_time),
     };
     table.row(["Next:", &next]);
+    if let Some(problem) = schedule
+        .source
+        .as_ref()
+        .and_then(|source| source.problem.as_ref())
+    {
+        table.row(["Problem:", problem]);
+    }
     table.row(["Where:", &text::short_path(&schedule.dir())]);
     match &schedule.work {
         Work::Command { command } => table.row(["Command:", command]),

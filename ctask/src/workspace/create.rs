@@ -13,7 +13,7 @@ use super::{
 };
 use crate::config::Config;
 use crate::logging::OrLog;
-use crate::plugin::{Ledger, Plugins};
+use crate::plugin::{Facts, Ledger, Plugins};
 use crate::process::signals;
 use crate::storage;
 
@@ -78,6 +78,17 @@ impl Draft {
             category,
             worktrees: Vec::new(),
         })
+    }
+
+    /// Returns what a plugin can know of the workspace before it exists.
+    pub fn facts(&self) -> Facts {
+        Facts {
+            title: self.title.clone(),
+            slug: slug::slug(&self.title),
+            category: self.category.clone(),
+            kind: self.kind.name().into(),
+            ..Facts::default()
+        }
     }
 
     pub fn with_worktrees(self, worktrees: Vec<Planned>) -> Self {

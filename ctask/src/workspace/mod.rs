@@ -100,6 +100,13 @@ impl Workspace {
         }
     }
 
+    /// Returns the key of its history, memory and plugins' state. The key survives a move, and a new
+    /// workspace that takes a deleted one's name gets a different key.
+    pub fn key(&self) -> String {
+        let Metadata { id, created_at, .. } = &self.metadata;
+        crate::storage::sha256(format!("{id}\n{created_at}\n{}", self.basename()))[..24].into()
+    }
+
     pub fn facts(&self) -> Facts {
         let Metadata {
             title,
@@ -116,6 +123,7 @@ impl Workspace {
             kind: kind.name().into(),
             path: self.path.clone(),
             launch_dir,
+            owner: self.key(),
             ..Facts::default()
         }
     }

@@ -90,6 +90,7 @@ impl Workspace {
         worktrees::forget(dirs, &self.path)?;
         storage::remove_any(&doomed)?;
         spare::forget(dirs, &self.path)?;
+        crate::plugin::forget_state_of(dirs, &self.key()).or_log();
         agent::forget(dirs, &self.path)
     }
 

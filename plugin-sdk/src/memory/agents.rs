@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::getters;
-use crate::Activity;
+use crate::{Activity, Decision};
+
+type Judged = (String, Option<String>, Vec<String>);
 
 /// The launch that the user asked for.
 #[derive(Clone, Default)]
@@ -24,6 +26,11 @@ pub struct Request {
     /// What the agent's program prints, whatever it is asked.
     pub program_answer: Option<String>,
     pub replaced_variables: BTreeMap<String, String>,
+    pub policy_command: Option<Vec<String>>,
+    /// What the policies say, whatever they are asked.
+    pub decision: Option<Decision>,
+    /// The kind, the command and the paths of each call that they have been asked about.
+    pub judged: RefCell<Vec<Judged>>,
 }
 
 impl Request {
@@ -41,6 +48,23 @@ impl Request {
     getters!(resume: Option<String>, instructions: String, briefing: String);
     getters!(hook_command: Vec<String>, status_command: Option<Vec<String>>);
     getters!(mcp_command: Option<Vec<String>>, allowed_commands: Vec<String>);
+
+    getters!(policy_command: Option<Vec<String>>);
+
+    pub fn judge(
+        &self,
+        kind: &str,
+        _tool: &str,
+        command: Option<&str>,
+        paths: &[String],
+        _directory: Option<&str>,
+        _input: &str,
+    ) -> Decision {
+        self.judged
+            .borrow_mut()
+            .push((kind.into(), command.map(Into::into), paths.into()));
+        self.decision.clone().unwrap_or(Decision::NoObjection)
+    }
 
     pub fn private_path(&self, name: &str) -> String {
         format!("/private/{name}")
@@ -126,6 +150,11 @@ actions! {
     launch(command: &[String]) => Launch(Vec<String> = command.into());
     set_env(name: &str, value: &str) => SetEnv(String = name.into(), String = value.into());
     set_input(text: &str) => SetInput(String = text.into());
+    write_input(text: &str) => WriteInput(String = text.into());
+    close_input() => CloseInput;
+    enforces_policy() => EnforcesPolicy;
+    add_tokens(model: &str, input: u64, output: u64, cache_read: u64, cache_write: u64)
+        => AddTokens(String = model.into(), [u64; 4] = [input, output, cache_read, cache_write]);
     write_private(name: &str, text: &str) => WritePrivate(String = name.into(), String = text.into());
     unsupported(reason: &str) => Unsupported(String = reason.into());
     needs_headless(reason: &str) => NeedsHeadless(String = reason.into());

@@ -1,9 +1,13 @@
-//! In-memory versions of the workspace and session that a hook reads.
+//! In-memory versions of the workspace and the tasks that a hook reads.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Actions, Checks, Event, FinalizePlan, LaunchPlan, Request, SeedPlan, getters};
-use crate::{Outcome, ProgramOutput};
+use super::{
+    Actions, Checks, CommandPlan, Event, FinalizePlan, Invocation, LaunchPlan, Request, SeedPlan,
+    Session, getters,
+};
+use crate::{Outcome, ProgramOutput, Response, Scope};
 
 /// The workspace and the plugin's settings.
 #[derive(Clone, Default)]
@@ -21,6 +25,17 @@ pub struct Context {
     pub variables: BTreeMap<String, String>,
     /// The output of each installed program, which is the same whatever its arguments.
     pub programs: BTreeMap<String, String>,
+    pub repository: Option<String>,
+    pub branch: Option<String>,
+    pub head: Option<String>,
+    pub remotes: BTreeMap<String, String>,
+    pub tasks: Vec<Task>,
+    /// The response to the addresses that start with each key. The longest that fits counts.
+    pub responses: BTreeMap<String, Response>,
+    /// The method, address and body of each request so far.
+    pub requests: RefCell<Vec<(String, String, String)>>,
+    pub has_secret: bool,
+    pub state: RefCell<BTreeMap<(Scope, String), String>>,
 }
 
 /// The methods that ctask provides.
@@ -99,6 +114,82 @@ impl Context {
             stderr: String::new(),
         })
     }
+
+    pub fn run_with(
+        &self,
+        program: &str,
+        args: &[String],
+        _input: &str,
+        _variables: &[(String, String)],
+    ) -> Result<ProgramOutput, String> {
+        self.run(program, args)
+    }
+
+    pub fn repository(&self) -> Result<Option<String>, String> {
+        Ok(self.repository.clone())
+    }
+
+    pub fn branch(&self) -> Result<Option<String>, String> {
+        Ok(self.branch.clone())
+    }
+
+    pub fn head(&self) -> Result<Option<String>, String> {
+        Ok(self.head.clone())
+    }
+
+    pub fn remote_url(&self, remote: &str) -> Result<Option<String>, String> {
+        Ok(self.remotes.get(remote).cloned())
+    }
+
+    pub fn tasks(&self) -> Result<Vec<Task>, String> {
+        Ok(self.tasks.clone())
+    }
+
+    pub fn fetch(
+        &self,
+        method: &str,
+        url: &str,
+        _headers: &[(String, String)],
+        body: &[u8],
+    ) -> Result<Response, String> {
+        self.requests.borrow_mut().push((
+            method.into(),
+            url.into(),
+            String::from_utf8_lossy(body).into(),
+        ));
+        let (_, response) = self
+            .responses
+            .iter()
+            .rfind(|(start, _)| url.starts_with(*start))
+            .ok_or(format!("no response for {url}"))?;
+        Ok(response.clone())
+    }
+
+    pub fn has_secret(&self, _url: &str) -> bool {
+        self.has_secret
+    }
+
+    pub fn state(&self, scope: Scope, key: &str) -> Result<Option<String>, String> {
+        Ok(self.state.borrow().get(&(scope, key.into())).cloned())
+    }
+
+    pub fn state_keys(&self, scope: Scope) -> Result<Vec<String>, String> {
+        let state = self.state.borrow();
+        Ok(state
+            .keys()
+            .filter(|(owner, _)| *owner == scope)
+            .map(|(_, key)| key.clone())
+            .collect())
+    }
+
+    pub fn set_state(&self, scope: Scope, key: &str, value: Option<&str>) -> Result<(), String> {
+        let mut state = self.state.borrow_mut();
+        match value {
+            Some(value) => state.insert((scope, key.into()), value.into()),
+            None => state.remove(&(scope, key.into())),
+        };
+        Ok(())
+    }
 }
 
 /// The methods that set up a test.
@@ -149,6 +240,19 @@ impl Context {
         self
     }
 
+    /// Answers the requests whose address starts with `url`.
+    pub fn with_response(mut self, url: &str, status: u16, body: &str) -> Self {
+        self.responses.insert(
+            url.into(),
+            Response {
+                status,
+                headers: Vec::new(),
+                body: body.into(),
+            },
+        );
+        self
+    }
+
     pub fn with_program(mut self, name: &str, stdout: &str) -> Self {
         self.programs.insert(name.into(), stdout.into());
         self
@@ -183,6 +287,14 @@ impl Context {
         fill(Checks::default(), |checks| hook(self, checks))
     }
 
+    pub fn command<O: Outcome>(
+        &self,
+        invocation: &Invocation,
+        hook: impl Fn(&Self, &Invocation, &CommandPlan) -> O,
+    ) -> Result<CommandPlan, String> {
+        fill(CommandPlan::default(), |plan| hook(self, invocation, plan))
+    }
+
     pub fn step<O: Outcome>(
         &self,
         request: &Request,
@@ -200,19 +312,19 @@ fn fill<P, O: Outcome>(plan: P, hook: impl FnOnce(&P) -> O) -> Result<P, String>
     Ok(plan)
 }
 
-/// A session that has ended.
 #[derive(Clone, Default)]
-pub struct Session {
+pub struct Task {
     pub id: String,
-    pub exit_code: Option<i32>,
-    pub added: Vec<String>,
-    pub modified: Vec<String>,
-    pub deleted: Vec<String>,
-    pub is_review: bool,
-    pub commit_messages: String,
+    pub title: String,
+    pub description: String,
+    pub status: String,
+    pub priority: String,
+    pub tags: Vec<String>,
+    pub blocked_by: Vec<String>,
+    pub origin: Option<String>,
 }
 
-impl Session {
-    getters!(id: String, exit_code: Option<i32>, added: Vec<String>, modified: Vec<String>, deleted: Vec<String>);
-    getters!(is_review: bool, commit_messages: String);
+impl Task {
+    getters!(id: String, title: String, description: String, status: String, priority: String);
+    getters!(tags: Vec<String>, blocked_by: Vec<String>, origin: Option<String>);
 }

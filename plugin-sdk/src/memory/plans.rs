@@ -28,6 +28,10 @@ impl Files {
 pub struct SeedPlan {
     launch_dir: String,
     in_launch_dir: Cell<bool>,
+    pub title: RefCell<Option<String>>,
+    pub branch: RefCell<Option<String>>,
+    pub prompt: RefCell<Option<String>>,
+    pub stop_reason: RefCell<Option<String>>,
     files: Files,
 }
 
@@ -62,6 +66,22 @@ impl SeedPlan {
 
     pub fn append(&self, path: &str, text: &str) {
         self.add_file(path, text);
+    }
+
+    pub fn set_title(&self, title: &str) {
+        self.title.replace(Some(title.into()));
+    }
+
+    pub fn set_branch(&self, name: &str) {
+        self.branch.replace(Some(name.into()));
+    }
+
+    pub fn set_prompt(&self, text: &str) {
+        self.prompt.replace(Some(text.into()));
+    }
+
+    pub fn stop(&self, reason: &str) {
+        self.stop_reason.replace(Some(reason.into()));
     }
 
     /// Returns what was added or appended at a path relative to the workspace, for a test to check.

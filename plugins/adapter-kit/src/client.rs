@@ -16,6 +16,17 @@ pub trait Client: Default + Serialize + DeserializeOwned {
     /// Whether the agent has a dialog for a finished plan, which the adapter can answer.
     const HAS_PLAN_DIALOG: bool = false;
 
+    /// Whether the adapter talks to the agent over standard input, rather than only giving it the
+    /// prompt there.
+    const TALKS_ON_INPUT: bool = false;
+
+    /// Returns the reason, if any, why the agent would make a tool call without asking the policies.
+    /// The text follows the word "because" in a message.
+    fn policy_obstacle(step: &Step) -> Option<String>;
+
+    /// Replies to the hook that comes before a tool call.
+    fn judge(step: &Step, call: &Value);
+
     /// Describes anything that would stall an unattended launch, and what to do about it.
     fn obstacle(_step: &Step) -> Option<String> {
         None
@@ -70,11 +81,12 @@ pub fn step<C: Client>(
     };
     match event.kind().as_str() {
         "preflight" => preflight::<C>(&step),
-        "launch" => match first_launch::<C>(request) {
+        "launch" => match first_launch::<C>(&step) {
             Ok(launch) => start(&mut client, &mut step, &launch)?,
             Err(reason) => actions.unsupported(&reason),
         },
         "hook" => client.hook(&mut step, &serde_json::from_str(&data)?),
+        "tool-call" => C::judge(&step, &serde_json::from_str(&data)?),
         "briefing" => C::brief(&step, &data),
         "output" => records().for_each(|record| client.output(&mut step, &record)),
         "appended" => records().for_each(|record| client.appended(&mut step, &record)),
@@ -100,15 +112,22 @@ fn preflight<C: Client>(step: &Step) {
         C::why_silent(step).or(plan_auto.then_some("only then can it carry out its own plan"));
     if let Some(reason) = why.filter(|_| !request.headless()) {
         step.actions.needs_headless(reason);
-    } else if let Some(obstacle) = first_launch::<C>(request)
-        .err()
-        .or_else(|| C::obstacle(step))
-    {
+    } else if let Some(obstacle) = first_launch::<C>(step).err().or_else(|| C::obstacle(step)) {
         step.actions.unsupported(&obstacle);
     }
 }
 
-fn first_launch<C: Client>(request: &Request) -> std::result::Result<Launch, String> {
+fn first_launch<C: Client>(step: &Step) -> std::result::Result<Launch, String> {
+    let request = step.request;
+    if let Some(reason) = request
+        .policy_command()
+        .and_then(|_| C::policy_obstacle(step))
+    {
+        return Err(format!(
+            "{} cannot enforce your policy plugins, because {reason}",
+            C::NAME
+        ));
+    }
     Launch::first(request, C::HAS_PLAN_DIALOG).map_err(|reason| format!("{} {reason}", C::NAME))
 }
 
@@ -117,9 +136,14 @@ fn start<C: Client>(client: &mut C, step: &mut Step, launch: &Launch) -> Result 
     let command = client.command(step, launch)?;
     if step.request.headless() {
         let prompt = launch.prompt.as_deref().unwrap_or_default();
-        step.actions.set_input(prompt);
+        if !C::TALKS_ON_INPUT {
+            step.actions.set_input(prompt);
+        }
         step.asked(prompt);
         step.actions.set_activity(Activity::Working);
+    }
+    if step.request.policy_command().is_some() {
+        step.actions.enforces_policy();
     }
     step.actions.launch(&command);
     Ok(())

@@ -18,6 +18,18 @@ const RISKY_FLAGS: [&str; 10] = [
 const HARMLESS_REDIRECTIONS: [&str; 3] = ["2>&1", "2>/dev/null", ">/dev/null"];
 
 pub fn is_read_only(command_line: &str) -> bool {
+    is_allowed(command_line, &[])
+}
+
+/// Tells whether each of the line's commands only reads, or starts with one of the `allowed`.
+pub fn is_allowed(command_line: &str, allowed: &[String]) -> bool {
+    let is_named = |command: &str| {
+        let words = shlex::split(command).unwrap_or_default();
+        allowed
+            .iter()
+            .filter_map(|start| shlex::split(start))
+            .any(|start| !start.is_empty() && words.starts_with(&start))
+    };
     let line =
         HARMLESS_REDIRECTIONS
             .iter()
@@ -26,7 +38,11 @@ pub fn is_read_only(command_line: &str) -> bool {
                     line.replace(&format!(" {redirection}{next}"), next)
                 })
             });
-    split(&line).is_some_and(|commands| commands.iter().all(|command| only_reads(command)))
+    split(&line).is_some_and(|commands| {
+        commands
+            .iter()
+            .all(|command| only_reads(command) || is_named(command))
+    })
 }
 
 /// Splits a line into its commands. Returns `None` if the shell would redirect or expand anything

@@ -30,6 +30,12 @@ impl Client for Echo {
     }
 
     fn hook(&mut self, _: &mut Step, _: &Value) {}
+    fn policy_obstacle(_: &Step) -> Option<String> {
+        None
+    }
+
+    fn judge(_: &Step, _: &Value) {}
+
     fn brief(_: &Step, _: &str) {}
     fn exit(&mut self, _: &mut Step, _: &str) {}
 }

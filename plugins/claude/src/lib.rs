@@ -11,8 +11,9 @@ mod tests;
 mod transcript;
 mod turn;
 
+use adapter_kit::json::text;
 use adapter_kit::{Client, Launch, Step};
-use ctask_plugin::{Actions, Checks, Context, Event, Request, Result};
+use ctask_plugin::{Actions, Checks, Context, Decision, Event, Request, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,6 +27,7 @@ ctask_plugin::plugin!(agent, check;
     read_path("$CLAUDE_CONFIG_DIR/.claude.json"),
     read_workspace,
     read_variable("CLAUDE_CONFIG_DIR"),
+    read_variable("CLAUDE_CODE_SIMPLE"),
     read_path("~/.claude/settings.json"),
     read_path("~/.claude/projects"),
     read_path("$CLAUDE_CONFIG_DIR/settings.json"),
@@ -58,10 +60,23 @@ impl Client for Claude {
     }
 
     fn why_silent(step: &Step) -> Option<&'static str> {
-        let mut command = step.request.command();
-        let given = settings::take_given(step.request, &mut command).unwrap_or_default();
-        settings::hooks_are_off(step.context, &given, &command)
-            .then_some("its hooks are turned off")
+        are_hooks_off(step).then_some("its hooks are turned off")
+    }
+
+    fn policy_obstacle(step: &Step) -> Option<String> {
+        Self::why_silent(step).map(String::from)
+    }
+
+    fn judge(step: &Step, hook: &Value) {
+        match step.judge(
+            text(&hook["tool_name"]),
+            &hook["tool_input"],
+            hook["cwd"].as_str(),
+        ) {
+            Decision::NoObjection => {}
+            Decision::Ask(reason) => step.reply_before_tool("ask", &reason),
+            Decision::Deny(reason) => step.reply_before_tool("deny", &reason),
+        }
     }
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
@@ -100,6 +115,12 @@ impl Client for Claude {
             step.actions.no_conversation();
         }
     }
+}
+
+fn are_hooks_off(step: &Step) -> bool {
+    let mut command = step.request.command();
+    let given = settings::take_given(step.request, &mut command).unwrap_or_default();
+    settings::hooks_are_off(step.context, &given, &command)
 }
 
 fn check(context: &Context, checks: &Checks) {

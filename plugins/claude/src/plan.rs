@@ -42,13 +42,10 @@ pub fn guard(step: &Step, hook: &Value) {
         _ => is_plan_file(step.context, text(&input["file_path"])),
     };
     if step.is_planning() && !is_harmless && !has_user_left_plan_mode(step, hook) {
-        let output = json!({
-            "hookEventName": "PreToolUse",
-            "permissionDecision": "deny",
-            "permissionDecisionReason": "This session is read-only. Use plain commands such as ls, cat, grep and git diff.",
-        });
-        step.actions
-            .reply(&json!({"hookSpecificOutput": output}).to_string());
+        step.reply_before_tool(
+            "deny",
+            "This session is read-only. Use plain commands such as ls, cat, grep and git diff.",
+        );
     }
 }
 

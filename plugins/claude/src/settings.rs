@@ -1,7 +1,7 @@
 //! Generates the settings for one session, and reads the user's own settings.
 
 use adapter_kit::json::merge;
-use adapter_kit::{Step, args, workspace};
+use adapter_kit::{Step, args, policy, workspace};
 use ctask_plugin::{Context, Request, Result};
 use serde_json::{Value, json};
 
@@ -48,6 +48,14 @@ pub fn generate(step: &Step, mut settings: Value) -> Result<Value> {
     if step.is_planning() {
         ours["hooks"]["PreToolUse"] =
             json!([{"matcher": WRITING_TOOLS.join("|"), "hooks": [hook]}]);
+    }
+    if let Some(command) = request.policy_command() {
+        let hook = json!({"type": "command", "command": command[0], "args": command[1..], "timeout": policy::TIMEOUT_SECONDS, "onFailure": "block"});
+        // This beats a project's setting, which the agent itself could write.
+        merge(
+            &mut ours,
+            json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}, "disableAllHooks": false}),
+        );
     }
 
     let commands = request.allowed_commands().into_iter();
@@ -97,6 +105,10 @@ pub fn hooks_are_off(context: &Context, session_settings: &Value, command: &[Str
     for_session.or_else(|| Some(users_setting(context, "disableAllHooks")?.1))
         == Some(Value::Bool(true))
         || args::has_flag(command, &["--bare", "--safe-mode"])
+        || matches!(
+            workspace::variable(context, "CLAUDE_CODE_SIMPLE").as_deref(),
+            Some("1" | "true")
+        )
 }
 
 /// Returns the highest-priority settings file of the user's that sets `key`, and the value there.

@@ -1,7 +1,7 @@
 //! Registers ctask's hooks for one run, and interprets their events.
 
 use adapter_kit::json::text;
-use adapter_kit::{Client, Step, args};
+use adapter_kit::{Client, Step, args, policy};
 use ctask_plugin::{Activity, Request, Result};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -25,8 +25,7 @@ const EVENTS: [(&str, &str, u32); 7] = [
 /// `--dangerously-bypass-hook-trust` would not.
 pub fn flags(request: &Request) -> Result<Vec<String>> {
     let command = args::shell_command(&request.hook_command())?;
-    let mut flags = Vec::new();
-    let mut trust = Map::new();
+    let mut hooks = Vec::new();
     for (event, label, timeout) in EVENTS {
         let mut hook =
             json!({"type": "command", "command": command, "timeout": timeout, "async": false});
@@ -34,6 +33,17 @@ pub fn flags(request: &Request) -> Result<Vec<String>> {
             // Zero means no limit. By default, Codex replaces long context with a preview.
             hook["additionalContextLimit"] = 0.into();
         }
+        hooks.push((event, label, hook));
+    }
+    let mut flags = Vec::new();
+    if let Some(command) = request.policy_command() {
+        let hook = json!({"type": "command", "command": args::shell_command(&command)?, "timeout": policy::TIMEOUT_SECONDS, "async": false, "onFailure": "block"});
+        hooks.push(("PreToolUse", "pre_tool_use", hook));
+        // What the agent types into a running shell passes no hook.
+        flags.push(config::flag("features.unified_exec_tty", &false.into()));
+    }
+    let mut trust = Map::new();
+    for (event, label, hook) in hooks {
         flags.push(config::flag(
             &format!("hooks.{event}"),
             &json!([{"hooks": [hook]}]),

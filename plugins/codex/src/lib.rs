@@ -9,6 +9,7 @@ mod records;
 mod tests;
 mod turn;
 
+use adapter_kit::json::text;
 use adapter_kit::{Client, Launch, Step};
 use ctask_plugin::{Actions, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,21 @@ impl Client for Codex {
 
     fn why_silent(step: &Step) -> Option<&'static str> {
         (!config::Config::read(step).has_hooks()).then_some("its hooks are turned off")
+    }
+
+    fn policy_obstacle(step: &Step) -> Option<String> {
+        Self::why_silent(step).map(String::from)
+    }
+
+    /// A hook cannot make Codex ask, so any objection denies the call.
+    fn judge(step: &Step, hook: &Value) {
+        if let Some(reason) = step.objection_to(
+            text(&hook["tool_name"]),
+            &hook["tool_input"],
+            hook["cwd"].as_str(),
+        ) {
+            step.reply_before_tool("deny", &reason);
+        }
     }
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {

@@ -4,8 +4,8 @@ use adapter_kit::json::text;
 use adapter_kit::{Step, workspace};
 use serde_json::Value;
 
-use crate::home::{Home, read_json};
 use crate::transcript;
+use client_settings::gemini::home::{Home, read_json};
 
 /// A transcript's name is its starting time, then this many characters of its conversation's id.
 const ID_CHARS_IN_NAME: usize = 8;

@@ -1,12 +1,14 @@
 //! Builds the command line that starts Gemini CLI.
 
+use client_settings::gemini::policy::{self, Asking};
+use client_settings::gemini::trust;
 use std::path::Path;
 
 use adapter_kit::{Launch, Mode, Step, args, workspace};
 use ctask_plugin::Result;
 
-use crate::home::{HOOK_VARIABLE, Home};
-use crate::{NO_HOOKS, policy, trust};
+use crate::{NO_HOOKS, guard};
+use client_settings::gemini::home::{HOOK_VARIABLE, Home};
 
 const NO_SERVER: &str =
     "Gemini CLI has ctask's tools only after `gemini mcp add --scope user ctask ctask mcp`";
@@ -28,7 +30,8 @@ pub fn command(step: &Step, launch: &Launch, home: &Home) -> Result<Vec<String>>
             .iter()
             .map(|dir| format!("--include-directories={dir}")),
     );
-    policy::apply(step, home, &mut command)?;
+    policy::apply(step, home, Asking::AsUsual, &mut command)?;
+    guard::connect(step)?;
     set_mode(&mut command, launch.mode);
     if let Some(id) = &launch.resume {
         args::take_flag(&mut command, &["-r", "--resume", "--session-id"]);

@@ -6,20 +6,21 @@
 
 mod chats;
 mod events;
-mod home;
+mod guard;
+
 mod launch;
-mod policy;
+
 #[cfg(test)]
 mod tests;
 mod transcript;
-mod trust;
 
 use adapter_kit::{Client, Launch, Step};
+use client_settings::gemini::trust;
 use ctask_plugin::{Actions, Checks, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::home::Home;
+use client_settings::gemini::home::Home;
 
 ctask_plugin::plugin!(agent, check;
     launch,
@@ -96,6 +97,14 @@ impl Client for Gemini {
 
     fn why_silent(_: &Step) -> Option<&'static str> {
         Some("in a terminal it gives no sign of a usage limit, nor of a hook that sends it back")
+    }
+
+    fn policy_obstacle(step: &Step) -> Option<String> {
+        guard::obstacle(step)
+    }
+
+    fn judge(step: &Step, hook: &Value) {
+        guard::judge(step, hook);
     }
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {

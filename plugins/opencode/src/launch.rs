@@ -4,7 +4,8 @@ use adapter_kit::{Launch, Mode, Step, args, workspace};
 use ctask_plugin::Result;
 use serde_json::{Value, json};
 
-use crate::config;
+use client_settings::opencode::config;
+use client_settings::opencode::guard::is_pure;
 
 const REPORTER_FILE: &str = "reporter.js";
 
@@ -15,6 +16,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let has_choices = launch.mode.is_some()
         || !step.request.allowed_commands().is_empty()
         || step.request.mcp_command().is_some()
+        || step.request.policy_command().is_some()
         || workspace::above_launch_dir(step.context).is_some();
     let resolved = has_choices.then(|| config::resolved(step)).flatten();
 
@@ -77,14 +79,6 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     }
     command.extend(users_operands);
     Ok(command)
-}
-
-/// Tells whether opencode will run without plugins.
-pub fn is_pure(step: &Step) -> bool {
-    let mut command = step.request.command();
-    args::take_operands(&mut command);
-    let variable = workspace::variable(step.context, "OPENCODE_PURE");
-    args::has_flag(&command, &["--pure"]) || matches!(variable.as_deref(), Some("1" | "true"))
 }
 
 /// Writes the opencode plugin that sends ctask the events of an interactive session, and returns

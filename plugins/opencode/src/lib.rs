@@ -1,13 +1,14 @@
 //! The adapter for opencode.
 
-mod config;
 mod events;
 mod launch;
-mod permissions;
+
 #[cfg(test)]
 mod tests;
 
 use adapter_kit::{Client, Launch, Step};
+use client_settings::opencode::config::BRIEFING_FILE;
+use client_settings::opencode::guard;
 use ctask_plugin::{Actions, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,10 +20,6 @@ ctask_plugin::plugin!(agent;
     read_variable("OPENCODE_CONFIG_CONTENT"),
     read_variable("OPENCODE_PURE"),
 );
-
-/// The file that holds the briefing. opencode reads it again for every request to the model, so the
-/// briefing survives compaction and can be renewed.
-const BRIEFING_FILE: &str = "briefing.md";
 
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {
     adapter_kit::step::<Opencode>(context, request, event, actions)
@@ -39,7 +36,7 @@ impl Client for Opencode {
     const NAME: &str = "opencode";
 
     fn why_silent(step: &Step) -> Option<&'static str> {
-        launch::is_pure(step).then_some("its plugins are turned off")
+        guard::is_pure(step).then_some("its plugins are turned off")
     }
 
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
@@ -51,6 +48,14 @@ impl Client for Opencode {
     fn hook(&mut self, step: &mut Step, input: &Value) {
         self.is_reporting = true;
         self.turn.handle(step, input);
+    }
+
+    fn policy_obstacle(step: &Step) -> Option<String> {
+        guard::obstacle(step)
+    }
+
+    fn judge(step: &Step, call: &Value) {
+        guard::judge(step, call);
     }
 
     fn brief(step: &Step, briefing: &str) {

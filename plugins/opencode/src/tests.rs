@@ -4,7 +4,7 @@ use ctask_plugin::{Action, Activity, Context};
 use serde_json::{Value, json};
 
 use crate::Opencode;
-use crate::config::VARIABLE;
+use client_settings::opencode::config::VARIABLE;
 
 type Session = adapter_kit::testing::Session<Opencode>;
 

@@ -1,12 +1,14 @@
 //! A scratch home with a cleared environment, and ways to run things in it.
 
 pub mod clients;
+pub mod forges;
 mod layout;
 mod mcp;
 mod model;
 mod output;
 mod programs;
 mod sandbox;
+mod server;
 mod sources;
 mod terminal;
 
@@ -18,6 +20,7 @@ pub use model::Model;
 pub use output::{Background, Output};
 pub use programs::{fixture, has, target_dir};
 pub use sandbox::Sandbox;
+pub use server::{Reply, Server};
 pub use sources::{api_functions, project_file};
 pub use terminal::Terminal;
 

@@ -34,8 +34,11 @@ impl Sandbox {
             share_cache(&mut sandbox);
             sandbox.drop_in("plain", "plain");
             sandbox.drop_in("trusted", "trusted");
-            sandbox.ctask(&["plugin", "list"]);
             sandbox.ctask(&["doctor"]);
+            for plugin in ["extender", "intruder", "scripted_policy"] {
+                sandbox.drop_in(plugin, plugin);
+            }
+            sandbox.ctask(&["plugin", "list"]);
             sandbox.read(PLUGIN_INDEX)
         });
         let mut sandbox = Self::cold();
@@ -253,6 +256,16 @@ impl Sandbox {
             format!(".config/ctask/plugins/{name}.wasm"),
             std::fs::read(fixture(plugin)).unwrap(),
         );
+    }
+
+    /// Installs and grants a plugin from `tests/plugins`.
+    pub fn install(&self, plugin: &str) -> Output {
+        self.ok(&[
+            "plugin",
+            "install",
+            "--yes",
+            fixture(plugin).to_str().unwrap(),
+        ])
     }
 
     /// Creates a workspace without a session, and returns its path.

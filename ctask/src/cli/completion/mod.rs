@@ -12,6 +12,7 @@ use clap::CommandFactory;
 use clap_complete::{ArgValueCompleter, CompletionCandidate};
 
 use super::Cli;
+use super::plugin::commands::Added;
 use crate::config::Config;
 use crate::logging::OrLog;
 use crate::workspace::{Catalog, Scope};
@@ -50,7 +51,7 @@ pub fn answer(args: &[OsString]) -> i32 {
     let words = [&["ctask".into()], before, &[current.into()]].concat();
     let directory = std::env::current_dir().or_log();
     let candidates = clap_complete::engine::complete(
-        &mut Cli::command(),
+        &mut command_for(before),
         words,
         before.len() + 1,
         directory.as_deref(),
@@ -74,6 +75,25 @@ pub fn answer(args: &[OsString]) -> i32 {
     }
     ui::print(lines).or_log();
     exit::SUCCESS
+}
+
+/// Returns as much of the command line as the words so far can lead to.
+fn command_for(before: &[OsString]) -> clap::Command {
+    let built_in = Cli::command();
+    let name = before
+        .iter()
+        .find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    if name.is_some_and(|name| built_in.find_subcommand(name).is_some()) {
+        return built_in;
+    }
+    let added = Added::granted(&built_in);
+    if name.is_some() {
+        return built_in.subcommands(added.to_clap());
+    }
+    let name_only = |(name, summary): (&str, &str)| {
+        clap::Command::new(name.to_string()).about(summary.to_string())
+    };
+    built_in.subcommands(added.summaries().into_iter().map(name_only))
 }
 
 /// Returns a completer that offers the values from `list` that start with the text typed so far.

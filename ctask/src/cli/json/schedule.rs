@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::path_text;
+use crate::schedule::source::Source;
 use crate::schedule::{Run, RunId, Schedule, Status, Store, Timing, Trigger, Work, Zone};
 
 /// A schedule as `--json` prints it. Its environment is left out, because a setting in it can hold
@@ -18,6 +19,7 @@ pub struct ScheduleJson {
     timing: Timing,
     timezone: Zone,
     triggers: Vec<String>,
+    source: Option<Source>,
     #[serde(flatten)]
     work: Work,
     root: String,
@@ -73,6 +75,7 @@ impl ScheduleJson {
         Ok(Self {
             id: schedule.id,
             name: schedule.name,
+            source: schedule.source,
             timing: schedule.timing,
             timezone: schedule.timezone,
             triggers: schedule.triggers,

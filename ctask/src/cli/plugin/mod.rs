@@ -1,14 +1,13 @@
 //! The `ctask plugin` commands, which manage plugins.
 
 mod author;
+pub mod commands;
 mod show;
-
-use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::{App, completion};
-use crate::plugin::{Plugins, Selection, authoring};
+use crate::plugin::{Plugins, Selection};
 use crate::prompter::{Agreed, Prompter};
 use crate::{exit, ui};
 
@@ -21,10 +20,21 @@ pub enum Command {
     Info(Name),
     /// Check a plugin, ask for what it wants, and copy it to the config directory
     Install {
-        /// A .wasm file, or a plugin's directory once it is built
-        path: PathBuf,
+        /// A .wasm file, a plugin's directory, or an address
+        #[arg(value_name = "PATH|URL", value_hint = clap::ValueHint::AnyPath)]
+        source: String,
         #[command(flatten)]
-        consent: Consent,
+        checks: InstallFlags,
+    },
+    /// Install a plugin's new version, and show how its permissions differ
+    Update {
+        #[command(flatten)]
+        plugin: Name,
+        /// [default: where it was installed from]
+        #[arg(value_name = "PATH|URL", value_hint = clap::ValueHint::AnyPath)]
+        source: Option<String>,
+        #[command(flatten)]
+        checks: InstallFlags,
     },
     /// Delete one of your plugins and its grant
     Remove(Name),
@@ -45,7 +55,7 @@ pub enum Command {
     New(author::NewArgs),
     /// Build a plugin's directory into a .wasm file
     Build(author::BuildArgs),
-    /// Run a built plugin's hooks in a throwaway workspace, and print their plans
+    /// Run a plugin's hooks in a throwaway workspace, and print their plans
     Test(author::TestArgs),
 }
 
@@ -61,6 +71,15 @@ pub struct Consent {
     /// Agree to the permissions without being asked
     #[arg(long, short)]
     yes: bool,
+}
+
+#[derive(clap::Args)]
+pub struct InstallFlags {
+    /// The file's hash, which an address needs
+    #[arg(long, value_name = "HASH")]
+    sha256: Option<String>,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 impl Consent {
@@ -79,13 +98,39 @@ pub fn run(app: &App, command: Command) -> Result<i32> {
     match command {
         Command::List => show::list(app, &plugins()?),
         Command::Info(Name { name }) => show::info(app, &plugins()?.overview(&name)?),
-        Command::Install { path, consent } => plugins()?
-            .install(
+        Command::Install { source, checks } => {
+            let name = plugins()?.install(
                 &app.config,
-                &authoring::built_file(&path)?,
-                consent.prompter(),
-            )
-            .map(|name| done("installed", &name)),
+                &source,
+                checks.sha256.as_deref(),
+                checks.consent.prompter(),
+            )?;
+            done("installed", &name);
+            plugins().map(|plugins| commands::warn_of_hidden(&plugins, &name))
+        }
+        Command::Update {
+            plugin: Name { name },
+            source,
+            checks,
+        } => {
+            let user = checks.consent.prompter();
+            let has_changed = plugins()?.update(
+                &app.config,
+                &name,
+                source.as_deref(),
+                checks.sha256.as_deref(),
+                user,
+            )?;
+            done(
+                if has_changed {
+                    "updated"
+                } else {
+                    "nothing is new in"
+                },
+                &name,
+            );
+            Ok(())
+        }
         Command::Remove(Name { name }) => plugins()?.remove(&name).map(|()| done("removed", &name)),
         Command::Enable(Name { name }) => plugins()?
             .set_enabled(&name, true)

@@ -84,8 +84,8 @@ pub fn info(app: &App, plugin: &Overview) -> Result<()> {
     table.row([
         "Limits:",
         &format!(
-            "{} s, {} MB of memory, {} MB of output",
-            limits.timeout_seconds, limits.memory_mb, limits.output_mb
+            "{} s, {} MB of memory, {} MB of output, {} MB of state",
+            limits.timeout_seconds, limits.memory_mb, limits.output_mb, limits.state_mb
         ),
     ]);
     ui::print(table.render())

@@ -1,11 +1,14 @@
 //! The `ctask schedule tick`, `install` and `uninstall` commands.
 
 use anyhow::Result;
+use chrono::Utc;
 
 use super::show;
 use crate::cli::App;
+use crate::logging::OrLog;
+use crate::plugin::observers;
 use crate::schedule::install::{self, System};
-use crate::schedule::{Store, keeper, tick};
+use crate::schedule::{Run, Store, Trigger, keeper, source, tick};
 use crate::ui;
 
 #[derive(clap::Args)]
@@ -32,6 +35,8 @@ pub fn tick(app: &App, args: &TickArgs) -> Result<()> {
         .into_iter()
         .map(|started| started.run)
         .collect();
+    observers::catch_up(&app.config.dirs).or_log();
+    runs.extend(poll_sources(&store, args.wait)?);
     for run in runs.iter_mut().filter(|_| args.wait) {
         *run = tick::wait(&store, run.id, |_| Ok(()))?;
     }
@@ -40,6 +45,33 @@ pub fn tick(app: &App, args: &TickArgs) -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// If it waits for the polls, returns the runs that they have queued.
+fn poll_sources(store: &Store, waits: bool) -> Result<Vec<Run>> {
+    let began = Utc::now();
+    let polls = source::start_polls(store)?;
+    if !waits || polls.is_empty() {
+        return Ok(Vec::new());
+    }
+    for mut poll in polls {
+        poll.wait()?;
+    }
+    let mut runs = Vec::new();
+    for schedule in store.with_sources()? {
+        if let Some(problem) = schedule.source.and_then(|source| source.problem) {
+            ui::warn(format_args!("{}: {problem}", schedule.name));
+        }
+        let is_new = |run: &Run| run.queued_at >= began && run.trigger == Trigger::Event;
+        runs.extend(
+            store
+                .history(Some(&schedule.id), usize::MAX)?
+                .into_iter()
+                .rev()
+                .filter(is_new),
+        );
+    }
+    Ok(runs)
 }
 
 pub fn install(app: &App, args: &InstallArgs) -> Result<()> {

@@ -52,6 +52,7 @@ pub struct UpdateArgs {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Optional {
     Trigger,
+    Source,
     EnvFile,
     Timeout,
     Verify,
@@ -66,6 +67,9 @@ struct Flags {
     /// Let events of this name start it; see `schedule trigger`
     #[arg(long = "trigger", value_name = "NAME")]
     triggers: Vec<String>,
+    /// Poll this plugin for events at each tick; --trigger chooses among them
+    #[arg(long, value_name = "PLUGIN")]
+    source: Option<String>,
     /// How many of its runs may go at once [default: 1]
     #[arg(long, value_name = "N")]
     max_concurrency: Option<NonZeroUsize>,
@@ -82,7 +86,8 @@ struct Flags {
 
 impl Flags {
     fn apply(self, app: &App, schedule: &mut Schedule) -> Result<()> {
-        if !self.triggers.is_empty() {
+        let has_triggers = !self.triggers.is_empty();
+        if has_triggers {
             schedule.triggers = self.triggers;
         }
         schedule.max_concurrency = self.max_concurrency.unwrap_or(schedule.max_concurrency);
@@ -92,6 +97,9 @@ impl Flags {
         schedule.environment.capture(&app.config)?;
         self.place.apply(app, schedule)?;
         self.work.apply(schedule)?;
+        if let Some(plugin) = &self.source {
+            schedule.connect(&app.config, plugin, has_triggers)?;
+        }
         let zone = self
             .timing
             .timezone
@@ -115,7 +123,7 @@ impl Flags {
 pub fn create(app: &App, CreateArgs { name, flags }: CreateArgs) -> Result<()> {
     if !flags.work.is_given() {
         return Err(missing("say what runs, with --command or --prompt"));
-    } else if !flags.timing.is_given() && flags.triggers.is_empty() {
+    } else if !flags.timing.is_given() && flags.triggers.is_empty() && flags.source.is_none() {
         return Err(missing("say when it runs, as in --schedule daily --hour 9"));
     }
     let zone = flags.timing.timezone.clone().map_or_else(Zone::local, Ok)?;
@@ -154,6 +162,7 @@ pub fn update(app: &App, store: &Store, args: UpdateArgs) -> Result<()> {
 fn unset(schedule: &mut Schedule, flag: Optional) {
     match (flag, &mut schedule.work) {
         (Optional::Trigger, _) => schedule.triggers.clear(),
+        (Optional::Source, _) => schedule.source = None,
         (Optional::EnvFile, _) => schedule.environment.env_file = None,
         (Optional::Timeout, _) => schedule.timeout_seconds = None,
         (_, Work::Command { .. }) => {}
@@ -234,7 +243,7 @@ fn report(app: &App, store: &Store, verb: &str, schedule: &Schedule) -> Result<(
         ui::status("its time has passed, so the clock will not start it again");
     } else if let Some(problem) = keeper::status(&app.config.dirs)
         .err()
-        .filter(|_| !times.is_empty())
+        .filter(|_| !times.is_empty() || schedule.source.is_some())
     {
         ui::warn(format_args!("{problem}; {}", keeper::REMEDY));
     }

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::cli::run::TaskFlags;
+use crate::config::with_adapter;
 use crate::ops::enter::with_absolute_program;
 use crate::schedule::{AgentWork, Schedule, Work};
 use crate::session::AgentMode;
@@ -24,6 +25,9 @@ pub struct WorkFlags {
     /// The agent's command line; each that is given gets a worktree of its own
     #[arg(long = "agent", short, value_name = "COMMAND")]
     agents: Vec<String>,
+    /// Drive the agents through this adapter plugin, such as acp
+    #[arg(long, value_name = "NAME", requires = "agents")]
+    adapter: Option<String>,
     /// Let the agent edit, only plan, or plan and then edit [default: edit]
     #[arg(long)]
     mode: Option<AgentMode>,
@@ -97,7 +101,7 @@ impl WorkFlags {
         let agents = self
             .agents
             .iter()
-            .map(|agent| with_absolute_program(agent))
+            .map(|agent| with_absolute_program(&with_adapter(agent, self.adapter.as_deref())))
             .collect::<Result<_>>()?;
         for (old, new) in [
             (&mut work.agents, agents),

@@ -83,7 +83,7 @@ impl Worker<'_> {
             ..self.run.settings.agent_with(command)
         };
         // A program with no adapter cannot be made read-only, but its edits are noticed.
-        let has_adapter = self.plugins.adapter(&reviewer.name())?.is_some();
+        let has_adapter = self.plugins.adapter(&reviewer.adapter_name())?.is_some();
         reviewer.mode = has_adapter.then_some(AgentMode::Plan);
         event::note(format_args!("{} is reviewing the work", reviewer.name()));
         let mut waits = Waits::default();

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::EnterOptions;
-use crate::config::Config;
+use crate::config::{Config, with_adapter};
 use crate::plugin::Plugins;
 use crate::prompter::Prompter;
 use crate::session::{AgentSpec, History, Site, Spec, lookup};
@@ -12,9 +12,10 @@ use crate::{event, process, session, text};
 
 impl EnterOptions {
     pub fn agent_spec(&self, config: &Config, agent: &AgentCommand) -> Result<AgentSpec> {
+        let line = with_adapter(&config.agent_line(&agent.line), self.adapter.as_deref());
         Ok(AgentSpec {
             command: [
-                process::split_command(&with_absolute_program(&config.agent_line(&agent.line))?)?,
+                process::split_command(&with_absolute_program(&line)?)?,
                 self.args.clone(),
             ]
             .concat(),

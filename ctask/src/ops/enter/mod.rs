@@ -29,6 +29,8 @@ pub struct EnterOptions {
     pub shell: bool,
     /// A command line to run instead of the workspace's agent.
     pub agent: Option<String>,
+    /// The adapter to use instead of the one that has the agent's name.
+    pub adapter: Option<String>,
     pub args: Vec<String>,
     pub prompt: Option<String>,
     pub agent_mode: Option<AgentMode>,
@@ -223,7 +225,14 @@ impl SessionStart<'_> {
             }
             spec.agent = Some(agent);
         }
-        plugins.ask_for_grants(&spec.agent_name(), user)?;
+        plugins.ask_for_grants(
+            &spec
+                .agent
+                .as_ref()
+                .map(AgentSpec::adapter_name)
+                .unwrap_or_default(),
+            user,
+        )?;
         if let Some(holder) = occupant.filter(|_| !spec.force) {
             warnings::of_active_session(workspace, holder, user)?;
             spec.force = true;

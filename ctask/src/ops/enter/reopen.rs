@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::logging::OrLog;
 use crate::process;
 use crate::prompter::Prompter;
-use crate::session::{self, Handoff, Mode, Presence, Record, Site, Spec, Unfinished};
+use crate::session::{self, Handoff, Mode, Presence, Record, Spec, Unfinished};
 use crate::workspace::{Catalog, Scope, Workspace};
 
 fn detached() -> EnterOptions {
@@ -22,7 +22,7 @@ fn detached() -> EnterOptions {
 /// Returns the workspaces whose agent's session was cut off, as by a reboot.
 pub fn interrupted(config: &Config) -> Result<Vec<Workspace>> {
     let is_interrupted = |workspace: &&Workspace| {
-        Unfinished::of(&config.dirs, &Site::history_of(workspace)).exists()
+        Unfinished::of(&config.dirs, &workspace.key()).exists()
             && Presence::at(&config.dirs, &workspace.path)
                 .active()
                 .is_none()
@@ -77,7 +77,7 @@ pub fn reopen(
     prompt: Option<&str>,
     user: &dyn Prompter,
 ) -> Result<Visit> {
-    if Unfinished::of(&config.dirs, &Site::history_of(workspace)).exists() {
+    if Unfinished::of(&config.dirs, &workspace.key()).exists() {
         return reopen_interrupted(config, workspace, prompt);
     }
     let own = process::split_command(&config.agent_line(&workspace.metadata.agent.line)).or_log();

@@ -13,7 +13,7 @@ use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::run::Control;
 use crate::schedule::{Run, Schedule, Status, Store};
-use crate::session::{Live, Permission, Phase, SHELL, Site, Standing, Unfinished};
+use crate::session::{Live, Permission, Phase, SHELL, Standing, Unfinished};
 use crate::storage::Stamp;
 use crate::text;
 use crate::workspace::{Catalog, STATE_DIR, Scope, Workspace};
@@ -106,8 +106,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
                 .collect();
             let unfinished = Unfinished::all(dirs);
             let describe = |found: &Workspace| {
-                let is_unfinished =
-                    !unfinished.is_empty() && unfinished.contains(&Site::history_of(found));
+                let is_unfinished = !unfinished.is_empty() && unfinished.contains(&found.key());
                 workspace_row(found, by_dir.get(&*found.path).copied(), is_unfinished)
             };
             rows.extend(catalog.iter(Scope::All).map(describe));

@@ -1,8 +1,16 @@
-// This is the entry point of every JavaScript plugin. Building one saves the engine's state, so each
-// call would otherwise get the same random numbers. The clocks are all that differs between calls.
+// This is the entry point of every JavaScript plugin.
+
+import { log } from "ctask:plugin/host@API_VERSION";
 
 export * from "./plugin.js";
 
+// The engine has no console of its own.
+const show = (value) => (typeof value === "object" && !(value instanceof Error) ? JSON.stringify(value) : String(value));
+const print = (...values) => log(values.map(show).join(" "));
+globalThis.console = { log: print, info: print, debug: print, warn: print, error: print };
+
+// Building a plugin saves the engine's state, so each call would otherwise get the same random
+// numbers. The clocks are all that differs between calls.
 const savedRandom = Math.random;
 
 Math.random = () => {

@@ -9,7 +9,7 @@ use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
 use super::api::agents::{self as api, Actions, Host, HostActions, HostEvent, HostRequest};
-use super::{Call, Input, check_variable, getters, nothing_to_drop};
+use super::{Call, Decision, Input, Tokens, ToolCall, check_variable, getters, nothing_to_drop};
 use crate::logging::OrLog;
 use crate::plugin::manifest::Permission;
 use crate::plugin::words::message;
@@ -33,6 +33,8 @@ pub struct Request {
     pub mcp_command: Option<Vec<String>>,
     pub allowed_commands: Vec<String>,
     pub private_dir: PathBuf,
+    #[serde(default)]
+    pub policy_command: Option<Vec<String>>,
 }
 
 #[derive(Clone, Default)]
@@ -74,6 +76,9 @@ pub enum Action {
         value: String,
     },
     SetInput(String),
+    WriteInput(String),
+    CloseInput,
+    EnforcesPolicy,
     WritePrivate {
         name: String,
         text: String,
@@ -118,6 +123,7 @@ pub enum Action {
     Denied(String),
     AddCost(f64),
     TotalCost(f64),
+    AddTokens(String, Tokens),
     AwaitPermission {
         summary: String,
         approve: String,
@@ -136,7 +142,33 @@ impl HostRequest for Call {
     getters!(api::Request, request: instructions -> String, briefing -> String);
     getters!(api::Request, request: hook_command -> Vec<String>, status_command -> Option<Vec<String>>);
     getters!(api::Request, request: mcp_command -> Option<Vec<String>>, allowed_commands -> Vec<String>);
+    getters!(api::Request, request: policy_command -> Option<Vec<String>>);
     nothing_to_drop!(api::Request);
+
+    fn judge(
+        &mut self,
+        _: Resource<api::Request>,
+        kind: String,
+        tool: String,
+        command: Option<String>,
+        paths: Vec<String>,
+        directory: Option<String>,
+        input: String,
+    ) -> Result<api::Decision> {
+        let call = ToolCall {
+            kind,
+            tool,
+            command,
+            paths,
+            directory: directory.unwrap_or_default(),
+            input,
+        };
+        Ok(match self.serve(|services| services.judge(&call)) {
+            Decision::NoObjection => api::Decision::NoObjection,
+            Decision::Ask(reason) => api::Decision::Ask(reason),
+            Decision::Deny(reason) => api::Decision::Deny(reason),
+        })
+    }
 
     fn private_path(&mut self, _: Resource<api::Request>, name: String) -> Result<String> {
         Ok(self
@@ -252,6 +284,41 @@ impl HostActions for Call {
 
     fn set_input(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
         self.act(text.len(), Action::SetInput(text))
+    }
+
+    fn write_input(&mut self, _: Resource<Actions>, text: String) -> Result<()> {
+        self.act(text.len(), Action::WriteInput(text))
+    }
+
+    fn close_input(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::CloseInput)
+    }
+
+    fn enforces_policy(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::EnforcesPolicy)
+    }
+
+    fn add_tokens(
+        &mut self,
+        _: Resource<Actions>,
+        model: String,
+        input: u64,
+        output: u64,
+        cache_read: u64,
+        cache_write: u64,
+    ) -> Result<()> {
+        self.act(
+            model.len(),
+            Action::AddTokens(
+                message(&model),
+                Tokens {
+                    input,
+                    output,
+                    cache_read,
+                    cache_write,
+                },
+            ),
+        )
     }
 
     fn write_private(&mut self, _: Resource<Actions>, name: String, text: String) -> Result<()> {

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use wasmtime::component::Resource;
 use wasmtime::{Result, bail};
 
-use super::api::host::{Context, Host, HostContext, HostSession, ProgramOutput, Session};
-use super::{Call, getters, nothing_to_drop};
-use crate::git::Checkout;
+use super::api::host::{Context, Host, HostContext, ProgramOutput, Response, Scope, Task};
+use super::{Answer, Call, answer, check_variable, getters, nothing_to_drop, project};
+use crate::git::{Checkout, Git};
 use crate::logging::OrLog;
 use crate::plugin::manifest::Permission;
-use crate::{config, process, storage};
+use crate::{config, http, process, storage};
 
 /// The workspace as a plugin sees it.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -28,28 +28,24 @@ pub struct Facts {
     pub agent: String,
     /// Variables that the agent has on top of ctask's own.
     pub env: BTreeMap<String, String>,
+    /// The key of the workspace or schedule, under which plugins' state for it is saved. It is empty
+    /// in any other directory.
+    #[serde(default)]
+    pub owner: String,
 }
 
-/// A finished session as a plugin sees it.
-#[derive(Clone, Default)]
-pub struct Ended {
-    pub id: String,
-    pub exit_code: Option<i32>,
-    pub added: Vec<String>,
-    pub modified: Vec<String>,
-    pub deleted: Vec<String>,
-    /// Whether this is work that is about to be committed, rather than a session that has just
-    /// ended.
-    pub is_review: bool,
-    pub commit_messages: String,
-    /// In a review, this is where each path's contents are, since some are in no working tree.
-    pub contents: BTreeMap<String, PathBuf>,
+impl Facts {
+    /// Returns the absolute path of the directory in which the agent starts.
+    pub fn launch_path(&self) -> PathBuf {
+        self.path.join(&self.launch_dir).components().collect()
+    }
 }
-
-/// A result whose error goes to the plugin to handle, instead of ending the hook.
-type Answer<T> = std::result::Result<T, String>;
 
 impl Host for Call {
+    fn now(&mut self) -> Result<u64> {
+        Ok(chrono::Utc::now().timestamp_millis().cast_unsigned())
+    }
+
     fn log(&mut self, message: String) -> Result<()> {
         self.charge(message.len())?;
         self.logs.push(message);
@@ -140,25 +136,105 @@ impl HostContext for Call {
 
     fn run(
         &mut self,
-        _: Resource<Context>,
+        context: Resource<Context>,
         program: String,
         args: Vec<String>,
     ) -> Result<Answer<ProgramOutput>> {
-        let output = self.run_program(&program, &args);
+        self.run_with(context, program, args, String::new(), Vec::new())
+    }
+
+    fn run_with(
+        &mut self,
+        _: Resource<Context>,
+        program: String,
+        args: Vec<String>,
+        input: String,
+        variables: Vec<(String, String)>,
+    ) -> Result<Answer<ProgramOutput>> {
+        for (name, value) in &variables {
+            check_variable(name, value)?;
+        }
+        let output = self.run_program(&program, &args, &input, variables);
         self.check_deadline()?;
         Ok(output)
     }
-}
 
-impl HostSession for Call {
-    getters!(Session, ended: id -> String, exit_code -> Option<i32>, is_review -> bool);
-    getters!(Session, ended: added -> Vec<String>, modified -> Vec<String>, deleted -> Vec<String>);
-    getters!(Session, ended: commit_messages -> String);
-    nothing_to_drop!(Session);
+    fn repository(&mut self, _: Resource<Context>) -> Result<Answer<Option<String>>> {
+        Ok(self.ask_repository(|root| Some(root.to_string_lossy().into())))
+    }
+
+    fn branch(&mut self, _: Resource<Context>) -> Result<Answer<Option<String>>> {
+        Ok(
+            self.ask_repository(|root| {
+                self.input.branch.clone().or_else(|| Git::at(root).branch())
+            }),
+        )
+    }
+
+    fn head(&mut self, _: Resource<Context>) -> Result<Answer<Option<String>>> {
+        Ok(self.ask_repository(|root| match &self.input.branch {
+            Some(branch) => Git::at(root).tip_of(branch),
+            None => Git::at(root).commit_of("HEAD"),
+        }))
+    }
+
+    fn remote_url(
+        &mut self,
+        _: Resource<Context>,
+        remote: String,
+    ) -> Result<Answer<Option<String>>> {
+        Ok(self.ask_repository(|root| project::remote_url(root, &remote)))
+    }
+
+    fn tasks(&mut self, _: Resource<Context>) -> Result<Answer<Vec<Resource<Task>>>> {
+        Ok(self.read_tasks())
+    }
+
+    fn fetch(
+        &mut self,
+        _: Resource<Context>,
+        method: String,
+        url: String,
+        headers: Vec<(String, String)>,
+        body: Vec<u8>,
+    ) -> Result<Answer<Response>> {
+        self.count_request(body.len())?;
+        let response = answer(self.send(method, &url, headers, body));
+        self.check_deadline()?;
+        Ok(response)
+    }
+
+    fn has_secret(&mut self, _: Resource<Context>, url: String) -> Result<bool> {
+        Ok(http::parse_url(&url).is_ok_and(|url| !self.secrets_for(&url).is_empty()))
+    }
+
+    fn state(
+        &mut self,
+        _: Resource<Context>,
+        scope: Scope,
+        key: String,
+    ) -> Result<Answer<Option<String>>> {
+        Ok(self.read_state(scope, key))
+    }
+
+    fn state_keys(&mut self, _: Resource<Context>, scope: Scope) -> Result<Answer<Vec<String>>> {
+        Ok(self.list_state(scope))
+    }
+
+    fn set_state(
+        &mut self,
+        _: Resource<Context>,
+        scope: Scope,
+        key: String,
+        value: Option<String>,
+    ) -> Result<Answer<()>> {
+        self.charge(key.len())?;
+        Ok(self.change_state(scope, key, value))
+    }
 }
 
 impl Call {
-    fn lookup_variable(&self, name: &str) -> Option<String> {
+    pub(super) fn lookup_variable(&self, name: &str) -> Option<String> {
         self.input
             .facts
             .env
@@ -167,15 +243,22 @@ impl Call {
             .or_else(|| std::env::var(name).or_log())
     }
 
-    fn run_program(&self, program: &str, args: &[String]) -> Answer<ProgramOutput> {
+    fn run_program(
+        &self,
+        program: &str,
+        args: &[String],
+        input: &str,
+        variables: Vec<(String, String)>,
+    ) -> Answer<ProgramOutput> {
         self.require(&Permission::Run(program.into()))?;
         let mut command =
             Command::new(find_on_path(program).ok_or(format!("{program} is not installed"))?);
         if self.is_in_workspace() {
             command.current_dir(self.input.facts.path.join(&self.input.facts.launch_dir));
         }
-        let output = process::capture(
-            command.args(args),
+        let output = process::capture_with_input(
+            command.args(args).envs(variables),
+            input,
             self.deadline,
             self.limits.output_mb << 20,
         );
@@ -187,7 +270,7 @@ impl Call {
         })
     }
 
-    fn is_in_workspace(&self) -> bool {
+    pub(super) fn is_in_workspace(&self) -> bool {
         self.input.facts.path.is_absolute()
     }
 

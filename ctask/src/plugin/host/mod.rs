@@ -2,21 +2,38 @@
 //! [`Call`].
 
 mod agents;
+mod commands;
 mod context;
+mod declare;
+mod events;
+mod network;
 mod plans;
+mod policies;
+mod project;
+mod session;
+mod state;
 mod wasi;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use agents::{Action, Activity, Event, Request};
-pub use context::{Ended, Facts};
-pub use plans::{Check, FileChange, LaunchChanges, Level, Plan, Write};
+pub use commands::{CommandPlan, Invocation, NewWorkspace, TaskChange};
+pub use context::Facts;
+pub use events::{Emitted, Notice, Poll};
+pub use network::{CannedReply, Network};
+pub use plans::{Check, FileChange, LaunchChanges, Level, Plan, Steering, Write};
+pub use policies::{Decision, ToolCall};
+pub use session::{Ended, Tokens};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{ResourceLimiter, Result, ensure};
 
 use super::manifest::Permission;
 use super::settings::{Limits, Settings};
+use crate::config::Dirs;
+use crate::task::Task;
 
 mod bindings {
     #[cfg(not(packaged))]
@@ -37,6 +54,56 @@ pub struct Input {
     pub ended: Ended,
     pub request: Request,
     pub event: Event,
+    pub invocation: Invocation,
+    pub notice: Notice,
+    pub poll: Poll,
+    pub tool_call: ToolCall,
+    /// Where the work is, and its branch, if the facts do not lead to those.
+    pub work_dir: Option<PathBuf>,
+    pub branch: Option<String>,
+    pub services: Option<Arc<dyn Services>>,
+    /// The plugin's name, and where its state and the tasks' records are. `describe` has neither.
+    pub home: Option<(String, Dirs)>,
+    pub network: Network,
+}
+
+/// What a hook can ask of the layers above this one. Each caller provides the part that its hook
+/// has a use for.
+pub trait Services: Send + Sync {
+    fn judge(&self, _call: &ToolCall) -> Decision {
+        Decision::NoObjection
+    }
+
+    fn read_input(&self) -> anyhow::Result<String> {
+        Ok(String::new())
+    }
+
+    fn base_branch(&self) -> anyhow::Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn commits(&self, _base: &str) -> anyhow::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn sessions(&self) -> Vec<Ended> {
+        Vec::new()
+    }
+
+    fn push(&self, _remote: &str, _text: &str) -> anyhow::Result<()> {
+        anyhow::bail!("there is no branch to push")
+    }
+}
+
+struct NoServices;
+
+impl Services for NoServices {}
+
+/// A result whose error goes to the plugin to handle, instead of ending the hook.
+type Answer<T> = std::result::Result<T, String>;
+
+fn answer<T>(result: anyhow::Result<T>) -> Answer<T> {
+    result.map_err(|error| format!("{error:#}"))
 }
 
 /// The state of one hook call.
@@ -52,6 +119,12 @@ pub struct Call {
     pub plan: Plan,
     pub logs: Vec<String>,
     wasi: Option<wasi::Sandbox>,
+    /// The tasks and the earlier sessions that the plugin has been given handles to.
+    tasks: Vec<Task>,
+    sessions: Vec<Ended>,
+    /// The plugin's state, once it has asked for any.
+    state: Option<state::Values>,
+    requests_made: usize,
 }
 
 impl Call {
@@ -73,6 +146,10 @@ impl Call {
             plan: Plan::default(),
             logs: Vec::new(),
             wasi: None,
+            tasks: Vec::new(),
+            sessions: Vec::new(),
+            state: None,
+            requests_made: 0,
         }
     }
 
@@ -83,6 +160,10 @@ impl Call {
             self.limits.timeout_seconds
         );
         Ok(())
+    }
+
+    pub fn finish_plan(&mut self) {
+        self.plan.place_files(&self.input.facts.launch_dir);
     }
 
     /// Returns what the plugin wrote to its standard output and error.
@@ -116,6 +197,19 @@ impl Call {
                 "needs the `{permission}` permission, which it did not declare"
             ))
         }
+    }
+
+    /// Ends the hook unless the plugin has the permission.
+    fn insist_on(&self, permission: &Permission) -> Result<()> {
+        self.require(permission).map_err(wasmtime::Error::msg)
+    }
+
+    /// Calls the layers above. The time is ctask's or the user's, so it is not the plugin's.
+    fn serve<T>(&mut self, call: impl FnOnce(&dyn Services) -> T) -> T {
+        let began = Instant::now();
+        let result = call(self.input.services.as_deref().unwrap_or(&NoServices));
+        self.deadline += began.elapsed();
+        result
     }
 
     /// Counts `bytes` against the memory limit. The limit applies to the total, because a component

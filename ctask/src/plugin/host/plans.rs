@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use wasmtime::component::Resource;
-use wasmtime::{Error, Result, ensure};
+use wasmtime::{Result, ensure};
 
 use super::api::plans::*;
-use super::{Action, Call, check_variable, nothing_to_drop};
+use super::{Action, Call, CommandPlan, Decision, Emitted, check_variable, nothing_to_drop};
 use crate::plugin::manifest::{self, Permission};
+use crate::plugin::state;
 use crate::plugin::words::message;
-use crate::text;
 
 /// The most notes or check rows that a plan may hold, since a person has to read them.
 const LINE_LIMIT: usize = 200;
@@ -22,15 +22,39 @@ pub struct Plan {
     pub manifest: manifest::Manifest,
     pub files: Vec<FileChange>,
     pub launch: LaunchChanges,
-    /// Why the launch, or the commit, must not happen.
+    /// Why the new workspace, the launch or the commit must not happen.
     pub refusal: Option<String>,
     pub notes: Vec<String>,
     pub checks: Vec<Check>,
     pub actions: Vec<Action>,
-    /// The directory that the next file's path starts from, with its slash.
-    base: String,
+    pub steering: Steering,
+    pub command: CommandPlan,
+    pub emitted: Vec<Emitted>,
+    pub decision: Decision,
+    pub state: state::Changes,
+    /// The first of the files whose paths start from the launch directory.
+    first_in_launch_dir: Option<usize>,
     /// The directories that the files are in, which count against the output limit too.
     directories: BTreeSet<String>,
+}
+
+impl Plan {
+    /// Makes every file's path relative to the workspace, once the launch directory is known.
+    pub fn place_files(&mut self, launch_dir: &str) {
+        if let Some(first) = self.first_in_launch_dir.take_if(|_| !launch_dir.is_empty()) {
+            for change in &mut self.files[first..] {
+                change.path = format!("{launch_dir}/{}", change.path);
+            }
+        }
+    }
+}
+
+/// What a seed hook has chosen for a new workspace.
+#[derive(Default)]
+pub struct Steering {
+    pub title: Option<String>,
+    pub branch: Option<String>,
+    pub prompt: Option<String>,
 }
 
 pub struct FileChange {
@@ -116,20 +140,6 @@ fn push_line<T>(lines: &mut Vec<T>, line: T) -> Result<()> {
 }
 
 impl Call {
-    fn want(&mut self, permission: Permission) -> Result<()> {
-        let words = permission.to_string();
-        ensure!(
-            message(&words) == words,
-            "wants a permission that cannot be shown: {words}"
-        );
-        self.plan.manifest.permissions.insert(permission);
-        ensure!(
-            self.plan.manifest.permissions.len() <= 32,
-            "wants more permissions than anyone could review"
-        );
-        Ok(())
-    }
-
     fn change_file(
         &mut self,
         path: &str,
@@ -137,7 +147,7 @@ impl Call {
         contents: impl Into<Vec<u8>>,
     ) -> Result<()> {
         let change = FileChange {
-            path: format!("{}{path}", self.plan.base),
+            path: path.into(),
             write,
             contents: contents.into(),
         };
@@ -152,87 +162,48 @@ impl Call {
     }
 
     fn change_launch(&mut self, bytes: usize) -> Result<&mut LaunchChanges> {
-        self.require(&Permission::Launch).map_err(Error::msg)?;
+        self.insist_on(&Permission::Launch)?;
         self.charge(bytes)?;
         Ok(&mut self.plan.launch)
+    }
+
+    fn steer(&mut self, choice: String) -> Result<Option<String>> {
+        self.insist_on(&Permission::SteerNew)?;
+        self.charge(choice.len())?;
+        Ok(Some(choice))
     }
 }
 
 impl Host for Call {}
 
-impl HostManifest for Call {
-    nothing_to_drop!(Manifest);
-
-    fn identify(
-        &mut self,
-        _: Resource<Manifest>,
-        name: String,
-        version: String,
-        description: String,
-    ) -> Result<()> {
-        let manifest = &mut self.plan.manifest;
-        manifest.name = message(&name);
-        manifest.version = message(&text::shorten(&version, 40));
-        manifest.description = message(&text::shorten(&description, 200));
-        Ok(())
-    }
-
-    fn read_workspace(&mut self, _: Resource<Manifest>) -> Result<()> {
-        self.want(Permission::ReadWorkspace)
-    }
-
-    fn read_path(&mut self, _: Resource<Manifest>, path: String) -> Result<()> {
-        self.want(Permission::ReadPath(path))
-    }
-
-    fn read_variable(&mut self, _: Resource<Manifest>, name: String) -> Result<()> {
-        self.want(Permission::ReadVariable(name))
-    }
-
-    fn project_files(&mut self, _: Resource<Manifest>, paths: String) -> Result<()> {
-        self.charge(paths.len())?;
-        for path in paths.split_whitespace() {
-            let is_inside = path
-                .split(['/', '\\', ':'])
-                .all(|part| !matches!(part, "" | ".." | ".git"));
-            ensure!(
-                is_inside && path != ".",
-                "\"{path}\" is not a plain path inside a repository"
-            );
-            self.plan.manifest.project_files.insert(path.into());
-        }
-        Ok(())
-    }
-
-    fn keep_variables(&mut self, _: Resource<Manifest>, names: String) -> Result<()> {
-        self.charge(names.len())?;
-        self.plan
-            .manifest
-            .variables
-            .extend(names.split_whitespace().map(String::from));
-        Ok(())
-    }
-
-    fn run(&mut self, _: Resource<Manifest>, program: String) -> Result<()> {
-        self.want(Permission::Run(program))
-    }
-
-    fn write(&mut self, _: Resource<Manifest>) -> Result<()> {
-        self.want(Permission::Write)
-    }
-
-    fn launch(&mut self, _: Resource<Manifest>) -> Result<()> {
-        self.want(Permission::Launch)
-    }
-}
-
 impl HostSeedPlan for Call {
     nothing_to_drop!(SeedPlan);
 
     fn enter_launch_dir(&mut self, _: Resource<SeedPlan>) -> Result<()> {
-        if !self.input.facts.launch_dir.is_empty() {
-            self.plan.base = format!("{}/", self.input.facts.launch_dir);
-        }
+        self.plan
+            .first_in_launch_dir
+            .get_or_insert(self.plan.files.len());
+        Ok(())
+    }
+
+    fn set_title(&mut self, _: Resource<SeedPlan>, title: String) -> Result<()> {
+        self.plan.steering.title = self.steer(title)?;
+        Ok(())
+    }
+
+    fn set_branch(&mut self, _: Resource<SeedPlan>, name: String) -> Result<()> {
+        self.plan.steering.branch = self.steer(name)?;
+        Ok(())
+    }
+
+    fn set_prompt(&mut self, _: Resource<SeedPlan>, text: String) -> Result<()> {
+        self.plan.steering.prompt = self.steer(text)?;
+        Ok(())
+    }
+
+    fn stop(&mut self, _: Resource<SeedPlan>, reason: String) -> Result<()> {
+        self.insist_on(&Permission::SteerNew)?;
+        self.plan.refusal = Some(message(&reason));
         Ok(())
     }
 

@@ -10,10 +10,13 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
+use crate::plugin::authoring::Recorded;
 use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
+use crate::process::Terminal;
 use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
 use crate::session::briefing::Briefer;
+use crate::session::presence::live::Live;
 use crate::session::record::essence::Essence;
 use crate::session::record::progress::{
     Conversation, Effects, Followed, Progress, change_progress, note_sign_of_life,
@@ -37,6 +40,9 @@ pub struct Driver {
     pub briefer: Briefer,
     continuation: Option<Continuation>,
     key_file: Option<KeyFile>,
+    /// The file to which each event is added, for `ctask plugin test --replay`.
+    #[serde(default)]
+    recording: Option<PathBuf>,
 }
 
 impl Driver {
@@ -58,6 +64,9 @@ impl Driver {
             briefer,
             continuation,
             key_file: KeyFile::of_this_run(),
+            recording: std::env::var_os("CTASK_PLUGIN_RECORD")
+                .map(std::path::absolute)
+                .transpose()?,
         };
         storage::write_json(&dir.join("adapter.json"), Kind::Private, VERSION, &driver)?;
         Ok(driver)
@@ -87,6 +96,14 @@ impl Driver {
             progress.has_reported |= kind == "hook";
             self.read_appended(plugins, progress)?;
             let mut effects = self.advance(plugins, progress, kind, data)?;
+            // This comes before the request is saved, or earlier keys would seem to have answered it.
+            if let Some(live) = effects
+                .asks_permission
+                .then(|| Live::open(&self.dir))
+                .flatten()
+            {
+                live.terminal.iter().for_each(Terminal::forget_typing);
+            }
             effects.changed_activity = progress.activity_since != since;
             Ok(effects)
         })?;
@@ -138,17 +155,31 @@ impl Driver {
             data: secrets::masked(data),
             state: progress.state.clone(),
         };
+        if let Some(path) = self.recording.as_ref().filter(|_| kind != "transcript") {
+            let line = Recorded {
+                kind: kind.into(),
+                data: event.data.clone(),
+                headless: self.request.headless,
+            };
+            storage::append(path, &(serde_json::to_string(&line)? + "\n"))?;
+        }
         Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
     }
 
-    /// Passes what a headless agent prints to the adapter, and what that makes of it to `show`.
-    pub fn read_output(&self, output: impl Read, show: impl Fn(String)) -> Result<()> {
+    /// Passes what a headless agent prints to the adapter, and the effects to `apply`.
+    pub fn read_output(&self, output: impl Read, mut apply: impl FnMut(Effects)) -> Result<()> {
         let plugins = &self.adapter.load(&self.dirs)?;
         for_each_batch(output, |lines| {
-            let effects = self.step(plugins, "output", lines)?;
-            effects.shown.into_iter().for_each(&show);
-            Ok(())
+            self.step(plugins, "output", lines).map(&mut apply)
         })
+    }
+
+    /// Returns the adapter's reply about a tool call. Parallel calls are judged at once, so this
+    /// takes no turn on the session's files.
+    pub fn judge(&self, call: String) -> Result<String> {
+        let plugins = self.adapter.load(&self.dirs)?;
+        let effects = self.advance(&plugins, &mut Progress::default(), "tool-call", call)?;
+        Ok(effects.replies.into_iter().map(|(_, text)| text).collect())
     }
 
     /// Returns the essence of the session so far. It prefers transcripts, which hold more, and

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::process::{Request, Terminal};
 use crate::session::agent::distill::distill;
@@ -28,9 +28,6 @@ pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
         .then(|| Live::open(dir))
         .flatten()
     {
-        if effects.asks_permission {
-            live.terminal.iter().for_each(Terminal::forget_typing);
-        }
         live.owner
             .iter()
             .for_each(|owner| owner.send(Request::Wake));
@@ -49,6 +46,13 @@ pub fn answer_hook(dir: &Path, input: String) -> Result<String> {
         reply += &text;
     }
     Ok(reply)
+}
+
+/// Returns the reply to a hook that asks whether a tool may be called.
+pub fn answer_tool_call(dir: &Path, input: String) -> Result<String> {
+    Driver::open(dir)?
+        .context("the session has ended")?
+        .judge(input)
 }
 
 /// Waits, and tells whether the user typed or sent a message meanwhile.

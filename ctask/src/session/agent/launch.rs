@@ -9,10 +9,11 @@ use anyhow::{Result, bail};
 
 use crate::config::Config;
 use crate::memory::Owner;
-use crate::plugin::{Event, Facts, Plugins, Request};
+use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
 use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
 use crate::session::agent::driver::Driver;
+use crate::session::agent::input::AgentInput;
 use crate::session::agent::output::Listener;
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::REPORT_CHARS;
@@ -59,22 +60,49 @@ pub struct Preflight {
     pub needs_headless: Option<String>,
 }
 
+/// Returns the agent's adapter with the policies that it must enforce, if it has one. Fails if the
+/// agent would have to start without an adapter that the user named, or without their policies.
+fn adapter_of(plugins: &Plugins, agent: &AgentSpec) -> Result<Option<Adapter>> {
+    let policies = plugins.policies()?;
+    match (
+        plugins.adapter(&agent.adapter_name())?,
+        agent.chosen_adapter(),
+        policies.first(),
+    ) {
+        (Some(mut adapter), ..) => {
+            adapter.policies = policies;
+            Ok(Some(adapter))
+        }
+        (None, Some(name), _) => bail!(
+            "there is no adapter called \"{name}\"; `ctask plugin list` shows those with an agent hook"
+        ),
+        (None, None, Some(policy)) => bail!(
+            "{} has no adapter, so it cannot enforce the {1} plugin's policy; to start without that, pass --set {1}.enabled=false",
+            agent.name(),
+            policy.name
+        ),
+        (None, None, None) => Ok(None),
+    }
+}
+
 pub fn preflight(
     plugins: &Plugins,
     site: &Site,
     agent: &AgentSpec,
     headless: bool,
 ) -> Result<Preflight> {
-    let Some(adapter) = plugins.adapter(&agent.name())? else {
+    let Some(adapter) = adapter_of(plugins, agent)? else {
         return Ok(Preflight {
             obstacle: mode_needs_adapter(&agent.name(), agent.mode),
             needs_headless: None,
         });
     };
     let request = Request {
-        command: agent.command.clone(),
+        command: agent.own_command(),
         headless,
         mode: agent.mode.map(|mode| mode.name().into()),
+        // Nothing is launched, so it only matters whether there is one.
+        policy_command: (!adapter.policies.is_empty()).then(Vec::new),
         ..Request::default()
     };
     let actions = plugins.step(
@@ -115,6 +143,8 @@ pub struct Launcher {
     /// The variables that the agent gets on top of ctask's own environment.
     pub env: BTreeMap<String, String>,
     input: Option<String>,
+    /// What the adapter first says to an agent that it talks to over standard input.
+    first_words: Option<String>,
     working_dir: PathBuf,
     runtime_dir: PathBuf,
     headless: bool,
@@ -153,6 +183,7 @@ impl Launcher {
             wrapper: changes.wrapper,
             env: facts.env.clone(),
             input: None,
+            first_words: None,
             working_dir: spec.site.launch_path(),
             runtime_dir: runtime_dir.into(),
             headless: spec.mode == Mode::Headless,
@@ -179,10 +210,17 @@ impl Launcher {
         };
         request.briefing = briefer.compose(&config.dirs, &spec.site, None);
 
-        let Some(adapter) = plugins.adapter(&agent.name())? else {
+        let Some(adapter) = adapter_of(plugins, agent)? else {
             launcher.run_as_it_is(agent, request)?;
             return Ok(launcher);
         };
+        if !adapter.policies.is_empty() {
+            request.policy_command = Some(vec![
+                process::own_path()?,
+                "__policy".into(),
+                runtime_dir.to_string_lossy().into(),
+            ]);
+        }
         let history = History::of(&config.dirs, &spec.site.history);
         let (continuation, progress) = agent
             .resume
@@ -210,7 +248,7 @@ impl Launcher {
         if !launcher.follow(effects)? {
             bail!(
                 "plugin {}, agent hook: it gave no command to run",
-                agent.name()
+                agent.adapter_name()
             );
         }
         Ok(launcher)
@@ -250,7 +288,7 @@ impl Launcher {
             .is_workspace
             .then(|| storage::read_bytes(&instructions, INSTRUCTIONS_LIMIT));
         Ok(Request {
-            command: agent.command.clone(),
+            command: agent.own_command(),
             prompt: agent.prompt.clone(),
             headless: self.headless,
             mode: agent.mode.map(|mode| mode.name().into()),
@@ -301,7 +339,18 @@ impl Launcher {
         let Some(command) = effects.command else {
             return Ok(false);
         };
+        if let Some(Driver { adapter, .. }) =
+            self.driver.as_ref().filter(|_| !effects.enforces_policy)
+            && let Some(policy) = adapter.policies.first()
+        {
+            bail!(
+                "the {} adapter cannot enforce the {1} plugin's policy; to start without that, pass --set {1}.enabled=false",
+                adapter.name(),
+                policy.name
+            );
+        }
         self.command = command;
+        self.first_words = effects.written_input;
         self.input = effects.input;
         self.env.extend(effects.env);
         Ok(true)
@@ -332,15 +381,23 @@ impl Launcher {
 
     /// Returns the pipe for a headless agent's standard output. Without an adapter, the end of that
     /// output is the agent's report.
-    fn listen(&mut self) -> Result<std::io::PipeWriter> {
+    fn listen(&mut self, mut input: Option<AgentInput>) -> Result<std::io::PipeWriter> {
         let driver = self.driver.clone();
         let dir = self.runtime_dir.clone();
         let shown_as = self.shown_as.clone();
         let (listener, pipe) = Listener::start(&self.runtime_dir, move |output| {
             if let Some(driver) = driver {
-                return driver.read_output(output, |text| {
-                    if let Some(source) = shown_as.clone() {
+                return driver.read_output(output, |effects| {
+                    effects.warnings.iter().for_each(event::warn);
+                    for (source, text) in shown_as.iter().cycle().cloned().zip(effects.shown) {
                         event::emit(event::Event::AgentStep { source, text });
+                    }
+                    input
+                        .iter()
+                        .zip(effects.written_input)
+                        .for_each(|(input, text)| input.write(text));
+                    if effects.closes_input {
+                        input = None;
                     }
                 });
             }
@@ -380,7 +437,15 @@ impl Launcher {
             command.stdout(process::to_standard_error());
         }
         if self.headless {
-            command.stdout(self.listen()?).stdin(Stdio::null());
+            let (input, pipe) = self
+                .first_words
+                .take()
+                .map(AgentInput::open)
+                .transpose()?
+                .unzip();
+            command
+                .stdout(self.listen(input)?)
+                .stdin(pipe.map_or(Stdio::null(), Stdio::from));
             // Without an adapter, this may be the only sign that the agent is at work.
             if self.driver.is_none() && self.shown_as.is_some() {
                 let (listener, pipe) =

@@ -4,5 +4,6 @@ pub mod continuation;
 pub mod distill;
 pub mod driver;
 pub mod hook;
+mod input;
 pub mod launch;
 mod output;

@@ -80,12 +80,10 @@ fn record_changes(
         let modified = changes.modified.clone();
         let deleted = changes.deleted.clone();
         let ended = Ended {
-            id: record.id.clone(),
-            exit_code: record.exit_code,
             added,
             modified,
             deleted,
-            ..Ended::default()
+            ..record.for_plugins()
         };
         let finalized = plugins.finalize(
             &Facts {

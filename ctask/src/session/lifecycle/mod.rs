@@ -226,7 +226,8 @@ fn wait_for_agent(
     loop {
         let exit_code = loop {
             if let Some(code) = child.wait(watch.do_what_is_due())? {
-                break code;
+                let was_dismissed = std::mem::take(&mut watch.has_dismissed);
+                break if was_dismissed { 0 } else { code };
             }
         };
         let next = launcher.after_exit(plugins, exit_code).and_then(|again| {

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::config::Config;
 use crate::event::{self, Event};
@@ -24,6 +24,8 @@ use crate::text;
 const FOLLOW_EVERY: Duration = Duration::from_millis(40);
 /// How often an unattended agent is checked for silence, and one that is starting for a dialog.
 const MIND_EVERY: Duration = Duration::from_secs(1);
+/// How long an agent has to exit by itself once its adapter has closed its input.
+const EXIT_PATIENCE: TimeDelta = TimeDelta::seconds(2);
 const REPORT_CHARS_TOLD: usize = 1000;
 
 pub struct Watch<'a> {
@@ -40,6 +42,8 @@ pub struct Watch<'a> {
     notified: Option<DateTime<Utc>>,
     /// Why the watch ended the agent, if it did.
     pub ended_for: Option<EndReason>,
+    /// The agent was ended only because it stayed on after its adapter had finished with it.
+    pub has_dismissed: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -55,6 +59,7 @@ impl<'a> Watch<'a> {
             next_heartbeat: Instant::now() + HEARTBEAT,
             notified: None,
             ended_for: None,
+            has_dismissed: false,
         }
     }
 
@@ -71,6 +76,11 @@ impl<'a> Watch<'a> {
         }
         let progress = self.latest_progress();
         let has_mail = self.courier.do_what_is_due(&progress);
+        let closed_for = progress.input_closed_at.map(|time| Utc::now() - time);
+        if closed_for.is_some_and(|time| time >= EXIT_PATIENCE) && !self.has_dismissed {
+            self.has_dismissed = true;
+            self.live.tree().end();
+        }
         let reason = match &mut self.minder {
             _ if self.deadline.is_some_and(is_due) => Some(EndReason::TimedOut),
             _ if has_mail => None,
@@ -87,7 +97,7 @@ impl<'a> Watch<'a> {
 
         let is_following = progress.followed.is_some() && progress.activity != Some(Activity::Idle);
         let is_starting = progress.activity == Some(Activity::Starting) && self.notified.is_none();
-        let needs_minding = self.minder.is_some() || is_starting;
+        let needs_minding = self.minder.is_some() || is_starting || closed_for.is_some();
         let timers = [
             Some(self.next_heartbeat),
             self.deadline,

@@ -6,10 +6,11 @@ use super::live::Live;
 use crate::config::Dirs;
 use crate::logging::OrLog;
 use crate::plugin::Activity;
+use crate::session::record::Record;
 use crate::session::record::history::History;
 use crate::session::record::progress::{Permission, Verdict, read_progress};
-use crate::session::record::{Record, SHELL};
 use crate::session::site::Site;
+use crate::session::spec::SHELL;
 use crate::storage::{self, Kind};
 
 const SHOWN_FILE: &str = "shown-request";

@@ -12,6 +12,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::event::SessionRef;
+use crate::plugin::Ended;
 use crate::process::{self, signals};
 
 use crate::session::record::essence::Essence;
@@ -21,8 +22,6 @@ use crate::session::snapshot::Changes;
 use crate::session::spec::Mode;
 use crate::text;
 
-/// This stands for the agent's name in a shell's session.
-pub const SHELL: &str = "shell";
 /// The most files of each kind that a record lists. The workspace's summary has the whole lists.
 const LISTED_FILES: usize = 500;
 
@@ -131,6 +130,27 @@ impl Record {
             added: self.files_added.clone(),
             modified: self.files_modified.clone(),
             deleted: self.files_deleted.clone(),
+        }
+    }
+
+    pub fn for_plugins(&self) -> Ended {
+        let verdict = self.account.verdict.as_ref().map(|verdict| match verdict {
+            Verdict::Succeeded => "succeeded",
+            Verdict::Failed(_) => "failed",
+            Verdict::Limited { .. } => "limited",
+        });
+        Ended {
+            id: self.id.clone(),
+            exit_code: self.exit_code,
+            added: self.files_added.clone(),
+            modified: self.files_modified.clone(),
+            deleted: self.files_deleted.clone(),
+            verdict: verdict.map(String::from),
+            cost: self.account.cost_usd,
+            tokens: self.account.tokens.clone(),
+            asked: self.essence.asked.clone(),
+            report: self.essence.report.clone(),
+            ..Ended::default()
         }
     }
 

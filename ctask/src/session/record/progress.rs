@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::logging::OrLog;
-use crate::plugin::{Action, Activity};
+use crate::plugin::{Action, Activity, Tokens};
 use crate::session::record::essence::{Essence, REPORT_CHARS};
 use crate::session::record::question::after_closing_words;
 use crate::storage::{self, Kind, Lock};
@@ -77,6 +77,8 @@ pub struct Progress {
     pub followed: Option<Followed>,
     /// What earlier sessions have counted of the cost of a conversation that this one reopened.
     pub earlier_cost: f64,
+    /// When the adapter closed the agent's input, having nothing more to say.
+    pub input_closed_at: Option<DateTime<Utc>>,
     pub essence: Essence,
     pub account: Account,
 }
@@ -122,6 +124,9 @@ pub struct Account {
     /// The tools that were denied during planning, when the agent was meant to be read-only.
     pub denied_while_planning: Vec<String>,
     pub cost_usd: Option<f64>,
+    /// The tokens of each model.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tokens: BTreeMap<String, Tokens>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -148,6 +153,9 @@ pub struct Effects {
     pub command: Option<Vec<String>>,
     pub env: BTreeMap<String, String>,
     pub input: Option<String>,
+    pub written_input: Option<String>,
+    pub closes_input: bool,
+    pub enforces_policy: bool,
     pub private_files: Vec<(String, String)>,
     pub unsupported: Option<String>,
     pub needs_headless: Option<String>,
@@ -180,12 +188,23 @@ impl Progress {
                             .denied_while_planning
                             .append(&mut self.account.denied_tools);
                     }
+                    self.input_closed_at = None;
                     effects.command = Some(command);
                 }
                 Action::SetEnv { name, value } => {
                     effects.env.insert(name, value);
                 }
                 Action::SetInput(text) => effects.input = Some(text),
+                Action::WriteInput(text) => *effects.written_input.get_or_insert_default() += &text,
+                Action::CloseInput => {
+                    self.input_closed_at = Some(Utc::now());
+                    effects.closes_input = true;
+                }
+                Action::EnforcesPolicy => effects.enforces_policy = true,
+                Action::AddTokens(model, tokens) => {
+                    let total = self.account.tokens.entry(model).or_default();
+                    *total = total.plus(tokens);
+                }
                 Action::WritePrivate { name, text } => effects.private_files.push((name, text)),
                 Action::Unsupported(reason) => effects.unsupported = Some(reason),
                 Action::NeedsHeadless(reason) => effects.needs_headless = Some(reason),

@@ -1,15 +1,22 @@
 //! Calls every function of the API. `tests/frozen` keeps a build of it from each release.
 
+mod extensions;
+
 use std::hint::black_box;
+
+use extensions::{command, observe, policy, source};
 
 use ctask_plugin::{
     Actions, Activity, Checks, Context, Event, FinalizePlan, LaunchPlan, Request, Result, SeedPlan,
     Session,
 };
 
-ctask_plugin::plugin!(seed, pre_launch, finalize, check, agent;
+ctask_plugin::plugin!(seed, pre_launch, finalize, check, agent, command, observe, source, policy;
     read_workspace, read_path("~/shared"), read_variable("HOME"), run("echo"), write, launch,
-    keep_variables("WHOLE_API_HOME"), project_files(".whole-api"));
+    keep_variables("WHOLE_API_HOME"), project_files(".whole-api"),
+    read_project, read_sessions, state, steer_new, change_tasks, create_workspace, send_message, push,
+    http("setting:url"), secret_header("setting:url", "Authorization: Bearer $TOKEN"),
+    command("whole [WORD...] [--all]", "Use everything"), observe("workspace.created"), trigger("tick"));
 
 fn seed(context: &Context, plan: &SeedPlan) -> Result {
     black_box((
@@ -25,13 +32,12 @@ fn seed(context: &Context, plan: &SeedPlan) -> Result {
         context.setting_keys(),
         context.has_program("echo"),
     ));
-    black_box((
-        context.read_file("notes.md")?,
-        context.list_dir(".")?,
-        context.exists("~/shared")?,
-    ));
-    black_box(context.variable("HOME")?);
-    black_box(context.read_part("notes.md", 0, 1)?);
+    if let Some(text) = context.setting("steer") {
+        plan.set_title(&text);
+        plan.set_branch(&text);
+        plan.set_prompt(&text);
+        plan.stop(&text);
+    }
     plan.append("notes.md", "appended");
     plan.enter_launch_dir();
     plan.add_file(
@@ -43,7 +49,16 @@ fn seed(context: &Context, plan: &SeedPlan) -> Result {
     Ok(())
 }
 
-fn pre_launch(context: &Context, plan: &LaunchPlan) {
+fn pre_launch(context: &Context, plan: &LaunchPlan) -> Result {
+    black_box((
+        context.read_file("notes.md")?,
+        context.list_dir(".")?,
+        context.exists("~/shared")?,
+    ));
+    black_box((
+        context.variable("HOME")?,
+        context.read_part("notes.md", 0, 1)?,
+    ));
     plan.set_env("FROM_HOOK", "hook");
     plan.add_arg("argument");
     plan.add_context("context");
@@ -51,6 +66,7 @@ fn pre_launch(context: &Context, plan: &LaunchPlan) {
     context
         .setting("refuse")
         .inspect(|reason| plan.refuse(reason));
+    Ok(())
 }
 
 fn finalize(_: &Context, session: &Session, plan: &FinalizePlan) {
@@ -95,6 +111,9 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
             actions.write_private("briefing", &request.briefing());
             actions.set_env("BRIEFING", &request.private_path("briefing"));
             actions.set_input(&request.prompt().unwrap_or_default());
+            request
+                .policy_command()
+                .inspect(|_| actions.enforces_policy());
             actions.expect_hooks();
             actions.warn("warned");
             actions.launch(&request.command());
@@ -107,6 +126,12 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
             actions.show("shown");
             actions.reply("now");
             actions.reply_after(1, "later");
+        }
+        "tool-call" => {
+            let decision = request.judge("execute", "shell", Some(&event.data()), &[], None, "{}");
+            actions.reply(&format!("{decision:?}"));
+            actions.write_input("");
+            actions.close_input();
         }
         "output" => actions.save_state(&event.data()),
         "exit" => report(&event.state(), actions),
@@ -128,6 +153,7 @@ fn report(output: &str, actions: &Actions) {
     actions.await_permission("Read a", "y", "n");
     actions.set_activity(Activity::Working);
     actions.add_cost(0.25);
+    actions.add_tokens("model", 1, 2, 3, 4);
     actions.succeed();
     actions.fail("failed");
     actions.limited("limited", Some(1));

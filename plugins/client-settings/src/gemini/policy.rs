@@ -10,8 +10,8 @@ use adapter_kit::{Step, args, workspace};
 use ctask_plugin::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::home::{Home, read_json};
-use crate::trust;
+use super::home::{Home, read_json};
+use super::trust;
 
 const SHELL: &str = "run_shell_command";
 const HIGHEST_PRIORITY: u32 = 999;
@@ -20,9 +20,28 @@ const SYSTEM_SETTINGS: [&str; 2] = [
     "/etc/gemini-cli/system-defaults.json",
 ];
 
+/// Which calls Gemini CLI asks about, where the user's own rules are silent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Asking {
+    AsUsual,
+    Always,
+}
+
 /// Puts the policy's flags into the command, if there is need of any.
-pub fn apply(step: &Step, home: &Home, command: &mut Vec<String>) -> Result {
-    let (denials, allowances) = (denials(step), allowances(step));
+pub fn apply(step: &Step, home: &Home, asking: Asking, command: &mut Vec<String>) -> Result {
+    let denials = denials(step);
+    let allowances = match asking {
+        Asking::AsUsual => allowances(step),
+        // Without the pattern, commands that it takes for harmless still run unasked.
+        Asking::Always => with_decision(
+            vec![
+                json!({"toolName": SHELL, "commandRegex": ".*"}),
+                json!({"toolName": "*"}),
+            ],
+            "ask_user",
+            0,
+        ),
+    };
     if denials.is_empty() && allowances.is_empty() {
         return Ok(());
     }

@@ -7,7 +7,7 @@ use adapter_kit::{Step, args, workspace};
 use ctask_plugin::Context;
 use serde_json::{Map, Value};
 
-use crate::home::{Home, read_json};
+use super::home::{Home, read_json};
 
 const RULES_VARIABLE: &str = "GEMINI_CLI_TRUSTED_FOLDERS_PATH";
 const RULES_FILE: &str = "trustedFolders.json";

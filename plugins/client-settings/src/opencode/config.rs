@@ -5,7 +5,11 @@ use adapter_kit::{Step, workspace};
 use ctask_plugin::Result;
 use serde_json::{Value, json};
 
-use crate::{BRIEFING_FILE, permissions};
+use super::{guard, permissions};
+
+/// The file that holds the briefing. opencode reads it again for every request to the model, so the
+/// briefing survives compaction and can be renewed.
+pub const BRIEFING_FILE: &str = "briefing.md";
 
 pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -82,6 +86,7 @@ pub fn generate(step: &Step, resolved: Option<&Value>, reporter: Option<String>)
         ours["experimental"] = json!({"continue_loop_on_deny": true});
     }
     merge(&mut config, ours);
+    guard::install(step, resolved, &mut config);
     Ok(config)
 }
 

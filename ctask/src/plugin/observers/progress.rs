@@ -1,0 +1,52 @@
+//! Stores how far each observer has got in the event log.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Dirs;
+use crate::event_log::Position;
+use crate::logging::OrLog;
+use crate::storage::{self, Kind};
+
+const VERSION: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+pub struct Progress {
+    /// Where the first event is that it has not taken.
+    pub position: Position,
+    /// Why it did not take that event.
+    pub problem: Option<String>,
+}
+
+impl Progress {
+    /// Gives a new observer its first place.
+    pub fn begin(dirs: &Dirs, plugin: &str, position: Position) -> Result<()> {
+        if path(dirs, plugin).exists() {
+            return Ok(());
+        }
+        storage::create_private_dir(&dir(dirs))?;
+        Self {
+            position,
+            problem: None,
+        }
+        .save(dirs, plugin)
+    }
+
+    pub fn read(dirs: &Dirs, plugin: &str) -> Option<Self> {
+        storage::read_json(&path(dirs, plugin), VERSION).or_log()?
+    }
+
+    pub fn save(&self, dirs: &Dirs, plugin: &str) -> Result<()> {
+        storage::write_json(&path(dirs, plugin), Kind::Record, VERSION, self)
+    }
+}
+
+pub fn dir(dirs: &Dirs) -> PathBuf {
+    dirs.data.join("observers")
+}
+
+pub fn path(dirs: &Dirs, plugin: &str) -> PathBuf {
+    dir(dirs).join(format!("{plugin}.json"))
+}

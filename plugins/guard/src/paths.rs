@@ -1,0 +1,112 @@
+//! Tells whether a path is one that a pattern such as `.env`, `db/migrations` or `~/.ssh` means.
+
+use ctask_plugin::Context;
+use wildmatch::WildMatch;
+
+pub struct Places {
+    home: String,
+    workspace: Vec<String>,
+    launch_dir: String,
+}
+
+impl Places {
+    pub fn of(context: &Context) -> Self {
+        let home = ["HOME", "USERPROFILE"]
+            .into_iter()
+            .find_map(|name| context.variable(name).ok()?);
+        Self {
+            home: home.unwrap_or_default(),
+            workspace: parts(&context.path()),
+            launch_dir: format!("{}/{}", context.path(), context.launch_dir()),
+        }
+    }
+
+    /// Returns each word of the commands as an absolute path, since any of them may be one.
+    pub fn named_by(&self, commands: &[Vec<String>], directory: &str) -> Vec<String> {
+        let mut directory = directory.to_string();
+        let mut paths = Vec::new();
+        for words in commands {
+            // The second part is for `--file=PATH` and for git's `COMMIT:PATH`.
+            let names = words.iter().flat_map(|word| {
+                [
+                    Some(word.as_str()),
+                    word.split_once(['=', ':']).map(|(_, rest)| rest),
+                ]
+            });
+            paths.extend(names.flatten().map(|name| self.absolute(name, &directory)));
+            if let [program, target] = &words[..]
+                && program == "cd"
+            {
+                directory = self.absolute(target, &directory);
+            }
+        }
+        paths
+    }
+
+    fn absolute(&self, path: &str, directory: &str) -> String {
+        let in_home = ["~", "$HOME", "${HOME}"]
+            .iter()
+            .find_map(|home| path.strip_prefix(home));
+        match in_home {
+            Some(rest) => format!("{}{rest}", self.home),
+            None if is_absolute(path) => path.into(),
+            None => format!("{directory}/{path}"),
+        }
+    }
+
+    /// A pattern covers all that is below what it names. A relative one applies at any depth.
+    pub fn matches(&self, pattern: &str, path: &str) -> bool {
+        let path = parts(path);
+        if is_absolute(pattern)
+            || pattern.starts_with(['~', '$'])
+            || pattern.starts_with("./")
+            || pattern.starts_with("../")
+        {
+            return starts_with(&path, &parts(&self.absolute(pattern, &self.launch_dir)));
+        }
+        // The directories that hold the workspace may be called anything.
+        let own = path.strip_prefix(&self.workspace[..]).unwrap_or(&path);
+        let pattern = parts(pattern);
+        !pattern.is_empty() && (0..own.len()).any(|start| starts_with(&own[start..], &pattern))
+    }
+}
+
+fn is_absolute(path: &str) -> bool {
+    path.starts_with('/')
+        || path
+            .get(1..3)
+            .is_some_and(|rest| rest == ":/" || rest == ":\\")
+}
+
+/// Letter case is ignored, as it is by the usual file systems of macOS and Windows.
+fn parts(path: &str) -> Vec<String> {
+    let mut parts = Vec::new();
+    for part in path.trim().to_lowercase().split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part.to_string()),
+        }
+    }
+    parts
+}
+
+fn starts_with(path: &[String], pattern: &[String]) -> bool {
+    match (pattern, path) {
+        ([], _) => true,
+        ([any, rest @ ..], _) if any == "**" => {
+            (0..=path.len()).any(|skipped| starts_with(&path[skipped..], rest))
+        }
+        ([wanted, rest @ ..], [name, below @ ..]) => {
+            is_named(wanted, name) && starts_with(below, rest)
+        }
+        (_, []) => false,
+    }
+}
+
+/// The name may itself be a pattern, as in `cat .env*`. One that starts with a wildcard is too
+/// common to mean any file in particular.
+fn is_named(wanted: &str, name: &str) -> bool {
+    WildMatch::new(wanted).matches(name)
+        || name.find(['*', '?']) > Some(1) && WildMatch::new(name).matches(wanted)
+}
