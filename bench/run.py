@@ -21,7 +21,7 @@ import plugins
 
 BENCHMARKS = [
     *(workspaces.catalog, workspaces.session, repositories.worktrees, repositories.includes),
-    *(dashboard.dashboard, plugins.plugins),
+    *(dashboard.dashboard, plugins.plugins, plugins.commands, plugins.policy, plugins.observer),
     *(sessions.detached, sessions.events, sessions.idle, sessions.transcript, steering.talking, steering.overview),
     *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
     *(schedules.schedules, schedules.memory, commands.others),

@@ -95,6 +95,8 @@ def fill(value, schema):
         return [fill(item, schema.get("items", {})) for item in value]
     if not isinstance(value, dict):
         return value
+    if parts := schema.get("allOf"):
+        return {name: field for part in parts for name, field in fill(value, part).items()}
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         # The choice that knows most of the given fields is the one the test meant.
         return fill(value, max(choices, key=lambda choice: len(value.keys() & resolve(choice).get("properties", {}))))

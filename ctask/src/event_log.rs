@@ -37,22 +37,18 @@ pub struct Position {
     offset: u64,
 }
 
-/// Logs an event, and returns where. The work must go on without the log, so a failure is passed
-/// over.
-pub fn record(event: &Event) -> Option<Position> {
-    if event.is_remark() {
-        return None;
-    }
+/// Logs an event. The work must go on without the log, so a failure is passed over.
+pub fn record(event: &Event) {
     Dirs::find()
         .and_then(|dirs| append(&dir(&dirs), event))
-        .or_log()
+        .or_log();
 }
 
 pub fn dir(dirs: &Dirs) -> PathBuf {
     dirs.data.join("events")
 }
 
-fn append(dir: &Path, event: &Event) -> Result<Position> {
+fn append(dir: &Path, event: &Event) -> Result<()> {
     storage::create_private_dir(dir)?;
     let _turn = Lock::acquire(&dir.join("lock"), dir)?;
     let logged = LoggedEvent {
@@ -88,10 +84,7 @@ fn append(dir: &Path, event: &Event) -> Result<Position> {
         file.set_len(length)?;
         return Err(error.into());
     }
-    Ok(Position {
-        segment: numbers.pop().unwrap_or(newest),
-        offset: length,
-    })
+    Ok(())
 }
 
 fn segment_path(dir: &Path, number: u64) -> PathBuf {

@@ -111,10 +111,7 @@ fn a_run_has_verdicts_and_plans(client: &Client) {
         "work",
         &json!([(client.write)("made"), {"text": "Worked."}]),
     );
-    model.script(
-        "broken",
-        &json!([{"status": 400}]),
-    );
+    model.script("broken", &json!([{"status": 400}]));
     sandbox.out("ctask task add 'Work SCRIPT:work'; ctask task add 'Break SCRIPT:broken'");
     let run = sandbox
         .ctask(&[

@@ -54,10 +54,18 @@ fn in_rust() {
         .exits(0)
         .prints("1 passed");
 
-    make_command(&sandbox, "rust", "src/lib.rs", r#"s/    let name/    println!("{}", 6 * 7); &/"#);
+    make_command(
+        &sandbox,
+        "rust",
+        "src/lib.rs",
+        r#"s/    let name/    println!("{}", 6 * 7); &/"#,
+    );
     sandbox.out("echo stale >greet/sdk/wit/host.wit; ctask plugin test greet");
     sandbox.out("echo broken >>greet/src/lib.rs");
-    sandbox.fails(&["plugin", "install", "--yes", "greet/greet.wasm"], "the build failed");
+    sandbox.fails(
+        &["plugin", "install", "--yes", "greet/greet.wasm"],
+        "the build failed",
+    );
     for hook in ["observe", "source", "policy"] {
         sandbox.ok(&["plugin", "new", hook, "--hook", hook]);
         sandbox.ok(&["plugin", "test", hook]).prints(": ok");
@@ -66,12 +74,16 @@ fn in_rust() {
 
 /// `edit` is a sed script that makes the command print 42 for its author.
 fn make_command(sandbox: &Sandbox, language: &str, source: &str, edit: &str) {
-    sandbox.ok(&["plugin", "new", "greet", "--hook", "command", "--lang", language]);
+    sandbox.ok(&[
+        "plugin", "new", "greet", "--hook", "command", "--lang", language,
+    ]);
     assert!(sandbox.read(format!("greet/{source}")).lines().count() <= 15);
     sandbox.ok(&["plugin", "install", "--yes", "greet"]);
     assert_eq!(sandbox.ok(&["greet", "you"]).stdout, "Hello, you!\n");
     sandbox.out(&format!("sed -i '{edit}' greet/{source}"));
-    sandbox.ok(&["plugin", "test", "greet", "--", "greet", "me"]).prints("command (greet): ok\n  log: 42\n  print: Hello, me!\n");
+    sandbox
+        .ok(&["plugin", "test", "greet", "--", "greet", "me"])
+        .prints("command (greet): ok\n  log: 42\n  print: Hello, me!\n");
 }
 
 /// Makes the plugin `all`, with every hook that API 1.1 brought, out of the templates.
@@ -82,7 +94,10 @@ fn make_all(sandbox: &Sandbox, language: &str, join: &str) {
          {{ echo 'package local:plugin; world plugin {{'; cat */wit/world.wit | grep include | sort -u; echo '}}'; }} >world
          sed 's/@1.1.0/@1.0.0/' world >all/wit/world.wit"
     ));
-    sandbox.write("calls.json", r#"[{"kind": "execute", "command": "npm publish"}]"#);
+    sandbox.write(
+        "calls.json",
+        r#"[{"kind": "execute", "command": "npm publish"}]"#,
+    );
     sandbox
         .ok(&["plugin", "test", "all", "--calls", "calls.json"])
         .prints("print: Hello, world!")
@@ -95,7 +110,12 @@ fn make_all(sandbox: &Sandbox, language: &str, join: &str) {
 fn the_new_hooks_in_javascript() {
     needs!("jco");
     let sandbox = Sandbox::new();
-    make_command(&sandbox, "javascript", "plugin.js", "s/    plan.print/    console.log(6 * 7); &/");
+    make_command(
+        &sandbox,
+        "javascript",
+        "plugin.js",
+        "s/    plan.print/    console.log(6 * 7); &/",
+    );
     let join = r#"for hook in observe source policy; do sed 1,/^}/d $hook/plugin.js >>all/plugin.js; done
         sed -i 's/manifest.command/manifest.observe("*"); manifest.state(); manifest.trigger("new-day"); &/' all/plugin.js"#;
     make_all(&sandbox, "javascript", join);
@@ -115,18 +135,66 @@ fn a_test_plays_a_recorded_session_and_canned_replies() {
     sandbox.install("my_agent");
     sandbox.program("my-agent", "echo ANSWER 4");
     sandbox.set("CTASK_PLUGIN_RECORD", "session.jsonl");
-    sandbox.ok(&["new", "w", "-a", "my-agent", "--headless", "--prompt", "sum"]);
-    let test = |plugin, flags: &[&str]| sandbox.ctask(&[&["plugin", "test", fixture(plugin).to_str().unwrap()], flags].concat());
-    test("my_agent", &["--replay", "session.jsonl"]).exits(0).prints("Reported(\"4\")").prints("agent (exit): ok\n  Succeed");
+    sandbox.ok(&[
+        "new",
+        "w",
+        "-a",
+        "my-agent",
+        "--headless",
+        "--prompt",
+        "sum",
+    ]);
+    let test = |plugin, flags: &[&str]| {
+        sandbox.ctask(
+            &[
+                &["plugin", "test", fixture(plugin).to_str().unwrap()],
+                flags,
+            ]
+            .concat(),
+        )
+    };
+    test("my_agent", &["--replay", "session.jsonl"])
+        .exits(0)
+        .prints("Reported(\"4\")")
+        .prints("agent (exit): ok\n  Succeed");
 
-    sandbox.write("replies.json", r#"[{"method": "POST", "url": "https://example.com/a", "status": 201, "body": {"id": 1}}]"#);
-    let fetch = |step| test("extender", &["--hook", "command", "--http", "replies.json", "--set", "extender.url=https://example.com", "--", "do", step]);
-    fetch("fetch|POST|https://example.com/a/b").exits(0).prints("print: (201, ");
-    fetch("fetch|GET|https://example.com/a").exits(1).prints("no canned reply");
-    test("extender", &["--set", "extendr.url=x"]).exits(1).says("is named \"extender\"");
+    sandbox.write(
+        "replies.json",
+        r#"[{"method": "POST", "url": "https://example.com/a", "status": 201, "body": {"id": 1}}]"#,
+    );
+    let fetch = |step| {
+        test(
+            "extender",
+            &[
+                "--hook",
+                "command",
+                "--http",
+                "replies.json",
+                "--set",
+                "extender.url=https://example.com",
+                "--",
+                "do",
+                step,
+            ],
+        )
+    };
+    fetch("fetch|POST|https://example.com/a/b")
+        .exits(0)
+        .prints("print: (201, ");
+    fetch("fetch|GET|https://example.com/a")
+        .exits(1)
+        .prints("no canned reply");
+    test("extender", &["--set", "extendr.url=x"])
+        .exits(1)
+        .says("is named \"extender\"");
 
     sandbox.out("ctask events >events.jsonl");
-    test("extender", &["--hook", "observe", "--events", "events.jsonl"]).exits(0).prints("observe (workspace.created): ok");
+    test(
+        "extender",
+        &["--hook", "observe", "--events", "events.jsonl"],
+    )
+    .exits(0)
+    .prints("observe (workspace.created): ok");
 }
 
 #[test]

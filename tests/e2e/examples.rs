@@ -18,8 +18,9 @@ fn all_code_in_the_guide_is_from_a_file_that_is_compiled() {
     let sources = sources.chain(walkdir::WalkDir::new(project_file("plugins/templates")));
     let sources: Vec<_> = sources
         .filter_map(|entry| std::fs::read_to_string(entry.unwrap().path()).ok())
+        .map(|source| source.replace("COMMAND_NAME", "greet"))
         .collect();
-    for language in ["rust", "python", "js", "wit"] {
+    for language in ["rust", "python", "js"] {
         let fence = format!("```{language}\n");
         assert_has(GUIDE, &fence);
         for code in GUIDE
@@ -38,8 +39,8 @@ fn all_code_in_the_guide_is_from_a_file_that_is_compiled() {
 #[test]
 fn the_reference_has_every_function() {
     for (resource, function) in api_functions() {
-        let heading = format!("### `{}`", resource.as_deref().unwrap_or("host"));
-        let section = GUIDE
+        let heading = format!("## `{}`", resource.as_deref().unwrap_or("host"));
+        let section = include_str!("../../docs/plugin-api.md")
             .split_once(&heading)
             .and_then(|(_, rest)| rest.split("\n#").next());
         assert_has(

@@ -77,8 +77,9 @@ fn an_agents_copy_is_never_read_and_a_task_that_edits_it_is_held() {
 
 #[test]
 fn each_worktree_has_its_own_port_from_set_up_to_teardown() {
-    let log =
-        |step: &str| format!("echo {step} $CTASK_PORT >>~/$(git branch --show-current | tr / _)");
+    let log = |step: &str| {
+        format!("echo {step} $CTASK_PORT >>~/on_$(git branch --show-current | tr / _)")
+    };
     let sandbox = with_settings(&format!(
         "setup_command = '{}'\nverify = '{}'\nteardown_command = '{}'\nbranch_prefix = 'me/'\nagent = 'own'\n[agents.own]\ncommand = 'agent'\n",
         log("up"),
@@ -95,12 +96,21 @@ fn each_worktree_has_its_own_port_from_set_up_to_teardown() {
     sandbox.ok(&["merge", "a", "--commit", "X"]);
     sandbox.ok(&["run", "--tasks", "-j", "2"]);
     sandbox.ok(&["delete", "a", "--force"]);
-    let ports = ["me_a", "me_t1-b"].map(|name| {
+    // A merge is checked in a worktree of its own, on no branch.
+    let steps = [
+        ("on_me_a", "up agent down"),
+        ("on_me_t1-b", "up agent check down"),
+        ("on_", "up check down"),
+    ];
+    let ports = steps.map(|(name, steps)| {
         let logged = sandbox.read(name);
         let port: u16 = logged.split_whitespace().nth(1).unwrap().parse().unwrap();
         assert_eq!(
             logged,
-            format!("up {port}\nagent {port}\ncheck {port}\ndown {port}\n")
+            steps
+                .split(' ')
+                .map(|step| format!("{step} {port}\n"))
+                .collect::<String>()
         );
         port
     });
@@ -189,4 +199,30 @@ fn a_repositorys_memory_reaches_its_workspaces_and_jobs() {
     add_task(&sandbox, "Job", "cp $CTASK_BRIEFING_FILE ~/jobs", &[]);
     sandbox.ok(&["run", "--tasks", "t2", "-j", "2"]);
     assert_has(&sandbox.read("jobs"), "Mind the gap");
+}
+
+#[test]
+fn no_check_is_skipped_or_fooled_and_a_failed_set_up_is_torn_down() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.write("repo/.ctask.toml", "verify = 'test -e ignored'\nsetup_command = 'test ! -e ~/fail'\nteardown_command = 'touch ~/torn'");
+    sandbox.out("echo ignored >.gitignore; git add .; git commit --quiet -m Settings; ctask trust --yes; touch ~/fail");
+    sandbox.fails(
+        &["new", "failed", "--repo", ".", "--no-launch"],
+        "setup_command failed",
+    );
+    assert!(sandbox.exists("torn"));
+
+    sandbox.out(
+        "rm ~/fail; ctask new w --repo . --no-launch; cd $(ctask path w)/repo; touch ignored new",
+    );
+    sandbox.fails(
+        &["merge", "w", "--commit", "New"],
+        "fails on the merged result",
+    );
+
+    sandbox.out("git clone --quiet . ~/other; cd ~/other; ctask trust --yes; ctask new both --repo . --repo ~/repo --no-launch");
+    sandbox
+        .sh("cd $(ctask path both)/repo; ctask todo add One; ctask run -a true")
+        .exits(1)
+        .says("checks would be skipped");
 }

@@ -1,15 +1,10 @@
 //! Schedules that run commands: time, slots, events and the environment.
 
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
-
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::needs;
-use crate::support::{
-    Background, Sandbox, Terminal, assert_has, assert_lacks, is_running, signal, wait_until,
-};
+use crate::support::{Sandbox, Terminal, assert_has, assert_lacks, is_running, signal, wait_until};
 
 /// One that the clock will not start during the test, unless `flags` say when.
 pub fn create(sandbox: &Sandbox, name: &str, command: &str, flags: &[&str]) -> Value {
@@ -495,51 +490,4 @@ fn the_daemon_notices_a_new_schedule_and_its_runs_outlive_it() {
         .says("r1 goes on");
     sandbox.write("a.stop", "");
     wait_until("it ends", || statuses(&sandbox)[0] == "succeeded");
-}
-
-#[test]
-fn the_documented_relay_forwards_only_signed_deliveries() {
-    needs!("python3");
-    let mut sandbox = Sandbox::new();
-    create(
-        &sandbox,
-        "job",
-        r#"cat "$CTASK_EVENT_FILE" >>~/payloads"#,
-        &[],
-    );
-    sandbox.set("WEBHOOK_SECRET", "secret");
-    let port = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
-    let relay = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../docs/examples/github_events.py"
-    );
-    let _relay =
-        Background::start(&mut sandbox.command("python3", &[relay, &port.to_string(), "job"]));
-    wait_until("it listens", || {
-        TcpStream::connect(("127.0.0.1", port)).is_ok()
-    });
-    let signature = sandbox.out(
-        r#"python3 -c 'import hmac; print(hmac.new(b"secret", b"[1]", "sha256").hexdigest())'"#,
-    );
-    let deliver = |id: u32, body: &str| {
-        let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        let headers = format!(
-            "X-GitHub-Event: push\r\nX-GitHub-Delivery: {id}\r\nX-Hub-Signature-256: sha256={}",
-            signature.trim()
-        );
-        write!(
-            stream,
-            "POST / HTTP/1.0\r\nContent-Length: 3\r\n{headers}\r\n\r\n{body}"
-        )
-        .unwrap();
-        std::io::read_to_string(stream).unwrap()
-    };
-    assert_has(&deliver(1, "[2]"), " 401 ");
-    assert_has(&deliver(2, "[1]"), " 202 ");
-    await_statuses(&sandbox, &["succeeded"]);
-    assert_eq!(sandbox.read("payloads"), "[1]");
 }

@@ -2,6 +2,7 @@
 
 use crate::needs;
 use crate::runner::{add_task, commits, queue, with_shell_agent};
+use crate::support::Sandbox;
 use crate::support::{Terminal, assert_has, is_running};
 
 #[test]
@@ -167,4 +168,56 @@ fn a_live_agent_gets_a_shell_beside_it_and_is_stopped_before_it_is_put_away() {
     sandbox.ok(&["archive", "a", "b", "--stop"]);
     sandbox.ok(&["delete", "c", "--force", "--stop"]);
     assert!(!agents.into_iter().any(is_running) && sandbox.names(&[]).is_empty());
+}
+
+#[test]
+fn a_nightly_branch_follows_head_and_is_not_mistaken_for_anything_else() {
+    let mut sandbox = Sandbox::in_repository();
+    sandbox.program("agent", "ls >$CTASK_SESSION.seen");
+    sandbox.set("CTASK_AGENT", "agent");
+    sandbox.out(
+        "ctask schedule create --name nightly --hour 2 --command 'ctask run --branch nightly'
+         ctask todo add One; ctask schedule run nightly --wait; ctask diff nightly; ctask merge nightly
+         touch day; git add day; git commit --quiet -m Day
+         ctask todo add Two; ctask run --branch nightly; git grep --quiet day nightly",
+    );
+    sandbox.workspace(&["fix nightly build", "--repo", "."]);
+    sandbox.fails(
+        &["merge", "nightly"],
+        "say refs/heads/nightly or fix-nightly-build",
+    );
+    sandbox
+        .ok(&["merge", "refs/heads/nightly"])
+        .prints("of nightly");
+}
+
+#[test]
+fn a_task_whose_workspace_was_merged_by_hand_is_completed() {
+    let sandbox = Sandbox::in_repository();
+    for (id, name, ending) in [
+        ("t1", "one", "merge t1"),
+        ("t2", "two", "delete --force two"),
+    ] {
+        sandbox.out(&format!(
+            "ctask task add {name}; ctask new --task {id} --no-launch
+             (cd $(ctask path {name})/repo; touch {name}; git add {name}; git commit --quiet -m Work)
+             ctask diff {id}; git merge --quiet ctask/{name}; ctask {ending}"
+        ));
+        assert_eq!(sandbox.json(&["task", "show", id])["status"], "completed");
+    }
+}
+
+#[test]
+fn a_breakdown_by_an_agent_that_cannot_be_held_back_loses_no_edit() {
+    let sandbox = Sandbox::in_repository();
+    sandbox.program("agent", "echo overwritten >README");
+    sandbox.write("repo/README", "precious");
+    sandbox.fails(
+        &["task", "breakdown", "README", "-a", "agent", "--yes"],
+        "kept as they were",
+    );
+    assert_eq!(
+        sandbox.out("cat ~/.local/share/ctask/kept/breakdown-*/README"),
+        "precious"
+    );
 }

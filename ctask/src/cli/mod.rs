@@ -55,7 +55,7 @@ use crate::event;
 use crate::job::Place;
 use crate::logging::OrLog;
 use crate::workspace::{Catalog, Scope, Workspace};
-use crate::{event_log, exit, logging, notify, ui};
+use crate::{exit, logging, notify, ui};
 
 /// Workspaces, recorded sessions and sandboxed plugins for coding agents
 #[derive(Parser)]
@@ -225,8 +225,8 @@ pub fn main() -> ExitCode {
 }
 
 fn log_event(event: &event::Event) {
-    if let Some(position) = event_log::record(event) {
-        crate::plugin::observers::announce(&event.kind(), position).or_log();
+    if !event.is_remark() {
+        crate::plugin::observers::log_and_announce(event);
     }
 }
 

@@ -56,6 +56,12 @@ impl Git {
             is_valid && !name.starts_with('-') && !["HEAD", "@"].contains(&name),
             "git does not take \"{name}\" as a branch's name"
         );
+        if let Some((_, own)) = name.split_once('/').filter(|_| self.tip_of(name).is_none()) {
+            ensure!(
+                self.commit_of(&format!("refs/remotes/{name}")).is_none(),
+                "{name} is a remote's branch; to work on it, say {own}"
+            );
+        }
         if let Some(checkout) = self.checkout_of(name)? {
             bail!(
                 "{name} is checked out in {}; switch that to another branch, or choose another name",

@@ -3,17 +3,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Dirs;
+use crate::config::{Config, Dirs};
 use crate::event;
 use crate::job::prompt;
 use crate::logging::OrLog;
 use crate::session::{self, History};
 use crate::storage::{self, Kind};
 use crate::task::{Board, Id, Project, Status, Task, Uid};
-use crate::workspace::Workspace;
+use crate::workspace::{Catalog, Scope, Workspace};
+use crate::worktree::Worktree;
 
 const VERSION: u32 = 1;
 
@@ -34,7 +35,18 @@ impl Brief {
     /// Changes nothing. `dir` is in the task's project.
     pub fn of(dirs: &Dirs, dir: &Path, id: Id) -> Result<Self> {
         let project = session::project_at(dirs, dir, None);
-        project.preview(|board| board.claim(id))?;
+        // The advice is for `task claim`, and `new` has no such flag.
+        let without_advice = |error: anyhow::Error| {
+            anyhow!(
+                "{}",
+                error
+                    .to_string()
+                    .split("; use --force")
+                    .next()
+                    .unwrap_or_default()
+            )
+        };
+        project.preview(|board| board.claim(id).map_err(without_advice))?;
         let board = project.read()?;
         let task = board.get(id)?;
         Ok(Self {
@@ -114,6 +126,51 @@ pub fn complete(dirs: &Dirs, workspace: &Workspace) -> Result<()> {
     })?;
     event::note(format_args!("completed {}", task.id));
     Ok(())
+}
+
+/// Does the same if the work was merged by other means, such as a pull request.
+pub fn complete_if_merged(dirs: &Dirs, workspace: &Workspace) -> Result<()> {
+    if Assignment::of(dirs, workspace).is_none() {
+        return Ok(());
+    }
+    let worktrees = workspace.worktrees(dirs)?;
+    let is_settled = |worktree: &Worktree| {
+        worktree.is_merged()
+            || worktree
+                .work()
+                .is_ok_and(|work| work.commits_ahead().is_ok_and(|count| count == 0))
+    };
+    if worktrees.iter().any(Worktree::is_merged) && worktrees.iter().all(is_settled) {
+        complete(dirs, workspace)?;
+    }
+    Ok(())
+}
+
+/// Returns the one workspace that is working on a task of the project here, if the query is its id.
+pub fn workspace_for(config: &Config, query: &str) -> Result<Option<Workspace>> {
+    let dirs = &config.dirs;
+    let Some(id) = query
+        .starts_with('t')
+        .then(|| query.parse::<Id>().or_log())
+        .flatten()
+    else {
+        return Ok(None);
+    };
+    let board = session::project_here(dirs)?.read()?;
+    let Some(task) = board.get(id).or_log().filter(|task| task.is_unfinished()) else {
+        return Ok(None);
+    };
+    let catalog = Catalog::load_quietly(config)?;
+    let has_it = |workspace: &&Workspace| {
+        workspace.metadata.slug == query
+            || Assignment::of(dirs, workspace).is_some_and(|it| it.uid == task.uid)
+    };
+    Ok(
+        match Vec::from_iter(catalog.iter(Scope::Active).filter(has_it))[..] {
+            [only] => Some(only.clone()),
+            _ => None,
+        },
+    )
 }
 
 /// Frees the task of a workspace that has gone, unless another workspace is trying it too.

@@ -1,12 +1,15 @@
 //! Has an agent, read-only, break a specification into a graph of tasks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::enter::EnterOptions;
-use crate::config::Config;
+use crate::config::{Config, Dirs};
+use crate::git::{Git, RepoPath};
 use crate::job::Place;
+use crate::kept::{About, Content, Kept};
+use crate::logging::OrLog;
 use crate::plugin::Plugins;
 use crate::process::signals;
 use crate::prompter::Prompter;
@@ -44,6 +47,12 @@ pub fn propose(
         .adapter(&agent.adapter_name())?
         .map(|_| AgentMode::Plan);
 
+    let _edits = place
+        .repository
+        .as_ref()
+        .filter(|_| agent.mode.is_none())
+        .map(|root| Edits::copy(&config.dirs, root))
+        .transpose()?;
     let mut complaint = String::new();
     for tries in 1..=TRIES {
         event::note(format_args!(
@@ -83,6 +92,59 @@ pub fn propose(
         }
     }
     bail!("no task was added, because the agent's answer cannot be used: {complaint}")
+}
+
+/// Copies of the user's uncommitted files. Any whose original has changed by the end is kept.
+struct Edits {
+    root: PathBuf,
+    kept: Kept,
+    paths: Vec<RepoPath>,
+}
+
+impl Edits {
+    fn copy(dirs: &Dirs, root: &Path) -> Result<Self> {
+        let mut paths: Vec<_> = Git::at(root).status()?.dirty.into_keys().collect();
+        paths.retain(|path| {
+            path.under(root)
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_file())
+        });
+        let kept = Kept::named(dirs, "breakdown", uuid::Uuid::new_v4());
+        for path in &paths {
+            let copy = path.under(&kept.dir);
+            copy.parent().map(storage::create_private_dir).transpose()?;
+            fs_err::copy(path.under(root), copy)?;
+        }
+        Ok(Self {
+            root: root.into(),
+            kept,
+            paths,
+        })
+    }
+}
+
+impl Drop for Edits {
+    fn drop(&mut self) {
+        let hash = |dir: &Path, path: &RepoPath| storage::sha256_of_file(&path.under(dir)).or_log();
+        if self
+            .paths
+            .iter()
+            .all(|path| hash(&self.root, path) == hash(&self.kept.dir, path))
+        {
+            self.kept.remove().or_log();
+            return;
+        }
+        let about = About::new(
+            Content::Files,
+            "your uncommitted files from before a breakdown".into(),
+            &self.root,
+        );
+        self.kept.describe(&about).unwrap_or_else(event::warn);
+        event::warn(format_args!(
+            "your uncommitted files have changed; they are kept as they were in {}",
+            self.kept.shown_path()
+        ));
+    }
 }
 
 /// What changes while a read-only agent runs is somebody else's doing.

@@ -86,6 +86,7 @@ pub fn delete(
 pub fn remove(config: &Config, workspace: &Workspace, own_files: OwnFiles) -> Result<()> {
     let site = Site::of_workspace(config, workspace);
     let _gate = enter_if_unused(config, workspace, &site)?;
+    assignment::complete_if_merged(&config.dirs, workspace).unwrap_or_else(event::warn);
     let notes = event::with_progress("deleting", || workspace.remove(&config.dirs, own_files))?;
     notes.iter().for_each(event::note);
     event::emit(Event::WorkspaceDeleted(workspace.event_ref()));

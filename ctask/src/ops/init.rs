@@ -68,6 +68,8 @@ fn node(root: &Path) -> Option<Tool> {
         ("pnpm install --frozen-lockfile", "pnpm test")
     } else if manager.starts_with("pnpm") {
         ("pnpm install", "pnpm test")
+    } else if has("bun.lock") || has("bun.lockb") {
+        ("bun install --frozen-lockfile", "bun run test")
     } else if has("yarn.lock") {
         ("yarn install", "yarn test")
     } else if has("package-lock.json") {

@@ -144,8 +144,13 @@ pub fn merge(
             head: landed.after,
         });
     }
-    if let Some(workspace) = source.workspace.as_ref().filter(|_| !merged.is_empty()) {
-        assignment::complete(dirs, workspace).unwrap_or_else(event::warn);
+    if let Some(workspace) = &source.workspace {
+        let complete = if merged.is_empty() {
+            assignment::complete_if_merged
+        } else {
+            assignment::complete
+        };
+        complete(dirs, workspace).unwrap_or_else(event::warn);
     }
     Ok(merged)
 }

@@ -41,13 +41,8 @@ impl MergeCheck {
         if self.passed.as_ref() == Some(&tree) {
             return Ok(());
         }
-        // Its own worktree has warm caches, so that is used if it has just those files.
-        let failure = if has_only(worktree, &tree) {
-            self.run_in(&worktree.path)?
-        } else {
-            self.run_apart(&worktree.repository, commit)?
-        };
-        if let Some(output) = failure {
+        // In the work's own worktree, ignored files or a live agent's edits could make it pass.
+        if let Some(output) = self.run_apart(&worktree.repository, commit)? {
             bail!(
                 "`{}` fails on the merged result; mend that, or pass --no-verify:\n{output}",
                 self.script
@@ -82,11 +77,4 @@ impl MergeCheck {
         std::fs::remove_dir(parent).or_log();
         checked
     }
-}
-
-fn has_only(worktree: &Worktree, tree: &str) -> bool {
-    let git = worktree.git();
-    worktree.is_linked()
-        && git.tree_of("HEAD").is_ok_and(|own| own == tree)
-        && git.status().is_ok_and(|status| status.dirty.is_empty())
 }

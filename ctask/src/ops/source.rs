@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::assignment;
 use super::task_work::{TaskWork, Whereabouts};
 use crate::config::{Config, Dirs};
 use crate::event;
@@ -74,6 +75,9 @@ impl Source {
     /// Returns the work of the task, scheduled run or kept branch that the query names. These match
     /// exactly, so they win over any workspace except one whose slug is the query.
     pub fn outside_workspaces(config: &Config, query: &str) -> Result<Option<Self>> {
+        if let Some(workspace) = assignment::workspace_for(config, query)? {
+            return Self::of_workspace(&config.dirs, workspace).map(Some);
+        }
         if let Some(task) = TaskWork::find(config, query)? {
             let (Whereabouts::Unfinished(worktree) | Whereabouts::Kept(worktree)) = task.location
             else {
@@ -88,6 +92,12 @@ impl Source {
         }
         // A bare number is more likely to be part of a workspace's title than a run's id.
         let run = scheduled_run(&config.dirs, query).filter(|_| query.parse::<i64>().is_err());
+        // A schedule that runs `ctask run --branch` may well have the branch's name.
+        if run.as_ref().is_some_and(|(_, run)| run.worktree.is_none())
+            && let Some(branch) = Self::other_branch(config, query)?
+        {
+            return Ok(Some(branch));
+        }
         let found = match run {
             Some((schedule, run)) => Some(Self::of_run(&schedule, &run)),
             None => match Self::kept_branch(&config.dirs, query).transpose() {
@@ -134,19 +144,36 @@ impl Source {
             .transpose()
     }
 
-    /// Finds any other branch of the current repository, if the query matches no workspace.
-    fn other_branch(config: &Config, name: &str) -> Result<Option<Self>> {
+    /// Finds any other branch of the current repository, if the query matches no workspace. Fails if
+    /// it is also part of the name of a workspace with other work, since either may be meant.
+    fn other_branch(config: &Config, query: &str) -> Result<Option<Self>> {
         let Some(here) = Checkout::containing(&std::env::current_dir()?) else {
             return Ok(None);
         };
-        if !Catalog::load_quietly(config)?
-            .matches(name, Scope::All)
-            .is_empty()
-            || Git::at(&here.root).tip_of(name).is_none()
-        {
+        let git = Git::at(&here.root);
+        let name = query.strip_prefix("refs/heads/").unwrap_or(query);
+        let Some(tip) = git.tip_of(name) else {
             return Ok(None);
-        }
-        Self::of_branch(&config.dirs, &here, name).map(Some)
+        };
+        let catalog = Catalog::load_quietly(config)?;
+        let matches = catalog.matches(query, Scope::All);
+        let Some(first) = matches.first() else {
+            return Self::of_branch(&config.dirs, &here, name).map(Some);
+        };
+        let is_meant = |workspace: &&Workspace| {
+            let has_branch = || {
+                workspace
+                    .worktrees(&config.dirs)
+                    .is_ok_and(|all| all.iter().any(|it| it.branch == name))
+            };
+            workspace.metadata.slug == query || has_branch()
+        };
+        ensure!(
+            git.is_ancestor(&tip, "HEAD") || matches.iter().any(is_meant),
+            "\"{query}\" is a branch here, and also matches a workspace; say refs/heads/{name} or {}",
+            first.metadata.slug
+        );
+        Ok(None)
     }
 
     /// Returns the work on a branch. Unless a workspace owns the branch, nothing records where it

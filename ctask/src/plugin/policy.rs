@@ -14,8 +14,14 @@ impl Plugins {
     /// cannot run.
     pub fn policies(&self) -> Result<Vec<Pinned>> {
         // The user would think that they were guarded.
-        if let Some(name) = self.stray_tables.iter().find(|name| strsim::damerau_levenshtein(&name.to_lowercase(), "guard") == 1) {
-            bail!("config.toml has [plugins.{name}], and there is no such plugin; did you mean \"guard\"?");
+        if let Some(name) = self
+            .stray_tables
+            .iter()
+            .find(|name| strsim::damerau_levenshtein(&name.to_lowercase(), "guard") == 1)
+        {
+            bail!(
+                "config.toml has [plugins.{name}], and there is no such plugin; did you mean \"guard\"?"
+            );
         }
         let mut policies = Vec::new();
         for plugin in self.active().filter(|plugin| !plugin.is_idle()) {

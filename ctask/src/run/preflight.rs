@@ -12,6 +12,8 @@ use crate::job::Place;
 use crate::logging::OrLog;
 use crate::plugin::Plugins;
 use crate::session::{self, AgentMode, AgentSpec};
+use crate::workspace::Workspace;
+use crate::worktree::Worktree;
 
 /// Fails on whatever would stop the run, or stall it when nobody is watching.
 pub fn preflight(
@@ -40,6 +42,21 @@ pub fn preflight(
     check_agent(config, place, settings, is_watched)
 }
 
+/// Returns a worktree with settings of its own, if the run is beside it and has no check.
+fn unchecked_worktree(config: &Config, place: &Place, settings: &Settings) -> Option<PathBuf> {
+    let workspace = Workspace::containing(place.site.dir()).or_log()??;
+    let has_check = |worktree: &Worktree| {
+        Config::as_last_trusted(&config.dirs, &worktree.repository)
+            .is_ok_and(|own| own.has_repository_check)
+    };
+    let worktree = workspace
+        .worktrees(&config.dirs)
+        .or_log()?
+        .into_iter()
+        .find(has_check)?;
+    settings.job.verify.is_none().then_some(worktree.path)
+}
+
 /// Checks that the agent can start unattended and that git can commit.
 pub fn check_agent(
     config: &Config,
@@ -65,6 +82,10 @@ pub fn check_agent(
         Some(_) => problems.push(
             "git does not know who you are; set user.name and user.email with `git config`, or pass --no-commit".into(),
         ),
+        None if let Some(worktree) = unchecked_worktree(config, place, settings) => problems.push(format!(
+            "this run is in none of the workspace's repositories, so their checks would be skipped; pass -C {}, or --verify",
+            crate::text::short_path(&worktree)
+        )),
         None if place.site.is_workspace && settings.jobs.is_none() => {
             event::note("this workspace has no git repository, so nothing will be committed")
         }

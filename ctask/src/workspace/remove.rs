@@ -69,6 +69,11 @@ impl Workspace {
     /// Removes a workspace that nobody has worked in.
     pub(super) fn discard_unused(&self, dirs: &Dirs) -> Result<()> {
         let worktrees = self.worktrees(dirs)?;
+        // This needs the worktrees where they are, and the directory is about to be renamed.
+        worktrees
+            .iter()
+            .filter_map(|worktree| worktree.tear_down(dirs))
+            .for_each(crate::event::warn);
         self.remove_directory(dirs, || {
             for worktree in &worktrees {
                 worktree.discard_unused(dirs).or_log();

@@ -18,6 +18,25 @@ const SQUASHES_TRIED: usize = 20;
 const PATHS_NAMED: usize = 200;
 
 impl Worktree {
+    /// Tells whether work was committed on the branch, and all of that is in its base branch or in
+    /// that one's upstream.
+    pub fn is_merged(&self) -> bool {
+        let git = self.repository_git();
+        let history = git.reflog(&format!("refs/heads/{}", self.branch));
+        let has_work = history
+            .iter()
+            .any(|(_, action)| action.starts_with("commit"));
+        let Some(tip) = git
+            .tip_of(&self.branch)
+            .filter(|tip| has_work && *tip != self.base)
+        else {
+            return false;
+        };
+        let targets = self.targets().all();
+        targets.iter().any(|target| git.is_ancestor(&tip, target))
+            || self.last_merged(&tip, &targets) == Some(tip)
+    }
+
     /// Returns how many of the branch's commits no lasting branch has, or `None` if that cannot be
     /// told.
     ///

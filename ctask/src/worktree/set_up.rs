@@ -72,7 +72,7 @@ impl Worktree {
 
     /// Runs `teardown_command`, unless set-up never ran. A failure stops nothing, and is returned as
     /// a note for the user.
-    pub(super) fn tear_down(&self, dirs: &Dirs) -> Option<String> {
+    pub fn tear_down(&self, dirs: &Dirs) -> Option<String> {
         let was_set_up = self.record_path()?.exists() || !self.included.is_empty();
         let run = || {
             let config = Config::as_last_trusted(dirs, &self.repository)?;

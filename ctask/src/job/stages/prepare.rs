@@ -29,7 +29,11 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
         return reopen_worktree(run, job, &kept);
     }
     let path = run.state_dir.join("worktrees").join(&job.key);
-    let name = format!("{}-{}", job.item.identity(), workspace::slug(job.title()));
+    let name = format!(
+        "{:.12}-{}",
+        job.item.identity(),
+        workspace::slug(job.title())
+    );
     if job.is_saved(run.state_dir) {
         // A killed run may have made part of it. No agent has been there.
         let prefix = run.config.branch_prefix.as_deref();
@@ -50,15 +54,24 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
     job.save(run.state_dir)
 }
 
-/// The branch that the user named for the run is made at HEAD, if it is new.
+/// The branch that the user named for the run is made at HEAD, if it is new. Once such a branch has
+/// been merged it is brought up to HEAD, or each night's work would start from older code.
 fn origin_of(run: Context, repository: &Path) -> Result<Origin> {
     let Some(branch) = &run.settings.branch else {
         return Origin::find(repository, None);
     };
     let git = Git::at(repository);
+    // Any other branch, such as one for a release, may be behind on purpose.
+    let mark = format!("branch.{branch}.ctaskFollowsHead");
     if !git.find_or_track(branch)? {
         git.writing()
             .run(["branch", "--quiet", "--no-track", branch, "HEAD"])?;
+        git.writing().run(["config", &mark, "true"])?;
+    } else if git.run(["config", "--get", &mark]).is_ok()
+        && git.is_ancestor(&format!("refs/heads/{branch}"), "HEAD")
+    {
+        git.writing()
+            .run(["branch", "--quiet", "--no-track", "--force", branch, "HEAD"])?;
     }
     Origin::find(repository, Some(&format!("refs/heads/{branch}")))
 }

@@ -43,7 +43,7 @@ impl Scene {
             .transpose()?
             .flatten();
         let workspace = match query {
-            Some(_) if outside.is_some() => None,
+            Some(_) if let Some(source) = &outside => source.workspace.clone(),
             Some(query) => Some(Catalog::load(config)?.resolve(query, Scope::All)?.clone()),
             None => Workspace::containing(&here)?,
         };

@@ -17,7 +17,7 @@ use progress::Progress;
 use super::cache::Source;
 use super::registry::{Plugin, Plugins, Selection};
 use crate::config::{Config, Dirs};
-use crate::event_log::Position;
+use crate::event::Event;
 use crate::logging::OrLog;
 use crate::process::{self, Logged};
 use crate::{event_log, storage};
@@ -60,18 +60,21 @@ fn discover() -> Result<Plugins> {
     Plugins::discover(&Config::load()?, &Selection::default(), None)
 }
 
-/// Has an event delivered that has just been logged at `position`. A new observer starts there.
-pub fn announce(kind: &str, position: Position) -> Result<()> {
-    let plugins = discover()?;
-    let mut is_wanted = false;
+/// Logs an event, and has it delivered. The work must go on whatever becomes of that.
+pub fn log_and_announce(event: &Event) {
+    let Some(plugins) = discover().or_log() else {
+        return event_log::record(event);
+    };
+    // A new observer gets its place first, so that it misses no event that is logged meanwhile.
     for plugin in plugins.observers() {
-        Progress::begin(&plugins.dirs, &plugin.name, position)?;
-        is_wanted |= plugins.wants(plugin, kind);
+        Progress::begin(&plugins.dirs, &plugin.name).or_log();
     }
-    if is_wanted {
-        wake(&plugins.dirs)
-    } else {
-        Ok(())
+    event_log::record(event);
+    if plugins
+        .observers()
+        .any(|plugin| plugins.wants(plugin, &event.kind()))
+    {
+        wake(&plugins.dirs).or_log();
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
-use crate::event_log::Position;
+use crate::event_log::{Position, Reader};
 use crate::logging::OrLog;
 use crate::storage::{self, Kind};
 
@@ -21,17 +21,24 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Gives a new observer its first place.
-    pub fn begin(dirs: &Dirs, plugin: &str, position: Position) -> Result<()> {
-        if path(dirs, plugin).exists() {
+    /// Gives a new observer its first place, at the end of the log.
+    pub fn begin(dirs: &Dirs, plugin: &str) -> Result<()> {
+        let path = path(dirs, plugin);
+        if path.exists() {
             return Ok(());
         }
         storage::create_private_dir(&dir(dirs))?;
-        Self {
-            position,
-            problem: None,
+        let _turn = dirs.locks().acquire(&path)?;
+        let position = Reader::at_end(dirs).position();
+        if path.exists() {
+            Ok(())
+        } else {
+            Self {
+                position,
+                problem: None,
+            }
+            .save(dirs, plugin)
         }
-        .save(dirs, plugin)
     }
 
     pub fn read(dirs: &Dirs, plugin: &str) -> Option<Self> {

@@ -27,6 +27,16 @@ fn read(mut record: Record, batch: &mut Batch) -> Result<()> {
             .as_f64()
             .or_else(|| priority.as_str()?.trim().parse().or_log())
     };
+    for story in stories.iter().filter(|story| rank(story).is_none()) {
+        // The order is all that ralph has, so a guess would put the work in the wrong order.
+        if let Some(priority) = story
+            .0
+            .get("priority")
+            .filter(|priority| !priority.is_null())
+        {
+            anyhow::bail!("a story's priority must be a number, not {priority}");
+        }
+    }
     stories.sort_by(|a, b| {
         rank(a)
             .unwrap_or(f64::MAX)
