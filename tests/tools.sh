@@ -17,20 +17,20 @@ conda_install() {
     touch "$tools/$1/.complete"
 }
 
+# rustup_install TARGET...: sets rustup_bin. A rustup home of its own leaves the user's toolchains as they are.
+rustup_install() {
+    local version=1.100.1
+    local -x RUSTUP_HOME=$tools/rustup
+    rustup toolchain install $version --no-self-update --profile minimal --component clippy "${@/#/--target=}"
+    rustup_bin=$(dirname "$(rustup which --toolchain $version cargo)")
+}
+
 # Sets wasm_path to a PATH whose cargo can build plugins.
 need_wasm_toolchain() {
     wasm_path=$PATH
-    if has_wasm_target; then
-        return
-    elif has micromamba; then
-        conda_install wasm-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
-        wasm_path=$tools/wasm-rust/bin:$PATH
-    else
-        # A rustup home of its own leaves the user's toolchains as they are.
-        RUSTUP_HOME=$tools/rustup rustup toolchain install 1.96.0 --no-self-update --profile minimal \
-            --target wasm32-unknown-unknown
-        wasm_path=$(dirname "$(RUSTUP_HOME=$tools/rustup rustup which --toolchain 1.96.0 cargo)"):$PATH
-    fi
+    has_wasm_target && return
+    rustup_install wasm32-unknown-unknown
+    wasm_path=$rustup_bin:$PATH
 }
 
 wasm_cargo() { PATH=$wasm_path cargo "$@" --target wasm32-unknown-unknown; }
@@ -54,7 +54,7 @@ install_once() {
 need_agent_clients() {
     has npm || return 0
     install_once agents npm install --silent --prefix "$tools/agents" --ignore-scripts \
-        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+        @anthropic-ai/claude-code@2.1.361 @openai/codex@0.182.0 @google/gemini-cli@0.72.0 opencode-ai@1.19.6
     # Without install scripts, the claude and opencode in .bin are stubs.
     local platform modules=$tools/agents/node_modules
     platform=$(node -p 'process.platform + "-" + process.arch')
@@ -67,7 +67,7 @@ need_agent_clients() {
 need_python_tools() {
     has python3 || return 0
     [ -x "$tools/py/bin/pip" ] || python3 -m venv "$tools/py"
-    install_once py "$tools/py/bin/pip" install --quiet componentize-py==0.25.1 mcp==2.4.1 mypy==2.5.0 ruff==0.17.8 \
+    install_once py "$tools/py/bin/pip" install --quiet componentize-py==0.26.0 mcp==2.4.1 mypy==2.5.0 ruff==0.17.9 \
         openapi-schema-validator==0.9.0 graphql-core==3.3.2
     ln -sf "$tools/py/bin/componentize-py" "$tools/bin/"
     # The interpreter itself: a version manager's shim does not work in the tests' cleared environment.
@@ -76,7 +76,7 @@ need_python_tools() {
 
 need_jco() {
     has npm || return 0
-    install_once jco npm install --silent --prefix "$tools/jco" --ignore-scripts @bytecodealliance/jco@1.42.0
+    install_once jco npm install --silent --prefix "$tools/jco" --ignore-scripts @bytecodealliance/jco@1.43.0
     ln -sf "$tools/jco/node_modules/.bin/jco" "$tools/bin/"
 }
 

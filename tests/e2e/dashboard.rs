@@ -109,7 +109,7 @@ fn whoever_needs_you_comes_first_and_can_be_answered() {
         .press("d")
         .sees("○ idle")
         .sees("Ran it.");
-    terminal.press("j").press("Enter").sees("cannot be entered");
+    terminal.press("g").press("Enter").sees("cannot be entered");
 }
 
 #[test]

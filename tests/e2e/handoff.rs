@@ -192,6 +192,7 @@ fn live_state_follows_the_agent_and_waiting_is_notified() {
     // A crash loses none of it.
     let session = sandbox.json(&["info", "w"])["session"].take();
     signal(session["pid"].as_u64().unwrap() as u32, Signal::KILL);
+    sandbox.sh("tmux kill-server").exits(0);
     wait_until("it has crashed", || {
         latest(&sandbox)["end_reason"] == "crashed"
     });

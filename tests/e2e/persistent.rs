@@ -195,7 +195,7 @@ fn the_configured_mode_needs_a_terminal_and_can_be_bypassed() {
     );
     start_detached(&sandbox);
     terminal
-        .run("ctask open w --direct")
+        .run("ctask resume w --direct")
         .sees("ctask attach w")
         .sees("[y/N]")
         .enter("n")

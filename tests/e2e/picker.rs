@@ -107,7 +107,7 @@ fn it_offers_no_archived_workspace_to_resume_and_gives_the_terminal_back() {
     // Ctrl-C still cancels a question that comes after it.
     let _session = sandbox.start_waiter("first", &["resume", "docs"]);
     terminal
-        .run("ctask resume")
+        .run("ctask resume -a true")
         .sees("3 of 3")
         .enter("docs")
         .sees("[y/N]")

@@ -208,6 +208,43 @@ fn an_agent_outlives_its_ctask_and_comes_back_after_a_reboot() {
     sandbox
         .ok(&["resume", "--interrupted"])
         .says("no session was interrupted");
+
+    // A session that was stopped comes back as it was, too.
+    model.script("again", &json!([{"text": "Answer again."}]));
+    sandbox.ok(&["session", "stop", "w"]);
+    sandbox.ok(&["send", "w", "SCRIPT:again", "--wait"]);
+    assert_has(&model.requests_with("SCRIPT:again").concat(), "MARMALADE");
+    assert_has(&sandbox.out("ctask peek w --screen"), "plan mode");
+
+    // An adopted session that goes down with tmux is interrupted like any other.
+    let owner = owner_of(&sandbox);
+    signal(owner, Signal::KILL);
+    wait_until("its ctask has gone", || !is_running(owner));
+    sandbox.ok(&["peek", "w"]).says("adopting");
+    sandbox.sh("tmux kill-server").exits(0);
+    sandbox.ok(&["wait", "w", "--until", "ended"]);
+    let reopened = sandbox.json(&["resume", "--interrupted"]);
+    assert_eq!(reopened.as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn nothing_is_typed_into_the_dialog_that_offers_to_carry_out_a_plan() {
+    needs!("codex", "python3", "tmux");
+    let (sandbox, model) = Model::in_trusted_repository("codex");
+    model.script("hello", &json!([{"text": "Hello."}]));
+    model.script(
+        "plan",
+        &json!([{"text": "<proposed_plan>\nAdd a file.\n</proposed_plan>"}]),
+    );
+    sandbox.ok(&["new", "w", "--repo", ".", "-d", "--prompt", "SCRIPT:hello"]);
+    sandbox.ok(&["wait", "w"]);
+    sandbox.sh("tmux send-keys BTab").exits(0);
+    let shows = |text: &str| sandbox.out("ctask peek w --screen").contains(text);
+    wait_until("it is in plan mode", || shows("Plan mode"));
+    sandbox.ok(&["send", "w", "SCRIPT:plan"]);
+    wait_until("it offers the plan", || shows("Implement this plan?"));
+    sandbox.ok(&["wait", "w", "--until", "waiting"]);
+    sandbox.fails(&["send", "w", "one more thing"], "nothing was typed");
 }
 
 #[test]
@@ -228,7 +265,7 @@ fn a_message_that_is_never_taken_is_kept() {
         sandbox.out("cat ~/.local/share/ctask/kept/w-messages-*/1.txt"),
         "precious words"
     );
-    assert_eq!(sandbox.out("cat ~/notified || true"), "");
+    assert_lacks(&sandbox.out("cat ~/notified || true"), "has finished");
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn bad_input_is_placed_and_changes_nothing() {
         ),
         (
             r#"{"lastId": "t1", "tasks": [{"id": "t1", "title": "ours"}]}"#.into(),
-            "it is not beads",
+            "it is not spec-kit's",
         ),
         (
             r#"{"tasks": [{"id": 1, "title": "Half an emoji \ud83d"}]}"#.into(),

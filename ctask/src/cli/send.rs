@@ -122,12 +122,10 @@ fn show_answer(app: &App, standing: &Standing, was_denied: bool) -> Result<()> {
         standing.phase != Phase::Waiting,
         "the agent is waiting at a dialog; attach to answer it"
     );
-    let interruption = standing
-        .record
-        .as_ref()
-        .and_then(|record| record.interruption());
+    let record = standing.record.as_ref();
+    let was_cut_off = record.is_some_and(|record| record.interruption().is_some());
     ensure!(
-        interruption.is_none(),
+        standing.live.is_some() || !was_cut_off,
         "the session ended before the agent had answered"
     );
     match standing.last_message() {

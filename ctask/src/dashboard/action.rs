@@ -20,8 +20,15 @@ pub struct Action {
     manner: Access,
     /// The command's standard input.
     input: String,
-    /// The comments that it sends, with their row's key. They are kept until it has succeeded.
-    pub comments: Option<(PathBuf, Vec<Comment>)>,
+    /// What the user wrote for it, which is kept until it has succeeded.
+    pub draft: Option<Draft>,
+}
+
+pub enum Draft {
+    /// A message for the agent that this query names.
+    Reply(OsString),
+    /// Comments on the diff of the row with this key.
+    Comments(PathBuf, Vec<Comment>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +64,7 @@ impl Action {
                 .collect(),
             manner,
             input: String::new(),
-            comments: None,
+            draft: None,
         }
     }
 
@@ -196,16 +203,23 @@ impl Action {
         self
     }
 
-    pub fn send(query: &OsStr, text: &str) -> Self {
+    fn send(query: &OsStr, text: &str) -> Self {
         let mut action = Self::new(Access::Unseen, &["send"], query);
         action.args.push("-".into());
         action.input = text.into();
         action
     }
 
+    pub fn reply(query: &OsStr, text: &str) -> Self {
+        Self {
+            draft: Some(Draft::Reply(query.into())),
+            ..Self::send(query, text)
+        }
+    }
+
     pub fn send_comments(workspace: &Path, comments: &[Comment]) -> Self {
         Self {
-            comments: Some((workspace.into(), comments.into())),
+            draft: Some(Draft::Comments(workspace.into(), comments.into())),
             ..Self::send(workspace.as_ref(), &as_message(comments))
         }
     }

@@ -78,12 +78,8 @@ pub fn lines_of(patch: &str) -> Vec<DiffLine> {
     let mut files = Vec::<File>::new();
     for (index, line) in patch.lines().enumerate() {
         if let Some(names) = line.strip_prefix("diff --git ") {
-            let name = names
-                .rsplit_once(" b/")
-                .or(names.rsplit_once(" \"b/"))
-                .map_or(names, |(_, name)| name);
             files.push(File {
-                name: name.trim_end_matches('"').into(),
+                name: new_name(names),
                 ..File::default()
             });
         } else if let Some(file) = files.last_mut() {
@@ -100,6 +96,19 @@ pub fn lines_of(patch: &str) -> Vec<DiffLine> {
         lines.extend(file.lines);
     }
     lines
+}
+
+/// The names look like `a/old b/new`. Git quotes one that has an unusual character.
+fn new_name(names: &str) -> String {
+    let Some(start) = names.rfind(" \"b/") else {
+        return names
+            .rsplit_once(" b/")
+            .map_or(names, |(_, name)| name)
+            .into();
+    };
+    let quoted = &names[start + 1..];
+    let name = gix_quote::ansi_c::undo(quoted.into()).or_log();
+    name.map_or(quoted.into(), |(name, _)| name["b/".len()..].to_string())
 }
 
 impl File {
@@ -219,6 +228,11 @@ impl File {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quoted_name_is_decoded() {
+        assert_eq!(new_name(r#""a/\303\251 \"x" "b/\303\251 \"x""#), "é \"x");
+    }
 
     #[test]
     fn code_has_its_place_and_its_colours() {

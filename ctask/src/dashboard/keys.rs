@@ -12,9 +12,8 @@ use crate::ops::overview::row::{Row, State, View};
 use crate::tui::{self, Field};
 use crate::{text, ui};
 
-pub const HELP: [(&str, &str); 21] = [
-    ("↑ ↓  j k", "select"),
-    ("g G", "select the first, or the last"),
+pub const HELP: [(&str, &str); 20] = [
+    ("↑ ↓  j k  g G", "select; the first, or the last"),
     ("← →  h l  tab", "change the pane"),
     ("pgup pgdn  K J", "scroll the pane by a page, or a line"),
     ("z", "give the pane the whole width"),
@@ -118,7 +117,11 @@ fn submit(model: &mut Model, entry: Entry, text: &str) -> Outcome {
             return Outcome::Do(Action::create(&title, text));
         }
         Entry::Reply(_) if text.is_empty() => {}
-        Entry::Reply(query) => return begin(model, Action::send(&query, text)),
+        Entry::Reply(query) => {
+            let action = Action::reply(&query, text);
+            model.replies.insert(query, text.into());
+            return begin(model, action);
+        }
         Entry::CommitMessage(merge) => return begin(model, merge.committing(text)),
         Entry::Comment(key, place) => {
             let comments = model.comments.entry(key).or_default();
@@ -157,7 +160,7 @@ fn quit(model: &mut Model) -> Outcome {
 }
 
 /// Has the user type something about the selected row, starting from `text`.
-fn ask(model: &mut Model, entry_for: fn(&Row) -> Result<(Entry, String), Refusal>) {
+fn ask(model: &mut Model, entry_for: impl Fn(&Row) -> Result<(Entry, String), Refusal>) {
     match model.selected().map(|row| entry_for(row)) {
         Some(Ok((entry, text))) => model.mode = Mode::Typing(entry, Field { text }),
         Some(Err(why)) => model.message = Some((ui::NOTICE, why.into())),
@@ -213,9 +216,14 @@ fn browse(model: &mut Model, key: &KeyEvent) -> Outcome {
         Char('m') => ask(model, |row| {
             Ok((Entry::CommitMessage(Action::merge(row)?), row.title.clone()))
         }),
-        Char('i') => ask(model, |row| {
-            Ok((Entry::Reply(action::addressee(row)?), String::new()))
-        }),
+        Char('i') => {
+            let replies = model.replies.clone();
+            ask(model, |row| {
+                let query = action::addressee(row)?;
+                let unsent = replies.get(&query).cloned().unwrap_or_default();
+                Ok((Entry::Reply(query), unsent))
+            })
+        }
         Char('y') => {
             return act(
                 model,

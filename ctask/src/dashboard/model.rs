@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anstyle::Style;
 use ratatui::layout::Size;
 
-use super::action::Action;
+use super::action::{Action, Draft};
 use super::comments::Comment;
 use super::diff::Place;
 use super::pane::{Content, Pane};
@@ -52,6 +52,8 @@ pub struct Model {
     pub diff_cursor: usize,
     /// The comments that have not been sent, by their row's key.
     pub comments: HashMap<PathBuf, Vec<Comment>>,
+    /// The messages that have not been taken, by the query that names their agent.
+    pub replies: HashMap<OsString, String>,
 
     pub mode: Mode,
     pub message: Option<(Style, String)>,
@@ -123,11 +125,23 @@ impl Model {
             .cast_unsigned();
     }
 
+    /// Forgets what has been sent.
+    pub fn forget(&mut self, draft: Draft) {
+        match draft {
+            Draft::Reply(query) => drop(self.replies.remove(&query)),
+            Draft::Comments(key, sent) => {
+                let comments = self.comments.entry(key).or_default();
+                comments.retain(|comment| !sent.contains(comment));
+            }
+        }
+    }
+
     pub fn set_view(&mut self, view: View) {
         *self = Self {
             view,
             shows_archived: self.shows_archived,
             comments: std::mem::take(&mut self.comments),
+            replies: std::mem::take(&mut self.replies),
             ..Self::default()
         };
     }

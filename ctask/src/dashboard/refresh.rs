@@ -279,12 +279,8 @@ impl Refresher {
             .find_map(|(index, job)| Some((index, job.answer()?.0)));
         if let Some((index, (result, action))) = finished {
             self.actions.remove(index);
-            if let Some((key, sent)) = action.comments.filter(|_| result.is_ok()) {
-                model
-                    .comments
-                    .entry(key)
-                    .or_default()
-                    .retain(|comment| !sent.contains(comment));
+            if let Some(draft) = action.draft.filter(|_| result.is_ok()) {
+                model.forget(draft);
             }
             model.tell(result);
             self.refresh_all();

@@ -45,7 +45,7 @@ pub fn compile(wasm: &[u8]) -> Result<Component> {
     let component: Cow<[u8]> = if Parser::is_core_wasm(wasm) {
         let encoded = wit_component::ComponentEncoder::default()
             .module(wasm)
-            .and_then(|mut encoder| encoder.encode());
+            .and_then(|encoder| encoder.encode());
         encoded.context("not a ctask plugin")?.into()
     } else {
         ensure!(Parser::is_component(wasm), "not a WebAssembly file");

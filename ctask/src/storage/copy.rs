@@ -154,6 +154,6 @@ pub fn size_of_tree(path: &Path) -> u64 {
         .filter_map(OrLog::or_log);
     let files = entries
         .filter_map(|entry| entry.metadata().or_log())
-        .filter(Metadata::is_file);
+        .filter(walkdir::Metadata::is_file);
     files.map(|file| file.len()).sum()
 }

@@ -166,7 +166,8 @@ impl Workspace {
             .into_iter()
             .filter_entry(|entry| is_own(entry.path()));
         while let Some(entry) = entries.next().transpose()? {
-            let is_new = Some(storage::changed_at(&entry.metadata()?)) > made_at;
+            let metadata = fs_err::symlink_metadata(entry.path())?;
+            let is_new = Some(storage::changed_at(&metadata)) > made_at;
             if !is_new || entry.file_type().is_dir() && entry.path() == self.path.join("logs") {
                 continue;
             }

@@ -51,7 +51,10 @@ pub fn flags(request: &Request) -> Result<Vec<String>> {
 
         let mut identity = json!({"event_name": label, "hooks": [hook]});
         identity.sort_all_objects();
-        let digest = format!("sha256:{:x}", Sha256::digest(identity.to_string()));
+        let digest = format!(
+            "sha256:{}",
+            hex::encode(Sha256::digest(identity.to_string()))
+        );
         trust.insert(
             format!("/<session-flags>/config.toml:{label}:0:0"),
             json!({"trusted_hash": digest}),

@@ -31,6 +31,8 @@ pub struct Turn {
     renews_at: Option<u64>,
     /// A headless run has stopped while a subagent was at work.
     has_cut_off_subagent: bool,
+    /// The turn has proposed a plan, so it ends at a dialog that offers to carry that out.
+    has_plan: bool,
 }
 
 impl Turn {
@@ -102,6 +104,7 @@ impl Turn {
             }
             "turn_aborted" => step.interrupted(),
             "function_call_output" => self.note_command(text(&payload["output"])),
+            "item_completed" if payload["item"]["type"] == "Plan" => self.has_plan = true,
             "item_completed" if payload["item"]["type"] == "CommandExecution" => {
                 self.commands
                     .retain(|id| payload["item"]["process_id"] != *id);
@@ -132,6 +135,9 @@ impl Turn {
         } else {
             self.held_report = None;
             step.succeed(&report);
+            if self.has_plan {
+                step.actions.set_activity(Activity::Waiting);
+            }
         }
     }
 

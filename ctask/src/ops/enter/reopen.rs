@@ -41,16 +41,25 @@ pub fn reopen_interrupted(
     workspace: &Workspace,
     prompt: Option<&str>,
 ) -> Result<Visit> {
-    let entering = detached();
-    let site = entering.spec(config, workspace, None)?.site;
-    let earlier = Unfinished::of(&config.dirs, &site.history).spec();
+    let earlier = Unfinished::of(&config.dirs, &workspace.key()).spec();
     let earlier = earlier.with_context(|| {
         format!(
             "how {} was started is lost; use `ctask resume --continue`",
-            site.name
+            workspace.basename()
         )
     })?;
-    // This records the session that was cut off, and with that its conversation.
+    start_again(config, workspace, earlier, prompt)
+}
+
+fn start_again(
+    config: &Config,
+    workspace: &Workspace,
+    earlier: Spec,
+    prompt: Option<&str>,
+) -> Result<Visit> {
+    let entering = detached();
+    let site = entering.spec(config, workspace, None)?.site;
+    // This records a session that was cut off, and with that its conversation.
     drop(session::enter_gate(config, &site)?);
     let mut agent = earlier.agent.unwrap_or_default();
     agent.prompt = prompt.map(String::from);
@@ -77,9 +86,20 @@ pub fn reopen(
     prompt: Option<&str>,
     user: &dyn Prompter,
 ) -> Result<Visit> {
-    if Unfinished::of(&config.dirs, &workspace.key()).exists() {
+    let unfinished = Unfinished::of(&config.dirs, &workspace.key());
+    if unfinished.exists() {
         return reopen_interrupted(config, workspace, prompt);
     }
+    let is_last = |spec: &Spec| last.is_some_and(|last| last.agent == spec.agent_name());
+    // An agent that was only to plan must not come back able to edit.
+    let agent_mode = match unfinished.last_spec().filter(is_last) {
+        // A headless launch's arguments need not suit a terminal.
+        Some(earlier) if earlier.mode == Mode::Headless => {
+            earlier.agent.and_then(|agent| agent.mode)
+        }
+        Some(earlier) => return start_again(config, workspace, earlier, prompt),
+        None => None,
+    };
     let own = process::split_command(&config.agent_line(&workspace.metadata.agent.line)).or_log();
     let own = own.map(|words| process::program_name(&words[0]));
     let is_other = |last: &&Record| {
@@ -88,6 +108,7 @@ pub fn reopen(
     let entering = EnterOptions {
         agent: last.filter(is_other).map(|last| last.agent.clone()),
         prompt: prompt.map(String::from),
+        agent_mode,
         continued_if_any: true,
         force: true,
         ..detached()

@@ -76,8 +76,9 @@ pub(in crate::session) fn adopt(
         }
         alarm.sleep(watch.do_what_is_due().min(LOOK_EVERY));
     }
-    if signals::termination().is_none() {
-        Unfinished::of(&config.dirs, &site.history).forget()?;
+    // Only the pane of an agent can tell whether it exited or went down with tmux.
+    if !had_agent && signals::termination().is_none() {
+        Unfinished::of(&config.dirs, &site.history).finish()?;
     }
     let record = Record {
         ended_at: Some(Utc::now()),

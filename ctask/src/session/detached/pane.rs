@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::config::Dirs;
 use crate::process::{self, Alarm, Child, signals};
+use crate::session::presence::interrupted::Unfinished;
 use crate::session::presence::live::Live;
 use crate::worker;
 
@@ -40,10 +41,13 @@ pub fn keep_pane(request: &[OsString]) -> Result<i32> {
     };
     let sessions = Live::everywhere(&dirs).into_iter();
     let mut own = sessions.filter(|live| live.owner.as_ref().is_some_and(|owner| owner.pid == pid));
-    if let Some(agent) = own.find_map(|live| live.agent()) {
+    if let Some((agent, live)) = own.find_map(|live| Some((live.agent()?, live))) {
         let alarm = Alarm::new()?;
         while agent.is_alive() && signals::termination().is_none() {
             alarm.sleep(LOOK_EVERY);
+        }
+        if signals::termination().is_none() {
+            Unfinished::of(&dirs, &live.site.history).finish()?;
         }
     }
     Ok(code)

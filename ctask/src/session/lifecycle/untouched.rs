@@ -55,9 +55,9 @@ impl Fingerprint {
 
 fn walk(dir: &Path) -> impl Iterator<Item = Result<(PathBuf, FileState)>> {
     let of_the_session = [dir.join(STATE_DIR), Lease::path(dir), manifest_path(dir)];
-    let describe = |found: walkdir::Result<walkdir::DirEntry>| {
+    let describe = |found: Result<walkdir::DirEntry, walkdir::Error>| {
         let found = found?;
-        let metadata = found.metadata()?;
+        let metadata = fs_err::symlink_metadata(found.path())?;
         let entry = if metadata.is_dir() {
             FileState::Directory(metadata.permissions())
         } else {

@@ -1,40 +1,41 @@
-//! Remembers how a workspace's agent was started, until its session ends as the user meant it to.
-//! What is left after a reboot is therefore what was interrupted.
+//! Remembers how a workspace's agent was started. That counts as unfinished until the session ends
+//! as the user meant it to, so what is unfinished after a reboot is what was interrupted.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use fs_err as fs;
 
 use crate::config::Dirs;
 use crate::logging::OrLog;
-use crate::session::spec::{AgentSpec, Spec};
+use crate::session::spec::Spec;
 use crate::storage::{self, Kind};
 
 const VERSION: u32 = 1;
 
 /// The start of the session that has this history key.
-pub struct Unfinished(PathBuf);
+pub struct Unfinished {
+    file: PathBuf,
+    /// The file moves here when the session ends.
+    finished: PathBuf,
+}
 
 impl Unfinished {
     pub fn of(dirs: &Dirs, history: &str) -> Self {
-        Self(dirs.data.join("unfinished").join(format!("{history}.json")))
+        let name = format!("{history}.json");
+        Self {
+            file: dirs.data.join("unfinished").join(&name),
+            finished: dirs.data.join("last-starts").join(name),
+        }
     }
 
     pub fn note(&self, spec: &Spec) -> Result<()> {
-        let agent = spec.agent.clone().map(|agent| AgentSpec {
-            prompt: None,
-            ..agent
-        });
-        storage::create_private_dir(&self.0.with_file_name(""))?;
-        storage::write_json(
-            &self.0,
-            Kind::Private,
-            VERSION,
-            &Spec {
-                agent,
-                ..spec.clone()
-            },
-        )
+        write(&self.file, spec)
+    }
+
+    /// Notes the start of a session that is not to be reopened after a reboot.
+    pub fn note_as_finished(&self, spec: &Spec) -> Result<()> {
+        write(&self.finished, spec)
     }
 
     /// Returns the history key of each site that has one.
@@ -47,14 +48,37 @@ impl Unfinished {
     }
 
     pub fn exists(&self) -> bool {
-        self.0.exists()
+        self.file.exists()
     }
 
     pub fn spec(&self) -> Option<Spec> {
-        storage::read_json(&self.0, VERSION).or_log()?
+        storage::read_json(&self.file, VERSION).or_log()?
+    }
+
+    /// Returns how the last session that has finished was started.
+    pub fn last_spec(&self) -> Option<Spec> {
+        storage::read_json(&self.finished, VERSION).or_log()?
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        if self.exists() {
+            storage::create_private_dir(&self.finished.with_file_name(""))?;
+            fs::rename(&self.file, &self.finished)?;
+        }
+        Ok(())
     }
 
     pub fn forget(&self) -> Result<()> {
-        storage::remove_file(&self.0)
+        storage::remove_file(&self.file)?;
+        storage::remove_file(&self.finished)
     }
+}
+
+fn write(file: &Path, spec: &Spec) -> Result<()> {
+    let mut spec = spec.clone();
+    if let Some(agent) = &mut spec.agent {
+        agent.prompt = None;
+    }
+    storage::create_private_dir(&file.with_file_name(""))?;
+    storage::write_json(file, Kind::Private, VERSION, &spec)
 }
