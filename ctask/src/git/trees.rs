@@ -216,17 +216,18 @@ const RAW_DIFF: [&str; 6] = [
 /// Each change is `:OLD-MODE NEW-MODE OLD-ID NEW-ID STATUS`, and then its path.
 fn parse_pointers(raw: &[u8]) -> Vec<Pointer> {
     let fields = RepoPath::split(raw);
-    let parse = |change: &[RepoPath]| {
-        let header = change[0].to_string();
+    let parse = |[header, path]: &[RepoPath; 2]| {
+        let header = header.to_string();
         let words: Vec<_> = header.trim_start_matches(':').split(' ').collect();
         let [old_mode, SUBMODULE_MODE, old, new, _] = words[..] else {
             return None;
         };
         Some(Pointer {
-            path: change[1].clone(),
+            path: path.clone(),
             old: (old_mode == SUBMODULE_MODE).then(|| old.into()),
             new: new.into(),
         })
     };
-    fields.chunks_exact(2).filter_map(parse).collect()
+    let (changes, _) = fields.as_chunks();
+    changes.iter().filter_map(parse).collect()
 }

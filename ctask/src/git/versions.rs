@@ -31,18 +31,19 @@ impl Git {
         ];
         // Each change is the modes, the ids and a status, and then its path. The new ones come
         // last.
-        let parse = |change: &[RepoPath]| {
-            let header = change[0].to_string();
+        let parse = |[header, path]: &[RepoPath; 2]| {
+            let header = header.to_string();
             let words: Vec<_> = header.split(' ').collect();
             let (modes, ids) = words.split_last()?.1.split_at(words.len() / 2);
             let version = Version {
-                path: change[1].clone(),
+                path: path.clone(),
                 blob: ids.last()?.to_string(),
             };
             modes.last()?.starts_with("100").then_some(version)
         };
         let fields = RepoPath::split(&self.pipe(args, b"")?);
-        Ok(fields.chunks_exact(2).filter_map(parse).collect())
+        let (changes, _) = fields.as_chunks();
+        Ok(changes.iter().filter_map(parse).collect())
     }
 
     /// Writes those of the paths that a commit has under `dir`, as they would be checked out.

@@ -65,7 +65,7 @@ impl<'a> AttemptLog<'a> {
         }
         let is_retired = matches!(job.stage, Stage::Done { .. });
         let kept = match job.worktree() {
-            Some(own) => Some(own).filter(|_| !is_retired || job.tally.branch.is_some()),
+            Some(own) => (!is_retired || job.tally.branch.is_some()).then_some(own),
             None => job.kept_worktree(),
         };
         self.store.save(&Attempt {

@@ -1,6 +1,6 @@
 //! Copies, moves and measures whole trees, with their links, modes and times.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
