@@ -216,8 +216,8 @@ fn in_python() {
     let sandbox = Sandbox::cold();
     sandbox.ok(&["plugin", "new", "p", "--lang", "python"]);
     let template = sandbox.read("p/app.py").replace(
-        "from wit_world import",
-        "import os, socket, sys, time\nfrom wit_world import",
+        "from wit.exports",
+        "import os, socket, sys, time\nfrom wit.exports",
     );
     sandbox.write(
         "p/app.py",

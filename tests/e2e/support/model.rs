@@ -154,7 +154,7 @@ impl Model {
         // Before it loads a plugin, opencode waits for an attempt to install its own SDK.
         sandbox.set("npm_config_offline", "true");
         let provider = json!({"anthropic": {"options": {"baseURL": format!("{}/v1", self.url)}}});
-        let config = json!({"model": "anthropic/claude-sonnet-4-5", "provider": provider});
+        let config = json!({"model": "anthropic/claude-sonnet-4-6", "provider": provider});
         sandbox.set("OPENCODE_CONFIG_CONTENT", config.to_string());
         // With no schema, opencode would add one to the file.
         let settings =
