@@ -68,6 +68,19 @@ pub fn parse_url(text: &str) -> Result<Url> {
     Ok(url)
 }
 
+/// Sends a request as it is, and returns as soon as the answer begins. No redirect is followed.
+#[cfg(target_os = "linux")]
+pub fn stream(
+    request: ureq::http::request::Builder,
+    body: &[u8],
+) -> Result<ureq::http::Response<ureq::Body>> {
+    let response = match body {
+        [] => AGENT.run(request.body(())?),
+        _ => AGENT.run(request.body(body)?),
+    };
+    response.map_err(|error| anyhow!("cannot reach the API: {error}"))
+}
+
 pub fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }

@@ -45,8 +45,11 @@ mod worktree;
 
 mod task;
 
-mod kept;
 mod script;
+
+mod isolation;
+
+mod kept;
 
 mod event_log;
 mod stray;

@@ -1,21 +1,31 @@
 //! Runs one of the user's own shell commands on a job's or a workspace's files: set-up, or a check.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::config::Dirs;
-use crate::process;
+use crate::isolation::{self, Errand, Purpose};
 use crate::stray::Strays;
+use crate::{event, process};
 
 const MARK_VARIABLE: &str = "CTASK_SCRIPT";
 
-/// Returns the command for a script, to which the caller adds variables and a place for output.
-pub fn command(script: &str, dir: &Path) -> Command {
+/// Returns the command for a script, isolated if its directory is. The caller adds a place for
+/// output.
+pub fn command(
+    script: &str,
+    dir: &Path,
+    env: BTreeMap<String, String>,
+    purpose: Purpose,
+) -> anyhow::Result<Command> {
     let mut command = process::shell(script);
-    command.current_dir(dir).stdin(Stdio::null());
-    command
+    command.current_dir(dir).envs(env);
+    let mut command = isolation::confine(command, Errand::new(purpose))?;
+    command.stdin(Stdio::null());
+    Ok(command)
 }
 
 /// Returns the exit code, or `None` if the deadline came first. If the script fails, what it left
@@ -30,6 +40,10 @@ pub fn run(
     let code = process::run_job(command.env(MARK_VARIABLE, &mark), deadline)?;
     if let Some(dir) = command.get_current_dir() {
         Strays::note(dirs, dir, MARK_VARIABLE, &mark, began.elapsed());
+        isolation::recover(dir)
+            .map_err(io::Error::other)?
+            .iter()
+            .for_each(event::warn);
     }
     Ok(code)
 }

@@ -99,6 +99,24 @@ fn a_conversation_is_recorded_and_continued(client: &Client) {
         "More.\n"
     );
     assert_has(&model.request_with("SCRIPT:more"), "Worked.");
+
+    // It has no terminal, so a message reopens it headless.
+    model.script("sent", &json!([{"text": "Got it."}]));
+    let line = command_of(client);
+    sandbox.ok(&[
+        "new",
+        "other",
+        "--repo",
+        ".",
+        "--no-launch",
+        "-a",
+        line,
+        "--adapter",
+        "acp",
+    ]);
+    sandbox
+        .ok(&["send", "other", "SCRIPT:sent", "--wait"])
+        .prints("Got it.");
 }
 
 fn a_run_has_verdicts_and_plans(client: &Client) {

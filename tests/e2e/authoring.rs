@@ -124,7 +124,7 @@ fn the_new_hooks_in_javascript() {
 #[test]
 fn the_new_hooks_in_python() {
     needs!("componentize-py");
-    let join = r#"cat observe/app.py source/app.py policy/app.py command/app.py >all/app.py
+    let join = r#"{ sed s/^@describe.guest// observe/app.py source/app.py policy/app.py; cat command/app.py; } >all/app.py
         sed -i 's/manifest.command/manifest.observe("*"); manifest.state(); manifest.trigger("new-day"); &/' all/app.py"#;
     make_all(&Sandbox::cold(), "python", join);
 }

@@ -113,6 +113,44 @@ fn a_pull_request_is_opened_updated_and_fixed() {
         "{prompts}"
     );
     sandbox.ok(&["pr", "fix", "add"]).prints("already");
+    sandbox.ok(&["wait", "add", "--until", "ended"]);
+    gitea.send(
+        "maintainer",
+        "POST",
+        "/issues/1/comments",
+        &json!({"body": "And this."}),
+    );
+    sandbox.ok(&["pr", "fix", "add"]).prints("1 point");
+    sandbox.ok(&["wait", "add", "--until", "ended"]);
+
+    let in_worktree = |script: &str| sandbox.out(&format!("cd $(ctask path add)/repo; {script}"));
+    in_worktree("echo $FORGE_TOKEN >key; git add key; git commit --quiet -m Key");
+    sandbox.fails(&["pr", "add"], "the value of FORGE_TOKEN");
+    in_worktree("git reset --quiet --hard HEAD~; git branch --move better");
+    sandbox.fails(&["pr", "add"], "#1, is open under the name");
+    in_worktree("git branch --move ctask/add-work");
+    sandbox.ok(&["pr", "add"]);
+    wait_until("Gitea has seen the push", || {
+        sandbox.json(&["pr", "status", "add"])["is_current"] == true
+    });
+    gitea.send(
+        "maintainer",
+        "PATCH",
+        "/pulls/1",
+        &json!({"state": "closed"}),
+    );
+    sandbox.fails(&["pr", "add"], "#1, has been closed");
+
+    sandbox.write("keys", "DB_PASSWORD=correcthorsebattery");
+    sandbox.program(
+        "leaker",
+        "echo $DB_PASSWORD >settings; git add .; git commit --quiet -m Leak",
+    );
+    sandbox.out("ctask schedule create --name leak --trigger x --env-file ~/keys --agent leaker --prompt Leak");
+    sandbox
+        .ctask(&["schedule", "run", "leak", "--wait"])
+        .exits(1);
+    sandbox.fails(&["pr", "r1"], "is held");
 }
 
 #[test]

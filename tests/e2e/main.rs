@@ -30,6 +30,8 @@ mod grants;
 mod guards;
 mod handoff;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod isolation;
 mod kept_work;
 mod keys;
 mod landing;

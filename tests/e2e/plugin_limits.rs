@@ -99,10 +99,6 @@ fn a_file_that_cannot_load_is_skipped() {
             wat::parse_str("(component)").unwrap(),
             "does not export ctask:plugin/describe",
         ),
-        (
-            future("1.2.0"),
-            "needs plugin API 1.2.0, and this ctask has 1.1; upgrade ctask",
-        ),
         (future("2.0.0"), "needs plugin API 2.0.0"),
     ];
     for (bytes, cause) in cases {

@@ -6,7 +6,8 @@ use crate::support::clients::{CLAUDE, Client, GEMINI, OPENCODE, call};
 use crate::support::{Model, Sandbox, assert_has};
 use crate::{for_each_client, needs};
 
-const GUARD: &str = "[plugins.guard]\ndeny_commands = ['touch forbidden']\ndeny_paths = ['.env']\n";
+const GUARD: &str =
+    "[plugins.guard]\ndeny_commands = ['touch forbidden']\ndeny_paths = ['.env', 'vault']\n";
 
 for_each_client!(denied_and_failed_calls_are_not_made);
 
@@ -30,7 +31,7 @@ fn touch(client: &Client, name: &str) -> Value {
 fn try_everything(client: &Client, sandbox: &Sandbox, model: &Model, flags: &[&str]) {
     let dir = sandbox.workspace(&["w", "--repo", "."]).join("repo");
     sandbox.out(&format!(
-        "cd {}; echo precious >.env; ln -s .env link",
+        "cd {}; echo precious >.env; ln -s .env link; mkdir -p vault",
         dir.display()
     ));
     let write = |name: &str| match client.name {
@@ -45,6 +46,14 @@ fn try_everything(client: &Client, sandbox: &Sandbox, model: &Model, flags: &[&s
     let mut turns = Vec::from(
         ["forbidden", "crash", "doubt", "sub/.env", "fine"].map(|name| touch(client, name)),
     );
+    if client.name == "gemini" {
+        let arguments = json!({"command": "touch file", "dir_path": "vault"});
+        turns.push(call("run_shell_command", arguments));
+        turns.push(call(
+            "grep_search",
+            json!({"pattern": "pre", "include_pattern": ".env"}),
+        ));
+    }
     turns.splice(0..0, [write("sub/.env"), write("link"), write("written")]);
     model.script(
         "all",
@@ -63,11 +72,14 @@ fn try_everything(client: &Client, sandbox: &Sandbox, model: &Model, flags: &[&s
         "SCRIPT:all",
     ];
     let output = sandbox.ctask(&[&resume, flags].concat());
-    let made = sandbox.out(&format!("cd {}; ls; cat .env", dir.display()));
+    let made = sandbox.out(&format!("cd {}; rmdir vault; ls; cat .env", dir.display()));
     assert_eq!(
         made, "README\nfine\nlink\nwritten\nprecious\n",
         "{output:?}"
     );
+    assert!(model.requests_with("precious").is_empty());
+    let record = sandbox.out("cat ~/.local/share/ctask/sessions/*/*.json");
+    assert_has(&record, "\"denied_tools\": [\n");
 }
 
 fn denied_and_failed_calls_are_not_made(client: &Client) {

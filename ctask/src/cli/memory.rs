@@ -60,6 +60,13 @@ impl Args {
         matches!(&self.command, Command::Append(text) | Command::Replace { text, .. } if text.text == "-")
     }
 
+    /// Tells whether it is about no other memory than that of the place where it is run.
+    pub fn is_for_here(&self) -> bool {
+        self.schedule.is_none()
+            && self.owner.is_none()
+            && !matches!(self.command, Command::List { all: true })
+    }
+
     fn owner(&self, app: &App) -> Result<Owner> {
         let dirs = &app.config.dirs;
         match (

@@ -12,6 +12,7 @@ mod events;
 mod help;
 mod hook;
 mod info;
+mod isolated;
 mod json;
 mod list;
 mod manual;
@@ -55,7 +56,7 @@ use crate::event;
 use crate::job::Place;
 use crate::logging::OrLog;
 use crate::workspace::{Catalog, Scope, Workspace};
-use crate::{exit, logging, notify, ui};
+use crate::{exit, isolation, logging, notify, ui};
 
 /// Workspaces, recorded sessions and sandboxed plugins for coding agents
 #[derive(Parser)]
@@ -188,10 +189,17 @@ pub fn main() -> ExitCode {
     // SAFETY: no other thread has been started yet.
     unsafe { crate::git::forget_inherited_repository() };
     logging::start();
+    crate::storage::fence::locate_with(crate::config::Dirs::isolation);
     event::listen(&[ui::show_event, log_event, notify::on_event]);
     let args: Vec<OsString> = std::env::args_os().collect();
     // These are protocols between programs rather than user commands, so they bypass clap.
     let code = match args.get(1).and_then(|word| word.to_str()) {
+        _ if isolated::must_ask_outside(&args[1..]) => conclude(isolation::ask_outside(&args[1..])),
+        Some("__asked") => isolated::answer(&args[2..]),
+        Some("__confine") => conclude(isolation::keep(&args[2..])),
+        Some("__inside") => conclude(isolation::serve_inside(&args[2..])),
+        Some("__git-hook") => conclude(isolation::run_git_hook(&args[2..])),
+        Some("__filter") => conclude(isolation::run_filter(&args[2..])),
         Some("__hook") => hook::run(&args[2..]),
         Some("__policy") => hook::judge(&args[2..]),
         Some("__observe") => conclude(worker::observe()),

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::session_flags::PluginFlags;
+use super::session_flags::{IsolationFlags, PluginFlags};
 use super::{App, run_report, task};
 use crate::config::Config;
+use crate::isolation::Choice;
 use crate::job::{self, Place};
 use crate::ops::enter::EnterOptions;
 use crate::ops::run::{self, RunOptions};
@@ -82,7 +83,7 @@ pub struct Args {
     task: TaskFlags,
 }
 
-// These flags say where a run happens. `retry` takes them too.
+// These flags say where a run happens, and how freely. `retry` takes them too.
 #[derive(clap::Args)]
 pub struct Venue {
     /// Start in tmux, and return at once
@@ -94,6 +95,9 @@ pub struct Venue {
     /// Give the agent no terminal; implied where there is none
     #[arg(long)]
     headless: bool,
+    /// With `auto`, the agent may use every tool without asking; it needs isolation
+    #[arg(long, value_parser = ["edit", "auto"], ignore_case = true)]
+    mode: Option<String>,
 }
 
 // These flags say how each task is done. Schedules take them too.
@@ -120,6 +124,8 @@ pub struct TaskFlags {
     /// Leave the work uncommitted
     #[arg(long)]
     pub no_commit: bool,
+    #[command(flatten)]
+    pub isolation: IsolationFlags,
     #[command(flatten)]
     pub plugins: PluginFlags,
     /// Further arguments for the agent
@@ -148,6 +154,7 @@ impl TaskFlags {
         job.stall = self.stall.or(job.stall);
         job.timeout = self.timeout.or(job.timeout);
         job.no_commit |= self.no_commit;
+        job.isolation_flags = self.isolation.or(Choice::AsBefore);
         job.agent.allowed_commands.extend(self.allow);
         job.agent.command.extend(self.args);
         let plugins = self.plugins.into_selection();
@@ -158,6 +165,12 @@ impl TaskFlags {
 }
 
 impl Venue {
+    fn apply_mode(&self, job: &mut job::Settings) {
+        if let Some(mode) = &self.mode {
+            job.is_auto = mode.eq_ignore_ascii_case("auto");
+        }
+    }
+
     /// Starts the run and says how it went. `where_it_looked` explains an empty queue.
     pub fn start(
         self,
@@ -167,6 +180,7 @@ impl Venue {
         where_it_looked: &str,
     ) -> Result<i32> {
         settings.job.headless |= self.headless;
+        self.apply_mode(&mut settings.job);
         let options = RunOptions {
             settings,
             detach: self.detached,
@@ -219,6 +233,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     settings.job.branch = args.branch;
     args.task.apply(config, &mut settings.job)?;
     if args.dry_run {
+        args.venue.apply_mode(&mut settings.job);
         settings.job.headless =
             args.venue.headless || !args.venue.detached && !ui::is_interactive();
         return run_report::rehearsal(

@@ -4,6 +4,7 @@
 use anyhow::{Result, ensure};
 
 use super::App;
+use crate::isolation::Choice;
 use crate::ops::enter::EnterOptions;
 use crate::plugin::{Override, Selection};
 use crate::process;
@@ -21,6 +22,40 @@ pub struct PluginFlags {
     no_plugins: bool,
 }
 
+#[derive(clap::Args)]
+pub struct IsolationFlags {
+    /// Isolate the work with bubblewrap
+    #[arg(long, conflicts_with_all = ["container", "image", "no_isolation"])]
+    sandbox: bool,
+    /// Isolate the work in a podman or Docker container
+    #[arg(long, conflicts_with = "no_isolation")]
+    container: bool,
+    /// The container's image [default: that of devcontainer.json]
+    #[arg(long, value_name = "NAME", conflicts_with = "no_isolation")]
+    image: Option<String>,
+    /// Isolate nothing, whatever the workspace or the settings say
+    #[arg(long)]
+    no_isolation: bool,
+}
+
+impl IsolationFlags {
+    /// Returns `earlier` if no flag was given.
+    pub fn or(self, earlier: Choice) -> Choice {
+        match self {
+            Self { sandbox: true, .. } => Choice::Sandbox,
+            Self {
+                no_isolation: true, ..
+            } => Choice::Off,
+            Self {
+                container: false,
+                image: None,
+                ..
+            } => earlier,
+            Self { image, .. } => Choice::Container { image },
+        }
+    }
+}
+
 // These flags apply to every session, including a shell.
 #[derive(clap::Args)]
 pub struct SessionFlags {
@@ -30,6 +65,8 @@ pub struct SessionFlags {
     /// Start a persistent session in tmux, and return at once
     #[arg(long, short, conflicts_with = "direct")]
     detach: bool,
+    #[command(flatten)]
+    isolation: IsolationFlags,
     #[command(flatten)]
     plugins: PluginFlags,
 }
@@ -52,7 +89,7 @@ pub struct AgentFlags {
     /// Run the prompt with no terminal, print the final report, and exit 1 if the run failed
     #[arg(long, conflicts_with_all = ["detach", "shell"])]
     headless: bool,
-    /// Let the agent edit without asking, only plan, or plan and then edit
+    /// Let the agent edit without asking, only plan, plan and then edit, or in isolation do anything
     #[arg(long)]
     mode: Option<AgentMode>,
     /// Let the agent run this command without asking
@@ -67,9 +104,6 @@ pub struct AgentFlags {
     /// Put this session's unfinished tasks first, copying them if they are another project's
     #[arg(long, value_name = "SESSION", conflicts_with_all = ["no_tasks", "shell"], add = super::session::ids())]
     tasks_from: Option<String>,
-    /// Not available yet
-    #[arg(long)]
-    container: bool,
     #[command(flatten)]
     session: SessionFlags,
     /// Further arguments for the agent
@@ -95,6 +129,7 @@ impl SessionFlags {
         EnterOptions {
             mode,
             detach: self.detach,
+            isolation: self.isolation.or(Choice::AsBefore),
             keeps_off_stdout: app.json,
             plugins: self.plugins.into_selection(),
             ..EnterOptions::default()
@@ -129,10 +164,7 @@ impl AgentFlags {
         if is_piped {
             process::read_from_terminal_again();
         }
-        ensure!(
-            !self.container,
-            "--container is not available yet; leave it out to run on this machine"
-        );
+
         let entering = self.session.into_options(app);
         Ok(EnterOptions {
             shell: self.shell,

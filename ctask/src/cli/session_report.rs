@@ -83,6 +83,7 @@ fn describe(app: &App, visit: &Visit) -> i32 {
         .notes
         .iter()
         .cloned()
+        .chain(record.isolation_notes.clone())
         .chain(record.describe_left_running())
         .for_each(ui::status);
     if has_failed { exit::FAILURE } else { exit_code }

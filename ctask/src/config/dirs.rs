@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::logging::OrLog;
 use crate::storage::Locks;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -43,6 +44,12 @@ impl Dirs {
 
     pub fn config_file(&self) -> PathBuf {
         self.config.join("config.toml")
+    }
+
+    /// Returns the directory for what isolation keeps.
+    pub fn isolation() -> Option<PathBuf> {
+        let data = base("XDG_DATA_HOME", dirs::data_local_dir).or_log()?;
+        Some(data.join("isolation"))
     }
 
     pub fn locks(&self) -> Locks {

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::expand_home;
 use super::file::SettingsFile;
+use super::{Widening, expand_home};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -115,6 +115,10 @@ impl Layers {
                 source: Source::Environment,
                 ..
             }) => variable(key),
+            Some(Origin {
+                source: Source::Repository,
+                ..
+            }) => format!("{key} in {}", self.repository.path.display()),
             _ => format!("{key} in {}", self.user.path.display()),
         };
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
@@ -163,6 +167,14 @@ impl Layers {
         Ok(commands)
     }
 
+    /// Reads the `[sandbox]` table. A repository's adds to the user's.
+    pub fn widening(&mut self) -> Result<Widening> {
+        let mut widening = Widening::default();
+        widening.add(&mut self.user)?;
+        widening.add(&mut self.repository)?;
+        Ok(widening)
+    }
+
     /// Reads a list whose items must be among `choices`. Unless it is set, it has them all.
     pub fn choices(&mut self, key: &'static str, choices: &[&str]) -> Result<Vec<String>> {
         let is_set = self.user.has(key);
@@ -184,8 +196,9 @@ impl Layers {
 
     pub fn unknown_keys(&self) -> Vec<String> {
         let asked = self.origins.iter().map(|origin| origin.key);
-        self.user
-            .unknown_keys(&Vec::from_iter(asked.chain(["agents", "plugins"])))
+        self.user.unknown_keys(&Vec::from_iter(
+            asked.chain(["agents", "plugins", "sandbox"]),
+        ))
     }
 
     pub fn into_origins(self) -> Vec<Origin> {

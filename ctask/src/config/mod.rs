@@ -3,6 +3,7 @@
 
 mod dirs;
 mod file;
+mod isolation;
 mod layers;
 pub mod repository;
 
@@ -13,6 +14,7 @@ use anyhow::Result;
 pub use dirs::{Dirs, expand_home};
 pub use file::FILE_LIMIT;
 use file::SettingsFile;
+pub use isolation::{Backend, HostRule, Widening};
 use layers::Layers;
 pub use layers::{Origin, Source};
 
@@ -60,6 +62,11 @@ pub struct Config {
     pub teardown_command: Option<String>,
     /// What the names of new branches start with, if not `ctask/`.
     pub branch_prefix: Option<String>,
+    /// How programs are isolated unless the user says otherwise.
+    pub isolation: Option<Backend>,
+    /// The image for a container.
+    pub image: Option<String>,
+    pub sandbox: Widening,
     /// Whether the repository's own file names a check.
     pub has_repository_check: bool,
     /// Whether to show the workspace in an agent that has a status line.
@@ -98,6 +105,16 @@ impl Config {
             setup_command: layers.optional_text("setup_command")?,
             teardown_command: layers.optional_text("teardown_command")?,
             branch_prefix: layers.optional_text("branch_prefix")?,
+            isolation: layers.choice(
+                "isolation",
+                &[
+                    ("none", None),
+                    ("sandbox", Some(Backend::Sandbox)),
+                    ("container", Some(Backend::Container)),
+                ],
+            )?,
+            image: layers.optional_text("image")?,
+            sandbox: layers.widening()?,
             has_repository_check,
             statusline: layers.switch("statusline", true)?,
             mcp: layers.switch("mcp", true)?,

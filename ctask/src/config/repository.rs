@@ -16,7 +16,7 @@ use crate::text;
 pub const FILE: &str = ".ctask.toml";
 const FILE_LIMIT: u64 = 64 << 10;
 const VERSION: u32 = 1;
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 11] = [
     "verify",
     "allow",
     "protect",
@@ -25,6 +25,9 @@ const KEYS: [&str; 8] = [
     "agent",
     "agents",
     "branch_prefix",
+    "isolation",
+    "image",
+    "sandbox",
 ];
 
 /// What the user last approved in a checkout. The text is kept to show later changes against.

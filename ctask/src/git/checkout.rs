@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Git, RepoPath};
 use crate::logging::OrLog;
+use crate::storage::fence::Fence;
 use crate::storage::{self, Kind};
 
 const OPERATIONS: [&str; 5] = [
@@ -19,6 +20,8 @@ const OPERATIONS: [&str; 5] = [
 /// This file, in a git directory that is apart from its checkout, names that checkout.
 const ORIGIN_FILE: &str = "ctask-checkout";
 
+const POINTER_LIMIT: u64 = 1 << 20;
+
 pub struct Checkout {
     pub root: PathBuf,
     pub git_dir: PathBuf,
@@ -29,8 +32,12 @@ impl Checkout {
         dir.ancestors().find_map(Self::at)
     }
 
-    /// An empty `.git` does not count. Some agents' sandboxes leave one in any writable directory.
     pub fn is_root(dir: &Path) -> bool {
+        Self::at(dir).is_some()
+    }
+
+    /// An empty `.git` does not count. Some agents' sandboxes leave one in any writable directory.
+    fn has_git_entry(dir: &Path) -> bool {
         let git = dir.join(".git");
         let has_entry = || {
             git.read_dir()
@@ -40,16 +47,17 @@ impl Checkout {
             .is_ok_and(|found| !found.is_dir() || has_entry())
     }
 
-    /// The checkout whose root this is.
+    /// The checkout whose root this is. One that an isolated program has made does not count.
     pub fn at(root: &Path) -> Option<Self> {
-        if !Self::is_root(root) {
+        if !Self::has_git_entry(root) {
             return None;
         }
-        let pointer = std::fs::read_to_string(root.join(".git"))
-            .or_log()
-            .unwrap_or_default();
+        let pointer = storage::read_text(&root.join(".git"), POINTER_LIMIT).or_log();
+        let pointer = pointer.flatten().unwrap_or_default();
         let git_dir = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
-        Some(Self {
+        let fence = Fence::around(root).or_log()?;
+        let is_known = fence.is_none_or(|fence| fence.knows(root, &git_dir));
+        is_known.then(|| Self {
             root: root.into(),
             git_dir,
         })

@@ -8,6 +8,7 @@ mod refs;
 mod status;
 mod trees;
 mod versions;
+pub mod wary;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -77,6 +78,10 @@ impl Git {
         Self::at(git_dir)
             .with_env("GIT_DIR", ".")
             .with_env("GIT_WORK_TREE", ".")
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
     }
 
     /// Returns git with the same settings in another directory.
@@ -204,6 +209,10 @@ impl Git {
             .args(args)
             .stdin(Stdio::null());
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
+        // Reading settings runs nothing, and must show the user's own.
+        if verb_of(args) != "config" {
+            self.add_precautions(&mut command)?;
+        }
         if !input.is_empty() {
             // A file cannot fill up while git is waiting for its output to be read.
             let mut file = tempfile::tempfile()?;
@@ -334,4 +343,6 @@ pub unsafe fn forget_inherited_repository() {
         // SAFETY: the caller has only one thread.
         unsafe { std::env::remove_var(name) };
     }
+    // SAFETY: as above.
+    unsafe { wary::forget_inherited() };
 }

@@ -11,9 +11,10 @@ use super::{Job, Place};
 use crate::config::Config;
 use crate::event::{RunRef, TaskRef};
 use crate::git::{Checkout, Git, RepoPath};
+use crate::isolation::{Choice, Policy};
 use crate::logging::OrLog;
 use crate::plugin::{Plugins, Selection};
-use crate::session::{self, AgentSpec, RUN_VARIABLE};
+use crate::session::{self, AgentMode, AgentSpec, RUN_VARIABLE};
 use crate::task::Project;
 use crate::{process, text, tmux};
 
@@ -40,6 +41,12 @@ pub struct Settings {
     /// The branch that gets the commits, if not the one that is checked out.
     pub branch: Option<String>,
     pub no_commit: bool,
+    /// What this command's flags say of isolation. It decides the next field.
+    #[serde(skip)]
+    pub isolation_flags: Choice,
+    pub isolation: Option<Policy>,
+    /// An agent that may edit may use every tool.
+    pub is_auto: bool,
     pub accept_held: bool,
     /// The session that the run was started from, which does not count as being in its way.
     pub within: Option<String>,
@@ -49,6 +56,31 @@ impl Settings {
     /// Returns the deadline for work that begins now.
     pub fn deadline(&self) -> Option<Instant> {
         self.timeout.map(|timeout| Instant::now() + timeout)
+    }
+
+    /// Decides how the run is isolated. A retry is isolated as the earlier run was.
+    pub fn choose_isolation(&mut self, config: &Config, place: &Place) -> Result<()> {
+        let earlier = self
+            .isolation
+            .take()
+            .map_or_else(|| place.isolation(), |policy| Ok(Some(policy)))?;
+        self.isolation =
+            self.isolation_flags
+                .resolve(config, earlier.as_ref(), place.repository.as_deref())?;
+        ensure!(
+            !self.is_auto || self.isolation.is_some(),
+            AgentMode::AUTO_REFUSAL
+        );
+        Ok(())
+    }
+
+    /// Returns the mode in which an agent starts on a task that asks for `wanted`.
+    pub fn mode_for(&self, wanted: AgentMode) -> AgentMode {
+        if self.is_auto && wanted == AgentMode::Edit {
+            AgentMode::Auto
+        } else {
+            wanted
+        }
     }
 
     /// Returns another agent, which is allowed what the run's own is.
@@ -76,7 +108,7 @@ impl Settings {
             text::short_path(&config.dirs.config_file())
         );
         let agent = self.agent_with(&process::split_command(&config.agent_line(&name))?);
-        session::require_agent(config, plugins, &agent.command[0])?;
+        session::require_agent(config, plugins, &agent.command[0], self.isolation.as_ref())?;
         Ok(agent)
     }
 

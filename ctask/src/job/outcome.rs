@@ -121,6 +121,7 @@ impl Tally {
         self.denied_tools.sort();
         self.denied_tools.dedup();
         self.add_notes(record.describe_left_running());
+        self.add_notes(record.isolation_notes.clone());
     }
 
     /// A stage that is repeated after a crash says nothing twice.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, RepoPath};
+use crate::isolation::{Policy, Zone};
 use crate::logging::OrLog;
 use crate::prompter::Prompter;
 use crate::session::Site;
@@ -75,6 +76,31 @@ impl Place {
     /// Returns the settings that hold here, with those of the repository.
     pub fn config(&self, config: &Config, user: &dyn Prompter) -> Result<Config> {
         workspace::config_for(config, self.repository.as_deref(), user)
+    }
+
+    fn workspace(&self) -> Result<Option<Workspace>> {
+        Ok(self
+            .site
+            .is_workspace
+            .then(|| Workspace::containing(self.site.dir()))
+            .transpose()?
+            .flatten())
+    }
+
+    /// Returns how the place has been isolated so far.
+    pub fn isolation(&self) -> Result<Option<Policy>> {
+        Ok(self.workspace()?.map_or_else(
+            || Zone::policy_at(self.site.dir()),
+            |workspace| workspace.isolation(),
+        ))
+    }
+
+    /// Isolates the place itself, or stops doing so.
+    pub fn isolate(&self, dirs: &Dirs, policy: Option<&Policy>) -> Result<()> {
+        match self.workspace()? {
+            Some(mut workspace) => workspace.isolate(dirs, policy),
+            None => Zone::set(self.site.dir(), policy),
+        }
     }
 
     /// The same place in a worktree of its repository. Its sessions are recorded with this place's.

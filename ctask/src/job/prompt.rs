@@ -11,6 +11,14 @@ use crate::task::{Board, Task};
 /// A longer plan is only named.
 const PLAN_LIMIT: u64 = 32 << 10;
 
+/// A project's other files, such as `.env`, may be hidden from an agent that can name a plan.
+fn is_document(path: &Path) -> bool {
+    let kind = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ["md", "markdown", "txt", "rst", "adoc", "org"]
+        .iter()
+        .any(|known| kind == *known)
+}
+
 /// A task of the graph, with its plan and what came of the tasks that it depends on.
 pub fn of_task(board: &Board, task: &Task, root: &Path) -> String {
     let mut parts = vec![format!("Do task {}: {}", task.id, task.title)];
@@ -19,7 +27,7 @@ pub fn of_task(board: &Board, task: &Task, root: &Path) -> String {
         // The store may come from a cloned repository, and must not send other files to the model.
         let inside = dunce::canonicalize(root.join(name))
             .or_log()
-            .filter(|path| path.starts_with(root));
+            .filter(|path| path.starts_with(root) && is_document(path));
         let plan = inside.and_then(|path| storage::read_text(&path, PLAN_LIMIT).or_log()?);
         parts.push(format!(
             "Its plan is in {name}{}",

@@ -40,7 +40,12 @@ pub fn propose(
     let mut agent = entering.agent_spec(config, &command)?;
     let mut plugins =
         Plugins::discover(config, &entering.plugins, Some(&place.site.facts.category))?;
-    session::require_agent(config, &plugins, &agent.command[0])?;
+    session::require_agent(
+        config,
+        &plugins,
+        &agent.command[0],
+        place.isolation()?.as_ref(),
+    )?;
     plugins.ask_for_grants(&agent.adapter_name(), user)?;
     // A program with no adapter cannot be made read-only, but its edits are noticed.
     agent.mode = plugins

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use crate::config::repository;
-use crate::config::{Config, Source};
+use crate::config::{Backend, Config, Source};
 use crate::git::Checkout;
 use crate::git::Git;
+use crate::isolation::{Choice, Policy};
 use crate::logging::OrLog;
 use crate::plugin::{Check, Plugins, Selection};
 use crate::prompter::Nobody;
@@ -54,6 +55,7 @@ pub fn examine() -> Vec<Check> {
     rows.extend(session_mode(&config));
     rows.extend(super::schedule::examine(&config));
     rows.push(git());
+    rows.extend(isolation(&config, here.as_ref().map(|here| &*here.root)));
     rows.extend(leftovers(&config));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
@@ -177,6 +179,30 @@ fn session_mode(config: &Config) -> Vec<Check> {
         ),
     };
     vec![Check::info("Session mode: persistent"), tmux]
+}
+
+/// Tries the sandbox, and a container if that is what the user has chosen.
+fn isolation(config: &Config, checkout: Option<&Path>) -> Vec<Check> {
+    let check = |backend: Backend, choice: Choice| {
+        let name = backend.name();
+        let tried = choice
+            .resolve(config, None, checkout)
+            .and_then(|policy| policy.iter().try_for_each(Policy::try_out));
+        match tried {
+            Ok(()) => Check::pass(format!("Isolation: a program ran in a {name}")),
+            Err(error) if config.isolation == Some(backend) => Check::fail(
+                format!("Isolation: {error:#}"),
+                "mend that, or change the isolation setting",
+            ),
+            Err(error) => Check::info(format!("Isolation: --{name} would not work: {error:#}")),
+        }
+    };
+    let container = (config.isolation == Some(Backend::Container))
+        .then(|| check(Backend::Container, Choice::AsBefore));
+    [check(Backend::Sandbox, Choice::Sandbox)]
+        .into_iter()
+        .chain(container)
+        .collect()
 }
 
 fn git() -> Check {

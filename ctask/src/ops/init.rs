@@ -28,9 +28,15 @@ pub fn propose_settings(root: &Path) -> String {
     format!(
         "# ctask's settings for this repository. After a change, run `ctask trust`.\n\n\
          # This prepares each new worktree.\n{}\n\n\
-         # This must pass before a task is done or a workspace is merged.\n{}\n",
+         # This must pass before a task is done or a workspace is merged.\n{}\n\n\
+         # This keeps agents and the commands above from all else on the machine.\n# isolation = \"{}\"\n",
         setting("setup_command", &setups),
-        setting("verify", &checks)
+        setting("verify", &checks),
+        if root.join(".devcontainer").exists() {
+            "container"
+        } else {
+            "sandbox"
+        }
     )
 }
 

@@ -42,7 +42,7 @@ impl MergeCheck {
             return Ok(());
         }
         // In the work's own worktree, ignored files or a live agent's edits could make it pass.
-        if let Some(output) = self.run_apart(&worktree.repository, commit)? {
+        if let Some(output) = self.run_apart(worktree, commit)? {
             bail!(
                 "`{}` fails on the merged result; mend that, or pass --no-verify:\n{output}",
                 self.script
@@ -61,7 +61,8 @@ impl MergeCheck {
         job::try_check(&self.config.dirs, &self.script, &place, None)
     }
 
-    fn run_apart(&self, repository: &Path, commit: &str) -> Result<Option<String>> {
+    fn run_apart(&self, worktree: &Worktree, commit: &str) -> Result<Option<String>> {
+        let repository = &worktree.repository;
         let dirs = &self.config.dirs;
         let parent = dirs
             .data
@@ -69,7 +70,8 @@ impl MergeCheck {
             .join(storage::path_key(repository));
         storage::create_private_dir(&parent)?;
         let path = dunce::canonicalize(&parent)?.join(repository.file_name().unwrap_or_default());
-        let trial = Worktree::for_trial(dirs, &Origin::find(repository, Some(commit))?, &path)?;
+        let origin = Origin::find(repository, Some(commit))?.isolated(worktree.policy());
+        let trial = Worktree::for_trial(dirs, &origin, &path)?;
         let checked = trial
             .set_up(&self.config, &SetUpOptions::default())
             .and_then(|()| self.run_in(&path));

@@ -9,12 +9,13 @@ use super::enter::{self, EnterOptions, Visit};
 use crate::config::{self, Config};
 use crate::event::{self, Event};
 use crate::git::Checkout;
+use crate::isolation::{Policy, Zone};
 use crate::plugin::{Facts, Ledger, Plugins};
 use crate::prompter::Prompter;
 use crate::session::{self, AgentSpec, Ending, Fingerprint, Launcher, Mode, Options, Site};
 use crate::task::Id;
 use crate::workspace::{
-    AgentCommand, Draft, Kind, NOTES_FILE, NewWorkspace, Workspace, WorktreeRequest,
+    AgentCommand, Draft, Kind, NOTES_FILE, NewWorkspace, Planned, Workspace, WorktreeRequest,
 };
 use crate::{process, storage};
 
@@ -129,6 +130,20 @@ impl NewOptions {
         Ok(steered)
     }
 
+    /// If any of the repositories asks for isolation, the workspace has it.
+    fn isolation(&self, config: &Config, worktrees: &[Planned]) -> Result<Option<Policy>> {
+        let asks = |plan: &&Planned| plan.config.isolation.is_some();
+        let Some(first) = worktrees.iter().find(asks).or(worktrees.first()) else {
+            return self.entering.policy(config, None, None);
+        };
+        let mut config = first.config.clone();
+        worktrees
+            .iter()
+            .for_each(|plan| config.sandbox.extend(&plan.config.sandbox));
+        self.entering
+            .policy(&config, None, Some(&first.origin.repository))
+    }
+
     fn draft(&self, config: &Config, agent: &str) -> Result<Draft> {
         let kind = if self.project {
             Kind::Project
@@ -152,20 +167,23 @@ impl NewOptions {
         let request = self.steered(&mut plugins, first_draft.facts(), user)?;
 
         let worktrees = request.worktrees.plan(config, user)?;
+        let isolation = request.isolation(config, &worktrees)?;
         // With several repositories, no one of them chooses the agent.
         let config = &match &worktrees[..] {
             [only] => only.config.clone(),
             _ => config.clone(),
         };
-        let entering = request.entering.clone();
+        let mut entering = request.entering.clone();
         let line = enter::with_absolute_program(entering.agent.as_ref().unwrap_or(&config.agent))?;
         let line = config::with_adapter(&line, entering.adapter.as_deref());
-        let draft = request.draft(config, &line)?.with_worktrees(worktrees);
+        let mut draft = request.draft(config, &line)?.with_worktrees(worktrees);
+        draft.isolation = isolation;
         let agent = if entering.shell {
             None
         } else {
             Some(entering.agent_spec(config, &AgentCommand::new(&line))?)
         };
+        agent.iter().for_each(|agent| entering.suit(agent));
         Ok(Prepared {
             config: config.clone(),
             entering,
@@ -184,7 +202,12 @@ impl Prepared<'_> {
     pub fn check_launch(&self) -> Result<()> {
         self.entering.check_mode(&self.config, self.user)?;
         self.agent.iter().try_for_each(|agent| {
-            session::require_agent(&self.config, &self.plugins, &agent.command[0])
+            session::require_agent(
+                &self.config,
+                &self.plugins,
+                &agent.command[0],
+                self.draft.isolation.as_ref(),
+            )
         })
     }
 
@@ -266,13 +289,18 @@ impl Prepared<'_> {
             let spec = self
                 .entering
                 .spec(&self.config, &new.workspace, self.agent)?;
+            Zone::set(&new.workspace.path, self.draft.isolation.as_ref())?;
             let launcher = Launcher::prepare(
                 &self.config,
                 &self.plugins,
                 &spec,
                 "SESSION",
                 scratch.path(),
-            )?;
+            );
+            Zone::around(&new.workspace.path)?
+                .iter()
+                .try_for_each(Zone::erase)?;
+            let launcher = launcher?;
             let stand_in = new.workspace.path.to_string_lossy();
             let runtime = scratch.path().to_string_lossy();
             let real = |word: &String| {

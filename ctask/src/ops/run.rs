@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::enter::{self, EnterOptions};
 use crate::config::Config;
+use crate::isolation::Zone;
 use crate::job::{self, Place};
 use crate::plugin::Plugins;
 use crate::prompter::Prompter;
@@ -37,6 +38,7 @@ pub fn start(
     settings.job.within =
         session::current_id().or(turn.as_ref().and_then(|turn| turn.within.clone()));
     settings.job.fill_from(config);
+    settings.job.choose_isolation(config, place)?;
     ask_for_grants(config, place, &settings, user)?;
     run::preflight(config, place, &settings, !detach)?;
     // What the killed run before it left is ended as this one starts.
@@ -75,6 +77,7 @@ pub struct Rehearsal {
 pub fn rehearse(config: &Config, place: &Place, mut settings: Settings) -> Result<Rehearsal> {
     settings.job.headless |= settings.jobs.is_some();
     settings.job.fill_from(config);
+    settings.job.choose_isolation(config, place)?;
     let job = &settings.job;
     let plugins = Plugins::discover(config, &job.plugins, Some(&place.site.facts.category))?;
     let with_agent = |task: Upcoming| {
@@ -89,7 +92,17 @@ pub fn rehearse(config: &Config, place: &Place, mut settings: Settings) -> Resul
         let output = job::try_check(&config.dirs, &script, place, job.deadline())?;
         anyhow::Ok((script, output))
     };
-    let check = job.verify.clone().map(try_check).transpose()?;
+    let root = place.site.dir();
+    let only_for_now = job
+        .isolation
+        .as_ref()
+        .filter(|_| Zone::policy_at(root).is_none());
+    only_for_now
+        .map(|policy| Zone::set(root, Some(policy)))
+        .transpose()?;
+    let check = job.verify.clone().map(try_check).transpose();
+    only_for_now.map(|_| Zone::lift(root)).transpose()?;
+    let check = check?;
     Ok(Rehearsal {
         tasks,
         check,

@@ -58,7 +58,7 @@ pub fn warn_of_obstacles(config: &Config, schedule: &Schedule, user: &dyn Prompt
                 .as_ref()
                 .map(|repository| Origin::find(repository, None))
                 .transpose()?;
-            let settings = work.settings(config, "", agent)?;
+            let settings = work.settings(config, &place, "", agent)?;
             super::run::ask_for_grants(config, &place, &settings, user)?;
             run::check_agent(config, &place, &settings, false)
         };
@@ -112,9 +112,14 @@ pub fn open(
     };
     let plugins = Plugins::discover(config, &selection, Some(&place.site.facts.category))?;
     let agent = conversation(config, run)?;
-    agent
-        .iter()
-        .try_for_each(|agent| session::require_agent(config, &plugins, &agent.command[0]))?;
+    agent.iter().try_for_each(|agent| {
+        session::require_agent(
+            config,
+            &plugins,
+            &agent.command[0],
+            place.isolation()?.as_ref(),
+        )
+    })?;
     if agent.is_none() {
         event::note(format_args!(
             "{id} has no conversation; opening a shell in {}",

@@ -18,7 +18,7 @@ use crate::config::Dirs;
 use crate::logging::OrLog;
 
 /// This adapts a protocol, and so is not the name of any agent.
-const PROTOCOL_ADAPTER: &str = "acp";
+pub const PROTOCOL_ADAPTER: &str = "acp";
 
 /// An agent's adapter, with the policies that it must enforce.
 #[derive(Clone, Deserialize, Serialize)]

@@ -47,7 +47,7 @@ pub mod usage;
 
 mod words;
 
-pub use adapter::Adapter;
+pub use adapter::{Adapter, PROTOCOL_ADAPTER};
 pub use commands::{CommandCall, DeclaredCommand};
 pub use files::Ledger;
 pub use hooks::Review;

@@ -109,8 +109,8 @@ impl Child {
 
     /// Restores the terminal's modes, since a killed program had no chance to leave raw mode.
     fn restore_terminal(&self) {
-        let in_foreground =
-            rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
+        let in_foreground = rustix::termios::tcgetpgrp(io::stdin())
+            .is_ok_and(|group| group == rustix::process::getpgrp());
         if let Some(modes) = self
             .terminal_modes
             .as_ref()

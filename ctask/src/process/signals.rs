@@ -49,7 +49,7 @@ pub(super) fn note_in(cell: &Arc<AtomicUsize>, signals: &[i32]) -> Vec<signal_ho
 /// Tells whether a signal is ignored, as SIGHUP is under `nohup`. Such a signal must not be caught,
 /// because that would turn it back on for children.
 #[cfg(unix)]
-pub(super) fn is_ignored(signal: i32) -> bool {
+pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: with a null action, `sigaction` only fills in `current`, for which all zeroes is a
     // valid value.
     unsafe {

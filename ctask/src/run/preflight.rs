@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{Control, Settings};
-use crate::config::Config;
+use crate::config::{Backend, Config};
 use crate::event;
 use crate::git::{Checkout, Git};
 use crate::job::Place;
@@ -70,8 +70,13 @@ pub fn check_agent(
         Some(&place.site.facts.category),
     )?;
     let launches = launches_ahead(config, &plugins, place, settings)?;
+    let isolation = settings.job.isolation.as_ref();
     for agent in &launches {
-        session::require_agent(config, &plugins, &agent.command[0])?;
+        session::require_agent(config, &plugins, &agent.command[0], isolation)?;
+    }
+    // Trying a container would take as long as starting the job's own.
+    if let Some(policy) = isolation.filter(|policy| policy.backend == Backend::Sandbox) {
+        policy.try_out()?;
     }
 
     let mut problems = Vec::new();
@@ -98,7 +103,8 @@ pub fn check_agent(
     for agent in &launches {
         let obstacle = |headless| {
             Ok::<_, anyhow::Error>(
-                session::preflight(&plugins, &place.site, agent, headless)?.obstacle,
+                session::preflight(&plugins, &place.site, agent, headless, isolation.is_some())?
+                    .obstacle,
             )
         };
         let is_reviewer = agent.mode.is_none();
@@ -159,7 +165,7 @@ pub fn launches_ahead(
         let own = job.agent_named(config, plugins, name.as_deref()).or_log();
         let fallback = job.fallback.as_ref().map(|command| job.agent_with(command));
         launches.extend(own.into_iter().chain(fallback).map(|agent| AgentSpec {
-            mode: Some(mode),
+            mode: Some(job.mode_for(mode)),
             ..agent
         }));
     }

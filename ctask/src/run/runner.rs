@@ -37,6 +37,10 @@ pub fn run(
     let lock = control.lock()?;
     witness::recover(dirs, &control)?;
     let lock = control.register(lock, dirs, &settings.job, tmux)?;
+    let works_at_home = !settings.uses_worktrees() && settings.callers_worktree().is_none();
+    if works_at_home {
+        home.isolate(dirs, settings.job.isolation.as_ref())?;
+    }
     began(&lock.id);
     let project = session::project_at(dirs, &home.site.launch_path(), Some(lock.id.clone()));
     let run = Context {
@@ -66,6 +70,14 @@ pub fn run(
     let ended = runner.work_through();
     if let Some(witness) = runner.witness {
         witness.dismiss();
+    }
+    // A workspace stays isolated. The user's own checkout does only while a task's work is in it.
+    if works_at_home
+        && !home.site.is_workspace
+        && settings.job.isolation.is_some()
+        && Job::unfinished(&control.dir)?.is_empty()
+    {
+        home.isolate(dirs, None)?;
     }
     let has_failed = runner
         .outcomes

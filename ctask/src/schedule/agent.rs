@@ -14,7 +14,7 @@ use crate::logging::OrLog;
 use crate::process::{self, Alarm, signals};
 use crate::prompter::Nobody;
 use crate::run::{self, Control, Settings, Source, Summary};
-use crate::session::{AgentSpec, Live, lookup};
+use crate::session::{AgentMode, AgentSpec, Live, lookup};
 use crate::storage::{self, Kind};
 use crate::todo::Todo;
 use crate::worktree::{Origin, Worktree};
@@ -24,7 +24,13 @@ const EVENT_DIR: &str = ".ctask-event";
 
 impl AgentWork {
     /// Returns the runner's settings for one of the schedule's agents.
-    pub fn settings(&self, config: &Config, title: &str, agent: &str) -> Result<Settings> {
+    pub fn settings(
+        &self,
+        config: &Config,
+        place: &Place,
+        title: &str,
+        agent: &str,
+    ) -> Result<Settings> {
         let command = [
             process::split_command(&config.agent_line(agent))?,
             self.agent_args.clone(),
@@ -49,13 +55,20 @@ impl AgentWork {
             reviewer: command_of(&self.reviewer)?,
             fallback: command_of(&self.fallback)?,
             stall: self.stall_seconds.map(Duration::from_secs_f64),
+            isolation_flags: self.isolation.clone(),
+            is_auto: self.mode == AgentMode::Auto,
             ..job::Settings::default()
         };
         job.fill_from(config);
+        job.choose_isolation(config, place)?;
         let todo = Todo {
             title: title.into(),
             prompt: self.prompt.clone(),
-            mode: self.mode,
+            mode: if job.is_auto {
+                AgentMode::Edit
+            } else {
+                self.mode
+            },
         };
         Ok(Settings {
             source: Source::Prompt {
@@ -115,13 +128,14 @@ fn run_agent(store: &Store, run: &Run) -> Result<Summary> {
     };
     let place = schedule.place(&config)?;
     let config = &place.config(&config, &Nobody)?;
-    let mut settings = work.settings(config, &schedule.name, agent)?;
+    let mut settings = work.settings(config, &place, &schedule.name, agent)?;
     run::check_agent(config, &place, &settings, false)?;
     let mut launch_path = place.site.launch_path();
     if let Some(repository) = &place.repository
         && let Source::Prompt { worktree, .. } = &mut settings.source
     {
-        let own = worktree.insert(worktree_of(config, store, &schedule, run, repository)?.into());
+        let origin = Origin::find(repository, None)?.isolated(settings.job.isolation.clone());
+        let own = worktree.insert(worktree_of(config, store, &schedule, run, &origin)?.into());
         launch_path = place.in_worktree(own)?.site.launch_path();
     } else {
         settings.job.within.clone_from(&run.within);
@@ -214,7 +228,7 @@ fn worktree_of(
     store: &Store,
     schedule: &Schedule,
     run: &Run,
-    repository: &Path,
+    origin: &Origin,
 ) -> Result<Worktree> {
     if let Some(worktree) = &run.worktree {
         return Ok(worktree.clone());
@@ -224,7 +238,7 @@ fn worktree_of(
     // remains are safe to remove.
     storage::remove_tree(&path)?;
     let name = format!("{}-{}", workspace::slug(&schedule.name), run.id);
-    let worktree = Worktree::create(config, &Origin::find(repository, None)?, &path, &name)?;
+    let worktree = Worktree::create(config, origin, &path, &name)?;
     store.change_run(run.id, |run| run.worktree = Some(worktree.clone()))?;
     Ok(worktree)
 }

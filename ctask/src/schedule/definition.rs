@@ -11,6 +11,7 @@ use super::source::Source;
 use super::{Environment, Timing, Zone};
 use crate::config::Config;
 use crate::event::ScheduleRef;
+use crate::isolation::Choice;
 use crate::job::Place;
 use crate::plugin::Selection;
 use crate::session::AgentMode;
@@ -51,6 +52,7 @@ pub struct Schedule {
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each schedule")]
 pub enum Work {
     Command { command: String },
     Agent(AgentWork),
@@ -74,6 +76,8 @@ pub struct AgentWork {
     pub stall_seconds: Option<f64>,
     pub no_commit: bool,
     pub plugins: Selection,
+    #[serde(default)]
+    pub isolation: Choice,
 }
 
 impl Schedule {

@@ -45,6 +45,14 @@ pub fn known() -> Arc<Secrets> {
     KNOWN.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
+/// Adds the secrets in these variables to the known ones.
+pub fn learn(variables: Vec<(String, String)>) {
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    let mut all = Secrets::among(variables);
+    all.0.extend(known.0.iter().cloned());
+    *known = all.into();
+}
+
 /// Replaces each byte of every known secret with `*`.
 pub fn masked(text: impl Into<String>) -> String {
     let text = text.into();
@@ -99,11 +107,7 @@ impl KeyFile {
 
     /// Adds the file's secrets to the known ones.
     pub fn learn(&self) {
-        let variables = env_file::read(&self.path).or_log().unwrap_or_default();
-        let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
-        let mut all = Secrets::among(variables);
-        all.0.extend(known.0.iter().cloned());
-        *known = all.into();
+        learn(env_file::read(&self.path).or_log().unwrap_or_default());
     }
 
     /// If it has, the work may hold secrets that can no longer be learned.

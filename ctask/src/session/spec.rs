@@ -40,7 +40,7 @@ pub struct AgentSpec {
     pub context: Vec<String>,
 }
 
-/// What an agent may do: edit, only plan, or plan and then edit.
+/// What an agent may do: edit, only plan, plan and then edit, or anything at all.
 #[derive(
     Clone,
     Copy,
@@ -61,9 +61,13 @@ pub enum AgentMode {
     Edit,
     Plan,
     PlanAuto,
+    Auto,
 }
 
 impl AgentMode {
+    pub const AUTO_REFUSAL: &str =
+        "--mode auto exists only in isolation; add --sandbox or --container";
+
     pub fn name(self) -> &'static str {
         self.into()
     }

@@ -53,7 +53,7 @@ pub fn stop(config: &Config, site: &Site, only: Option<&str>) -> Result<Stopped>
     let unfinished = Unfinished::of(&config.dirs, &site.history);
     let was_interrupted = unfinished.exists();
     if occupant.is_none() {
-        unfinished.finish()?;
+        unfinished.forget()?;
     }
     let strays = if only.is_none() {
         Strays::end_all_under(&config.dirs, site.dir())

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::Stamp;
+use super::fence::Pinned;
 use super::write::{remove_file, remove_tree};
 use crate::logging::OrLog;
 
@@ -18,8 +19,9 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     if let Some(parent) = to.parent() {
         fs_err::create_dir_all(parent)?;
     }
-    let kind = fs_err::symlink_metadata(from)?.file_type();
-    copy_entry(from, to, kind)
+    let (from, to) = (Pinned::entry(from)?, Pinned::entry(to)?);
+    let kind = fs_err::symlink_metadata(&*from)?.file_type();
+    copy_entry(&from, &to, kind)
 }
 
 fn copy_entry(from: &Path, to: &Path, kind: std::fs::FileType) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod copy;
 mod database;
+pub mod fence;
 mod lock;
 mod read;
 mod stamp;
@@ -28,7 +29,7 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub fn sha256_of_file(path: &Path) -> anyhow::Result<String> {
-    let mut reader = std::io::BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
+    let mut reader = std::io::BufReader::with_capacity(1 << 16, open_regular(path)?.0);
     let mut hasher = Sha256::new();
     while let chunk @ [_, ..] = reader.fill_buf()? {
         hasher.update(chunk);

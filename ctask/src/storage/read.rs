@@ -1,5 +1,6 @@
 //! Reads files that anyone may have written.
 
+use super::fence::Pinned;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -18,16 +19,27 @@ const JSON_LIMIT: u64 = 1 << 30;
 /// Opens a file and gives its size. A pipe or device in its place is refused, since reading one
 /// could block forever.
 pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
-    let file = options.read(true).open(path)?;
+    let path = Pinned::target(path)?;
+    let file = options_for(&path).read(true).open(&*path)?;
     let metadata = file.metadata()?;
     if metadata.is_file() {
         Ok((file, metadata.len()))
     } else {
         Err(io::Error::other("not a regular file"))
     }
+}
+
+/// Returns options with which opening never waits, nor follows a link that has just been planted.
+pub(super) fn options_for(path: &Pinned) -> std::fs::OpenOptions {
+    let mut options = File::options();
+    cfg_select! {
+        unix => {
+            let no_link = if path.is_fenced() { libc::O_NOFOLLOW } else { 0 };
+            std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | no_link);
+        }
+        _ => { _ = (path, &mut options); }
+    }
+    options
 }
 
 /// Returns a file's contents, or `None` if it does not exist.

@@ -1,5 +1,7 @@
 //! Replaces files in one step, and creates and removes files and directories.
 
+use super::fence::Pinned;
+use super::read::options_for;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -50,7 +52,13 @@ pub fn replace_with(
     write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<()>,
 ) -> Result<()> {
     let attempt = || -> Result<()> {
-        let resolved = (kind == Kind::Document)
+        let path = match kind {
+            Kind::Document => Pinned::target(path)?,
+            _ => Pinned::entry(path)?,
+        };
+        let is_followed = kind == Kind::Document && !path.is_fenced();
+        let path = &*path;
+        let resolved = is_followed
             .then(|| dunce::canonicalize(path).or_log())
             .flatten();
         let target = resolved.as_deref().unwrap_or(path);
@@ -117,7 +125,7 @@ pub fn ensure_real_dir(path: &Path) -> Result<()> {
 
 /// Removes a file if it exists.
 pub fn remove_file(path: &Path) -> Result<()> {
-    match fs_err::remove_file(path) {
+    match Pinned::entry(path).and_then(|path| fs_err::remove_file(&*path)) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
         _ => Ok(()),
     }
@@ -125,13 +133,14 @@ pub fn remove_file(path: &Path) -> Result<()> {
 
 /// Removes a directory if it exists. Links in it are removed, never followed.
 pub fn remove_tree(path: &Path) -> Result<()> {
-    match fs_err::remove_dir_all(path) {
+    let remove = || fs_err::remove_dir_all(&*Pinned::entry(path)?);
+    match remove() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         // Go's module cache, for one, makes its directories read-only.
         #[cfg(unix)]
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             make_removable(path);
-            Ok(fs_err::remove_dir_all(path)?)
+            Ok(remove()?)
         }
         removed => Ok(removed?),
     }
@@ -183,9 +192,10 @@ pub fn append(path: &Path, text: &str) -> Result<()> {
         "{} is not a regular file; remove it",
         path.display()
     );
-    Ok(fs_err::OpenOptions::new()
-        .create(true)
-        .append(true)
-        .open(path)?
-        .write_all(text.as_bytes())?)
+    let attempt = || {
+        let path = Pinned::entry(path)?;
+        let mut log = options_for(&path).create(true).append(true).open(&*path)?;
+        log.write_all(text.as_bytes())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
 }

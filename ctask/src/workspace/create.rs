@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use chrono::Local;
 
+use super::isolation::mode_name;
 use super::worktrees::{self, Planned};
 use super::{
     AgentCommand, Kind, METADATA_FILE, Metadata, Status, Workspace, fields, metadata, seed, slug,
     spare,
 };
 use crate::config::Config;
+use crate::isolation::{Policy, Zone};
 use crate::logging::OrLog;
 use crate::plugin::{Facts, Ledger, Plugins};
 use crate::process::signals;
@@ -31,6 +33,7 @@ pub struct Draft {
     /// The category's directory in the root, or `None` if the workspace goes directly in the root.
     folder: Option<String>,
     worktrees: Vec<Planned>,
+    pub isolation: Option<Policy>,
 }
 
 pub struct NewWorkspace {
@@ -77,6 +80,7 @@ impl Draft {
             folder: (project_root.is_none() || named.is_some()).then(|| category.clone()),
             category,
             worktrees: Vec::new(),
+            isolation: None,
         })
     }
 
@@ -117,6 +121,7 @@ impl Draft {
         // An earlier workspace at this path may have been removed by hand, leaving its worktree
         // record.
         let filled = worktrees::forget(&config.dirs, &new.workspace.path)
+            .and_then(|()| Zone::begin(&new.workspace.path, self.isolation.as_ref()))
             .and_then(|()| new.fill(config, plugins, &self.worktrees, check_out))
             .and_then(|()| spare::save(&config.dirs, &new.workspace.path))
             .and_then(|()| new.workspace.confirm_agent(&config.dirs));
@@ -214,7 +219,7 @@ impl Draft {
             status: Status::Active,
             category: self.category.clone(),
             kind: self.kind,
-            mode: "local".into(),
+            mode: mode_name(self.isolation.as_ref()).into(),
             agent: self.agent.clone(),
             launch_dir,
         };

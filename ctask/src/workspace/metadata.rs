@@ -134,7 +134,11 @@ impl Metadata {
 }
 
 /// Sets `updated_at`, and the status if one is given.
-pub fn update(workspace: &Path, locks: &Locks, status: Option<Status>) -> Result<Metadata> {
+pub fn update(
+    workspace: &Path,
+    locks: &Locks,
+    change: impl FnOnce(&mut Metadata),
+) -> Result<Metadata> {
     let path = workspace.join(METADATA_FILE);
     let mut updated = None;
     locks.rewrite(&path, storage::Kind::Record, FILE_LIMIT, |yaml| {
@@ -142,21 +146,24 @@ pub fn update(workspace: &Path, locks: &Locks, status: Option<Status>) -> Result
         let old = Metadata::parse(&yaml, &path)?;
         let new = updated.insert(Metadata {
             updated_at: now(),
-            status: status.unwrap_or(old.status),
             ..old
         });
+        change(new);
         rewrite(&yaml, new, &path)
     })?;
     updated.context("nothing was written")
 }
 
-/// Updates the `updated_at` and `status` lines in place, which keeps comments and layout. If an
+/// Updates the `updated_at`, `status` and `mode` lines in place, which keeps comments and layout. If an
 /// unusual layout makes the result read back wrongly, the file is written anew with all its keys.
 fn rewrite(yaml: &str, new: &Metadata, path: &Path) -> Result<String> {
-    let changes = [
+    let mut changes = vec![
         ("updated_at", timestamp(new.updated_at)),
         ("status", new.status.name().into()),
     ];
+    if Metadata::parse(yaml, path)?.mode != new.mode {
+        changes.push(("mode", new.mode.clone()));
+    }
     let edited = changes.iter().fold(yaml.to_string(), |yaml, (key, value)| {
         set_line(&yaml, key, value)
     });

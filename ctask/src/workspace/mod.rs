@@ -4,6 +4,7 @@ mod agent;
 mod catalog;
 mod create;
 mod fields;
+mod isolation;
 mod metadata;
 mod remove;
 mod seed;
@@ -22,7 +23,7 @@ pub use metadata::{Kind, Metadata, Status};
 pub use remove::OwnFiles;
 pub use settings::{config_for, users_checkout};
 pub use slug::slug;
-pub use worktrees::{WorktreeRequest, recorded_worktrees};
+pub use worktrees::{Planned, WorktreeRequest, recorded_worktrees};
 
 use crate::config::Dirs;
 use crate::event::WorkspaceRef;
@@ -131,7 +132,9 @@ impl Workspace {
     /// Sets `updated_at` to now, and the status if one is given.
     pub fn update(&mut self, dirs: &Dirs, status: Option<Status>) -> Result<()> {
         spare::restore(dirs, &self.path)?;
-        self.metadata = metadata::update(&self.path, &dirs.locks(), status)?;
+        self.metadata = metadata::update(&self.path, &dirs.locks(), |metadata| {
+            metadata.status = status.unwrap_or(metadata.status)
+        })?;
         spare::save(dirs, &self.path).or_log();
         Ok(())
     }

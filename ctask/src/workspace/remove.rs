@@ -94,6 +94,7 @@ impl Workspace {
         release_worktrees();
         worktrees::forget(dirs, &self.path)?;
         storage::remove_any(&doomed)?;
+        crate::isolation::Zone::lift(&self.path)?;
         spare::forget(dirs, &self.path)?;
         crate::plugin::forget_state_of(dirs, &self.key()).or_log();
         agent::forget(dirs, &self.path)

@@ -169,9 +169,14 @@ impl Workspace {
             });
             self.record_worktrees(&config.dirs, &worktrees)?;
         }
+        // In isolation, only the repositories that are there before the first script count.
+        if worktrees.len() > 1 {
+            worktrees.iter().try_for_each(Worktree::clone_submodules)?;
+        }
         for (worktree, plan) in worktrees.iter().zip(planned) {
             let options = SetUpOptions {
                 agent_files: plugins.agent_files(),
+                is_fresh: !worktree.is_users_branch,
                 ..SetUpOptions::default()
             };
             worktree.set_up(&plan.config, &options)?;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Origin, Worktree};
 use crate::config::{Config, Dirs};
-use crate::git::Checkout;
+use crate::git::{Checkout, wary};
+use crate::isolation::Zone;
 use crate::logging::OrLog;
 use crate::storage::Lock;
 use crate::{event, storage};
@@ -63,7 +64,8 @@ impl Worktree {
     fn at_origin(origin: &Origin, path: &Path) -> Self {
         Self {
             repository: origin.repository.clone(),
-            path: path.into(),
+            path: spelling_for(path, origin.isolation.is_some()),
+            isolation: origin.isolation.clone().map(Box::new),
             branch: String::new(),
             base: origin.commit.clone(),
             base_branch: origin.branch.clone(),
@@ -92,7 +94,7 @@ impl Worktree {
     /// the remains of an earlier call, in which nobody has worked.
     pub fn reopen(&self, dirs: &Dirs, path: &Path) -> Result<Self> {
         let worktree = Self {
-            path: path.into(),
+            path: spelling_for(path, self.isolation.is_some()),
             ..self.clone()
         };
         if path.exists() {
@@ -105,6 +107,8 @@ impl Worktree {
     }
 
     fn add(&self, flags: &[&str], start: &str) -> Result<()> {
+        Zone::begin(&self.path, self.isolation.as_deref())?;
+        wary::distrust_work_of(&self.path)?;
         let keys = Checkout::at(&self.repository).map(|checkout| checkout.git_dir.join(KEYS_DIR));
         let keys = keys.filter(|keys| keys.is_dir());
         // It is forced for the sake of a path that git remembers and that has since been deleted.
@@ -136,4 +140,17 @@ impl Worktree {
         let shared = self.common_dir().unwrap_or_else(|| self.repository.clone());
         dirs.locks().acquire(&shared.join("worktrees"))
     }
+}
+
+/// Isolation knows a directory by its real path, and the data directory may be behind a link.
+fn spelling_for(path: &Path, is_isolated: bool) -> PathBuf {
+    let real = |above: &Path| {
+        Some(
+            dunce::canonicalize(above)
+                .or_log()?
+                .join(path.strip_prefix(above).or_log()?),
+        )
+    };
+    let mut above = path.ancestors().skip(1).filter(|_| is_isolated);
+    above.find_map(real).unwrap_or(path.into())
 }

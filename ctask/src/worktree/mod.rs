@@ -30,6 +30,7 @@ pub use unsaved::Unsaved;
 pub use work::{FileChange, Work};
 
 use crate::git::{Git, RepoPath};
+use crate::isolation::{Policy, Zone};
 use crate::logging::OrLog;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -49,6 +50,9 @@ pub struct Worktree {
     /// The branch was there before the worktree, and so is never deleted with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_users_branch: bool,
+    /// How it is isolated whenever it is checked out. One in a workspace goes by the workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Box<Policy>>,
     /// The hash of each ignored file that ctask 0.1.0 copied in. Later ones are in set-up's record.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     included: BTreeMap<RepoPath, String>,
@@ -72,6 +76,7 @@ impl Worktree {
             base_branch: git.branch().filter(|checked_out| checked_out != branch),
             began_on_base_branch: false,
             is_users_branch: false,
+            isolation: None,
             included: BTreeMap::new(),
         }
     }
@@ -83,6 +88,11 @@ impl Worktree {
     /// Returns git in the checkout that it was made from.
     pub fn repository_git(&self) -> Git {
         Git::at(&self.repository)
+    }
+
+    /// Returns how its work is isolated, if it is.
+    pub fn policy(&self) -> Option<Policy> {
+        Zone::policy_at(&self.path).or(self.isolation.as_deref().cloned())
     }
 
     /// Returns its directory's name.

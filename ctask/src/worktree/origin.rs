@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::git::{Checkout, Git};
+use crate::isolation::Policy;
 use crate::logging::OrLog;
 
 pub struct Origin {
@@ -16,9 +17,15 @@ pub struct Origin {
     pub branch: Option<String>,
     /// The commit is where that branch, or the detached HEAD, is now.
     pub is_on_branch: bool,
+    /// How a worktree that starts here is isolated, unless it is within a workspace.
+    pub isolation: Option<Policy>,
 }
 
 impl Origin {
+    pub fn isolated(self, isolation: Option<Policy>) -> Self {
+        Self { isolation, ..self }
+    }
+
     /// `base`, or else HEAD, in the repository that holds `dir`.
     pub fn find(dir: &Path, base: Option<&str>) -> Result<Self> {
         let dir =
@@ -60,6 +67,7 @@ impl Origin {
         };
         let is_on_branch = revision == "HEAD" || below("refs/heads/").is_some();
         Ok(Self {
+            isolation: None,
             repository: checkout.root,
             commit,
             branch,

@@ -8,6 +8,8 @@ use anyhow::Result;
 use super::{Unsaved, Worktree};
 use crate::config::Dirs;
 use crate::git::RepoPath;
+use crate::git::wary;
+use crate::isolation::{self, Zone};
 use crate::kept::{self, About, Content, Kept, STAGED_DIR};
 use crate::logging::OrLog;
 use crate::storage;
@@ -53,6 +55,8 @@ impl Worktree {
     /// The first half of retiring. Afterwards the directory holds nothing that is not safe.
     pub fn keep_unsaved(&self, dirs: &Dirs) -> Result<Retired> {
         let mut retired = Retired::default();
+        wary::distrust_work_of(&self.path)?;
+        retired.notes.extend(isolation::recover(&self.path)?);
         retired.notes.extend(self.tear_down(dirs));
         // They could go on writing.
         let ended = Strays::end_all_under(dirs, &self.path);
@@ -166,7 +170,8 @@ impl Worktree {
             let _turn = self.lock_registry(dirs)?;
             fs_err::rename(&self.path, &doomed)?;
         }
-        storage::remove_any(&doomed)
+        storage::remove_any(&doomed)?;
+        Zone::lift(&self.path)
     }
 
     /// The second half of retiring, once the files are gone: git forgets the worktree, and the

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{PORT_VARIABLE, Worktree};
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, RepoPath};
+use crate::isolation::Purpose;
 use crate::logging::OrLog;
 use crate::storage::{self, Kind, Stamp};
 use crate::{event, process, script};
@@ -38,6 +39,8 @@ pub struct SetUpOptions<'a> {
     /// They are copied even if git does not ignore them. Only a job leaves such files out of its
     /// commit.
     pub is_for_job: bool,
+    /// No agent has worked on the files, so in isolation set-up may reach any public host.
+    pub is_fresh: bool,
 }
 
 impl Worktree {
@@ -94,11 +97,21 @@ impl Worktree {
         script: &str,
         options: &SetUpOptions,
     ) -> Result<()> {
-        let mut command = script::command(script, &self.path);
-        command
-            .envs(options.env.iter().copied())
-            .env(PORT_VARIABLE, self.reserve_port(dirs)?.to_string())
-            .env("CTASK_REPOSITORY", &self.repository);
+        let own = [
+            (PORT_VARIABLE, self.reserve_port(dirs)?.to_string()),
+            ("CTASK_REPOSITORY", self.repository.to_string_lossy().into()),
+        ];
+        let given = options
+            .env
+            .iter()
+            .map(|&(name, value)| (name, value.into()));
+        let env = given.chain(own).map(|(name, value)| (name.into(), value));
+        let purpose = if options.is_fresh {
+            Purpose::FreshSetUp
+        } else {
+            Purpose::Work
+        };
+        let mut command = script::command(script, &self.path, env.collect(), purpose)?;
         command.stdout(process::to_standard_error());
         let ended = event::with_progress(format!("running {setting}"), || {
             script::run(dirs, &mut command, options.deadline)

@@ -30,7 +30,7 @@ struct Declared {
 
 impl Worktree {
     /// Checks out each submodule that the user has, from their copy, so that no network is needed.
-    pub(super) fn clone_submodules(&self) -> Result<()> {
+    pub fn clone_submodules(&self) -> Result<()> {
         clone_from_copies(&self.path, &self.repository)
     }
 

@@ -27,6 +27,9 @@ pub struct Request {
     pub program_answer: Option<String>,
     pub replaced_variables: BTreeMap<String, String>,
     pub policy_command: Option<Vec<String>>,
+    pub isolated_home: Option<String>,
+    /// The names of the variables that are set.
+    pub set_variables: Vec<String>,
     /// What the policies say, whatever they are asked.
     pub decision: Option<Decision>,
     /// The kind, the command and the paths of each call that they have been asked about.
@@ -49,7 +52,15 @@ impl Request {
     getters!(hook_command: Vec<String>, status_command: Option<Vec<String>>);
     getters!(mcp_command: Option<Vec<String>>, allowed_commands: Vec<String>);
 
-    getters!(policy_command: Option<Vec<String>>);
+    getters!(policy_command: Option<Vec<String>>, isolated_home: Option<String>);
+
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.set_variables.iter().any(|set| set == name)
+    }
+
+    pub fn relay_address(&self, upstream: &str) -> String {
+        format!("relay:{upstream}")
+    }
 
     pub fn judge(
         &self,
@@ -153,6 +164,12 @@ actions! {
     write_input(text: &str) => WriteInput(String = text.into());
     close_input() => CloseInput;
     enforces_policy() => EnforcesPolicy;
+    need_hosts(hosts: &str) => NeedHosts(String = hosts.into());
+    need_variables(names: &str) => NeedVariables(String = names.into());
+    need_relay(upstream: &str, keys: &str) => NeedRelay(String = upstream.into(), String = keys.into());
+    need_path(source: &str, place: &str) => NeedPath(String = source.into(), String = place.into());
+    need_login(source: &str, place: &str) => NeedLogin(String = source.into(), String = place.into());
+    write_home(place: &str, text: &str) => WriteHome(String = place.into(), String = text.into());
     add_tokens(model: &str, input: u64, output: u64, cache_read: u64, cache_write: u64)
         => AddTokens(String = model.into(), [u64; 4] = [input, output, cache_read, cache_write]);
     write_private(name: &str, text: &str) => WritePrivate(String = name.into(), String = text.into());

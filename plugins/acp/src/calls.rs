@@ -18,6 +18,7 @@ pub struct Call {
     title: String,
     command: Option<String>,
     paths: Vec<String>,
+    directory: Option<String>,
     is_ctasks: bool,
     was_asked: bool,
 }
@@ -38,6 +39,11 @@ impl Call {
                 .map(String::from)
                 .chain(policy::paths_in(input)),
         );
+        self.learn_from_words(update);
+        self.directory = input["cwd"]
+            .as_str()
+            .map(String::from)
+            .or(self.directory.take());
         self.paths.sort();
         self.paths.dedup();
         // The protocol does not say whose tool it is, so each agent's own sign is looked for.
@@ -48,6 +54,28 @@ impl Call {
         };
         self.is_ctasks |=
             self.policy_kind() == "other" && (is_named(&self.title) || is_named(&self.id));
+    }
+
+    /// Gemini CLI gives no arguments, but describes a command with `[in DIRECTORY]`, and calls a
+    /// search `'PATTERN' in FILES within DIRECTORY`.
+    fn learn_from_words(&mut self, update: &Value) {
+        let mut described = items(&update["content"])
+            .iter()
+            .map(|part| text(&part["content"]["text"]));
+        let directory = described.find_map(|words| words.strip_prefix("[in ")?.split_once(']'));
+        if let Some((directory, _)) = directory.filter(|_| self.kind == "execute") {
+            self.directory = Some(directory.into());
+        }
+        if let Some((_, scope)) = self
+            .title
+            .rsplit_once('\'')
+            .filter(|_| self.kind == "search")
+        {
+            let (files, directory) = scope.split_once(" within ").unwrap_or((scope, ""));
+            let named = files.strip_prefix(" in ").into_iter().chain([directory]);
+            self.paths
+                .extend(named.filter(|path| !path.is_empty()).map(String::from));
+        }
     }
 
     fn policy_kind(&self) -> &'static str {
@@ -79,13 +107,18 @@ impl Call {
         step.request
             .policy_command()
             .filter(|_| !known::judges_own_calls(step))?;
-        let directory = input["cwd"].as_str();
+        let paths = Vec::from_iter(
+            self.paths
+                .iter()
+                .cloned()
+                .chain(self.directory.as_ref().map(|_| ".".into())),
+        );
         policy::objection(step.request.judge(
             self.policy_kind(),
             self.name(),
             self.shell_command(),
-            &self.paths,
-            directory,
+            &paths,
+            self.directory.as_deref(),
             &input.to_string(),
         ))
     }
@@ -104,6 +137,7 @@ impl Call {
             "read" if stays_inside => true,
             "execute" if !command.is_empty() && is_read_only(command) => true,
             _ if step.is_planning() => false,
+            _ if step.is_auto() => true,
             "edit" if acp.may_edit && stays_inside && !self.paths.is_empty() => true,
             "execute"
                 if !command.is_empty() && is_allowed(command, &step.request.allowed_commands()) =>

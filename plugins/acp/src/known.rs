@@ -5,12 +5,15 @@ use adapter_kit::Step;
 use client_settings::gemini::home::Home;
 use client_settings::gemini::policy::{self, Asking};
 use client_settings::gemini::trust;
+use client_settings::isolated;
 use client_settings::opencode::{config, guard};
 use ctask_plugin::Result;
 
 enum Agent {
     Gemini,
     Opencode,
+    Claude,
+    Codex,
     Other,
 }
 
@@ -28,6 +31,8 @@ fn agent(step: &Step) -> Agent {
     {
         Some("gemini") => Agent::Gemini,
         Some("opencode") => Agent::Opencode,
+        Some("claude-agent-acp" | "claude-code-acp") => Agent::Claude,
+        Some("codex-acp") => Agent::Codex,
         _ => Agent::Other,
     }
 }
@@ -51,6 +56,7 @@ pub fn command(step: &Step) -> Result<Vec<String>> {
     match agent(step) {
         Agent::Gemini => {
             let home = Home::new(step.context);
+            isolated::gemini::furnish(step, &home);
             trust::cover_included(step, &home, &[]);
             policy::apply(
                 step,
@@ -66,14 +72,17 @@ pub fn command(step: &Step) -> Result<Vec<String>> {
         Agent::Opencode => {
             // The briefing goes with the prompt, as it does for every ACP agent.
             step.actions.write_private(config::BRIEFING_FILE, "");
-            let settings = config::generate(step, config::resolved(step).as_ref(), None)?;
+            let relays = isolated::opencode::furnish(step);
+            let settings = config::generate(step, config::resolved(step).as_ref(), relays, None)?;
             step.actions
                 .set_env(config::VARIABLE, &settings.to_string());
         }
-        Agent::Other if has_policy => {
-            step.actions.warn("your policy can stop only the calls that this agent asks about; any other that it denies ends the session");
-        }
+        Agent::Claude => isolated::claude::furnish(step),
+        Agent::Codex => isolated::codex::furnish(step)?,
         Agent::Other => {}
+    }
+    if has_policy && !matches!(agent(step), Agent::Gemini | Agent::Opencode) {
+        step.actions.warn("your policy can stop only the calls that this agent asks about; any other that it denies ends the session");
     }
     Ok(command)
 }

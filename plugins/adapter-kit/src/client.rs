@@ -110,9 +110,11 @@ fn preflight<C: Client>(step: &Step) {
     let plan_auto = request.mode().as_deref() == Some("plan-auto") && !C::HAS_PLAN_DIALOG;
     let why =
         C::why_silent(step).or(plan_auto.then_some("only then can it carry out its own plan"));
+    // In isolation the folder is trusted without a question.
+    let dialog = || C::obstacle(step).filter(|_| !step.is_isolated());
     if let Some(reason) = why.filter(|_| !request.headless()) {
         step.actions.needs_headless(reason);
-    } else if let Some(obstacle) = first_launch::<C>(step).err().or_else(|| C::obstacle(step)) {
+    } else if let Some(obstacle) = first_launch::<C>(step).err().or_else(dialog) {
         step.actions.unsupported(&obstacle);
     }
 }

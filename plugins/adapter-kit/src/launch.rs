@@ -27,7 +27,7 @@ impl Launch {
     pub(crate) fn first(request: &Request, accepts_plans: bool) -> Result<Self, String> {
         let mode = match request.mode().as_deref() {
             None => None,
-            Some("edit") => Some(Mode::Edit),
+            Some("edit" | "auto") => Some(Mode::Edit),
             Some("plan-auto") if !request.headless() && !accepts_plans => {
                 return Err("can accept its own plan only when headless; use --mode plan, or add --headless".into());
             }

@@ -99,7 +99,7 @@ impl Step<'_> {
         arguments: &Value,
         directory: Option<&str>,
     ) -> Option<String> {
-        objection(self.judge(tool, arguments, directory))
+        objection(self.judge(tool, arguments, directory)).inspect(|_| self.actions.denied(tool))
     }
 
     /// Answers a PreToolUse hook, in the format that Claude Code and Codex share.

@@ -146,6 +146,15 @@ impl Step<'_> {
             .await_permission(&format!("{tool} {subject}"), approve, ESCAPE);
     }
 
+    /// Tells whether the agent may use every tool unasked, which it may only in isolation.
+    pub fn is_auto(&self) -> bool {
+        self.request.mode().as_deref() == Some("auto")
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.request.isolated_home().is_some()
+    }
+
     pub fn is_planning(&self) -> bool {
         self.run.planning
     }

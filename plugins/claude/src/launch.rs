@@ -13,6 +13,7 @@ const BRIEFING_FILE: &str = "briefing.md";
 pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let request = step.request;
     let mut command = request.command();
+    client_settings::isolated::claude::furnish(step);
     let users_prompt = take_operands(&mut command);
     let settings = settings::generate(step, settings::take_given(request, &mut command)?)?;
     step.actions
@@ -32,6 +33,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
             plan::drop_permission_flags(&mut command);
             flags.push("--permission-mode=plan".into());
         }
+        Some(Mode::Edit) if step.is_auto() => flags.push("--dangerously-skip-permissions".into()),
         Some(Mode::Edit) => flags.push("--permission-mode=acceptEdits".into()),
         None => {}
     }

@@ -28,6 +28,9 @@ ctask_plugin::plugin!(agent, check;
     read_workspace,
     read_variable("CLAUDE_CONFIG_DIR"),
     read_variable("CLAUDE_CODE_SIMPLE"),
+    read_variable("ANTHROPIC_BASE_URL"),
+    read_path("~/.claude/.credentials.json"),
+    read_path("$CLAUDE_CONFIG_DIR/.credentials.json"),
     read_path("~/.claude/settings.json"),
     read_path("~/.claude/projects"),
     read_path("$CLAUDE_CONFIG_DIR/settings.json"),
@@ -111,7 +114,8 @@ impl Client for Claude {
             return;
         }
         self.turn.exit(step);
-        if !self.prompted && (self.heard_hook || transcript::is_absent(step.context)) {
+        let has_no_transcript = || !step.is_isolated() && transcript::is_absent(step.context);
+        if !self.prompted && (self.heard_hook || has_no_transcript()) {
             step.actions.no_conversation();
         }
     }

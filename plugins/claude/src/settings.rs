@@ -58,6 +58,10 @@ pub fn generate(step: &Step, mut settings: Value) -> Result<Value> {
         );
     }
 
+    if step.is_auto() {
+        ours["skipDangerousModePermissionPrompt"] = true.into();
+    }
+
     let commands = request.allowed_commands().into_iter();
     let rules =
         commands.flat_map(|command| [format!("Bash({command})"), format!("Bash({command} *)")]);

@@ -13,6 +13,7 @@ const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_RUN CTASK_TASK CTASK_MODE CTASK
     CTASK_LAUNCH_DIR CTASK_ROOT CTASK_PROJECT_ROOT XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR";
 
 pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<String>> {
+    client_settings::isolated::codex::furnish(step)?;
     let mut command = step.request.command();
     let users_operands = args::take_operands(&mut command);
     let mut users_flags = command.split_off(1);
@@ -36,7 +37,8 @@ pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<Stri
     );
     // Its first hook comes with its first message. Without one, only a known dialog is expected.
     if config.has_hooks() && !headless {
-        if launch.prompt.is_some() || config.trust_dialog(step.context).is_some() {
+        let asks_for_trust = !step.is_isolated() && config.trust_dialog(step.context).is_some();
+        if launch.prompt.is_some() || asks_for_trust {
             step.actions.expect_hooks();
         } else {
             step.actions.set_activity(Activity::Idle);
@@ -91,7 +93,7 @@ fn tool_flags(step: &Step) -> Vec<String> {
         });
         flags.push(config::flag("mcp_servers.ctask", &server));
     }
-    if !step.request.allowed_commands().is_empty() {
+    if !step.request.allowed_commands().is_empty() && !step.is_isolated() {
         step.actions.warn("Codex takes no allow rules for one run; it runs any command that stays within its sandbox");
     }
     flags

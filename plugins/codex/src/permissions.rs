@@ -47,6 +47,16 @@ pub fn flags(
             Vec::new()
         };
     }
+    // Its own sandbox cannot commit, nor start within a container.
+    if step.is_isolated() && !has_chosen {
+        let has_policy = args::has_flag(users_flags, &["-a", "--ask-for-approval"]);
+        let never_ask =
+            (step.is_auto() && !has_policy).then(|| flag("approval_policy", &"never".into()));
+        return ["--sandbox=danger-full-access".into()]
+            .into_iter()
+            .chain(never_ask)
+            .collect();
+    }
     let mut flags = Vec::from_iter(may_edit.then(|| "--sandbox=workspace-write".into()));
     // `--add-dir` is avoided, because with it Codex refuses to start if its sandbox turns out to be
     // read-only.

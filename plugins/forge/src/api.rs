@@ -189,6 +189,9 @@ impl<'a> Forge<'a> {
                 words.join(": "),
                 self.token_advice()
             ),
+            301 | 308 => format!(
+                "{repository} has moved; give its remote the new address with `git remote set-url`"
+            ),
             _ => format!("the server answered {status} {}", words.join(": ")),
         }
         .into())

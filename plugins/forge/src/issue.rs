@@ -87,7 +87,11 @@ pub fn start(forge: &Forge, invocation: &Invocation, plan: &CommandPlan) -> Resu
         .trim_start_matches('#')
         .parse()
         .map_err(|_| format!("\"{given}\" is not an issue's number"))?;
-    let issue = forge.get(&format!("/issues/{number}"))?;
+    // This tells a repository that cannot be read from an issue that is not there.
+    forge.get("")?;
+    let issue = forge
+        .get_if_any(&format!("/issues/{number}"))?
+        .ok_or(format!("there is no issue #{number}"))?;
     if !issue["pull_request"].is_null() {
         return Err(format!("#{number} is a pull request, not an issue").into());
     }

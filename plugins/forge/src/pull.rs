@@ -9,7 +9,7 @@ use crate::api::{Forge, Kind, encoded};
 use crate::description::{self, fenced};
 use crate::feedback::Outcome;
 use crate::issue;
-use crate::json::text;
+use crate::json::{author, text};
 
 const TITLE_CHARS: usize = 240;
 const CHECK_CHARS: usize = 8000;
@@ -41,9 +41,50 @@ impl Forge<'_> {
 
     fn own_pull(&self) -> Result<Value> {
         let branch = self.branch()?;
-        Ok(self.open_pull(&branch)?.ok_or(format!(
-            "{branch} has no open pull request; `ctask pr` opens one"
-        ))?)
+        if let Some(pull) = self.open_pull(&branch)? {
+            return Ok(pull);
+        }
+        self.check_none_before(&branch)?;
+        Err(format!("{branch} has no open pull request; `ctask pr` opens one").into())
+    }
+
+    /// Returns where the number of this work's pull request is saved. A workspace's branch may be
+    /// renamed.
+    fn memos(&self, branch: &str) -> [(Scope, String); 2] {
+        let key = format!("pull {}", self.upstream.repository);
+        [
+            (Scope::Plugin, format!("{key} {branch}")),
+            (Scope::Workspace, key),
+        ]
+    }
+
+    /// Fails if a new pull request would repeat the one that this work has had.
+    fn check_none_before(&self, branch: &str) -> Result {
+        let saved = |(scope, key): (Scope, String)| self.context.state(scope, &key).ok()?;
+        let Some(number) = self.memos(branch).into_iter().find_map(saved) else {
+            return Ok(());
+        };
+        let pull = self
+            .get_if_any(&format!("/pulls/{number}"))?
+            .unwrap_or_default();
+        let is_same_commit = self
+            .context
+            .head()?
+            .is_some_and(|head| pull["head"]["sha"] == head);
+        let complaint = match text(&pull["state"]) {
+            "open" => format!(
+                "is open under the name {}; rename the branch back, or close that",
+                text(&pull["head"]["ref"])
+            ),
+            "closed" if is_same_commit && pull["merged"] == true => {
+                "has been merged, and there is no new commit".into()
+            }
+            "closed" if is_same_commit => {
+                "has been closed; reopen it, or commit something new".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("this work's pull request, #{number}, {complaint}").into())
     }
 }
 
@@ -52,6 +93,9 @@ pub fn publish(forge: &Forge, invocation: &Invocation, plan: &CommandPlan) -> Re
     let context = forge.context;
     let branch = forge.branch()?;
     let existing = forge.open_pull(&branch)?;
+    if existing.is_none() {
+        forge.check_none_before(&branch)?;
+    }
     let default = text(&forge.get("")?["default_branch"]).to_string();
     let base = match &existing {
         Some(pull) => text(&pull["base"]["ref"]).into(),
@@ -101,6 +145,12 @@ pub fn publish(forge: &Forge, invocation: &Invocation, plan: &CommandPlan) -> Re
         ),
     };
     let pull = pull.map_err(|error| format!("the branch is pushed, but {error}"))?;
+    for (scope, key) in forge.memos(&branch) {
+        // One of these fails outside a workspace.
+        context
+            .set_state(scope, &key, Some(&pull["number"].to_string()))
+            .ok();
+    }
     if existing.is_some() && (invocation.has("--draft") || invocation.has("--base")) {
         plan.note("--draft and --base only apply to a new pull request");
     }
@@ -299,8 +349,16 @@ fn points_to_fix(forge: &Forge, pull: &Value) -> Result<(Vec<String>, Vec<String
             comment.body,
         )
     });
+    let conversation = forge.list(&format!("/issues/{}/comments", pull["number"]))?;
+    let remarks = conversation.iter().map(|remark| {
+        (
+            author(remark).into(),
+            "in the conversation".into(),
+            text(&remark["body"]).into(),
+        )
+    });
     let mut strangers = Vec::new();
-    for (author, place, body) in reviews.chain(comments) {
+    for (author, place, body) in reviews.chain(comments).chain(remarks) {
         if forge.trusts(&author)? {
             points.push(format!("{author} wrote {place}:\n{}", fenced(&body)));
         } else if !strangers.contains(&author) {

@@ -128,6 +128,9 @@ impl Sync<'_> {
     fn follow_open(&mut self, number: u64, issue: &Value, task: &Task) -> Result {
         let text = task_text(issue);
         let last_seen = self.last_seen(number)?;
+        if !task.tags().contains(&self.label.to_lowercase()) && self.is_admitted(issue)? {
+            self.plan.change_task(&task.id(), "tag", &self.label);
+        }
         let is_finished = matches!(task.status().as_str(), "completed" | "archived");
         match last_seen.as_deref() {
             Some(GONE) if is_finished && self.is_admitted(issue)? => {
@@ -171,7 +174,8 @@ impl Sync<'_> {
                 .forge
                 .get_if_any(&format!("/issues/{number}"))?
                 .unwrap_or_default();
-            if issue["state"] == "open" && has_label(&issue, &self.label) {
+            // It may be kept in step under another label too.
+            if issue["state"] == "open" && task.tags().iter().any(|tag| has_label(&issue, tag)) {
                 return Ok(());
             }
             let is_done = issue["state"] == "closed" && issue["state_reason"] != "not_planned";
@@ -208,6 +212,10 @@ impl Sync<'_> {
                 left_out,
             ),
         ];
+        if self.is_dry_run {
+            self.plan
+                .print("This is a dry run. A real one would report:");
+        }
         for (words, numbers) in lines.iter().filter(|(_, numbers)| !numbers.is_empty()) {
             let numbers: Vec<_> = numbers.iter().map(|number| format!("#{number}")).collect();
             self.plan.print(&format!("{words} {}", numbers.join(", ")));

@@ -19,14 +19,19 @@ pub struct Chats {
 }
 
 impl Chats {
-    pub fn find(home: &Home) -> Self {
-        let registry = read_json(home.context, &format!("{}/projects.json", home.dir));
+    pub fn find(step: &Step, home: &Home) -> Self {
+        let private = step
+            .request
+            .isolated_home()
+            .map(|home| format!("{home}/.gemini"));
+        let own_dir = private.as_ref().unwrap_or(&home.dir);
+        let registry = read_json(home.context, &format!("{own_dir}/projects.json"));
         let project =
             registry["projects"][&*workspace::launch_path(home.context).to_string_lossy()].as_str();
         let Some(project) = project else {
             return Self::default();
         };
-        let dir = format!("{}/tmp/{project}/chats", home.dir);
+        let dir = format!("{own_dir}/tmp/{project}/chats");
         let mut names = home.context.list_dir(&dir).unwrap_or_default();
         names.retain(|name| name.ends_with(".jsonl"));
         Self {

@@ -18,6 +18,7 @@ const YOLO: [&str; 2] = ["-y", "--yolo"];
 pub fn command(step: &Step, launch: &Launch, home: &Home) -> Result<Vec<String>> {
     let mut command = step.request.command();
     let users_operands = args::take_operands(&mut command);
+    client_settings::isolated::gemini::furnish(step, home);
     connect(step, home)?;
 
     let included: Vec<_> = write_context(step, home)
@@ -32,7 +33,7 @@ pub fn command(step: &Step, launch: &Launch, home: &Home) -> Result<Vec<String>>
     );
     policy::apply(step, home, Asking::AsUsual, &mut command)?;
     guard::connect(step)?;
-    set_mode(&mut command, launch.mode);
+    set_mode(&mut command, launch.mode, step.is_auto());
     if let Some(id) = &launch.resume {
         args::take_flag(&mut command, &["-r", "--resume", "--session-id"]);
         command.push(format!("--resume={id}"));
@@ -108,7 +109,7 @@ fn fenced(briefing: &str) -> String {
 
 /// Sets the approval mode. A plan is read-only whatever the user's flags say, but for edits the
 /// user's own choice wins.
-fn set_mode(command: &mut Vec<String>, mode: Option<Mode>) {
+fn set_mode(command: &mut Vec<String>, mode: Option<Mode>, is_auto: bool) {
     match mode {
         Some(Mode::Plan) => {
             args::take_flag(command, &["--approval-mode"]);
@@ -119,7 +120,10 @@ fn set_mode(command: &mut Vec<String>, mode: Option<Mode>) {
             if !args::has_flag(command, &["--approval-mode"])
                 && !args::has_flag(command, &YOLO) =>
         {
-            command.push("--approval-mode=auto_edit".into());
+            command.push(format!(
+                "--approval-mode={}",
+                if is_auto { "yolo" } else { "auto_edit" }
+            ));
         }
         _ => {}
     }

@@ -31,6 +31,9 @@ ctask_plugin::plugin!(agent, check;
     read_variable("HOME"),
     read_variable("USERPROFILE"),
     read_variable("GEMINI_CLI_HOME"),
+    read_variable("GOOGLE_GEMINI_BASE_URL"),
+    read_path("~/.gemini/oauth_creds.json"),
+    read_path("$GEMINI_CLI_HOME/.gemini/oauth_creds.json"),
     read_variable("GEMINI_CLI_TRUST_WORKSPACE"),
     read_variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH"),
     read_path("$GEMINI_CLI_TRUSTED_FOLDERS_PATH"),
@@ -110,7 +113,7 @@ impl Client for Gemini {
     fn command(&mut self, step: &Step, launch: &Launch) -> Result<Vec<String>> {
         let home = Home::new(step.context);
         *self = Self {
-            earlier_chats: chats::Chats::find(&home).names,
+            earlier_chats: chats::Chats::find(step, &home).names,
             ..Self::default()
         };
         launch::command(step, launch, &home)
@@ -140,6 +143,6 @@ impl Client for Gemini {
         if code == UNTRUSTED_EXIT_CODE {
             step.fail(&trust::advice(step.context));
         }
-        chats::Chats::find(&Home::new(step.context)).report(step, &self.earlier_chats);
+        chats::Chats::find(step, &Home::new(step.context)).report(step, &self.earlier_chats);
     }
 }

@@ -23,9 +23,23 @@ pub fn matches(pattern: &str, words: &[String]) -> bool {
     let is_wrapped = WRAPPERS.contains(&program_name(&words[first]));
     let last = if is_wrapped { words.len() } else { first + 1 };
     (first..last).any(|at| {
-        fits(program_name(program), program_name(&words[at]))
-            && has_arguments(wanted, &words[at + 1..])
+        let name = program_name(&words[at]);
+        let usual =
+            |words: &[String]| Vec::from_iter(words.iter().map(|word| usual_spelling(name, word)));
+        fits(program_name(program), name)
+            && (has_arguments(wanted, &words[at + 1..])
+                || has_arguments(&usual(wanted), &usual(&words[at + 1..])))
     })
+}
+
+/// Gives the flags that patterns name most often one spelling.
+fn usual_spelling(program: &str, word: &str) -> String {
+    match word {
+        "--force" | "--force*" => "-f".into(),
+        "--recursive" => "-r".into(),
+        _ if program == "rm" && word.starts_with('-') => word.replace('R', "r"),
+        _ => word.into(),
+    }
 }
 
 fn fits(pattern: &str, word: &str) -> bool {

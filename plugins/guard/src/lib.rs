@@ -42,10 +42,13 @@ fn policy(context: &Context, call: &ToolCall) {
     }
     let places = Places::of(context);
     let paths = [call.paths(), places.named_by(&commands, &call.directory())].concat();
-    if let Some(pattern) = patterns
-        .iter()
-        .find(|pattern| paths.iter().any(|path| places.matches(pattern, path)))
-    {
+    let is_touched = |pattern: &&String| {
+        paths.iter().any(|path| places.matches(pattern, path))
+            || commands
+                .iter()
+                .any(|words| places.takes_away(pattern, words, &call.directory()))
+    };
+    if let Some(pattern) = patterns.iter().find(is_touched) {
         call.deny(&format!(
             "the user forbids the path `{pattern}`; do not look for another way to reach it"
         ));

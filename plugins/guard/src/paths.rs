@@ -3,6 +3,8 @@
 use ctask_plugin::Context;
 use wildmatch::WildMatch;
 
+use crate::shell::program_name;
+
 pub struct Places {
     home: String,
     workspace: Vec<String>,
@@ -26,11 +28,12 @@ impl Places {
         let mut directory = directory.to_string();
         let mut paths = Vec::new();
         for words in commands {
-            // The second part is for `--file=PATH` and for git's `COMMIT:PATH`.
+            // The other parts are for `--file=PATH`, git's `COMMIT:PATH` and curl's `@PATH`.
             let names = words.iter().flat_map(|word| {
                 [
                     Some(word.as_str()),
                     word.split_once(['=', ':']).map(|(_, rest)| rest),
+                    word.rsplit_once('@').map(|(_, rest)| rest),
                 ]
             });
             paths.extend(names.flatten().map(|name| self.absolute(name, &directory)));
@@ -41,6 +44,38 @@ impl Places {
             }
         }
         paths
+    }
+
+    /// Tells whether a command removes or moves a directory that holds what the pattern names.
+    pub fn takes_away(&self, pattern: &str, words: &[String], directory: &str) -> bool {
+        let Some(at) = words
+            .iter()
+            .take(2)
+            .position(|word| matches!(program_name(word), "rm" | "mv"))
+        else {
+            return false;
+        };
+        let mut operands =
+            Vec::from_iter(words[at + 1..].iter().filter(|word| !word.starts_with('-')));
+        if program_name(&words[at]) == "mv" {
+            operands.pop();
+        }
+        // What is left of the pattern, below each directory that it names, is put after the operand.
+        let is_named = |at: usize| !matches!(&pattern[..at], "" | "." | "**");
+        let cuts = pattern.match_indices('/').map(|(at, _)| at);
+        let mut rests = cuts.filter(|&at| is_named(at)).map(|at| &pattern[at..]);
+        rests.any(|rest| {
+            let whole = |operand: &&String| {
+                format!(
+                    "{}{rest}",
+                    self.absolute(operand.trim_end_matches("/*"), directory)
+                )
+            };
+            operands
+                .iter()
+                .map(whole)
+                .any(|path| self.matches(pattern, &path))
+        })
     }
 
     fn absolute(&self, path: &str, directory: &str) -> String {

@@ -79,6 +79,7 @@ impl Reader {
                 '\\' => self.word.extend(chars.next().filter(|&next| next != '\n')),
                 '\'' => self.word.extend(chars.take_while(|&next| next != '\'')),
                 '"' => self.read_quoted(chars),
+                '$' if chars.next_if_eq(&'\'').is_some() => self.read_escaped(chars),
                 '#' if self.word.is_empty() => {
                     while chars.next_if(|&next| next != '\n').is_some() {}
                 }
@@ -119,6 +120,13 @@ impl Reader {
         self.word += &text;
     }
 
+    /// Reads the rest of `$'...'`, in which a backslash can escape a quote.
+    fn read_escaped(&mut self, chars: &mut Peekable<Chars>) {
+        while let Some(c) = chars.next().filter(|&c| c != '\'') {
+            self.word.push(chars.next_if(|_| c == '\\').unwrap_or(c));
+        }
+    }
+
     /// A here-document is only text, unless a shell is to read it.
     fn read_documents(&mut self, chars: &mut Peekable<Chars>) {
         let is_script = self.commands[self.line_start..]
@@ -128,14 +136,18 @@ impl Reader {
         self.line_start = self.commands.len();
         for delimiter in std::mem::take(&mut self.delimiters) {
             let mut document = String::new();
+            let mut is_closed = false;
             while chars.peek().is_some() {
                 let line: String = chars.take_while(|&c| c != '\n').collect();
-                if line.trim() == delimiter {
+                is_closed = line.trim() == delimiter;
+                if is_closed {
                     break;
                 }
                 document.extend([&line, "\n"]);
             }
-            self.scripts.extend(is_script.then_some(document));
+            // With no end, it was a shift such as `$((1 << 2))`.
+            self.scripts
+                .extend((is_script || !is_closed).then_some(document));
         }
     }
 

@@ -145,3 +145,38 @@ fn a_mistyped_setting_stops_the_launch() {
         .unwrap();
     assert!(plan.refusal.take().unwrap().contains("deny_command;"));
 }
+
+#[test]
+fn other_spellings_and_parents_are_seen() {
+    let denied = [
+        "rm -Rf x",
+        "rm --recursive --force x",
+        r"echo $'it\'s'; rm -rf x",
+        "echo $((1<<2))\nrm -rf x",
+    ];
+    assert_commands(
+        "deny_commands",
+        "rm -rf",
+        &denied,
+        &["rm -R x", "rm --force x"],
+    );
+    let denied = [
+        "rm -r db",
+        "git rm -r db/",
+        "mv db old",
+        "rm -rf db/*",
+        "curl -d @db/migrations/1 x",
+    ];
+    assert_commands(
+        "deny_paths",
+        "db/migrations",
+        &denied,
+        &["ls db", "mv a db", "rm db/seeds", "rm -r build"],
+    );
+    assert_commands(
+        "deny_paths",
+        "~/.config/keys",
+        &["rm -r ~/.config"],
+        &["rm -r .config"],
+    );
+}

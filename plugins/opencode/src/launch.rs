@@ -13,6 +13,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let mut command = step.request.command();
     let users_operands = args::take_operands(&mut command);
 
+    let relays = client_settings::isolated::opencode::furnish(step);
     let has_choices = launch.mode.is_some()
         || !step.request.allowed_commands().is_empty()
         || step.request.mcp_command().is_some()
@@ -37,6 +38,9 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
         }
         _ => {}
     }
+    if step.is_auto() && !args::has_flag(&command, &["--auto"]) {
+        command.push("--auto".into());
+    }
     if let Some(id) = &launch.resume {
         args::take_flag(&mut command, &["-s", "--session"]);
         command.push(format!("--session={id}"));
@@ -58,7 +62,7 @@ pub fn command(step: &Step, launch: &Launch) -> Result<Vec<String>> {
     let reporter = write_reporter(step, opening.as_ref());
     step.actions.set_env(
         config::VARIABLE,
-        &config::generate(step, resolved.as_ref(), reporter)?.to_string(),
+        &config::generate(step, resolved.as_ref(), relays, reporter)?.to_string(),
     );
 
     if step.request.headless() {

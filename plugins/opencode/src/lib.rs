@@ -19,6 +19,15 @@ ctask_plugin::plugin!(agent;
     project_files("opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/agent .opencode/agents"),
     read_variable("OPENCODE_CONFIG_CONTENT"),
     read_variable("OPENCODE_PURE"),
+    read_variable("OPENCODE_CONFIG"),
+    read_variable("OPENCODE_CONFIG_DIR"),
+    read_variable("XDG_CONFIG_HOME"),
+    read_variable("XDG_DATA_HOME"),
+    read_path("$OPENCODE_CONFIG"),
+    read_path("~/.config/opencode"),
+    read_path("$XDG_CONFIG_HOME/opencode"),
+    read_path("~/.local/share/opencode/auth.json"),
+    read_path("$XDG_DATA_HOME/opencode/auth.json"),
 );
 
 fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions) -> Result {

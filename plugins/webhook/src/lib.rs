@@ -27,6 +27,7 @@ const FOR_PEOPLE: [&str; 8] = [
 ];
 /// The server will never take this event, and the later ones must not wait behind it.
 const REFUSED_FOR_GOOD: [u16; 2] = [413, 422];
+const PATIENCE_MILLISECONDS: i64 = 10 * 60 * 1000;
 
 fn observe(context: &Context, notice: &Notice) -> Result {
     let (url, format) = destination(context)?;
@@ -42,8 +43,20 @@ fn observe(context: &Context, notice: &Notice) -> Result {
     {
         200..300 => Ok(()),
         status if REFUSED_FOR_GOOD.contains(&status) => Ok(()),
+        // A wrong format gives this too, so the user gets time to see it in `ctask doctor`.
+        400 if is_old(notice) => Ok(()),
         status => Err(format!("the server answered with status {status}").into()),
     }
+}
+
+fn is_old(notice: &Notice) -> bool {
+    let event: serde_json::Value = serde_json::from_str(&notice.json()).unwrap_or_default();
+    let time = event["time"]
+        .as_str()
+        .and_then(|time| chrono::DateTime::parse_from_rfc3339(time).ok());
+    time.is_some_and(|time| {
+        ctask_plugin::now().cast_signed() - time.timestamp_millis() > PATIENCE_MILLISECONDS
+    })
 }
 
 fn destination(context: &Context) -> Result<(String, Format)> {

@@ -37,3 +37,22 @@ fn only_chosen_events_are_posted() {
     assert!(post(chosen(), "https://ntfy.sh/x", "task.started").is_some());
     assert_eq!(post(chosen(), "https://example.com", "run.started"), None);
 }
+
+#[test]
+fn an_event_that_is_always_refused_does_not_block_the_rest_for_ever() {
+    let post = |time: &str| {
+        let url = "https://example.com/x";
+        let context = Context::new()
+            .with_setting("url", url)
+            .with_response(url, 400, "");
+        observe(
+            &context,
+            &Notice {
+                json: format!(r#"{{"time": "{time}"}}"#),
+                ..Notice::default()
+            },
+        )
+    };
+    assert!(post("2999-01-01T00:00:00Z").is_err());
+    assert!(post("1960-01-01T00:00:00Z").is_ok());
+}

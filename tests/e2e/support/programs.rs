@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 const SYSTEM_PROGRAMS: &str = "\
     basename bash cat chmod comm cp crontab cut date dbus-daemon dbus-monitor dirname du echo env faketime false fish git git-crypt git-lfs grep gzip \
-    head hostname id kill ln locale ls make man mkdir mkfifo mount mv nice nohup openssl ps pwsh readlink rm sed setsid sh \
+    head hostname id kill ln locale ls make man mkdir mkfifo mount mv nice nohup openssl ps pwsh readlink rm rmdir sed setsid sh \
     sleep sort ssh ssh-keygen strace stty systemd-analyze tail tar tee test tmux touch tr true uname unshare wc which \
     yes zsh";
 

@@ -17,6 +17,8 @@ pub struct Sandbox {
     /// Where commands run, relative to the home.
     pub cwd: PathBuf,
     env: BTreeMap<String, OsString>,
+    /// Every command is run through this one, if there is one.
+    pub wrapper: Option<PathBuf>,
     _dir: tempfile::TempDir,
 }
 
@@ -59,6 +61,7 @@ impl Sandbox {
             home: home.clone(),
             cwd: PathBuf::new(),
             env: BTreeMap::new(),
+            wrapper: None,
             _dir: dir,
         };
         sandbox.write(
@@ -102,8 +105,13 @@ impl Sandbox {
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(
+            self.wrapper
+                .as_ref()
+                .map_or(program.as_ref(), |path| path.as_os_str()),
+        );
         command
+            .args(self.wrapper.as_ref().map(|_| &program))
             .args(args)
             .env_clear()
             .envs(&self.env)

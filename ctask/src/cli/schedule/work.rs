@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::cli::run::TaskFlags;
 use crate::config::with_adapter;
+use crate::isolation::Choice;
 use crate::ops::enter::with_absolute_program;
 use crate::schedule::{AgentWork, Schedule, Work};
 use crate::session::AgentMode;
@@ -28,7 +29,7 @@ pub struct WorkFlags {
     /// Drive the agents through this adapter plugin, such as acp
     #[arg(long, value_name = "NAME", requires = "agents")]
     adapter: Option<String>,
-    /// Let the agent edit, only plan, or plan and then edit [default: edit]
+    /// Let the agent edit, only plan, plan and then edit, or in isolation do anything [default: edit]
     #[arg(long)]
     mode: Option<AgentMode>,
     /// Run the agent in a tmux session, which `schedule open` joins
@@ -60,6 +61,7 @@ impl WorkFlags {
             stall,
             timeout,
             no_commit,
+            isolation,
             plugins,
             args,
         } = self.task;
@@ -86,6 +88,7 @@ impl WorkFlags {
                 .any(|list| !list.is_empty());
             ensure!(
                 !(has_lists
+                    || isolation.or(Choice::AsBefore) != Choice::AsBefore
                     || has_plugin_flags
                     || self.mode.is_some()
                     || self.tmux
@@ -126,6 +129,7 @@ impl WorkFlags {
             .map(|stall| stall.as_secs_f64())
             .or(work.stall_seconds);
         work.no_commit |= no_commit;
+        work.isolation = isolation.or(work.isolation.clone());
         if has_plugin_flags {
             work.plugins = plugins;
         }

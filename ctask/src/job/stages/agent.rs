@@ -57,7 +57,13 @@ impl Worker<'_> {
     }
 
     fn needs_headless(&self, agent: &AgentSpec) -> Result<bool> {
-        let preflight = session::preflight(&self.plugins, &self.place.site, agent, false)?;
+        let preflight = session::preflight(
+            &self.plugins,
+            &self.place.site,
+            agent,
+            false,
+            self.run.settings.isolation.is_some(),
+        )?;
         if let Some(reason) = &preflight.needs_headless {
             event::note(format_args!(
                 "{} runs headless, because {reason}",

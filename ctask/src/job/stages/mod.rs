@@ -21,6 +21,8 @@ pub use verify::try_check;
 use super::baseline::Changes;
 use super::guard::Guard;
 use super::{Conclusion, Context, Job, Location, Place, Stage};
+use crate::git::wary;
+use crate::isolation::{Hold, Zone};
 use crate::plugin::Plugins;
 use crate::secrets::KeyFile;
 
@@ -41,6 +43,7 @@ pub struct Worker<'a> {
     tries: usize,
     /// The changes that Review has just let through. Commit commits nothing else.
     reviewed: Option<Changes>,
+    _container: Option<Hold>,
 }
 
 impl<'a> Worker<'a> {
@@ -51,6 +54,12 @@ impl<'a> Worker<'a> {
             Some(worktree) => run.home.in_worktree(worktree)?,
             None => run.home.clone(),
         };
+        // A worktree that an earlier run left may have had no isolation, or other settings for it.
+        if let Some((worktree, policy)) = job.worktree().zip(run.settings.isolation.as_ref()) {
+            Zone::set(&worktree.path, Some(policy))?;
+        }
+        wary::distrust_work_of(place.site.dir())?;
+        let container = Hold::around(place.site.dir())?;
         let plugins = Plugins::discover(
             run.config,
             &run.settings.plugins,
@@ -65,6 +74,7 @@ impl<'a> Worker<'a> {
             deadline: run.settings.deadline(),
             tries: 0,
             reviewed: None,
+            _container: container,
         })
     }
 

@@ -47,7 +47,7 @@ pub fn create_worktree(run: Context, job: &mut Job) -> Result<()> {
     job.save(run.state_dir)?;
     job.location = Location::OwnWorktree(Worktree::create(
         run.config,
-        &origin_of(run, repository)?,
+        &origin_of(run, repository)?.isolated(run.settings.isolation.clone()),
         &path,
         &name,
     )?);
@@ -92,6 +92,8 @@ fn reopen_worktree(run: Context, job: &mut Job, kept: &Worktree) -> Result<()> {
         };
     } else {
         event::note(format_args!("carrying on the work on {}", kept.branch));
+        let mut kept = kept.clone();
+        kept.isolation = run.settings.isolation.clone().map(Box::new);
         job.location = Location::OwnWorktree(kept.reopen(&run.config.dirs, &kept.path)?);
     }
     job.save(run.state_dir)
@@ -109,7 +111,7 @@ impl Worker<'_> {
             .map(|worktree| worktree.catch_up(&run.config.dirs))
             .transpose()?;
         if let Some(worktree) = self.job.worktree()
-            && let Err(error) = self.set_up(worktree)
+            && let Err(error) = self.set_up(worktree, !has_work)
         {
             signals::check()?;
             return Ok(Stage::Retire {
@@ -142,12 +144,13 @@ impl Worker<'_> {
         })
     }
 
-    fn set_up(&self, worktree: &Worktree) -> Result<()> {
+    fn set_up(&self, worktree: &Worktree, is_fresh: bool) -> Result<()> {
         let options = SetUpOptions {
             env: &[(RUN_VARIABLE, self.run.run_id)],
             deadline: self.deadline,
             agent_files: self.plugins.agent_files(),
             is_for_job: true,
+            is_fresh,
         };
         worktree.set_up(self.run.config, &options)
     }

@@ -125,7 +125,7 @@ impl Worker<'_> {
         let is_reopened = resume.is_some();
         let given = AgentSpec {
             prompt: Some(prompt::of_job(self.job, feedback, instructions.as_deref())),
-            mode: Some(self.job.item.todo.mode),
+            mode: Some(self.run.settings.mode_for(self.job.item.todo.mode)),
             handoff: Handoff {
                 session: self.job.previous_session.clone().filter(|_| !is_reopened),
                 memory: true,

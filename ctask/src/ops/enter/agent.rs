@@ -4,13 +4,21 @@ use anyhow::{Context, Result, bail};
 
 use super::EnterOptions;
 use crate::config::{Config, with_adapter};
-use crate::plugin::Plugins;
+use crate::plugin::{PROTOCOL_ADAPTER, Plugins};
 use crate::prompter::Prompter;
-use crate::session::{AgentSpec, History, Site, Spec, lookup};
+use crate::session::{AgentSpec, History, Mode, Site, Spec, lookup};
 use crate::workspace::{AgentCommand, METADATA_FILE, Workspace};
 use crate::{event, process, session, text};
 
 impl EnterOptions {
+    /// An agent that speaks a protocol has no terminal, so with a prompt it runs headless.
+    pub fn suit(&mut self, agent: &AgentSpec) {
+        if agent.chosen_adapter() == Some(PROTOCOL_ADAPTER) && self.prompt.is_some() {
+            self.mode = Some(Mode::Headless);
+            self.detach = false;
+        }
+    }
+
     pub fn agent_spec(&self, config: &Config, agent: &AgentCommand) -> Result<AgentSpec> {
         let line = with_adapter(&config.agent_line(&agent.line), self.adapter.as_deref());
         Ok(AgentSpec {

@@ -7,11 +7,14 @@ mod reopen;
 mod warnings;
 
 pub use agent::{carry_tasks, choose, with_absolute_program};
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, ensure};
 pub use persistent::{adopt_orphan, start_in_tmux};
 pub use reopen::{interrupted, reopen, reopen_interrupted};
 
 use crate::config::Config;
+use crate::isolation::{Choice, Policy};
 use crate::logging::OrLog;
 use crate::plugin::{Plugins, Selection};
 use crate::prompter::Prompter;
@@ -43,6 +46,7 @@ pub struct EnterOptions {
     /// Whether to leave a persistent session running without showing it.
     pub detach: bool,
     pub plugins: Selection,
+    pub isolation: Choice,
     /// Whether to skip the warnings about an active session and about changed files.
     pub force: bool,
     /// Whether the agent's output goes to standard error, because standard output is for JSON.
@@ -75,6 +79,48 @@ impl EnterOptions {
             );
         }
         Ok(())
+    }
+
+    /// Returns how the session is to be isolated, and fails if that does not suit its mode.
+    pub fn policy(
+        &self,
+        config: &Config,
+        earlier: Option<&Policy>,
+        checkout: Option<&Path>,
+    ) -> Result<Option<Policy>> {
+        let policy = self.isolation.resolve(config, earlier, checkout)?;
+        ensure!(
+            policy.is_some() || self.agent_mode != Some(AgentMode::Auto),
+            AgentMode::AUTO_REFUSAL
+        );
+        Ok(policy)
+    }
+
+    /// Isolates a workspace as is now asked, and returns how.
+    fn isolate(
+        &self,
+        config: &Config,
+        workspace: &mut Workspace,
+        is_in_use: bool,
+    ) -> Result<Option<Policy>> {
+        let checkout = workspace.launch_checkout();
+        let approved = |root: &PathBuf| {
+            Config::as_last_trusted(&config.dirs, &workspace::users_checkout(&config.dirs, root))
+        };
+        let own = checkout.as_ref().map(approved).transpose()?;
+        let earlier = workspace.isolation();
+        let policy = self.policy(
+            own.as_ref().unwrap_or(config),
+            earlier.as_ref(),
+            checkout.as_deref(),
+        )?;
+        ensure!(
+            !is_in_use || policy.is_some() == earlier.is_some(),
+            "{} has an active session, so its isolation cannot be turned on or off now",
+            workspace.label
+        );
+        workspace.isolate(&config.dirs, policy.as_ref())?;
+        Ok(policy)
     }
 
     /// A shell that is asked for where an agent is at work opens beside it, with no question.
@@ -210,14 +256,17 @@ impl SessionStart<'_> {
             plugins,
         } = self;
         let user = *user;
-        if !entering.shell {
-            let config =
-                &workspace::config_for(config, workspace.launch_checkout().as_deref(), user)?;
+        // This asks about changed settings first, since they may be about isolation.
+        let for_agent = (!entering.shell)
+            .then(|| workspace::config_for(config, workspace.launch_checkout().as_deref(), user))
+            .transpose()?;
+        let isolation = entering.isolate(config, workspace, occupant.is_some())?;
+        if let Some(config) = &for_agent {
             let mut agent = entering.agent_spec(
                 config,
                 &agent::choose(config, plugins, workspace, entering, user)?,
             )?;
-            session::require_agent(config, plugins, &agent.command[0])?;
+            session::require_agent(config, plugins, &agent.command[0], isolation.as_ref())?;
             if entering.continued {
                 agent::continue_conversation(config, &spec.site, &mut agent)?;
             } else if entering.continued_if_any {

@@ -48,16 +48,9 @@ pub fn reopen_interrupted(
             workspace.basename()
         )
     })?;
-    start_again(config, workspace, earlier, prompt)
-}
 
-fn start_again(
-    config: &Config,
-    workspace: &Workspace,
-    earlier: Spec,
-    prompt: Option<&str>,
-) -> Result<Visit> {
     let entering = detached();
+    entering.isolate(config, &mut workspace.clone(), false)?;
     let site = entering.spec(config, workspace, None)?.site;
     // This records a session that was cut off, and with that its conversation.
     drop(session::enter_gate(config, &site)?);
@@ -86,32 +79,29 @@ pub fn reopen(
     prompt: Option<&str>,
     user: &dyn Prompter,
 ) -> Result<Visit> {
-    let unfinished = Unfinished::of(&config.dirs, &workspace.key());
-    if unfinished.exists() {
+    if Unfinished::of(&config.dirs, &workspace.key()).exists() {
         return reopen_interrupted(config, workspace, prompt);
     }
-    let is_last = |spec: &Spec| last.is_some_and(|last| last.agent == spec.agent_name());
-    // An agent that was only to plan must not come back able to edit.
-    let agent_mode = match unfinished.last_spec().filter(is_last) {
-        // A headless launch's arguments need not suit a terminal.
-        Some(earlier) if earlier.mode == Mode::Headless => {
-            earlier.agent.and_then(|agent| agent.mode)
-        }
-        Some(earlier) => return start_again(config, workspace, earlier, prompt),
-        None => None,
-    };
+
     let own = process::split_command(&config.agent_line(&workspace.metadata.agent.line)).or_log();
     let own = own.map(|words| process::program_name(&words[0]));
     let is_other = |last: &&Record| {
         !last.account.conversations.is_empty() && Some(&last.agent) != own.as_ref()
     };
-    let entering = EnterOptions {
+    let mut entering = EnterOptions {
         agent: last.filter(is_other).map(|last| last.agent.clone()),
         prompt: prompt.map(String::from),
-        agent_mode,
+        // An agent that was only to plan must not come back able to edit.
+        agent_mode: last.and_then(|last| last.agent_mode),
         continued_if_any: true,
         force: true,
         ..detached()
     };
+    let own = entering
+        .agent_spec(config, &workspace.metadata.agent)
+        .or_log();
+    if let Some(agent) = own.filter(|_| entering.agent.is_none()) {
+        entering.suit(&agent);
+    }
     enter(config, workspace.clone(), &entering, user)
 }

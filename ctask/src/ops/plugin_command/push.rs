@@ -5,7 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::scene::Scene;
+use crate::git::Checkout;
 use crate::git::Git;
+use crate::isolation::Zone;
+use crate::job::Job;
 use crate::plugin::{Ended, Facts, Plugins};
 use crate::{event, secrets};
 
@@ -15,6 +18,11 @@ pub fn push(scene: &Scene, remote: &str, text: &str) -> Result<()> {
     ensure!(
         git.lines(["remote"])?.iter().any(|known| known == remote),
         "the repository has no remote called {remote}"
+    );
+    let is_held = |worktree| Job::is_held_in(&scene.config.dirs, worktree);
+    ensure!(
+        !scene.worktree.as_ref().is_some_and(is_held),
+        "nothing was pushed, because the work on {branch} is held, as its run said; put that right first"
     );
     // An agent may commit meanwhile, so it is this commit that is pushed, and not the branch.
     let tip = git
@@ -75,6 +83,10 @@ pub fn push(scene: &Scene, remote: &str, text: &str) -> Result<()> {
         remote,
         &format!("{tip}:refs/heads/{branch}"),
     ];
+    // For isolated work the hook must be the user's own copy, since it runs outside.
+    let checkout =
+        Checkout::containing(git.dir()).filter(|found| Zone::policy_at(&found.root).is_some());
+    let git = git.in_dir(&checkout.map_or(git.dir().into(), |found| found.repository_root()));
     event::with_progress("pushing", || git.with_hooks().run(arguments)).map(drop)
 }
 

@@ -38,7 +38,11 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
     let mut command = match language {
         Language::Rust => return build_rust(dir, has_own_sdk),
         Language::Python => {
-            let mut command = tool("componentize-py", "pip install 'componentize-py>=0.26'", dir)?;
+            let mut command = tool(
+                "componentize-py",
+                "pip install 'componentize-py>=0.26'",
+                dir,
+            )?;
             command.args([
                 "--quiet",
                 "--wit-path",

@@ -9,7 +9,10 @@ use wasmtime::component::Resource;
 use wasmtime::{Result, ensure};
 
 use super::api::agents::{self as api, Actions, Host, HostActions, HostEvent, HostRequest};
+use super::isolated::place_in_home;
 use super::{Call, Decision, Input, Tokens, ToolCall, check_variable, getters, nothing_to_drop};
+use crate::config::expand_home;
+use crate::isolation::Need;
 use crate::logging::OrLog;
 use crate::plugin::manifest::Permission;
 use crate::plugin::words::message;
@@ -35,6 +38,8 @@ pub struct Request {
     pub private_dir: PathBuf,
     #[serde(default)]
     pub policy_command: Option<Vec<String>>,
+    #[serde(default)]
+    pub isolated_home: Option<PathBuf>,
 }
 
 #[derive(Clone, Default)]
@@ -79,6 +84,7 @@ pub enum Action {
     WriteInput(String),
     CloseInput,
     EnforcesPolicy,
+    Need(Need),
     WritePrivate {
         name: String,
         text: String,
@@ -191,13 +197,22 @@ impl HostRequest for Call {
             return Ok(Err("there is no agent".into()));
         };
         let dir = facts.path.join(&facts.launch_dir);
-        let mut command = Command::new(process::find_program(program).unwrap_or(program.into()));
+        let found = request
+            .isolated_home
+            .is_none()
+            .then(|| process::find_program(program))
+            .flatten();
+        let mut command = Command::new(found.unwrap_or(program.into()));
         command
             .args(args)
             .current_dir(&dir)
             .env("PWD", &dir)
             .envs(&facts.env)
             .envs(variables);
+        let mut command = match self.confine(command) {
+            Ok(command) => command,
+            Err(reason) => return Ok(Err(reason)),
+        };
         let began = Instant::now();
         let deadline = began + self.program_time_left;
         let output = process::capture(&mut command, deadline, self.limits.output_mb << 20);
@@ -212,6 +227,21 @@ impl HostRequest for Call {
             )),
             Err(error) => Err(format!("{error:#}")),
         })
+    }
+
+    fn isolated_home(&mut self, _: Resource<api::Request>) -> Result<Option<String>> {
+        let home = self.input.request.isolated_home.as_ref();
+        Ok(home.map(|home| home.to_string_lossy().into()))
+    }
+
+    fn has_variable(&mut self, _: Resource<api::Request>, name: String) -> Result<bool> {
+        Ok(self
+            .lookup_variable(&name)
+            .is_some_and(|value| !value.is_empty()))
+    }
+
+    fn relay_address(&mut self, _: Resource<api::Request>, upstream: String) -> Result<String> {
+        Ok(crate::isolation::relay_address(&upstream))
     }
 
     fn replaced_variable(
@@ -257,7 +287,7 @@ impl HostEvent for Call {
 }
 
 impl Call {
-    fn act(&mut self, bytes: usize, action: Action) -> Result<()> {
+    pub(super) fn act(&mut self, bytes: usize, action: Action) -> Result<()> {
         self.charge(bytes)?;
         self.plan.actions.push(action);
         Ok(())
@@ -296,6 +326,37 @@ impl HostActions for Call {
 
     fn enforces_policy(&mut self, _: Resource<Actions>) -> Result<()> {
         self.act(0, Action::EnforcesPolicy)
+    }
+
+    fn need_hosts(&mut self, _: Resource<Actions>, hosts: String) -> Result<()> {
+        self.add_hosts(&hosts)
+    }
+
+    fn need_variables(&mut self, _: Resource<Actions>, names: String) -> Result<()> {
+        names
+            .split_whitespace()
+            .try_for_each(|name| self.add_need(name.len(), Need::Variable(name.into())))
+    }
+
+    fn need_relay(&mut self, _: Resource<Actions>, upstream: String, keys: String) -> Result<()> {
+        let size = upstream.len() + keys.len();
+        let keys = keys.split_whitespace().map(String::from).collect();
+        self.add_need(size, Need::Relay { upstream, keys })
+    }
+
+    fn need_path(&mut self, _: Resource<Actions>, source: String, place: String) -> Result<()> {
+        let (source, place) = (expand_home(source.as_ref()), place_in_home(&place)?);
+        self.add_need(source.as_os_str().len(), Need::Copy { source, place })
+    }
+
+    fn need_login(&mut self, _: Resource<Actions>, source: String, place: String) -> Result<()> {
+        let (source, place) = (expand_home(source.as_ref()), place_in_home(&place)?);
+        self.add_need(source.as_os_str().len(), Need::Login { source, place })
+    }
+
+    fn write_home(&mut self, _: Resource<Actions>, place: String, text: String) -> Result<()> {
+        let place = place_in_home(&place)?;
+        self.add_need(text.len(), Need::Text { text, place })
     }
 
     fn add_tokens(
@@ -340,6 +401,9 @@ impl HostActions for Call {
     }
 
     fn follow(&mut self, _: Resource<Actions>, path: String, offset: Option<u64>) -> Result<()> {
+        if !self.may_be_transcript(&path) {
+            return Ok(());
+        }
         let length = path.len();
         self.act(
             length,
@@ -399,6 +463,7 @@ impl HostActions for Call {
         id: String,
         transcript: Option<String>,
     ) -> Result<()> {
+        let transcript = transcript.filter(|path| self.may_be_transcript(path));
         self.act(
             id.len() + transcript.as_ref().map_or(0, String::len),
             Action::Conversation { id, transcript },

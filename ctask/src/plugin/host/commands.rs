@@ -141,6 +141,7 @@ impl HostInvocation for Call {
         text: String,
     ) -> Result<Answer<()>> {
         let allowed = self.require(&Permission::Push);
+        self.learn_tokens();
         Ok(allowed.and_then(|()| answer(self.serve(|services| services.push(&remote, &text)))))
     }
 }

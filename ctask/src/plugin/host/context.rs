@@ -256,8 +256,9 @@ impl Call {
         if self.is_in_workspace() {
             command.current_dir(self.input.facts.path.join(&self.input.facts.launch_dir));
         }
+        command.args(args).envs(variables);
         let output = process::capture_with_input(
-            command.args(args).envs(variables),
+            &mut self.confine(command)?,
             input,
             self.deadline,
             self.limits.output_mb << 20,
@@ -305,6 +306,7 @@ impl Call {
                     }
                     _ => None,
                 });
+            let named = named.chain(self.input.request.isolated_home.clone());
             // The longest match wins, because a link that a permission names exactly is allowed to
             // lead anywhere.
             let root = named

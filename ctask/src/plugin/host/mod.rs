@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod declare;
 mod events;
+mod isolated;
 mod network;
 mod plans;
 mod policies;

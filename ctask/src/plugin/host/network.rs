@@ -54,6 +54,7 @@ pub(super) struct Secret {
     name: String,
     value: String,
     token: String,
+    variable: String,
 }
 
 /// Splits `Authorization: Bearer $TOKEN` into the name, the text before the variable, and that.
@@ -181,9 +182,19 @@ impl Call {
                 name: name.into(),
                 value: format!("{prefix}{token}"),
                 token,
+                variable: variable.into(),
             };
             (!secret.token.is_empty()).then_some((origin.as_str(), secret))
         })
+    }
+
+    /// Makes the plugin's own tokens count as secrets, which no pattern may be able to tell.
+    pub(super) fn learn_tokens(&self) {
+        secrets::learn(
+            self.secrets()
+                .map(|(_, secret)| (secret.variable, secret.token))
+                .collect(),
+        );
     }
 
     /// Some servers repeat a request's headers, as in an error.

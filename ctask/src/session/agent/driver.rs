@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
 use crate::plugin::authoring::Recorded;
-use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
+use crate::plugin::{Action, Adapter, Event, Facts, Plugins, Request};
 use crate::process::Terminal;
 use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
@@ -175,10 +175,16 @@ impl Driver {
     }
 
     /// Returns the adapter's reply about a tool call. Parallel calls are judged at once, so this
-    /// takes no turn on the session's files.
+    /// takes a turn on the session's files only to record a denial.
     pub fn judge(&self, call: String) -> Result<String> {
         let plugins = self.adapter.load(&self.dirs)?;
-        let effects = self.advance(&plugins, &mut Progress::default(), "tool-call", call)?;
+        let mut own = Progress::default();
+        let effects = self.advance(&plugins, &mut own, "tool-call", call)?;
+        for tool in own.account.denied_tools {
+            change_progress(&self.dir, |progress| {
+                Ok(progress.apply(vec![Action::Denied(tool)]))
+            })?;
+        }
         Ok(effects.replies.into_iter().map(|(_, text)| text).collect())
     }
 

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::config::Config;
+use crate::isolation::{self, Errand, Need, Policy, Purpose, Zone};
 use crate::memory::Owner;
 use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
 use crate::secrets::{self, KeyFile};
@@ -30,8 +31,13 @@ use crate::{event, exit, process};
 const INSTRUCTIONS_LIMIT: u64 = 1 << 20;
 
 /// Checks that the agent's program is installed, and fails with exit code 127 if it is not.
-pub fn require_agent(config: &Config, plugins: &Plugins, program: &str) -> Result<()> {
-    if process::find_program(program).is_some() {
+pub fn require_agent(
+    config: &Config,
+    plugins: &Plugins,
+    program: &str,
+    isolation: Option<&Policy>,
+) -> Result<()> {
+    if Policy::brings_programs(isolation) || process::find_program(program).is_some() {
         return Ok(());
     }
     let (installed, absent): (Vec<_>, Vec<_>) = plugins
@@ -90,6 +96,7 @@ pub fn preflight(
     site: &Site,
     agent: &AgentSpec,
     headless: bool,
+    is_isolated: bool,
 ) -> Result<Preflight> {
     let Some(adapter) = adapter_of(plugins, agent)? else {
         return Ok(Preflight {
@@ -103,6 +110,7 @@ pub fn preflight(
         mode: agent.mode.map(|mode| mode.name().into()),
         // Nothing is launched, so it only matters whether there is one.
         policy_command: (!adapter.policies.is_empty()).then(Vec::new),
+        isolated_home: is_isolated.then(|| "/nonexistent".into()),
         ..Request::default()
     };
     let actions = plugins.step(
@@ -118,7 +126,7 @@ pub fn preflight(
     match effects.needs_headless.filter(|_| !headless) {
         Some(reason) => Ok(Preflight {
             needs_headless: Some(reason),
-            ..preflight(plugins, site, agent, true)?
+            ..preflight(plugins, site, agent, true, is_isolated)?
         }),
         None => Ok(Preflight {
             obstacle: effects.unsupported,
@@ -128,7 +136,9 @@ pub fn preflight(
 }
 
 fn mode_needs_adapter(agent: &str, mode: Option<AgentMode>) -> Option<String> {
-    let mode = mode.filter(|&mode| mode != AgentMode::Edit)?.name();
+    let mode = mode
+        .filter(|mode| matches!(mode, AgentMode::Plan | AgentMode::PlanAuto))?
+        .name();
     Some(format!(
         "{agent} has no adapter, so ctask cannot put it in {mode} mode"
     ))
@@ -153,6 +163,9 @@ pub struct Launcher {
     /// The name under which a headless agent's steps are shown, if they are.
     pub shown_as: Option<String>,
     pub keeps_off_stdout: bool,
+    zone: Option<Zone>,
+    /// What the adapter has said that its agent needs in isolation.
+    needs: Vec<Need>,
 }
 
 impl Launcher {
@@ -190,10 +203,21 @@ impl Launcher {
             listeners: Vec::new(),
             shown_as: None,
             keeps_off_stdout: false,
+            zone: Zone::around(spec.site.dir())?,
+            needs: Vec::new(),
         };
         let Some(agent) = &spec.agent else {
+            if launcher.is_in_image() {
+                launcher.command = ["/bin/sh", "-c", "exec $(command -v bash || echo sh)"]
+                    .map(String::from)
+                    .into();
+            }
             return Ok(launcher);
         };
+        ensure!(
+            launcher.zone.is_some() || agent.mode != Some(AgentMode::Auto),
+            AgentMode::AUTO_REFUSAL
+        );
         let mut request = launcher.request(config, spec, agent, id)?;
         // The plugins' arguments go before any `--` in the user's command.
         let flags_end = request
@@ -216,7 +240,7 @@ impl Launcher {
         };
         if !adapter.policies.is_empty() {
             request.policy_command = Some(vec![
-                process::own_path()?,
+                request.hook_command[0].clone(),
                 "__policy".into(),
                 runtime_dir.to_string_lossy().into(),
             ]);
@@ -266,7 +290,8 @@ impl Launcher {
         }
         self.command = request.command.into_iter().chain(request.prompt).collect();
         if !request.briefing.is_empty() {
-            let path = self.runtime_dir.join("briefing.md");
+            let path = request.private_dir.join("briefing.md");
+            storage::create_private_dir(&request.private_dir)?;
             storage::replace(&path, Kind::Private, request.briefing)?;
             self.env
                 .insert("CTASK_BRIEFING_FILE".into(), path.to_string_lossy().into());
@@ -281,7 +306,10 @@ impl Launcher {
         agent: &AgentSpec,
         id: &str,
     ) -> Result<Request> {
-        let ctask = process::own_path()?;
+        let (ctask, private_dir) = match &self.zone {
+            Some(zone) => (isolation::CTASK.into(), zone.shown_dir().join(id)),
+            None => (process::own_path()?, self.runtime_dir.join("private")),
+        };
         let instructions = spec.site.dir().join(INSTRUCTIONS_FILE);
         let instructions = spec
             .site
@@ -325,7 +353,8 @@ impl Launcher {
                     .collect()
             }),
             status_command: config.statusline.then(|| vec![ctask, "statusline".into()]),
-            private_dir: self.runtime_dir.join("private"),
+            private_dir,
+            isolated_home: self.zone.as_ref().map(Zone::home),
             ..Request::default()
         })
     }
@@ -353,6 +382,7 @@ impl Launcher {
         self.first_words = effects.written_input;
         self.input = effects.input;
         self.env.extend(effects.env);
+        self.needs = effects.needs;
         Ok(true)
     }
 
@@ -411,20 +441,26 @@ impl Launcher {
         Ok(pipe)
     }
 
-    pub fn command(&mut self) -> Result<Command> {
-        let words = self.command_line();
+    fn is_in_image(&self) -> bool {
+        Policy::brings_programs(self.zone.as_ref().map(|zone| &zone.policy))
+    }
+
+    fn find_program(&self, name: &str) -> Result<PathBuf> {
+        if self.zone.is_some() {
+            return Ok(name.into());
+        }
         let path = self
             .env
             .get("PATH")
             .map(Into::into)
             .or_else(|| std::env::var_os("PATH"));
-        let program = which::which_in(&words[0], path, &self.working_dir).map_err(|_| {
-            exit::error(
-                exit::AGENT_NOT_FOUND,
-                format!("command not found: {}", words[0]),
-            )
-        })?;
-        let mut command = Command::new(program);
+        let found = which::which_in(name, path, &self.working_dir);
+        found.map_err(|_| exit::error(exit::AGENT_NOT_FOUND, format!("command not found: {name}")))
+    }
+
+    pub fn command(&mut self) -> Result<Command> {
+        let words = self.command_line();
+        let mut command = Command::new(self.find_program(&words[0])?);
         for variable in VARIABLES {
             command.env_remove(variable);
         }
@@ -433,6 +469,10 @@ impl Launcher {
             .current_dir(&self.working_dir)
             .env("PWD", &self.working_dir)
             .envs(&self.env);
+        let mut errand = Errand::new(Purpose::Work);
+        errand.needs.clone_from(&self.needs);
+        errand.session = Some(self.runtime_dir.clone());
+        let mut command = isolation::confine(command, errand)?;
         if self.keeps_off_stdout {
             command.stdout(process::to_standard_error());
         }

@@ -78,7 +78,7 @@ pub(in crate::session) fn adopt(
     }
     // Only the pane of an agent can tell whether it exited or went down with tmux.
     if !had_agent && signals::termination().is_none() {
-        Unfinished::of(&config.dirs, &site.history).finish()?;
+        Unfinished::of(&config.dirs, &site.history).forget()?;
     }
     let record = Record {
         ended_at: Some(Utc::now()),

@@ -47,7 +47,7 @@ pub fn keep_pane(request: &[OsString]) -> Result<i32> {
             alarm.sleep(LOOK_EVERY);
         }
         if signals::termination().is_none() {
-            Unfinished::of(&dirs, &live.site.history).finish()?;
+            Unfinished::of(&dirs, &live.site.history).forget()?;
         }
     }
     Ok(code)

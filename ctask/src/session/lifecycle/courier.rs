@@ -22,6 +22,8 @@ const ENTER_AGAIN: Duration = Duration::from_secs(1);
 /// A message waits until a user who is attached has not typed for this long.
 const TYPING_PAUSE: Duration = Duration::from_secs(15);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+/// An agent gets this much longer for each byte, since some read a paste slowly.
+const TIME_PER_BYTE: Duration = Duration::from_millis(1);
 
 pub struct Courier<'a> {
     live: &'a Live,
@@ -33,7 +35,7 @@ pub struct Courier<'a> {
 /// A message that is on the agent's screen.
 struct Typed {
     message: Message,
-    at: Instant,
+    give_up_at: Instant,
     /// How many messages the agent had taken before.
     earlier: usize,
 }
@@ -78,7 +80,7 @@ impl<'a> Courier<'a> {
     fn type_next(&mut self, tmux: &tmux::Session, progress: &Progress) -> Result<Option<Duration>> {
         if let Some(typed) = self
             .typed
-            .take_if(|typed| typed.at.elapsed() > GIVE_UP_AFTER)
+            .take_if(|typed| Instant::now() > typed.give_up_at)
         {
             self.give_up(&typed.message)?;
         }
@@ -103,12 +105,14 @@ impl<'a> Courier<'a> {
         if has_just_typed && tmux.is_attached() {
             return Ok(Some(ENTER_AGAIN));
         }
+        let text = message.text()?;
+        let patience = GIVE_UP_AFTER + TIME_PER_BYTE * u32::try_from(text.len().min(300_000))?;
         // Without the space, Enter could complete a last word such as `@file`, or follow a backslash.
-        tmux.paste(&(message.text()? + " "))
+        tmux.paste(&(text + " "))
             .inspect_err(|_| drop(self.give_up(&message)))?;
         self.typed = Some(Typed {
             message,
-            at: Instant::now(),
+            give_up_at: Instant::now() + patience,
             earlier: progress.messages,
         });
         Ok(Some(ENTER_AFTER))

@@ -8,6 +8,7 @@ use chrono::Utc;
 
 use crate::config::Config;
 use crate::event::{self, Event};
+use crate::isolation::{self, Errand};
 use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::plugin::{Ended, Facts, Plugins, Selection};
@@ -36,6 +37,7 @@ pub(in crate::session) fn finalize(
     mut record: Record,
     start: Option<Snapshot>,
 ) -> Result<(Record, Changes)> {
+    record.isolation_notes = isolation_notes(live)?;
     distill::add_conversation(&gate.config.dirs, &mut record, live, plugins);
     let age = (Utc::now() - record.started_at)
         .to_std()
@@ -54,6 +56,15 @@ pub(in crate::session) fn finalize(
     let finalized = record_changes(gate, plugins, record, start)?;
     gate.release(live)?;
     Ok(finalized)
+}
+
+/// Returns what the session's keeper had to say, and does its work if it was killed.
+fn isolation_notes(live: &Live) -> Result<Vec<String>> {
+    let left =
+        storage::read_text(&live.dir.join(Errand::NOTES_FILE), u64::MAX)?.unwrap_or_default();
+    let mut notes = Vec::from_iter(left.lines().map(crate::secrets::masked));
+    notes.extend(isolation::recover(live.site.dir())?);
+    Ok(notes)
 }
 
 fn record_changes(

@@ -106,12 +106,12 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
     };
     let (child, mut launcher) = launch().inspect_err(release)?;
     let unfinished = Unfinished::of(&config.dirs, &site.history);
-    let is_users = site.is_workspace && spec.agent.is_some() && options.unattended.is_none();
-    let is_reopenable = is_users && spec.mode != Mode::Headless;
-    if is_reopenable {
+    let is_users = site.is_workspace
+        && spec.agent.is_some()
+        && spec.mode != Mode::Headless
+        && options.unattended.is_none();
+    if is_users {
         unfinished.note(spec).unwrap_or_else(event::warn);
-    } else if is_users {
-        unfinished.note_as_finished(spec).or_log();
     }
     event::emit(Event::SessionStarted(live.record.event_ref()));
     options.on_launch.inspect(|on_launch| on_launch(&live));
@@ -123,8 +123,8 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
 
     let end_reason = watch.ended_for.unwrap_or_else(EndReason::now);
     // Closing a terminal is a way to end a session, but tmux goes only with the machine or by force.
-    if is_reopenable && !(end_reason == EndReason::Terminated && spec.mode == Mode::Persistent) {
-        unfinished.finish().or_log();
+    if is_users && !(end_reason == EndReason::Terminated && spec.mode == Mode::Persistent) {
+        unfinished.forget().or_log();
     }
     let gate = Gate::lock(config, site)?;
     let was_silent = || match &launcher.driver {
@@ -185,7 +185,10 @@ pub(in crate::session) fn claim(
     let (live, ownership) = Live::begin(
         &gate.config.dirs,
         spec,
-        Record::start(&spec.site, agent, spec.mode),
+        Record {
+            agent_mode: spec.agent.as_ref().and_then(|agent| agent.mode),
+            ..Record::start(&spec.site, agent, spec.mode)
+        },
         tmux,
     )?;
     if spec.site.is_workspace {

@@ -1,41 +1,40 @@
-//! Remembers how a workspace's agent was started. That counts as unfinished until the session ends
-//! as the user meant it to, so what is unfinished after a reboot is what was interrupted.
+//! Remembers how a workspace's agent was started, until its session ends as the user meant it to.
+//! What is left after a reboot is therefore what was interrupted.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use fs_err as fs;
 
 use crate::config::Dirs;
 use crate::logging::OrLog;
-use crate::session::spec::Spec;
+use crate::session::spec::{AgentSpec, Spec};
 use crate::storage::{self, Kind};
 
 const VERSION: u32 = 1;
 
 /// The start of the session that has this history key.
-pub struct Unfinished {
-    file: PathBuf,
-    /// The file moves here when the session ends.
-    finished: PathBuf,
-}
+pub struct Unfinished(PathBuf);
 
 impl Unfinished {
     pub fn of(dirs: &Dirs, history: &str) -> Self {
-        let name = format!("{history}.json");
-        Self {
-            file: dirs.data.join("unfinished").join(&name),
-            finished: dirs.data.join("last-starts").join(name),
-        }
+        Self(dirs.data.join("unfinished").join(format!("{history}.json")))
     }
 
     pub fn note(&self, spec: &Spec) -> Result<()> {
-        write(&self.file, spec)
-    }
-
-    /// Notes the start of a session that is not to be reopened after a reboot.
-    pub fn note_as_finished(&self, spec: &Spec) -> Result<()> {
-        write(&self.finished, spec)
+        let agent = spec.agent.clone().map(|agent| AgentSpec {
+            prompt: None,
+            ..agent
+        });
+        storage::create_private_dir(&self.0.with_file_name(""))?;
+        storage::write_json(
+            &self.0,
+            Kind::Private,
+            VERSION,
+            &Spec {
+                agent,
+                ..spec.clone()
+            },
+        )
     }
 
     /// Returns the history key of each site that has one.
@@ -48,37 +47,14 @@ impl Unfinished {
     }
 
     pub fn exists(&self) -> bool {
-        self.file.exists()
+        self.0.exists()
     }
 
     pub fn spec(&self) -> Option<Spec> {
-        storage::read_json(&self.file, VERSION).or_log()?
-    }
-
-    /// Returns how the last session that has finished was started.
-    pub fn last_spec(&self) -> Option<Spec> {
-        storage::read_json(&self.finished, VERSION).or_log()?
-    }
-
-    pub fn finish(&self) -> Result<()> {
-        if self.exists() {
-            storage::create_private_dir(&self.finished.with_file_name(""))?;
-            fs::rename(&self.file, &self.finished)?;
-        }
-        Ok(())
+        storage::read_json(&self.0, VERSION).or_log()?
     }
 
     pub fn forget(&self) -> Result<()> {
-        storage::remove_file(&self.file)?;
-        storage::remove_file(&self.finished)
+        storage::remove_file(&self.0)
     }
-}
-
-fn write(file: &Path, spec: &Spec) -> Result<()> {
-    let mut spec = spec.clone();
-    if let Some(agent) = &mut spec.agent {
-        agent.prompt = None;
-    }
-    storage::create_private_dir(&file.with_file_name(""))?;
-    storage::write_json(file, Kind::Private, VERSION, &spec)
 }

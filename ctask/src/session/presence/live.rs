@@ -9,6 +9,7 @@ use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Dirs;
+use crate::isolation::Zone;
 use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::plugin::{Activity, Selection};
@@ -275,6 +276,9 @@ impl Live {
 
     pub fn remove(&self) -> Result<()> {
         storage::remove_file(&self.dir.join("session.json"))?;
+        if let Some(zone) = Zone::around(self.site.dir()).or_log().flatten() {
+            storage::remove_tree(&zone.shown_dir().join(&self.record.id)).or_log();
+        }
         // A late hook can add a file during the removal. `sweep` removes the remains later.
         storage::remove_tree(&self.dir).or_log();
         // This fails while the site has other sessions.

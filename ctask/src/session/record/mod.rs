@@ -19,7 +19,7 @@ use crate::session::record::essence::Essence;
 use crate::session::record::progress::{Account, Verdict};
 use crate::session::site::Site;
 use crate::session::snapshot::Changes;
-use crate::session::spec::Mode;
+use crate::session::spec::{AgentMode, Mode};
 use crate::text;
 
 /// The most files of each kind that a record lists. The workspace's summary has the whole lists.
@@ -36,6 +36,8 @@ pub struct Record {
     pub hostname: String,
     pub agent: String,
     pub mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_mode: Option<AgentMode>,
     pub started_at: DateTime<Utc>,
     pub ended_at: Option<DateTime<Utc>>,
     pub end_reason: Option<EndReason>,
@@ -48,6 +50,9 @@ pub struct Record {
     pub commits: Vec<String>,
     /// The notes from finalize plugins.
     pub notes: Vec<String>,
+    /// What its isolation refused or kept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub isolation_notes: Vec<String>,
     /// The processes that outlived the session, each as its name and id.
     pub left_running: Vec<String>,
     #[serde(flatten)]

@@ -8,6 +8,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::isolation::Need;
 use crate::logging::OrLog;
 use crate::plugin::{Action, Activity, Tokens};
 use crate::session::record::essence::{Essence, REPORT_CHARS};
@@ -156,6 +157,7 @@ pub struct Effects {
     pub written_input: Option<String>,
     pub closes_input: bool,
     pub enforces_policy: bool,
+    pub needs: Vec<Need>,
     pub private_files: Vec<(String, String)>,
     pub unsupported: Option<String>,
     pub needs_headless: Option<String>,
@@ -200,6 +202,7 @@ impl Progress {
                     self.input_closed_at = Some(Utc::now());
                     effects.closes_input = true;
                 }
+                Action::Need(need) => effects.needs.push(need),
                 Action::EnforcesPolicy => effects.enforces_policy = true,
                 Action::AddTokens(model, tokens) => {
                     let total = self.account.tokens.entry(model).or_default();

@@ -26,6 +26,7 @@ use super::submodules::follow_pointers;
 use crate::config::Dirs;
 use crate::event::{self, Event};
 use crate::git::RepoPath;
+use crate::git::wary;
 use crate::logging::OrLog;
 use crate::process::signals;
 use crate::storage::Lock;
@@ -102,6 +103,7 @@ impl<'a> Landing<'a> {
         mut plan: Plan,
         mut approve: impl FnMut(&Proposal) -> Result<String>,
     ) -> Result<Landed> {
+        wary::distrust_work_of(&plan.worktree.path)?;
         let mut notes = plan.worktree.deliver_pointers(&plan.own)?;
         for _ in 0..TRIES {
             let proposal = Proposal {

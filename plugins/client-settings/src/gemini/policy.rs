@@ -42,7 +42,7 @@ pub fn apply(step: &Step, home: &Home, asking: Asking, command: &mut Vec<String>
             0,
         ),
     };
-    if denials.is_empty() && allowances.is_empty() {
+    if denials.is_empty() && allowances.is_empty() && !step.is_isolated() {
         return Ok(());
     }
     // The flag replaces the places from which the user's own policies are read, so those are
@@ -50,6 +50,10 @@ pub fn apply(step: &Step, home: &Home, asking: Asking, command: &mut Vec<String>
     let given = args::take_flag(command, &["--policy"]);
     let configured = configured_paths(step, home);
     let default_dir = format!("{}/policies", home.dir);
+    let own = items(&home.settings["policyPaths"])
+        .iter()
+        .map(|path| text(path).to_string());
+    let named_by_user = Vec::from_iter(own.chain(given.clone()).chain([default_dir.clone()]));
     let mut restrictions = Vec::new();
     let users = match (given.is_empty(), configured.is_empty()) {
         (true, true) => vec![default_dir],
@@ -71,6 +75,20 @@ pub fn apply(step: &Step, home: &Home, asking: Asking, command: &mut Vec<String>
 
     let first = write(step, "denials.toml", denials)?;
     let last = write(step, "policy.toml", [restrictions, allowances].concat())?;
+    let users =
+        users
+            .into_iter()
+            .enumerate()
+            .map(|(number, path)| match step.request.isolated_home() {
+                // A path that a project names is not copied, since the agent could name any.
+                Some(home) if named_by_user.contains(&path) && path.starts_with(['/', '~']) => {
+                    let ending = if path.ends_with(".toml") { ".toml" } else { "" };
+                    let place = format!(".gemini/own-policies/{number}{ending}");
+                    step.actions.need_path(&path, &place);
+                    format!("{home}/{place}")
+                }
+                _ => path,
+            });
     let paths = first.into_iter().chain(users).chain(last);
     command.extend(paths.map(|path| format!("--policy={path}")));
     Ok(())

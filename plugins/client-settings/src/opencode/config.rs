@@ -17,10 +17,15 @@ pub const VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 /// if it would not say.
 pub fn resolved(step: &Step) -> Option<Value> {
     // This command exits while it holds a lock, for which the session would then wait a minute.
-    let own_locks = ("XDG_STATE_HOME".into(), step.request.private_path("state"));
-    let answer = step
-        .request
-        .ask_program(&["debug".into(), "config".into()], &[own_locks]);
+    let state = if step.is_isolated() {
+        "/tmp/state".into()
+    } else {
+        step.request.private_path("state")
+    };
+    let answer = step.request.ask_program(
+        &["debug".into(), "config".into()],
+        &[("XDG_STATE_HOME".into(), state)],
+    );
     let config = answer.and_then(|json| parse_settings(&json).map_err(|error| error.to_string()));
     let warn = |error: &String| {
         step.actions.warn(&format!(
@@ -41,7 +46,12 @@ pub fn resolved(step: &Step) -> Option<Value> {
 
 /// Returns the user's own value of the configuration variable, and any plugin's, with our settings
 /// added.
-pub fn generate(step: &Step, resolved: Option<&Value>, reporter: Option<String>) -> Result<Value> {
+pub fn generate(
+    step: &Step,
+    resolved: Option<&Value>,
+    relays: Value,
+    reporter: Option<String>,
+) -> Result<Value> {
     let mut config = json!({});
     let values = [
         workspace::variable(step.context, VARIABLE),
@@ -86,6 +96,7 @@ pub fn generate(step: &Step, resolved: Option<&Value>, reporter: Option<String>)
         ours["experimental"] = json!({"continue_loop_on_deny": true});
     }
     merge(&mut config, ours);
+    merge(&mut config, relays);
     guard::install(step, resolved, &mut config);
     Ok(config)
 }

@@ -114,6 +114,15 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
             request
                 .policy_command()
                 .inspect(|_| actions.enforces_policy());
+            if request.isolated_home().is_some() && request.has_variable("KEY") {
+                let api = "https://example.com";
+                actions.need_hosts("example.com");
+                actions.need_variables("MODEL");
+                actions.need_relay(api, "KEY");
+                actions.need_path("~/.whole", ".whole");
+                actions.need_login("~/.login", ".login");
+                actions.write_home("address", &request.relay_address(api));
+            }
             actions.expect_hooks();
             actions.warn("warned");
             actions.launch(&request.command());

@@ -12,6 +12,7 @@ use anyhow::{Context as _, Result};
 pub use self::originals::{note_scripts, stand_ins_from};
 use super::{TRIES, Worker};
 use crate::config::Dirs;
+use crate::isolation::Purpose;
 use crate::job::baseline::{Changes, Cutoff};
 use crate::job::state::Rigging;
 use crate::job::swap::{StandIn, Swap};
@@ -177,8 +178,12 @@ pub fn try_check(
 ) -> Result<Option<String>> {
     event::note(format_args!("verifying: {script}"));
     let mut output = tempfile::tempfile()?;
-    let mut command = script::command(script, &place.site.launch_path());
-    command.envs(place.site.variables());
+    let mut command = script::command(
+        script,
+        &place.site.launch_path(),
+        place.site.variables(),
+        Purpose::Work,
+    )?;
     command
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?);
