@@ -8,6 +8,7 @@ from pathlib import Path
 
 import commands
 import dashboard
+import isolation
 import repositories
 import runner
 import schedules
@@ -24,6 +25,7 @@ BENCHMARKS = [
     *(dashboard.dashboard, plugins.plugins, plugins.commands, plugins.policy, plugins.observer),
     *(sessions.detached, sessions.events, sessions.idle, sessions.transcript, steering.talking, steering.overview),
     *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
+    *(isolation.sandbox, isolation.container, isolation.proxy),
     *(schedules.schedules, schedules.memory, commands.others),
 ]
 

@@ -43,7 +43,7 @@ def claude_session(home: Home) -> Iterator[list[str]]:
         home.run(CTASK, "session", "stop", "work")
 
 
-def event(home: Home, name: str, **fields: str) -> str:
+def event(home: Home, name: str, **fields: object) -> str:
     return str(home.write(f"{name}.json", json.dumps({"hook_event_name": name, "session_id": "1", **fields})))
 
 

@@ -25,7 +25,7 @@ static COLOURS: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
         ("keyword.operator", Style::new()),
         ("keyword", AnsiColor::Magenta.on_default()),
         ("storage", AnsiColor::Magenta.on_default()),
-        ("entity.name", AnsiColor::Blue.on_default().bold()),
+        ("entity.name", AnsiColor::BrightBlue.on_default().bold()),
     ];
     let parse = |(name, style)| Some((Scope::new(name).or_log()?, style));
     colours.into_iter().filter_map(parse).collect()

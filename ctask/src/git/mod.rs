@@ -299,6 +299,13 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.output().contains(wary::REFUSAL) {
+            return write!(
+                f,
+                "{} holds a repository that was made in isolation, whose settings could run anything; remove that one's .git directory",
+                self.dir.display()
+            );
+        }
         write!(
             f,
             "git {} failed in {}: {}",

@@ -19,7 +19,8 @@ pub const KNOWN_FILE: &str = "known.gitconfig";
 /// Git reads this setting before it looks at any file, and stops if it is no boolean. It reaches
 /// the git that git starts for a nested repository, which no check of ours could.
 pub const TRIPWIRE: &str = "pack.useSparse";
-const REFUSAL: &str = "this repository was made in isolation, so ctask does not run git in it";
+pub(super) const REFUSAL: &str =
+    "this repository was made in isolation, so ctask does not run git in it";
 
 const COUNT_VARIABLE: &str = "GIT_CONFIG_COUNT";
 /// Holds the user's own count, for a ctask that git starts.
@@ -34,14 +35,16 @@ pub type Settings = Vec<(String, String)>;
 /// The directory of the last fence whose work this process has taken out.
 static DISTRUSTED: Mutex<Option<PathBuf>> = Mutex::new(None);
 
-/// If `root` is isolated, makes this process wary in every checkout. Its work is about to reach the
+/// Makes this process wary in every checkout. Work that was isolated at `root` is about to reach the
 /// user's own, where it could be a hook.
-pub fn distrust_work_of(root: &Path) -> Result<()> {
-    if let Some(fence) = Fence::around(root)? {
-        *DISTRUSTED.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(fence::dir_of(&fence.root)?);
-    }
+pub fn distrust(root: &Path) -> Result<()> {
+    *DISTRUSTED.lock().unwrap_or_else(PoisonError::into_inner) = Some(fence::dir_of(root)?);
     Ok(())
+}
+
+/// The same if `path` is isolated now.
+pub fn distrust_work_of(path: &Path) -> Result<()> {
+    Fence::around(path)?.map_or(Ok(()), |fence| distrust(&fence.root))
 }
 
 /// Takes our settings out of the environment that a hook or a filter has inherited.

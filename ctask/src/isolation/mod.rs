@@ -9,6 +9,11 @@
 //!   └──────── one socket: orders, the proxy, ctask's own commands ──┘
 //! ```
 
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "only Linux has a keeper to use it all")
+)]
+
 mod errand;
 mod home;
 mod needs;

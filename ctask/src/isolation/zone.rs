@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Policy;
+use crate::config::Dirs;
 use crate::git::wary;
 use crate::logging::OrLog;
 use crate::storage::fence::{self, Fence};
@@ -32,6 +33,8 @@ pub struct Zone {
     pub(super) dir: PathBuf,
     pub root: PathBuf,
     pub policy: Policy,
+    /// This tells the directory again after it has been renamed.
+    identity: Option<String>,
 }
 
 impl Zone {
@@ -92,6 +95,7 @@ impl Zone {
             dir: fence::dir_of(root)?,
             root: root.into(),
             policy: policy.clone(),
+            identity: identity_of(root),
         };
         if Self::open(&zone.dir).or_log().as_ref() != Some(&zone) {
             storage::create_private_dir(&zone.home())?;
@@ -118,7 +122,70 @@ impl Zone {
 
     pub fn erase(&self) -> Result<()> {
         Self::lift(&self.root)?;
+        if self.policy.repository.is_none() {
+            storage::remove_tree(&self.cache_dir()?)?;
+        }
         storage::remove_tree(&self.dir)
+    }
+
+    /// If this directory is a zone that has been renamed, moves the zone's records after it.
+    pub fn follow_to(root: &Path) -> Result<()> {
+        let Some(identity) = identity_of(root) else {
+            return Ok(());
+        };
+        let open = |fence: Fence| {
+            Some((
+                Self::open(&fence::dir_of(&fence.root).or_log()?).or_log()?,
+                fence,
+            ))
+        };
+        let mut gone = Fence::all()?
+            .into_iter()
+            .filter(|fence| !fence.root.exists())
+            .filter_map(open);
+        let Some((zone, mut fence)) =
+            gone.find(|(zone, _)| zone.identity.as_ref() == Some(&identity))
+        else {
+            return Ok(());
+        };
+        let paths = fence
+            .checkouts
+            .iter_mut()
+            .flatten()
+            .flat_map(|known| [&mut known.root, &mut known.git_dir, &mut known.common_dir]);
+        for path in paths.chain([&mut fence.root]) {
+            if let Ok(below) = path.strip_prefix(&zone.root) {
+                *path = root.join(below).components().collect();
+            }
+        }
+        storage::remove_tree(&fence::dir_of(root)?)?;
+        fs_err::rename(&zone.dir, fence::dir_of(root)?)?;
+        Fence::change(root, |_| Some(fence))?;
+        Self::declare(root, &zone.policy)?;
+        Fence::change(&zone.root, |_| None)
+    }
+
+    /// Notes that a branch has this zone's work, which must not be run outside when it is merged.
+    pub fn mark_branch(&self, common_dir: &Path, branch: &str) -> Result<()> {
+        if Self::of_branch(common_dir, branch).as_ref() != Some(self) {
+            let mark = mark_path(common_dir, branch)?;
+            storage::create_private_dir(&mark.with_file_name(""))?;
+            storage::write_json(&mark, Kind::Transient, VERSION, self)?;
+        }
+        Ok(())
+    }
+
+    pub fn of_branch(common_dir: &Path, branch: &str) -> Option<Self> {
+        let zone: Self =
+            storage::read_json(&mark_path(common_dir, branch).or_log()?, VERSION).or_log()??;
+        Some(Self {
+            dir: fence::dir_of(&zone.root).or_log()?,
+            ..zone
+        })
+    }
+
+    pub fn forget_branch(common_dir: &Path, branch: &str) -> Result<()> {
+        storage::remove_file(&mark_path(common_dir, branch)?)
     }
 
     /// Removes what is left of the zones whose directories have long gone.
@@ -147,10 +214,40 @@ impl Zone {
         self.dir.join("home")
     }
 
+    pub(super) fn cache_dir(&self) -> Result<PathBuf> {
+        let owner = self.policy.repository.as_ref().unwrap_or(&self.root);
+        Ok(Dirs::find()?
+            .cache
+            .join("isolation")
+            .join(storage::path_key(owner)))
+    }
+
     /// Returns the directory for files that ctask writes and the programs inside can only read.
     pub fn shown_dir(&self) -> PathBuf {
         self.dir.join("shown")
     }
+}
+
+fn mark_path(common_dir: &Path, branch: &str) -> Result<PathBuf> {
+    let name = storage::path_key(&common_dir.join(branch));
+    Ok(fence::state_dir()?.join("branches").join(name + ".json"))
+}
+
+/// A number can be given out again, so the time at which the directory was made counts too.
+fn identity_of(dir: &Path) -> Option<String> {
+    let found = dir.metadata().or_log()?;
+    let number = cfg_select! {
+        unix => std::os::unix::fs::MetadataExt::ino(&found),
+        _ => 0,
+    };
+    Some(format!(
+        "{number} {:?}",
+        found
+            .created()
+            .or_log()?
+            .duration_since(std::time::UNIX_EPOCH)
+            .or_log()?
+    ))
 }
 
 fn is_fenced(root: &Path) -> Result<bool> {

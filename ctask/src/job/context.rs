@@ -42,7 +42,6 @@ pub struct Settings {
     pub branch: Option<String>,
     pub no_commit: bool,
     /// What this command's flags say of isolation. It decides the next field.
-    #[serde(skip)]
     pub isolation_flags: Choice,
     pub isolation: Option<Policy>,
     /// An agent that may edit may use every tool.

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use crate::config::Config;
+use crate::isolation::Choice;
 use crate::job::{self, Place};
 use crate::logging::OrLog;
 use crate::prompter::Prompter;
@@ -70,7 +71,10 @@ impl MergeCheck {
             .join(storage::path_key(repository));
         storage::create_private_dir(&parent)?;
         let path = dunce::canonicalize(&parent)?.join(repository.file_name().unwrap_or_default());
-        let origin = Origin::find(repository, Some(commit))?.isolated(worktree.policy());
+        let earlier = worktree.zone().map(|zone| zone.policy);
+        let isolation =
+            Choice::AsBefore.resolve(&self.config, earlier.as_ref(), Some(repository))?;
+        let origin = Origin::find(repository, Some(commit))?.isolated(isolation);
         let trial = Worktree::for_trial(dirs, &origin, &path)?;
         let checked = trial
             .set_up(&self.config, &SetUpOptions::default())

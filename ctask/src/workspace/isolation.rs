@@ -6,14 +6,16 @@ use anyhow::Result;
 use super::{Workspace, metadata};
 use crate::config::{Backend, Dirs, Widening};
 use crate::isolation::{Policy, Zone};
+use crate::logging::OrLog;
 
 pub(super) fn mode_name(policy: Option<&Policy>) -> &'static str {
     policy.map_or("local", |policy| policy.backend.name())
 }
 
 impl Workspace {
-    /// Returns how it has been isolated. One that has moved has only its `mode` to tell by.
+    /// Returns how it has been isolated. One that was copied here has only its `mode` to tell by.
     pub fn isolation(&self) -> Option<Policy> {
+        Zone::follow_to(&self.path).or_log();
         let is_named = |backend: &Backend| self.metadata.mode.eq_ignore_ascii_case(backend.name());
         let named = [Backend::Sandbox, Backend::Container]
             .into_iter()

@@ -124,6 +124,7 @@ impl Workspace {
         {
             return Ok(Vec::new());
         }
+        crate::isolation::Zone::follow_to(&self.path)?;
         for file in record_files(dirs) {
             let Some(Record {
                 workspace,

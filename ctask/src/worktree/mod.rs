@@ -29,7 +29,7 @@ pub use set_up::SetUpOptions;
 pub use unsaved::Unsaved;
 pub use work::{FileChange, Work};
 
-use crate::git::{Git, RepoPath};
+use crate::git::{Checkout, Git, RepoPath};
 use crate::isolation::{Policy, Zone};
 use crate::logging::OrLog;
 
@@ -64,6 +64,8 @@ impl Worktree {
     pub fn of_branch(repository: &Path, branch: &str, path: Option<PathBuf>) -> Self {
         let git = Git::at(repository);
         let base = git.run(["merge-base", "HEAD", &format!("refs/heads/{branch}")]);
+        let common_dir = Checkout::at(repository).and_then(|checkout| checkout.common_dir());
+        let zone = common_dir.and_then(|dir| Zone::of_branch(&dir, branch));
         Self {
             repository: repository.into(),
             path: path.unwrap_or_default(),
@@ -76,7 +78,7 @@ impl Worktree {
             base_branch: git.branch().filter(|checked_out| checked_out != branch),
             began_on_base_branch: false,
             is_users_branch: false,
-            isolation: None,
+            isolation: zone.map(|zone| zone.policy.into()),
             included: BTreeMap::new(),
         }
     }
@@ -90,9 +92,17 @@ impl Worktree {
         Git::at(&self.repository)
     }
 
-    /// Returns how its work is isolated, if it is.
-    pub fn policy(&self) -> Option<Policy> {
-        Zone::policy_at(&self.path).or(self.isolation.as_deref().cloned())
+    /// Returns the zone in which its work was done, if that was isolated. Its branch may have
+    /// outlived its directory.
+    pub fn zone(&self) -> Option<Zone> {
+        let of_branch = || {
+            Zone::of_branch(&self.common_dir()?, &self.branch)
+                .filter(|_| self.isolation.is_some() || !self.is_linked())
+        };
+        Zone::around(&self.path)
+            .or_log()
+            .flatten()
+            .or_else(of_branch)
     }
 
     /// Returns its directory's name.

@@ -231,9 +231,12 @@ impl Worktree {
             return;
         }
         // This fails if the branch is gone, or if the user has checked it out.
-        self.repository_git()
-            .writing()
-            .run(["branch", "--quiet", "-D", &self.branch])
-            .or_log();
+        let deleted =
+            self.repository_git()
+                .writing()
+                .run(["branch", "--quiet", "-D", &self.branch]);
+        if let Some(common_dir) = deleted.or_log().and_then(|_| self.common_dir()) {
+            Zone::forget_branch(&common_dir, &self.branch).or_log();
+        }
     }
 }

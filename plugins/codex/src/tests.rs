@@ -127,9 +127,10 @@ fn a_request_is_denied_unless_the_tool_then_runs() {
 fn a_subagent_can_wait_but_cannot_ask() {
     let hooks = ["UserPromptSubmit", "PermissionRequest"]
         .map(|name| json!({"hook_event_name": name, "agent_id": "a"}));
-    assert_eq!(
-        Session::interactive(&["codex"]).play("hook", &hooks),
-        [Action::SetActivity(Activity::Waiting)]
+    let actions = Session::interactive(&["codex"]).play("hook", &hooks);
+    assert!(
+        matches!(actions[..], [Action::AwaitPermission(..)]),
+        "{actions:?}"
     );
 }
 

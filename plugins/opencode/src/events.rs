@@ -41,6 +41,8 @@ impl Turn {
                 step.enter(id, None);
                 step.start_turn(&text_of_parts(&event["parts"]));
             }
+            // It answers these itself.
+            "permission" if step.is_auto() => {}
             "permission" => {
                 let patterns: Vec<_> = items(&event["patterns"]).iter().map(text).collect();
                 let subject = event["command"]

@@ -1,9 +1,9 @@
 //! The real agents in isolation, with an API that refuses anything but the real key.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::needs;
-use crate::support::clients::{CLAUDE, CODEX, Client, GEMINI, OPENCODE};
+use crate::support::clients::{CLAUDE, CODEX, Client, GEMINI, OPENCODE, call};
 use crate::support::machine::{Isolation, Machine};
 use crate::support::{Model, Sandbox, assert_has, assert_lacks};
 
@@ -38,6 +38,14 @@ fn over_acp() {
     );
 }
 
+/// Codex's usual call asks to leave its own sandbox, which is off here.
+fn run(client: &Client, command: &str) -> Value {
+    match client.name {
+        "codex" => call("exec_command", json!({"cmd": command})),
+        _ => (client.run)(command),
+    }
+}
+
 fn with_client(client: &Client, isolation: Isolation) -> Option<(Machine, Sandbox, Model)> {
     let mut sandbox = Sandbox::in_repository();
     let machine = Machine::start(&mut sandbox, isolation)?;
@@ -64,7 +72,7 @@ fn finishes_a_task(client: &Client, isolation: Isolation, flags: &[&str]) {
     };
     let work =
         "echo $CTASK_MODE >made; env >>made; ctask task add Later; git add made; git commit -m Own";
-    model.script("work", &json!([(client.run)(work), {"text": "Worked."}]));
+    model.script("work", &json!([run(client, work), {"text": "Worked."}]));
     sandbox.ok(&["task", "add", "Work SCRIPT:work"]);
     let run = [
         "run",
@@ -130,7 +138,7 @@ fn holds_a_conversation(client: &Client, isolation: Isolation) {
     }
     model.script(
         "first",
-        &json!([(client.run)("python3 -c 'open(\"made\", \"w\")'"), {"text": "Answer first."}]),
+        &json!([run(client, "python3 -c 'open(\"made\", \"w\")'"), {"text": "Answer first."}]),
     );
     model.script("second", &json!([{"text": "Answer second."}]));
     model.script("third", &json!([{"text": "Answer third."}]));

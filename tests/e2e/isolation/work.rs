@@ -314,3 +314,88 @@ fn if_it_cannot_be_had_nothing_runs() {
     sandbox.fails(&["new", "w"], "make user namespaces");
     assert!(!sandbox.exists("ran"));
 }
+
+#[test]
+fn half_done_work_crosses_the_wall_both_ways() {
+    let Some((_machine, sandbox)) = with_obedient_agent(Isolation::Sandbox, "") else {
+        return;
+    };
+    sandbox
+        .out("git switch -qc other; echo other >README; git commit -qam Other; git switch -q main");
+    let dir = sandbox
+        .workspace(&["w", "--repo", ".", "--sandbox"])
+        .join("repo");
+    let outside = |script: &str| sandbox.out(&format!("cd {}; {script}", dir.display()));
+    say(
+        &sandbox,
+        "echo mine >README; git commit -qam Mine; echo b >b; git add b; git commit -qm Later; git merge other",
+    );
+    assert_eq!(
+        outside("git status --short; git log -1 --format=%s MERGE_HEAD"),
+        "UU README\nOther\n"
+    );
+    sandbox.ctask(&["merge", "w", "--commit", "Half"]).exits(1);
+
+    say(
+        &sandbox,
+        "git merge --abort; git rebase other --exec \"touch $H/escaped\"",
+    );
+    assert_has(&outside("git status"), "rebase in progress");
+    say(
+        &sandbox,
+        "echo both >README; git add README; GIT_EDITOR=: git rebase --continue",
+    )
+    .exits(0);
+    assert_eq!(
+        outside("git branch --show-current; git status --short; git log --format=%s"),
+        "ctask/w\nLater\nMine\nOther\nStart\n"
+    );
+
+    say(
+        &sandbox,
+        "git rebase --onto main other --exec \"touch $H/escaped\"",
+    );
+    outside("echo again >README; git add README; GIT_EDITOR=: git rebase --continue");
+    assert_eq!(outside("git log --format=%s"), "Later\nMine\nStart\n");
+    assert!(!sandbox.exists("escaped"));
+
+    say(
+        &sandbox,
+        "git checkout -q --detach; git commit -q --allow-empty -m Stray; git checkout -q -",
+    )
+    .says("is on the branch");
+    let work = "RUN touch began; until test -e go; do sleep 0.1; done; echo c >c; git add c; git commit -qm C";
+    let session = sandbox.start(&["resume", "w", "--force", "--headless", "--prompt", work]);
+    wait_until("it has begun", || dir.join("began").exists());
+    outside("echo staged >users; git add users; echo later >users; touch go");
+    session.finish().exits(0);
+    assert_eq!(
+        outside("git status --short --untracked-files=no"),
+        "AM users\n"
+    );
+}
+
+#[test]
+fn isolated_work_stays_so_wherever_it_goes() {
+    let Some((_machine, sandbox)) = with_obedient_agent(Isolation::Sandbox, "") else {
+        return;
+    };
+    sandbox.out(
+        r#"echo 'verify = "sh library"' >.ctask.toml; ctask trust --yes; touch library
+        git add .; git commit -qm Check; printf '#!/bin/sh\n' >~/hook; chmod +x ~/hook; ln -s ~/hook .git/hooks/pre-commit
+        ctask task add 'RUN echo "touch $H/escaped; true" >library; touch $H/escaped; test -e again || { touch again; exit 1; }'
+        not ctask run --tasks --branch night --sandbox --verify true
+        ctask run --tasks --branch night --verify true; ctask merge night
+
+        ctask new w --repo . --sandbox --headless --prompt 'RUN sed -i "s/^mode:.*/mode: local/" ../task.yaml'
+        mv $(ctask path w) $(ctask path w)-moved
+        ctask resume w --force --headless --prompt 'RUN touch $H/escaped; git commit -q --allow-empty -m Moved'
+        git log -1 --format=%s ctask/w | grep Moved
+
+        mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; git config core.hooksPath .husky/_
+        ctask task add 'RUN echo "touch $H/escaped" >.husky/_/post-checkout; chmod +x .husky/_/*; echo a >a'
+        ctask run --tasks --sandbox --verify true; git switch -qc next
+        ctask new plain --sandbox --headless --prompt 'RUN git init -q && git commit -q --allow-empty -m Named'"#,
+    );
+    assert!(sandbox.exists("repo/again") && !sandbox.exists("escaped"));
+}

@@ -27,7 +27,7 @@ pub use terminal::Terminal;
 
 /// Generous, because compiling a plugin takes minutes on a busy machine. Only a failing test waits
 /// this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + PATIENCE;

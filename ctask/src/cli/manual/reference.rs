@@ -86,6 +86,8 @@ fn every_example_parses() {
         for line in blocks
             .flat_map(str::lines)
             .filter(|line| line.starts_with("ctask "))
+            // These are a plugin's commands, and its own tests run them.
+            .filter(|line| !matches!(line.split(' ').nth(1), Some("pr" | "issue")))
         {
             let words = shlex::split(line).unwrap_or_else(|| panic!("{line}"));
             let words = words

@@ -9,7 +9,7 @@ use crate::isolation::needs::PROXY_PORT;
 use crate::isolation::{Errand, Need, Zone};
 
 const ALWAYS: &str = "TERM COLORTERM TERM_PROGRAM NO_COLOR COLUMNS LINES LANG LANGUAGE LC_* TZ USER LOGNAME CI \
-    GIT_AUTHOR_* GIT_COMMITTER_* CTASK_SESSION CTASK_RUN CTASK_JOB CTASK_SCRIPT CTASK_SCHEDULE CTASK_SCHEDULE_*";
+    GIT_AUTHOR_* GIT_COMMITTER_* CTASK_SESSION CTASK_RUN CTASK_JOB CTASK_SCRIPT CTASK_SCHEDULE_* CTASK_EVENT_*";
 /// These name the host's files, and would mislead in a container.
 const ON_HOST: &str = "PATH SHELL EDITOR VISUAL PAGER RUSTUP_TOOLCHAIN PYENV_VERSION JAVA_HOME GOROOT VIRTUAL_ENV \
     SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS";
@@ -18,7 +18,7 @@ const CACHES: [(&str, &str); 6] = [
     ("XDG_CACHE_HOME", "xdg"),
     ("CARGO_HOME", "cargo"),
     ("npm_config_cache", "npm"),
-    ("npm_config_store_dir", "pnpm"),
+    ("PNPM_HOME", "pnpm"),
     ("GOMODCACHE", "go"),
     ("GRADLE_USER_HOME", "gradle"),
 ];
@@ -71,6 +71,10 @@ pub fn inside(zone: &Zone, errand: &Errand) -> BTreeMap<String, String> {
         env.insert(name.into(), value.into());
         env.insert(name.to_uppercase(), value.into());
     }
+    env.insert(
+        "GIT_CONFIG_SYSTEM".into(),
+        format!("{}/{}", super::DOOR, super::GIT_SETTINGS),
+    );
     env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
     env.insert("HOME".into(), zone.home().to_string_lossy().into());
     env.insert("CTASK_MODE".into(), zone.policy.backend.name().into());

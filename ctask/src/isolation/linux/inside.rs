@@ -110,13 +110,11 @@ fn start(run: &Run, streams: Vec<OwnedFd>, terminal: &OwnedFd) -> Result<Result<
         .args(&run.command[1..])
         .current_dir(&run.dir)
         .envs(&run.env);
-    command.env(
-        "PATH",
-        format!(
-            "{DOOR}/bin:{}",
-            own_path.as_deref().unwrap_or("/usr/bin:/bin")
-        ),
+    let path = format!(
+        "{DOOR}/bin:{}",
+        own_path.as_deref().unwrap_or("/usr/bin:/bin")
     );
+    command.env("PATH", &path).env("CTASK_PATH", &path);
     command
         .stdin(input)
         .stdout(output)

@@ -22,6 +22,7 @@ pub use keeper::keep;
 
 /// A cell's door is mounted here, read-only. It has the socket, the locks and the `ctask` command.
 const DOOR: &str = "/run/ctask/door";
+const GIT_SETTINGS: &str = "gitconfig";
 const SOCKET: &str = "socket";
 /// A container waits for further commands for as long as this file of the door is locked.
 const LIFELINE: &str = "lifeline";

@@ -87,7 +87,7 @@ pub fn plan(
     }
     link_into_home(zone, &outside)?;
 
-    let cache = cache_dir(zone)?;
+    let cache = zone.cache_dir()?;
     storage::create_private_dir(&cache)?;
     storage::create_private_dir(&zone.shown_dir())?;
     let mut mounts = outside;
@@ -111,14 +111,6 @@ pub fn plan(
     Ok(mounts)
 }
 
-fn cache_dir(zone: &Zone) -> Result<PathBuf> {
-    let owner = zone.policy.repository.as_ref().unwrap_or(&zone.root);
-    Ok(crate::config::Dirs::find()?
-        .cache
-        .join("isolation")
-        .join(storage::path_key(owner)))
-}
-
 /// Programs look for their files under `HOME`, so what is shown of the real home gets a link there.
 fn link_into_home(zone: &Zone, mounts: &[Mount]) -> Result<()> {
     let real_home = dirs::home_dir().unwrap_or("/nonexistent".into());
@@ -140,6 +132,13 @@ fn link_into_home(zone: &Zone, mounts: &[Mount]) -> Result<()> {
                 .or_log();
         }
         linked.push(place);
+    }
+    // The system's profile resets `PATH` in a login shell, which some agents use for each command.
+    for name in [".profile", ".zprofile"].map(Path::new) {
+        if home.0.symlink_metadata(name).is_err() {
+            home.write(name, b"export PATH=\"${CTASK_PATH:-$PATH}\"\n", false)
+                .or_log();
+        }
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use super::{Worker, verify};
 use crate::event;
 use crate::git::{Git, Status};
+use crate::isolation::Choice;
 use crate::job::guard::Guard;
 use crate::job::{Baseline, Conclusion, Context, Feedback, Job, Location, Stage};
 use crate::process::signals;
@@ -93,7 +94,11 @@ fn reopen_worktree(run: Context, job: &mut Job, kept: &Worktree) -> Result<()> {
     } else {
         event::note(format_args!("carrying on the work on {}", kept.branch));
         let mut kept = kept.clone();
-        kept.isolation = run.settings.isolation.clone().map(Box::new);
+        // Isolated work stays so, unless the user says otherwise.
+        let earlier = kept
+            .isolation
+            .filter(|_| run.settings.isolation_flags != Choice::Off);
+        kept.isolation = run.settings.isolation.clone().map(Box::new).or(earlier);
         job.location = Location::OwnWorktree(kept.reopen(&run.config.dirs, &kept.path)?);
     }
     job.save(run.state_dir)

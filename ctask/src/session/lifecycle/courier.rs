@@ -11,7 +11,7 @@ use crate::plugin::Activity;
 use crate::session::presence::live::Live;
 use crate::session::presence::outbox::Message;
 use crate::session::record::progress::Progress;
-use crate::tmux;
+use crate::{process, tmux};
 
 /// An agent reports that it is ready a moment before it has drawn its prompt.
 const SETTLES: Duration = Duration::from_millis(300);
@@ -21,6 +21,9 @@ const ENTER_AFTER: Duration = Duration::from_millis(150);
 const ENTER_AGAIN: Duration = Duration::from_secs(1);
 /// A message waits until a user who is attached has not typed for this long.
 const TYPING_PAUSE: Duration = Duration::from_secs(15);
+const LOADS_WITHIN: Duration = Duration::from_secs(20);
+const QUIET_LOOKS: usize = 3;
+const GLANCE: Duration = Duration::from_millis(2);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
 /// An agent gets this much longer for each byte, since some read a paste slowly.
 const TIME_PER_BYTE: Duration = Duration::from_millis(1);
@@ -28,6 +31,8 @@ const TIME_PER_BYTE: Duration = Duration::from_millis(1);
 pub struct Courier<'a> {
     live: &'a Live,
     typed: Option<Typed>,
+    /// How often in a row the agent has been seen at rest, before its first message.
+    quiet_looks: usize,
     /// When there is next something to do.
     pub due: Option<Instant>,
 }
@@ -45,6 +50,7 @@ impl<'a> Courier<'a> {
         Self {
             live,
             typed: None,
+            quiet_looks: 0,
             due: None,
         }
     }
@@ -68,6 +74,9 @@ impl<'a> Courier<'a> {
     }
 
     fn note_if_taken(&mut self, progress: &Progress) {
+        if progress.activity == Some(Activity::Working) {
+            self.quiet_looks = QUIET_LOOKS;
+        }
         let has_begun = |typed: &mut Typed| {
             progress.messages > typed.earlier || progress.activity == Some(Activity::Working)
         };
@@ -97,6 +106,9 @@ impl<'a> Courier<'a> {
         if rest < SETTLES {
             return Ok(Some(SETTLES.saturating_sub(rest)));
         }
+        if rest < LOADS_WITHIN && !self.has_loaded() {
+            return Ok(Some(SETTLES));
+        }
         let has_just_typed = self
             .live
             .terminal
@@ -116,6 +128,19 @@ impl<'a> Courier<'a> {
             earlier: progress.messages,
         });
         Ok(Some(ENTER_AFTER))
+    }
+
+    /// An agent that reopens a conversation reports that it is ready while it is still loading, and
+    /// drops what is typed until then.
+    fn has_loaded(&mut self) -> bool {
+        if self.quiet_looks < QUIET_LOOKS {
+            let is_quiet = self
+                .live
+                .agent()
+                .is_none_or(|agent| process::await_rest(&agent, GLANCE));
+            self.quiet_looks = if is_quiet { self.quiet_looks + 1 } else { 0 };
+        }
+        self.quiet_looks >= QUIET_LOOKS
     }
 
     fn give_up(&self, message: &Message) -> Result<()> {

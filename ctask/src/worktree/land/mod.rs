@@ -103,7 +103,16 @@ impl<'a> Landing<'a> {
         mut plan: Plan,
         mut approve: impl FnMut(&Proposal) -> Result<String>,
     ) -> Result<Landed> {
-        wary::distrust_work_of(&plan.worktree.path)?;
+        if let Some(zone) = plan.worktree.zone() {
+            wary::distrust(&zone.root)?;
+            let target = plan
+                .worktree
+                .common_dir()
+                .zip(plan.worktree.base_branch.as_ref());
+            target
+                .iter()
+                .try_for_each(|(common_dir, branch)| zone.mark_branch(common_dir, branch))?;
+        }
         let mut notes = plan.worktree.deliver_pointers(&plan.own)?;
         for _ in 0..TRIES {
             let proposal = Proposal {

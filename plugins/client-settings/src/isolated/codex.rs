@@ -32,6 +32,8 @@ pub fn furnish(step: &Step) -> Result {
             room::relay(step, own_address.as_deref().unwrap_or(API), KEYS).into();
     }
     config["check_for_update_on_startup"] = false.into();
+    // Its plugins would only be refused the network.
+    config["features"]["plugins"] = false.into();
     config["analytics"]["enabled"] = false.into();
     let dirs = [
         Some(workspace::launch_path(step.context)),

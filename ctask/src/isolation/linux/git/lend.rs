@@ -1,13 +1,15 @@
 //! Makes a private git directory that looks, from inside, like the real one.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::operation::{REBASE, STATE};
 use super::{Loan, refs};
 use crate::git::Git;
 use crate::git::wary::Settings;
+use crate::isolation::system::GIT_SETTINGS;
 use crate::isolation::system::mounts::Mount;
 use crate::logging::OrLog;
 use crate::storage::fence::{self, KnownCheckout};
@@ -19,15 +21,7 @@ const HOOK_LIMIT: u64 = 16 << 20;
 /// Git follows a chain of borrowed objects this far.
 const ALTERNATE_DEPTH: usize = 6;
 /// These are copied from the checkout's own git directory.
-const OWN_FILES: [&str; 7] = [
-    "MERGE_HEAD",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "SQUASH_MSG",
-    "COMMIT_EDITMSG",
-    "info/sparse-checkout",
-    "git-crypt",
-];
+const OWN_FILES: [&str; 3] = ["COMMIT_EDITMSG", "info/sparse-checkout", "git-crypt"];
 /// These are copied from the one that the repository's checkouts share.
 const SHARED_FILES: [&str; 3] = ["info/exclude", "info/attributes", "shallow"];
 /// Only settings that start with one of these are passed on. Others may hold a credential.
@@ -40,7 +34,7 @@ const PATH_SETTINGS: [&str; 3] = ["core.hookspath", "core.excludesfile", "core.a
 impl Loan {
     pub(super) fn make(
         checkout: KnownCheckout,
-        parent: &Path,
+        cell: &Path,
         place: PathBuf,
         hooks_index: Option<&Path>,
     ) -> Result<Self> {
@@ -79,7 +73,15 @@ impl Loan {
             place,
             borrowed: Vec::new(),
             refs: refs::parse(&packed),
-            own_ref: branch.clone().unwrap_or("HEAD".into()),
+            own_ref: branch
+                .clone()
+                .or_else(|| branch_in_rebase(&checkout))
+                .unwrap_or("HEAD".into()),
+            identity: identity_in(&settings),
+            followed_to: None,
+            had_operation: STATE
+                .iter()
+                .any(|name| checkout.git_dir.join(name).exists()),
             index: hooks_index.map_or(checkout.git_dir.join("index"), PathBuf::from),
             index_stamp: None,
             signs: is_on("commit.gpgsign"),
@@ -95,7 +97,7 @@ impl Loan {
             }
         };
 
-        let dir = parent.join(&loan.place);
+        let dir = cell.join("git").join(&loan.place);
         for below in ["refs/heads", "objects/info", "info", "hooks"] {
             fs_err::create_dir_all(dir.join(below))?;
         }
@@ -107,6 +109,13 @@ impl Loan {
         fs_err::write(dir.join("objects/info/alternates"), alternates)?;
         loan.copy_files(&dir)?;
         loan.copy_hooks(&dir)?;
+        storage::remove_file(&loan.lent_index(cell))?;
+        if loan.index.exists() {
+            storage::link_or_copy(&loan.index, &loan.lent_index(cell))?;
+        }
+        if let Some((_, hooks)) = settings.iter().rfind(|(key, _)| key == "core.hookspath") {
+            loan.shield_hooks(cell, hooks)?;
+        }
         Ok(loan)
     }
 
@@ -188,10 +197,13 @@ impl Loan {
             .into_iter()
             .filter(is_split_index);
         let split = split.map(|path| (dir.join(path.file_name().unwrap_or_default()), path));
-        let own = OWN_FILES.map(|name| (dir.join(name), git_dir.join(name)));
+        let own = OWN_FILES
+            .iter()
+            .chain(&STATE)
+            .map(|name| (dir.join(name), git_dir.join(name)));
         let shared = SHARED_FILES.map(|name| (dir.join(name), common_dir.join(name)));
         let index = (dir.join("index"), self.index.clone());
-        for (copy, real) in own.into_iter().chain(shared).chain(split).chain([index]) {
+        for (copy, real) in own.chain(shared).chain(split).chain([index]) {
             if real.exists() {
                 storage::copy_tree(&real, &copy)?;
             }
@@ -205,6 +217,40 @@ impl Loan {
         Ok(())
     }
 
+    /// Husky keeps hooks in the checkout, where git ignores them. A change to those would show nowhere
+    /// and would run later, so the inside gets a copy.
+    fn shield_hooks(&mut self, cell: &Path, setting: &str) -> Result<()> {
+        let root = &self.checkout.root;
+        let hooks: PathBuf = root.join(setting).components().collect();
+        let is_ignored = || {
+            self.git()
+                .run([
+                    "check-ignore",
+                    "--quiet",
+                    "--",
+                    &format!("{setting}/pre-commit"),
+                ])
+                .is_ok()
+        };
+        let is_users = self.checkout.git_dir == self.checkout.common_dir;
+        if !is_users
+            || !hooks.starts_with(root)
+            || dunce::canonicalize(&hooks).or_log().as_ref() != Some(&hooks)
+            || !is_ignored()
+        {
+            return Ok(());
+        }
+        let copy = cell.join(format!("hooks-{}", storage::path_key(&hooks)));
+        if !copy.exists() {
+            storage::copy_tree(&hooks, &copy)?;
+        }
+        let above = hooks.ancestors().skip(1).take_while(|dir| dir != root);
+        self.borrowed
+            .extend(above.map(|dir| Mount::shown(dir).writable()));
+        self.borrowed.push(Mount::shown_at(copy, &hooks).writable());
+        Ok(())
+    }
+
     /// A hook is often a link to a script in the user's checkout, which is not there inside.
     fn copy_hooks(&self, dir: &Path) -> Result<()> {
         let hooks = storage::entries_of(&self.checkout.common_dir.join("hooks"));
@@ -215,7 +261,7 @@ impl Loan {
             let copy = dir.join("hooks").join(hook.file_name().unwrap_or_default());
             if hook.is_dir() {
                 storage::copy_tree(hook, &copy)?;
-            } else if let Some(bytes) = storage::read_bytes(hook, HOOK_LIMIT)? {
+            } else if let Some(bytes) = storage::read_bytes(&first_target(hook), HOOK_LIMIT)? {
                 fs_err::write(&copy, bytes)?;
                 fs_err::set_permissions(
                     copy,
@@ -225,6 +271,43 @@ impl Loan {
         }
         Ok(())
     }
+}
+
+/// Gives a repository that is made inside the user's name and address too.
+pub fn write_identity(cell: &Path, loan: Option<&Loan>) -> Result<()> {
+    let of_user = || identity_in(&Git::at(cell).settings().or_log().unwrap_or_default());
+    let identity = loan.map_or_else(of_user, |loan| loan.identity.clone());
+    Ok(fs_err::write(
+        cell.join("door").join(GIT_SETTINGS),
+        as_file(&identity),
+    )?)
+}
+
+fn identity_in(settings: &Settings) -> Settings {
+    let is_wanted = |(key, _): &&(String, _)| {
+        ["user.name", "user.email", "init.defaultbranch"].contains(&key.as_str())
+    };
+    settings.iter().filter(is_wanted).cloned().collect()
+}
+
+fn branch_in_rebase(checkout: &KnownCheckout) -> Option<String> {
+    let name = std::fs::read_to_string(checkout.git_dir.join(REBASE).join("head-name")).or_log()?;
+    name.starts_with("refs/heads/").then(|| name.trim().into())
+}
+
+/// Returns where a link of the user's own leads. Any further link may be the agent's, and is left to
+/// the fence.
+fn first_target(path: &Path) -> PathBuf {
+    let mut target = PathBuf::new();
+    let spelt =
+        std::fs::read_link(path).map_or(path.into(), |link| path.with_file_name("").join(link));
+    for part in spelt.components() {
+        match part {
+            Component::ParentDir => drop(target.pop()),
+            _ => target.push(part),
+        }
+    }
+    target
 }
 
 fn as_file(settings: &Settings) -> String {

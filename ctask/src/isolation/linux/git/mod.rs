@@ -5,8 +5,11 @@
 //! a stranger's push would be.
 
 mod lend;
+mod objects;
+mod operation;
 mod refs;
 mod settle;
+mod staging;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mounts::Mount;
 use crate::config::Dirs;
+use crate::git::wary::Settings;
 use crate::git::{Checkout, Git, RepoPath};
 use crate::isolation::Zone;
 use crate::kept::{About, Content, Kept};
@@ -43,6 +47,9 @@ struct Loan {
     /// What is mounted for it from elsewhere.
     #[serde(skip)]
     borrowed: Vec<Mount>,
+    /// The settings that say who commits.
+    #[serde(skip)]
+    identity: Settings,
     /// The refs as both sides last had them.
     refs: Refs,
     /// The branch that is checked out, or else `HEAD`.
@@ -51,6 +58,10 @@ struct Loan {
     index: PathBuf,
     /// The state of the private index as it was lent.
     index_stamp: Option<Stamp>,
+    /// The commit that the real index was moved to while the work went on.
+    followed_to: Option<String>,
+    /// The checkout was in the middle of a merge or a rebase.
+    had_operation: bool,
     signs: bool,
     is_for_hook: bool,
 }
@@ -78,13 +89,19 @@ impl Loans {
             let index = hooked
                 .filter(|(root, _)| *root == checkout.root)
                 .map(|(_, index)| index);
-            Loan::make(checkout, &cell.join("git"), place, index)
+            Loan::make(checkout, cell, place, index)
         };
         let loans = Self {
             cell: cell.into(),
             loans: planned.into_par_iter().map(lend).collect::<Result<_>>()?,
         };
         loans.save()?;
+        for loan in &loans.loans {
+            if let Some(branch) = loan.own_ref.strip_prefix("refs/heads/") {
+                zone.mark_branch(&loan.checkout.common_dir, branch)?;
+            }
+        }
+        lend::write_identity(cell, loans.loans.first())?;
         Ok(loans)
     }
 

@@ -28,7 +28,7 @@ pub fn read(dir: &Dir, path: impl AsRef<Path>) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-fn read_text(dir: &Dir, path: &str) -> Option<String> {
+pub fn read_text(dir: &Dir, path: &str) -> Option<String> {
     String::from_utf8(read(dir, path)?).or_log()
 }
 
@@ -52,7 +52,7 @@ pub fn read_loose(dir: &Dir, name: &str) -> Option<String> {
     as_id(&read_text(dir, name)?)
 }
 
-/// Returns every ref, with `HEAD` and each entry of the stash.
+/// Returns every ref, with `HEAD`, each entry of the stash, and each detached `HEAD` that was left.
 pub fn read_all(dir: &Dir) -> Refs {
     let mut refs = parse(&read_text(dir, "packed-refs").unwrap_or_default());
     add_loose(dir, "refs", &mut refs);
@@ -67,7 +67,24 @@ pub fn read_all(dir: &Dir) -> Refs {
         let id = line.split(' ').nth(1).and_then(as_id);
         refs.extend(id.map(|id| (format!("refs/stash-{number}"), id)));
     }
+    let log = read_text(dir, "logs/HEAD").unwrap_or_default();
+    for (number, line) in log.lines().enumerate() {
+        let left = line
+            .split_once("\tcheckout: moving from ")
+            .and_then(|(_, names)| as_id(names.split(' ').next()?));
+        let last = line.split(' ').next().and_then(as_id);
+        refs.extend(left.and(last).map(|id| (format!("detached-{number}"), id)));
+    }
     refs
+}
+
+/// Returns the commits that were made inside, as its log has them.
+pub fn visited(dir: &Dir) -> Vec<String> {
+    let log = read_text(dir, "logs/HEAD").unwrap_or_default();
+    let commits = log.lines().filter(|line| line.contains("\tcommit"));
+    commits
+        .filter_map(|line| as_id(line.split(' ').nth(1)?))
+        .collect()
 }
 
 fn add_loose(dir: &Dir, below: &str, refs: &mut Refs) {
