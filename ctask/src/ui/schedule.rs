@@ -6,6 +6,7 @@ use anstyle::Style;
 use anyhow::Result;
 
 use super::{BAD, FAINT, GOOD, NOTICE, Table};
+use crate::isolation::Choice;
 use crate::schedule::{Run, Schedule, Status, Store, Work};
 use crate::text;
 
@@ -61,6 +62,15 @@ pub fn details(schedule: &Schedule) -> Table {
             work.fallback
                 .iter()
                 .for_each(|agent| table.row(["Fallback:", agent]));
+            match &work.isolation {
+                Choice::AsBefore => {}
+                Choice::Off => table.row(["Isolation:", "none"]),
+                Choice::Sandbox => table.row(["Isolation:", "sandbox"]),
+                Choice::Container { image: None } => table.row(["Isolation:", "container"]),
+                Choice::Container { image: Some(image) } => {
+                    table.row(["Isolation:", &format!("container of {image}")])
+                }
+            }
             if let Some(seconds) = work.stall_seconds {
                 table.row(["Stall:", &text::duration(seconds.ceil() as i64)]);
             }

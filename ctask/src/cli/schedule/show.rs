@@ -10,7 +10,6 @@ use super::names;
 use crate::cli::App;
 use crate::cli::json::schedule::{ScheduleJson, ScheduledRunJson};
 use crate::event;
-use crate::isolation::Choice;
 use crate::remote::{Host, known};
 use crate::schedule::{Run, Status, Store, tick};
 use crate::text;
