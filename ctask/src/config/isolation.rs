@@ -1,6 +1,5 @@
 //! The settings that say whether programs are isolated, and what else they may reach.
 
-use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -132,8 +131,9 @@ impl HostRule {
     }
 
     /// Returns the address, if the rule names one.
-    pub fn address(&self) -> Option<IpAddr> {
-        let local = (self.host == "localhost").then_some(Ipv4Addr::LOCALHOST.into());
+    #[cfg(target_os = "linux")]
+    pub fn address(&self) -> Option<std::net::IpAddr> {
+        let local = (self.host == "localhost").then_some(std::net::Ipv4Addr::LOCALHOST.into());
         local.or_else(|| self.host.parse().or_log())
     }
 }
