@@ -51,6 +51,9 @@ def sandbox(home: Home) -> Iterator[Row]:
 
 
 def container(home: Home) -> Iterator[Row]:
+    # For root, podman otherwise asks for higher limits than some machines have.
+    limits = '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\n'
+    home.env["CONTAINERS_CONF"] = str(home.write("containers.conf", limits))
     image = home.path / "image"
     (image / "bin").mkdir(parents=True)
     for name in ("sh", "true"):
