@@ -1,6 +1,6 @@
 //! Tests the adapter for Codex.
 
-use ctask_plugin::{Action, Activity, Context};
+use ctask_plugin::{Action, Context};
 use serde_json::json;
 
 use crate::Codex;
