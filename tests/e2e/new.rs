@@ -191,7 +191,7 @@ fn a_failed_new_leaves_nothing() {
         .says("Installed agents: claude")
         .says("--shell")
         .says("CTASK_AGENT");
-    sandbox.fails(&["new", "x", "--container"], "not available yet");
+    sandbox.fails(&["new", "x", "--container"], "needs podman or Docker");
     sandbox.fails(
         &["new", "x", "--", "--settings", "{broken"],
         "plugin claude, agent hook",

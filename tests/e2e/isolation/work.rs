@@ -152,6 +152,13 @@ fn a_terminal_behaves_as_outside(isolation: Isolation) {
         "PUSHED42",
     );
 
+    // Some kernels let nobody push keystrokes.
+    if std::fs::read_to_string("/proc/sys/dev/tty/legacy_tiocsti")
+        .is_ok_and(|setting| setting == "1\n")
+    {
+        terminal.run("ctask new control -a pusher").sees("PUSHED42");
+    }
+
     terminal
         .run("ctask resume w -a patient")
         .sees("ready")

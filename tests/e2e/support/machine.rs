@@ -2,9 +2,11 @@
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use super::programs::{skip, target_dir};
+use super::sources::project_file;
 use super::{Sandbox, wait_until};
 
 pub const IMAGE: &str = "localhost/host";
@@ -48,7 +50,7 @@ impl Machine {
             skip("this needs root, bubblewrap, podman, crun and curl");
             return None;
         }
-        let scratch = tempfile::tempdir().unwrap();
+        let scratch = tempfile::tempdir_in("/tmp").unwrap();
         let mut command = Command::new(which::which("unshare").unwrap());
         command.args([
             "--mount",
@@ -67,7 +69,12 @@ impl Machine {
         command
             .arg(scratch.path())
             .arg(&sandbox.home)
-            .args(dirs::home_dir());
+            .args([
+                project_file("tests"),
+                target_dir().join("tools"),
+                target_dir().join("tmp"),
+            ])
+            .args(kits());
         let mut holder = command.env_clear().stdin(Stdio::piped()).spawn().unwrap();
         wait_until("the machine is up", || {
             assert!(
@@ -135,9 +142,6 @@ impl Machine {
 
     /// Returns the `[sandbox]` table, with `more` in it. A container is shown the host's programs.
     pub fn table(sandbox: &Sandbox, isolation: Isolation, more: &str) -> String {
-        let real = |name| std::fs::canonicalize(target_dir().join("tools/bin").join(name)).unwrap();
-        let kits =
-            ["node", "python3"].map(|name| real(name).ancestors().nth(2).unwrap().to_path_buf());
         let own = [
             "/usr".into(),
             "/etc/alternatives".into(),
@@ -145,12 +149,19 @@ impl Machine {
             sandbox.home.join("bin"),
         ];
         let read = Vec::from_iter(
-            kits.into_iter()
+            kits()
+                .into_iter()
                 .chain(own)
                 .filter(|_| isolation == Isolation::Container),
         );
         format!("[sandbox]\nread = {read:?}\n{more}\n")
     }
+}
+
+/// Returns where Node.js and Python are installed.
+fn kits() -> [PathBuf; 2] {
+    let real = |name| std::fs::canonicalize(target_dir().join("tools/bin").join(name)).unwrap();
+    ["node", "python3"].map(|name| real(name).ancestors().nth(2).unwrap().into())
 }
 
 impl Drop for Machine {

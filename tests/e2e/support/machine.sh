@@ -7,15 +7,24 @@ set -euo pipefail
 scratch=$1 home=$2
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 
-overlay() {
-    local layer
-    layer=$(mktemp -d "$scratch/layer.XXXX")
-    mkdir -m 755 "$layer/upper" "$layer/work"
-    mount -t overlay overlay -o "lowerdir=$1,upperdir=$layer/upper,workdir=$layer/work" "$1"
+# Lets the user reach a directory. One on the way that is closed, as root's home is, is replaced on this machine alone.
+open_way_to() {
+    [ "$1" = / ] && return
+    open_way_to "$(dirname "$1")"
+    [ -n "$(find "$1" -maxdepth 0 -perm -o=x)" ] && return
+    local real entry
+    real=$(mktemp -d "$scratch/real.XXXX")
+    mount --rbind "$1" "$real"
+    mount -t tmpfs -o mode=755 tmpfs "$1"
+    for entry in "$real"/*/; do
+        mount --rbind --mkdir "$entry" "$1/$(basename "$entry")"
+    done
 }
+shopt -s dotglob nullglob
+for dir in "${@:3}"; do open_way_to "$(realpath "$dir")"; done
 
-# The tools may be installed below root's own home, which nobody else can enter.
-for dir in /etc "${@:3}"; do overlay "$dir"; done
+mkdir -m 755 "$scratch/etc" "$scratch/work"
+mount -t overlay overlay -o "lowerdir=/etc,upperdir=$scratch/etc,workdir=$scratch/work" /etc
 mount -t tmpfs -o mode=755 tmpfs /run
 mount -t tmpfs tmpfs /dev/shm
 mkdir -m 777 /run/storage
