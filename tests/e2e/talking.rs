@@ -1,5 +1,7 @@
 //! `send`, `peek` and `wait`, and sessions that outlive their ctask or the machine.
 
+use std::time::Instant;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -237,9 +239,17 @@ fn nothing_is_typed_into_the_dialog_that_offers_to_carry_out_a_plan() {
     );
     sandbox.ok(&["new", "w", "--repo", ".", "-d", "--prompt", "SCRIPT:hello"]);
     sandbox.ok(&["wait", "w"]);
-    sandbox.sh("tmux send-keys BTab").exits(0);
     let shows = |text: &str| sandbox.out("ctask peek w --screen").contains(text);
-    wait_until("it is in plan mode", || shows("Plan mode"));
+    // Codex drops the key until it has drawn the end of its turn.
+    let mut pressed: Option<Instant> = None;
+    wait_until("it is in plan mode", || {
+        let is_planning = shows("Plan mode");
+        if !is_planning && pressed.is_none_or(|time| time.elapsed().as_secs() >= 10) {
+            sandbox.sh("tmux send-keys BTab").exits(0);
+            pressed = Some(Instant::now());
+        }
+        is_planning
+    });
     sandbox.ok(&["send", "w", "SCRIPT:plan"]);
     wait_until("it offers the plan", || shows("Implement this plan?"));
     sandbox.ok(&["wait", "w", "--until", "waiting"]);
