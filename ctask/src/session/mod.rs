@@ -32,7 +32,8 @@ mod variables;
 
 pub use actor::{act_as_claimant, memory_owner, project_at, project_here, repository_owners};
 pub use agent::hook::{answer_hook, answer_tool_call};
-pub use agent::launch::{Launcher, preflight, require_agent};
+pub use agent::launch::Launcher;
+pub use agent::preflight::{preflight, require_agent};
 pub use briefing::handoff;
 pub use detached::pane::keep_pane;
 pub use detached::persistent::{Persistent, serve};

@@ -1,6 +1,7 @@
 //! Implements the functions that a running hook can call. Every resource is a view of the same
 //! [`Call`].
 
+mod actions;
 mod agents;
 mod commands;
 mod context;
@@ -20,7 +21,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use agents::{Action, Activity, Event, Request};
+pub use actions::{Action, Activity};
+pub use agents::{Event, Request};
 pub use commands::{CommandPlan, Invocation, NewWorkspace, TaskChange};
 pub use context::Facts;
 pub use events::{Emitted, Notice, Poll};

@@ -10,18 +10,18 @@ use anyhow::{Result, bail, ensure};
 use crate::config::Config;
 use crate::isolation::{self, Errand, Need, Policy, Purpose, Zone};
 use crate::memory::Owner;
-use crate::plugin::{Adapter, Event, Facts, Plugins, Request};
+use crate::plugin::{Facts, Plugins, Request};
 use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
 use crate::session::agent::driver::Driver;
 use crate::session::agent::input::AgentInput;
 use crate::session::agent::output::Listener;
+use crate::session::agent::preflight::{adapter_of, mode_needs_adapter};
 use crate::session::briefing::Briefer;
 use crate::session::record::essence::REPORT_CHARS;
 use crate::session::record::history::History;
 use crate::session::record::progress::{Effects, Progress, Verdict};
 use crate::session::record::progress::{change_progress, read_progress, write_progress};
-use crate::session::site::Site;
 use crate::session::spec::{AgentMode, AgentSpec, Mode, Spec};
 use crate::session::variables::{ID_VARIABLE, VARIABLES};
 use crate::storage::{self, Kind};
@@ -29,120 +29,6 @@ use crate::workspace::INSTRUCTIONS_FILE;
 use crate::{event, exit, process};
 
 const INSTRUCTIONS_LIMIT: u64 = 1 << 20;
-
-/// Checks that the agent's program is installed, and fails with exit code 127 if it is not.
-pub fn require_agent(
-    config: &Config,
-    plugins: &Plugins,
-    program: &str,
-    isolation: Option<&Policy>,
-) -> Result<()> {
-    if Policy::brings_programs(isolation) || process::find_program(program).is_some() {
-        return Ok(());
-    }
-    let (installed, absent): (Vec<_>, Vec<_>) = plugins
-        .agents()
-        .into_iter()
-        .partition(|agent| process::find_program(agent).is_some());
-    let installed = if installed.is_empty() {
-        format!("none of {}", absent.join(", "))
-    } else {
-        installed.join(", ")
-    };
-    let message = format!(
-        "agent command not found: {program}\n  Installed agents: {installed}.\n  Choose one with --agent, or pass \
-         --shell for a shell. To change the default, set CTASK_AGENT, or agent in {}.",
-        config.dirs.config_file().display()
-    );
-    Err(exit::error(exit::AGENT_NOT_FOUND, message))
-}
-
-/// What an agent's adapter knows against starting it unattended.
-#[derive(Default)]
-pub struct Preflight {
-    /// Why it could not start, such as a dialog.
-    pub obstacle: Option<String>,
-    /// Why it must be started headless. The text follows the word "because".
-    pub needs_headless: Option<String>,
-}
-
-/// Returns the agent's adapter with the policies that it must enforce, if it has one. Fails if the
-/// agent would have to start without an adapter that the user named, or without their policies.
-fn adapter_of(plugins: &Plugins, agent: &AgentSpec) -> Result<Option<Adapter>> {
-    let policies = plugins.policies()?;
-    match (
-        plugins.adapter(&agent.adapter_name())?,
-        agent.chosen_adapter(),
-        policies.first(),
-    ) {
-        (Some(mut adapter), ..) => {
-            adapter.policies = policies;
-            Ok(Some(adapter))
-        }
-        (None, Some(name), _) => bail!(
-            "there is no adapter called \"{name}\"; `ctask plugin list` shows those with an agent hook"
-        ),
-        (None, None, Some(policy)) => bail!(
-            "{} has no adapter, so it cannot enforce the {1} plugin's policy; to start without that, pass --set {1}.enabled=false",
-            agent.name(),
-            policy.name
-        ),
-        (None, None, None) => Ok(None),
-    }
-}
-
-pub fn preflight(
-    plugins: &Plugins,
-    site: &Site,
-    agent: &AgentSpec,
-    headless: bool,
-    is_isolated: bool,
-) -> Result<Preflight> {
-    let Some(adapter) = adapter_of(plugins, agent)? else {
-        return Ok(Preflight {
-            obstacle: mode_needs_adapter(&agent.name(), agent.mode),
-            needs_headless: None,
-        });
-    };
-    let request = Request {
-        command: agent.own_command(),
-        headless,
-        mode: agent.mode.map(|mode| mode.name().into()),
-        // Nothing is launched, so it only matters whether there is one.
-        policy_command: (!adapter.policies.is_empty()).then(Vec::new),
-        isolated_home: is_isolated.then(|| "/nonexistent".into()),
-        ..Request::default()
-    };
-    let actions = plugins.step(
-        &adapter,
-        &site.facts,
-        &request,
-        Event {
-            kind: "preflight".into(),
-            ..Event::default()
-        },
-    )?;
-    let effects = Progress::default().apply(actions);
-    match effects.needs_headless.filter(|_| !headless) {
-        Some(reason) => Ok(Preflight {
-            needs_headless: Some(reason),
-            ..preflight(plugins, site, agent, true, is_isolated)?
-        }),
-        None => Ok(Preflight {
-            obstacle: effects.unsupported,
-            needs_headless: None,
-        }),
-    }
-}
-
-fn mode_needs_adapter(agent: &str, mode: Option<AgentMode>) -> Option<String> {
-    let mode = mode
-        .filter(|mode| matches!(mode, AgentMode::Plan | AgentMode::PlanAuto))?
-        .name();
-    Some(format!(
-        "{agent} has no adapter, so ctask cannot put it in {mode} mode"
-    ))
-}
 
 /// Holds what stays the same if the adapter starts the agent more than once.
 pub struct Launcher {

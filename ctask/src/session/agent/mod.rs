@@ -7,3 +7,4 @@ pub mod hook;
 mod input;
 pub mod launch;
 mod output;
+pub mod preflight;
