@@ -147,9 +147,6 @@ impl Plugins {
     /// Enables or disables a plugin in config.toml, keeping the file's comments and layout.
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
         let name = &self.named(name)?.name;
-        if !enabled {
-            observers::forget(&self.dirs, name)?;
-        }
         let path = self.dirs.config_file();
         fs_err::create_dir_all(&self.dirs.config)?;
         self.dirs
@@ -167,7 +164,12 @@ impl Plugins {
                 } else {
                     edited
                 })
-            })
+            })?;
+        // Until it is off, any event would give it a place again.
+        if !enabled {
+            observers::forget(&self.dirs, name)?;
+        }
+        Ok(())
     }
 }
 

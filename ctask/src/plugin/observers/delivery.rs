@@ -79,6 +79,9 @@ fn deliver_backlog(dirs: &Dirs, name: &str) -> Result<()> {
         if !plugins.wants(plugin, &notice.kind) {
             continue;
         }
+        if !saved.is_current(dirs, name) {
+            return Ok(());
+        }
         let plan = plugins.call(
             plugin,
             Hook::Observe,
@@ -88,28 +91,25 @@ fn deliver_backlog(dirs: &Dirs, name: &str) -> Result<()> {
             },
         );
         let taken = plan.and_then(|plan| plugins.save_state(name, &plan.state));
-        match &taken {
-            Ok(()) => {
-                saved = Progress {
-                    position: after,
-                    problem: None,
-                }
-            }
-            Err(error) => saved.problem = Some(message(&format!("{error:#}"))),
-        }
-        // The file is gone if the plugin has been turned off meanwhile.
-        if !progress::path(dirs, name).exists() {
-            return Ok(());
-        }
-        saved.save(dirs, name)?;
+        let next = match &taken {
+            Ok(()) => Progress {
+                position: after,
+                problem: None,
+            },
+            Err(error) => Progress {
+                position: saved.position,
+                problem: Some(message(&format!("{error:#}"))),
+            },
+        };
+        saved.replace_with(next, dirs, name)?;
         taken?;
     }
     if saved.position == reader.position() {
         return Ok(());
     }
-    Progress {
+    let caught_up = Progress {
         position: reader.position(),
         problem: None,
-    }
-    .save(dirs, name)
+    };
+    saved.replace_with(caught_up, dirs, name)
 }

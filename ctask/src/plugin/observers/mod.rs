@@ -100,7 +100,7 @@ pub fn problem(dirs: &Dirs, plugin: &str) -> Option<String> {
 
 /// Makes an observer start afresh, so that it is not flooded with old events if it comes back.
 pub fn forget(dirs: &Dirs, plugin: &str) -> Result<()> {
-    storage::remove_file(&progress::path(dirs, plugin))
+    Progress::forget(dirs, plugin)
 }
 
 fn wake(dirs: &Dirs) -> Result<()> {

@@ -45,7 +45,28 @@ impl Progress {
         storage::read_json(&path(dirs, plugin), VERSION).or_log()?
     }
 
-    pub fn save(&self, dirs: &Dirs, plugin: &str) -> Result<()> {
+    /// Tells whether this is still the observer's place. It loses that when it is turned off.
+    pub fn is_current(&self, dirs: &Dirs, plugin: &str) -> bool {
+        Self::read(dirs, plugin).is_some_and(|stored| stored.position == self.position)
+    }
+
+    /// Stores `next` in place of this, unless the observer has lost this place meanwhile.
+    pub fn replace_with(&mut self, next: Self, dirs: &Dirs, plugin: &str) -> Result<()> {
+        let _turn = dirs.locks().acquire(&path(dirs, plugin))?;
+        if self.is_current(dirs, plugin) {
+            next.save(dirs, plugin)?;
+            *self = next;
+        }
+        Ok(())
+    }
+
+    pub fn forget(dirs: &Dirs, plugin: &str) -> Result<()> {
+        let path = path(dirs, plugin);
+        let _turn = dirs.locks().acquire(&path)?;
+        storage::remove_file(&path)
+    }
+
+    fn save(&self, dirs: &Dirs, plugin: &str) -> Result<()> {
         storage::write_json(&path(dirs, plugin), Kind::Record, VERSION, self)
     }
 }
