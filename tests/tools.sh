@@ -40,7 +40,7 @@ wasm_cargo() { PATH=$wasm_path cargo "$@" --target wasm32-unknown-unknown; }
 plugins_to_commit=$target/bundled/wasm32-unknown-unknown/release
 build_plugins_to_commit() {
     need_wasm_toolchain
-    RUSTFLAGS="--remap-path-prefix=$PWD=ctask --remap-path-prefix=$(echo "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)=crates" \
+    RUSTFLAGS="-Ctarget-feature=+simd128 --remap-path-prefix=$PWD=ctask --remap-path-prefix=$(echo "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*)=crates" \
         wasm_cargo build --locked --release --manifest-path plugins/Cargo.toml --target-dir "$target/bundled" "$@"
 }
 

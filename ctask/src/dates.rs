@@ -99,6 +99,20 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     }
 }
 
+/// Parses how far back to look: a duration, a date or a time, or the word `today`.
+pub fn parse_since(text: &str) -> Result<DateTime<Utc>> {
+    let zone = TimeZone::system();
+    if text.trim().eq_ignore_ascii_case("today") {
+        return resolve(chrono::Local::now().date_naive().into(), &zone);
+    }
+    // Digits alone could be a year, a date or seconds.
+    let has_unit = text.trim_end().ends_with(char::is_alphabetic);
+    match parse_duration(text) {
+        Ok(duration) if has_unit => Ok(Utc::now() - duration),
+        _ => parse_time(text, &zone).context("write a duration like 12h or 7d, or a date"),
+    }
+}
+
 /// Parses a date, or the word `tomorrow`, as a day on the local calendar.
 pub fn parse_day(text: &str) -> Result<NaiveDate> {
     if text.trim().eq_ignore_ascii_case("tomorrow") {

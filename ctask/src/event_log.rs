@@ -87,6 +87,29 @@ fn append(dir: &Path, event: &Event) -> Result<()> {
     Ok(())
 }
 
+/// Blanks out a session's events. The files keep their length, so that every reader keeps its place.
+pub fn forget_session(dirs: &Dirs, id: &str) -> Result<()> {
+    let dir = &dir(dirs);
+    storage::create_private_dir(dir)?;
+    let _turn = Lock::acquire(&dir.join("lock"), dir)?;
+    let mark = format!("\"session\":\"{id}\"");
+    let is_its = |line: &[u8]| memchr::memmem::find(line, mark.as_bytes()).is_some();
+    for path in segments(dir)
+        .into_iter()
+        .map(|number| segment_path(dir, number))
+    {
+        let mut bytes = fs_err::read(&path)?;
+        if is_its(&bytes) {
+            let lines = bytes.split_mut(|&byte| byte == b'\n');
+            lines
+                .filter(|line| is_its(line))
+                .for_each(|line| line.fill(b' '));
+            storage::replace(&path, storage::Kind::Record, bytes)?;
+        }
+    }
+    Ok(())
+}
+
 fn segment_path(dir: &Path, number: u64) -> PathBuf {
     dir.join(format!("{number:010}.jsonl"))
 }

@@ -40,6 +40,9 @@ mod workspace;
 
 mod plugin;
 
+mod index;
+mod usage;
+
 mod remote;
 mod worktree;
 

@@ -22,6 +22,7 @@ pub fn on_event(event: &Event) {
             ..
         } => ("run", &task.run.place),
         Event::TaskNeedsInput(end) => ("waiting", &end.task.run.place),
+        Event::BudgetSpent { run, .. } => ("run", &run.place),
         Event::RunIdle {
             run,
             tasks_ended: 1..,

@@ -130,6 +130,16 @@ pub fn duration(seconds: i64) -> String {
     }
 }
 
+/// Formats a number like `950`, `12.4k` or `3.1M`.
+pub fn brief_number(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        1000..999_950 => format!("{:.1}k", number as f64 / 1e3),
+        999_950..999_950_000 => format!("{:.1}M", number as f64 / 1e6),
+        _ => format!("{:.1}B", number as f64 / 1e9),
+    }
+}
+
 /// Formats a size like `512 B` or `3.4 MB`.
 pub fn size(bytes: u64) -> String {
     let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];

@@ -281,7 +281,7 @@ fn stage(
     ([vec![first], rest].concat().into(), args)
 }
 
-fn spawn_subagent(client: &str, is_headless: bool) -> Value {
+pub fn spawn_subagent(client: &str, is_headless: bool) -> Value {
     let prompt = "SCRIPT:child";
     match client {
         "claude" => call(

@@ -15,7 +15,7 @@ const GROUPS: [(&str, &str); 7] = [
         "list dashboard peek send wait session info notes path",
     ),
     ("Finish work", "diff merge archive restore delete clean"),
-    ("Plan and remember", "task todo memory"),
+    ("Plan and remember", "task todo memory search cost"),
     (
         "Work unattended",
         "run report retry undo schedule remote events",

@@ -5,6 +5,7 @@ mod archive;
 mod choose;
 mod clean;
 mod completion;
+mod cost;
 mod delete;
 mod diff;
 mod doctor;
@@ -32,6 +33,7 @@ mod retry;
 mod run;
 mod run_report;
 mod schedule;
+mod search;
 mod send;
 mod session;
 mod session_flags;
@@ -115,9 +117,13 @@ enum Command {
     Delete(delete::Args),
     /// List what ctask has kept or left behind, and remove what you name
     Clean(clean::CleanArgs),
-    /// List, read and stop sessions
+    /// List, read, stop, import and forget sessions
     #[command(subcommand)]
     Session(session::Command),
+    /// Find words in conversations, tasks, notes and memory, or who wrote a line
+    Search(search::Args),
+    /// Show the tokens and dollars that agents have used
+    Cost(cost::Args),
     /// Keep the project's tasks and what blocks them
     #[command(subcommand)]
     Task(task::Command),
@@ -203,6 +209,7 @@ pub fn main() -> ExitCode {
         Some("__hook") => hook::run(&args[2..]),
         Some("__policy") => hook::judge(&args[2..]),
         Some("__observe") => conclude(worker::observe()),
+        Some("__index") => conclude(worker::index()),
         Some("__poll") => conclude(worker::poll(&args[2..])),
         Some("__session") => worker::run(&args[2..], crate::session::serve),
         Some("__pane") => conclude(crate::session::keep_pane(&args[2..])),
@@ -325,6 +332,8 @@ fn dispatch(
         Command::Restore(args) => archive::restore(&app()?, &args),
         Command::Delete(args) => return delete::run(&app()?, &args),
         Command::Session(command) => session::run(&app()?, command),
+        Command::Search(args) => search::run(&app()?, args),
+        Command::Cost(args) => cost::run(&app()?, &args),
         Command::Task(command) => task::run(&app()?, compact, command),
         Command::Todo(args) => todo::run(&app()?, args),
         Command::Undo(args) => undo::run(&app()?, &args),

@@ -195,7 +195,7 @@ fn totals(report: &Report) -> String {
         text::count(totals.scheduled_runs, "scheduled run"),
         format!("{} of work", text::duration(totals.seconds)),
     ];
-    parts.extend(totals.cost_usd.map(|cost| format!("${cost:.2}")));
+    parts.extend(totals.cost.describe());
     format!(
         "Since {}: {}",
         text::local_time(report.since),

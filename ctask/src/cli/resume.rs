@@ -8,6 +8,7 @@ use super::choose::ActiveWorkspace;
 use super::session_flags::{AgentFlags, PluginFlags, SessionFlags};
 use super::session_report::{report, report_several};
 use crate::ops::enter::{self, EnterOptions, enter};
+use crate::ops::recall;
 use crate::ops::task_work::TaskWork;
 use crate::session::{Handoff, Mode};
 use crate::text;
@@ -21,6 +22,9 @@ pub struct ResumeArgs {
     /// Reopen in tmux every conversation that a reboot or a crash cut off
     #[arg(long, conflicts_with_all = ["query", "agent", "prompt", "shell", "mode", "allow", "headless", "direct", "args"])]
     interrupted: bool,
+    /// Reopen this session's conversation, such as one that `ctask search` found
+    #[arg(long, value_name = "ID", add = super::session::ids(), conflicts_with_all = ["query", "interrupted", "continued", "shell"])]
+    session: Option<String>,
     #[command(flatten)]
     flags: LastArgs,
 }
@@ -94,6 +98,10 @@ pub fn resume(app: &App, args: ResumeArgs) -> Result<i32> {
         return report_several(app, workspaces.iter().map(reopen));
     }
     let entering = args.flags.into_options(app)?;
+    if let Some(id) = &args.session {
+        let visit = recall::reopen::reopen(&app.config, id, entering, &ui::Terminal)?;
+        return report(app, visit);
+    }
     // A query also searches archived workspaces, so that naming one gives a more helpful error than
     // "no match".
     let workspace = app.choose(

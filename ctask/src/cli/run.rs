@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::session_flags::{IsolationFlags, PluginFlags};
 use super::{App, run_report, task};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::isolation::Choice;
 use crate::job::{self, Place};
 use crate::ops::enter::EnterOptions;
@@ -121,6 +121,12 @@ pub struct TaskFlags {
     /// End the work and all that it started after this long, such as 90s, 20m or 2h
     #[arg(long, value_name = "DURATION", value_parser = dates::parse_duration)]
     pub timeout: Option<Duration>,
+    /// Stop the run once its agents have spent this much
+    #[arg(long, value_name = "DOLLARS", value_parser = config::parse_dollars)]
+    pub budget: Option<f64>,
+    /// Stop a task once it has cost this much, over all its attempts
+    #[arg(long, value_name = "DOLLARS", value_parser = config::parse_dollars)]
+    pub task_budget: Option<f64>,
     /// Leave the work uncommitted
     #[arg(long)]
     pub no_commit: bool,
@@ -153,6 +159,8 @@ impl TaskFlags {
         job.verify = self.verify.or(job.verify.take());
         job.stall = self.stall.or(job.stall);
         job.timeout = self.timeout.or(job.timeout);
+        job.budget = self.budget.or(job.budget);
+        job.task_budget = self.task_budget.or(job.task_budget);
         job.no_commit |= self.no_commit;
         job.isolation_flags = self.isolation.or(Choice::AsBefore);
         job.agent.allowed_commands.extend(self.allow);

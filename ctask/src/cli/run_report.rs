@@ -59,12 +59,7 @@ fn results(tasks: &[Outcome]) -> Table {
             (style, task.verdict.name().into()),
             (plain, commits),
             (plain, text::duration(tally.seconds)),
-            (
-                plain,
-                tally
-                    .cost_usd
-                    .map_or("—".into(), |cost| format!("${cost:.2}")),
-            ),
+            (plain, tally.cost.describe().unwrap_or("—".into())),
             (ui::NOTICE, tally.caveats.join("; ")),
         ]);
     }

@@ -1,4 +1,4 @@
-//! The `ctask session` commands, which list, show and stop sessions.
+//! The `ctask session` commands, which list, show, stop, import and forget sessions.
 
 use anyhow::{Context, Result};
 use clap_complete::ArgValueCompleter;
@@ -6,6 +6,7 @@ use clap_complete::ArgValueCompleter;
 use super::json::session::{EssenceJson, SessionJson};
 use super::{App, completion};
 use crate::logging::OrLog;
+use crate::ops::recall;
 use crate::session::{self, Record, Site, Stopped, handoff, lookup};
 use crate::stray::{Stray, Strays};
 use crate::text;
@@ -29,6 +30,10 @@ pub enum Command {
     Show(Id),
     /// Show what a session came to: requests, last report, to-dos, tasks, commits and files
     Distill(Id),
+    /// Add the conversations that the agents have kept on their own to `cost` and `search`
+    Import,
+    /// Remove a session, and all that was said in it, from ctask for good
+    Forget(Id),
     /// End a workspace's session and everything that it started
     Stop {
         /// A workspace's name or part of it, or a session's id
@@ -64,7 +69,41 @@ pub fn run(app: &App, command: Command) -> Result<()> {
         Command::Show(Id { id }) => show(app, &lookup::find(dirs, &id)?.record()),
         Command::Distill(Id { id }) => distill(app, &lookup::find(dirs, &id)?.distilled()?),
         Command::Stop { query } => stop(app, &query),
+        Command::Import => import(app),
+        Command::Forget(Id { id }) => forget(app, &id),
     }
+}
+
+fn import(app: &App) -> Result<()> {
+    let imported = recall::import::import(&app.config)?;
+    if app.json {
+        ui::print_json(&imported)?;
+    } else {
+        ui::done(format_args!(
+            "imported {}, {} and {} from {}",
+            text::count(imported.conversations, "new conversation"),
+            text::count(imported.requests, "model request"),
+            text::count(imported.passages, "passage"),
+            text::count(imported.files, "changed file")
+        ));
+    }
+    anyhow::ensure!(
+        imported.skipped == 0,
+        "could not read {}",
+        text::count(imported.skipped, "file")
+    );
+    Ok(())
+}
+
+fn forget(app: &App, part: &str) -> Result<()> {
+    let id = recall::forget::forget(&app.config, part)?;
+    if app.json {
+        return ui::print_json(&serde_json::json!({"id": id}));
+    }
+    ui::done(format_args!(
+        "forgot {id}; the agent keeps its own transcript"
+    ));
+    Ok(())
 }
 
 fn list(app: &App, query: Option<&str>, limit: usize) -> Result<()> {
@@ -135,8 +174,24 @@ fn show(app: &App, record: &Record) -> Result<()> {
         .chain(&record.denial())
         .for_each(|why| table.row(["Failure:", why]));
     account
-        .cost_usd
-        .inspect(|cost| table.row(["Cost:", &format!("${cost:.2}")]));
+        .cost
+        .describe()
+        .inspect(|cost| table.row(["Cost:", cost]));
+    for (model, tokens) in &account.tokens {
+        let counts = [
+            tokens.input,
+            tokens.output,
+            tokens.cache_read,
+            tokens.cache_write,
+        ];
+        let [input, output, read, written] = counts.map(text::brief_number);
+        table.row([
+            "Tokens:",
+            &format!(
+                "{model}: {input} in, {output} out, {read} cache read, {written} cache written"
+            ),
+        ]);
+    }
     account
         .conversations
         .iter()

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 
+use crate::config::Dirs;
 use crate::logging::OrLog;
+use crate::session::{self, Live};
 use crate::{text, ui};
 
-/// Prints the status line, or nothing outside a session. It reads only the session's environment
-/// variables, so that it is quick and reliable.
+/// Prints the status line, or nothing outside a session. It reads no settings, so that it is quick
+/// and reliable.
 pub fn run() -> Result<()> {
     let variable = |name| std::env::var(name).or_log().unwrap_or_default();
     let slug = variable("CTASK_TASK");
@@ -14,10 +16,18 @@ pub fn run() -> Result<()> {
     if slug.is_empty() {
         return Ok(());
     }
-    let line = format!(
+    let mut line = format!(
         "ctask: {}/{slug} | {}",
         variable("CTASK_CATEGORY"),
         text::short_path(workspace.as_ref())
     );
+    line.extend(cost_so_far().map(|cost| format!(" | {cost}")));
     ui::print(format!("{}\n", text::one_line(&line)))
+}
+
+fn cost_so_far() -> Option<String> {
+    let id = session::current_id()?;
+    Live::with_id(&Dirs::find().or_log()?, &id)?
+        .cost()
+        .describe()
 }

@@ -67,3 +67,10 @@ pub fn observe() -> Result<i32> {
     unsafe { crate::process::detach_self() };
     crate::plugin::observers::deliver(std::io::stdin()).map(|()| exit::SUCCESS)
 }
+
+/// Handles `ctask __index`, which takes in the sessions that have ended.
+pub fn index() -> Result<i32> {
+    // SAFETY: this is the first thing that the process does.
+    unsafe { crate::process::detach_self() };
+    crate::index::Index::open(&crate::config::Config::load()?).map(|_| exit::SUCCESS)
+}

@@ -81,6 +81,13 @@ impl SettingsFile {
         }
     }
 
+    /// Turns a number into text, as a variable would give it.
+    pub fn quote_number(&mut self, key: &str) {
+        if let Some(value @ (Value::Integer(_) | Value::Float(_))) = self.table.get_mut(key) {
+            *value = value.to_string().into();
+        }
+    }
+
     pub fn take_table(&mut self, key: &str) -> Result<Table> {
         match self.table.remove(key) {
             None => Ok(Table::new()),

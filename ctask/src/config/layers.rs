@@ -128,6 +128,16 @@ impl Layers {
         )
     }
 
+    pub fn dollars(&mut self, key: &'static str) -> Result<Option<f64>> {
+        self.user.quote_number(key);
+        let amount = self
+            .optional_text(key)?
+            .map(|text| super::parse_dollars(&text));
+        amount
+            .transpose()
+            .with_context(|| format!("cannot use {key}"))
+    }
+
     pub fn switch(&mut self, key: &'static str, default: bool) -> Result<bool> {
         let mut choices = [("true", true), ("false", false), ("1", true), ("0", false)];
         choices.swap(0, usize::from(!default));
@@ -197,7 +207,7 @@ impl Layers {
     pub fn unknown_keys(&self) -> Vec<String> {
         let asked = self.origins.iter().map(|origin| origin.key);
         self.user.unknown_keys(&Vec::from_iter(
-            asked.chain(["agents", "plugins", "sandbox"]),
+            asked.chain(["agents", "plugins", "prices", "sandbox"]),
         ))
     }
 

@@ -5,6 +5,7 @@ mod dirs;
 mod file;
 mod isolation;
 mod layers;
+mod money;
 pub mod repository;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use file::SettingsFile;
 pub use isolation::{Backend, HostRule, Widening};
 use layers::Layers;
 pub use layers::{Origin, Source};
+pub use money::{Price, parse_dollars};
 
 use crate::storage;
 
@@ -73,6 +75,12 @@ pub struct Config {
     pub statusline: bool,
     /// Whether to give agents ctask's MCP server.
     pub mcp: bool,
+    /// The dollars that all sessions may spend in a day before runs stop.
+    pub daily_budget: Option<f64>,
+    /// The user's own prices, by model.
+    pub prices: BTreeMap<String, Price>,
+    /// Whether what is said in conversations goes into the search index.
+    pub index: bool,
     /// The `[plugins.NAME]` tables.
     pub plugins: toml::Table,
     pub origins: Vec<Origin>,
@@ -118,6 +126,9 @@ impl Config {
             has_repository_check,
             statusline: layers.switch("statusline", true)?,
             mcp: layers.switch("mcp", true)?,
+            daily_budget: layers.dollars("daily_budget")?,
+            prices: money::take_prices(&mut layers.user)?,
+            index: layers.switch("index", true)?,
             agents: layers.commands("agents")?,
             plugins: layers.user.take_table("plugins")?,
             unknown_keys: layers.unknown_keys(),

@@ -18,7 +18,7 @@ pub const HELP: [(&str, &str); 20] = [
     ("pgup pgdn  K J", "scroll the pane by a page, or a line"),
     ("z", "give the pane the whole width"),
     ("1 2 3", "workspaces, runs, schedules"),
-    ("/", "filter by title and notes; esc clears it"),
+    ("/", "search titles, notes and conversations"),
     ("enter", "enter the conversation; ctrl-b d comes back"),
     ("i", "send the agent a message"),
     ("y d", "approve or deny its request"),

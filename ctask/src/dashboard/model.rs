@@ -1,6 +1,6 @@
 //! Holds everything that the dashboard knows, and what the user has selected.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -38,6 +38,8 @@ pub struct Model {
     /// Each workspace's notes, passed through `text::fold` for matching. They are read only while
     /// there is a filter.
     pub notes: HashMap<PathBuf, String>,
+    /// The filter that was last searched for, and the places whose conversations have it.
+    pub said: (String, HashSet<String>),
     pub measures: HashMap<PathBuf, Measure>,
 
     pane: usize,
@@ -179,14 +181,16 @@ impl Model {
                 .peek()
                 .map(|_| text::fold(&format!("{} {}", row.title, label())))
                 .unwrap_or_default();
-            (self.shows_archived || row.state != State::Archived)
-                && words.all(|word| {
-                    names.contains(word)
-                        || self
-                            .notes
-                            .get(&row.key)
-                            .is_some_and(|notes| notes.contains(word))
-                })
+            let has = |word| {
+                names.contains(word)
+                    || self
+                        .notes
+                        .get(&row.key)
+                        .is_some_and(|notes| notes.contains(word))
+            };
+            let (searched, places) = &self.said;
+            let was_said = || *searched == self.filter.text && places.contains(row.place());
+            (self.shows_archived || row.state != State::Archived) && (words.all(has) || was_said())
         };
         self.shown = self.rows().filter(passes).cloned().collect();
         let found =

@@ -2,7 +2,7 @@
 //! times as long as it took, so an idle dashboard is as cheap with a thousand workspaces or a huge
 //! repository as with one small workspace.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,6 +20,7 @@ use crate::logging::OrLog;
 use crate::ops::overview::measure::{Measure, measure};
 use crate::ops::overview::row::{Row, State};
 use crate::ops::overview::survey::{Pulse, Survey, survey};
+use crate::ops::recall::search;
 use crate::workspace::NOTES_FILE;
 use crate::{event_log, text, ui};
 
@@ -93,6 +94,7 @@ pub struct Refresher {
     pane_rest: Duration,
     notes: Job<HashMap<PathBuf, String>>,
     was_filtering: bool,
+    search: Job<(String, HashSet<String>)>,
     actions: Vec<Job<(Result<String>, Action)>>,
 }
 
@@ -113,6 +115,7 @@ impl Refresher {
             pane_rest: Duration::ZERO,
             notes: Job::default(),
             was_filtering: false,
+            search: Job::default(),
             actions: Vec::new(),
         }
     }
@@ -137,6 +140,7 @@ impl Refresher {
             self.measure.patience(),
             self.pane.patience(),
             self.notes.patience(),
+            self.search.patience(),
         ];
         own.into_iter()
             .chain(self.actions.iter().map(Job::patience))
@@ -227,6 +231,14 @@ impl Refresher {
                 .start(move || dirs.into_iter().map(read).collect());
         }
         self.was_filtering = is_filtering;
+        let words = &model.filter.text;
+        if !words.is_empty() && *words != model.said.0 && self.search.is_free() {
+            let (config, words) = (shared(), words.clone());
+            self.search.start(move || {
+                let places = search::places_with(&config, &words).or_log();
+                (words, places.unwrap_or_default())
+            });
+        }
     }
 
     /// Applies the results of finished jobs to the model. Returns whether there is anything new to
@@ -269,6 +281,11 @@ impl Refresher {
         }
         if let Some((notes, _)) = self.notes.answer() {
             model.notes = notes;
+            model.apply_filter();
+            has_changed = true;
+        }
+        if let Some((said, _)) = self.search.answer() {
+            model.said = said;
             model.apply_filter();
             has_changed = true;
         }

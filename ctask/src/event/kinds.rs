@@ -65,6 +65,13 @@ pub enum Event {
         scheduled: bool,
     },
 
+    #[serde(rename = "run.budget_spent")]
+    BudgetSpent {
+        #[serde(flatten)]
+        run: RunRef,
+        message: String,
+    },
+
     /// The user has stopped a run, or a scheduled run.
     #[serde(rename = "run.stopped")]
     RunStopped { run: String },
@@ -295,6 +302,7 @@ impl Event {
             Self::Progress { message } => format!("{message}..."),
             Self::Warning { message } => format!("warning: {message}"),
             Self::SessionAlert { message, .. }
+            | Self::BudgetSpent { message, .. }
             | Self::SessionIdle { message, .. }
             | Self::TaskWaiting { message, .. }
             | Self::Note { message }

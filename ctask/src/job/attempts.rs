@@ -175,6 +175,27 @@ impl Attempts {
         self.0.execute(sql, values).map(drop)
     }
 
+    pub fn with_key(&self, key: &str) -> Result<Option<Attempt>> {
+        Ok(self
+            .0
+            .records("SELECT record FROM attempts WHERE key = ?", [key])?
+            .pop())
+    }
+
+    /// Removes a session, and the report that it gave, from the account of its job.
+    pub fn forget_session(&self, key: &str, session: &str) -> Result<()> {
+        let Some(mut attempt) = self.with_key(key)? else {
+            return Ok(());
+        };
+        let tally = &mut attempt.outcome.tally;
+        tally.sessions.retain(|id| id != session);
+        if attempt.session.take_if(|id| id == session).is_some() {
+            tally.report = None;
+        }
+        self.0.value::<i64>("PRAGMA secure_delete = ON", [])?;
+        self.save(&attempt)
+    }
+
     /// Returns the attempts at one task, oldest first.
     pub fn at(&self, subject: &Subject) -> Result<Vec<Attempt>> {
         let sql = "SELECT record FROM attempts WHERE subject = ? ORDER BY rowid";

@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Place};
+use super::{Job, Origin, Place};
 use crate::config::Config;
 use crate::event::{RunRef, TaskRef};
 use crate::git::{Checkout, Git, RepoPath};
 use crate::isolation::{Choice, Policy};
 use crate::logging::OrLog;
 use crate::plugin::{Plugins, Selection};
-use crate::session::{self, AgentMode, AgentSpec, RUN_VARIABLE};
+use crate::session::{self, AgentMode, AgentSpec, JobMark, RUN_VARIABLE};
 use crate::task::Project;
+use crate::usage::{Budgets, Pot};
 use crate::{process, text, tmux};
 
 /// How each task is done.
@@ -38,6 +39,11 @@ pub struct Settings {
     pub stall: Option<Duration>,
     /// How long each task may take.
     pub timeout: Option<Duration>,
+    /// The dollars that the whole run may spend, and that each task may over all its attempts.
+    pub budget: Option<f64>,
+    pub task_budget: Option<f64>,
+    /// The scheduled run that this is an attempt at. All its attempts share a budget.
+    pub scheduled_run: Option<String>,
     /// The branch that gets the commits, if not the one that is checked out.
     pub branch: Option<String>,
     pub no_commit: bool,
@@ -169,6 +175,44 @@ impl Context<'_> {
         let root = Checkout::containing(&self.project.root)
             .map_or(self.project.root.clone(), |checkout| checkout.root);
         RepoPath::new(dir.strip_prefix(root).or_log().unwrap_or(&dir))
+    }
+
+    /// Returns the limits that hold for a job, or with `None` for the run as a whole.
+    pub fn budgets(&self, job: Option<&Job>) -> Budgets {
+        Budgets {
+            daily: self.config.daily_budget,
+            run: (Pot::of_run(self.name()), self.settings.budget),
+            task: job
+                .map(|job| self.pot_of(job))
+                .zip(self.settings.task_budget),
+        }
+    }
+
+    /// Returns what counts a task's spending until it is done.
+    pub fn pot_of(&self, job: &Job) -> Pot {
+        Pot::of_task(&match (&job.item.origin, job.item.uid) {
+            (Origin::Prompt, _) => self.name().into(),
+            (_, Some(uid)) => uid.to_string(),
+            (_, None) => format!("{} {}", self.home.queue_dir.display(), job.item.identity()),
+        })
+    }
+
+    pub(super) fn mark_of(&self, job: &Job) -> JobMark {
+        JobMark {
+            key: job.key.clone(),
+            task: text::task_name(job.item.task_id(), job.title()),
+            run: self.name().into(),
+            task_pot: self.pot_of(job),
+            run_pot: Pot::of_run(self.name()),
+        }
+    }
+
+    /// Returns the name that the user knows the run by.
+    fn name(&self) -> &str {
+        self.settings
+            .scheduled_run
+            .as_deref()
+            .unwrap_or(self.run_id)
     }
 
     pub fn event_ref(&self) -> RunRef {

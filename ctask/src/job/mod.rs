@@ -40,5 +40,5 @@ pub use context::{Context, Settings};
 pub use guard::add_todo;
 pub use outcome::{Outcome, Tally, Verdict};
 pub use place::{Place, runs_dir, state_dir};
-pub use stages::{Held, try_check};
+pub use stages::{Held, TRAILER, try_check};
 pub use state::{Conclusion, Earlier, Feedback, Interruption, Item, Job, Location, Origin, Stage};

@@ -6,6 +6,7 @@ use super::excerpt;
 use crate::session::Record;
 use crate::task::Id;
 use crate::text;
+use crate::usage::Cost;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -57,7 +58,8 @@ pub struct Tally {
     /// The agent that last worked on it.
     pub agent: Option<String>,
     pub seconds: i64,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
     /// How many files its sessions changed. Without git, this is the only sign of work.
     pub files_changed: usize,
 }
@@ -108,9 +110,7 @@ impl Tally {
 
         self.seconds += record.seconds();
 
-        if let Some(cost) = account.cost_usd {
-            *self.cost_usd.get_or_insert(0.0) += cost;
-        }
+        self.cost = self.cost.plus(account.cost);
         self.denied_tools.extend(
             account
                 .denied_tools

@@ -5,6 +5,7 @@ mod memory;
 mod question;
 mod reply;
 mod schema;
+mod search;
 mod tasks;
 
 use std::path::PathBuf;
@@ -42,6 +43,7 @@ impl Server {
         tasks::tools()
             .into_iter()
             .chain(memory::tools())
+            .chain([search::TOOL])
             .chain(for_sessions)
     }
 

@@ -13,6 +13,7 @@ mod merge_check;
 pub mod new;
 pub mod overview;
 pub mod plugin_command;
+pub mod recall;
 pub mod report;
 pub mod resolve;
 pub mod retry;

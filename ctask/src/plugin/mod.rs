@@ -52,8 +52,8 @@ pub use commands::{CommandCall, DeclaredCommand};
 pub use files::Ledger;
 pub use hooks::Review;
 pub use host::{
-    Action, Activity, Check, CommandPlan, Ended, Event, Facts, Invocation, Level, NewWorkspace,
-    Poll, Request, Services, TaskChange, Tokens,
+    Action, Activity, Check, CommandPlan, Ended, Event, Facts, Invocation, Level, Log,
+    NewWorkspace, Poll, Request, Services, TaskChange,
 };
 pub use manage::Overview;
 pub use manifest::Hook;

@@ -34,7 +34,7 @@ pub use capture::{capture, capture_with_input};
 pub use child::Child;
 pub use identity::{Identity, Request, marked_with, recently_marked_with};
 pub use job::run_job;
-pub use start::{Logged, copy_to_standard_error, to_standard_error};
+pub use start::{Logged, copy_to_standard_error, start_errand, to_standard_error};
 pub use table::boot_time;
 pub use terminal::Terminal;
 pub use trap::Trap;

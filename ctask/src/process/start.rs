@@ -61,3 +61,21 @@ pub fn copy_to_standard_error(mut output: impl io::Read) -> anyhow::Result<()> {
     io::copy(&mut output, &mut io::stderr()).or_log();
     Ok(())
 }
+
+/// Starts one of ctask's hidden commands in `dir`, to go on after this process and its session have
+/// ended. Its standard input is a pipe.
+pub fn start_errand(name: &str, dir: &std::path::Path) -> anyhow::Result<Child> {
+    let mut command = Command::new(super::own_path()?);
+    // ctask ends whatever has these when a session or a scheduled run is over.
+    for mark in ["CTASK_SESSION", "CTASK_RUN", "CTASK_SCHEDULE_MARK"] {
+        command.env_remove(mark);
+    }
+    // It leaves this session by itself, which is quicker than having that done before it starts.
+    command
+        .arg(name)
+        .current_dir(dir)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    Ok(command.logged_spawn()?)
+}

@@ -52,7 +52,7 @@ fn entry(job: &Job, outcome: &Outcome) -> String {
         ("Branch", tally.branch.clone()),
         ("Denied tools", some(&tally.denied_tools)),
         ("Sessions", some(&tally.sessions)),
-        ("Cost", tally.cost_usd.map(|cost| format!("${cost:.2}"))),
+        ("Cost", tally.cost.describe()),
     ];
     let facts = facts
         .into_iter()

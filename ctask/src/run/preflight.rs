@@ -99,6 +99,21 @@ pub fn check_agent(
             place.queue_dir.display()
         )),
     }
+    let has_budget = [
+        config.daily_budget,
+        settings.job.budget,
+        settings.job.task_budget,
+    ]
+    .iter()
+    .any(Option::is_some);
+    for agent in launches.iter().filter(|_| has_budget) {
+        let found = session::preflight(&plugins, &place.site, agent, true, isolation.is_some())?;
+        let problem = found
+            .allow_budget(config, agent)
+            .err()
+            .map(|problem| problem.0);
+        problems.extend(problem.filter(|problem| !problems.contains(problem)));
+    }
     let mut warnings = Vec::new();
     for agent in &launches {
         let obstacle = |headless| {

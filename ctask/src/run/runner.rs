@@ -15,6 +15,7 @@ use crate::event::{self, Event, TaskEnd};
 use crate::job::{Baseline, Conclusion, Context, Held, Job, Outcome, Place, Verdict};
 use crate::logging::OrLog;
 use crate::process::{Alarm, signals};
+use crate::usage::OverBudget;
 use crate::watcher::DirWatcher;
 use crate::{exit, session, tmux};
 
@@ -66,6 +67,7 @@ pub fn run(
         started: 0,
         last_baseline: None,
         witness: None,
+        told_budget: None,
     };
     let ended = runner.work_through();
     if let Some(witness) = runner.witness {
@@ -119,6 +121,8 @@ struct Runner<'a> {
     last_baseline: Option<Baseline>,
     /// It is started with the first job in the checkout.
     witness: Option<Witness>,
+    /// The last spent budget that the user was told of.
+    told_budget: Option<OverBudget>,
 }
 
 impl Runner<'_> {
@@ -179,6 +183,17 @@ impl Runner<'_> {
         signals::check()?;
         if self.must_stop() {
             return Ok(None);
+        }
+        if let Err(spent) = self.run.budgets(None).check(&self.run.config.dirs)
+            && !matches!(self.settings.source, Source::Prompt { .. })
+        {
+            let is_left =
+                !super::upcoming(&self.run.config.dirs, self.run.home, self.settings)?.is_empty();
+            return if is_left {
+                Err(self.tell_of(spent).into())
+            } else {
+                Ok(None)
+            };
         }
         let Some(mut job) = self
             .next_unfinished()?
@@ -300,12 +315,29 @@ impl Runner<'_> {
             self.queue.attempts.record(&job, &explained).or_log();
         }
         self.announce(&job, &outcome);
+        let dirs = &self.run.config.dirs;
+        if outcome.verdict.is_success() {
+            self.run.pot_of(&job).empty(dirs).or_log();
+        } else if let Err(spent) = self.run.budgets(Some(&job)).check(dirs) {
+            self.tell_of(spent);
+        }
         self.outcomes.push(outcome);
         finished?;
         match job.stop_reason.as_ref().filter(|_| job.is_in_checkout()) {
             Some(_) => bail!("the checkout needs your attention before any other task runs"),
             None => Ok(()),
         }
+    }
+
+    /// Tells the user of a spent budget, but not again for each job that it stops.
+    fn tell_of(&mut self, spent: OverBudget) -> OverBudget {
+        if self.told_budget.replace(spent.clone()).as_ref() != Some(&spent) {
+            event::emit(Event::BudgetSpent {
+                run: self.run.event_ref(),
+                message: spent.0.clone(),
+            });
+        }
+        spent
     }
 
     fn announce(&self, job: &Job, outcome: &Outcome) {

@@ -55,6 +55,7 @@ impl AgentWork {
             reviewer: command_of(&self.reviewer)?,
             fallback: command_of(&self.fallback)?,
             stall: self.stall_seconds.map(Duration::from_secs_f64),
+            budget: self.budget,
             isolation_flags: self.isolation.clone(),
             is_auto: self.mode == AgentMode::Auto,
             ..job::Settings::default()
@@ -129,6 +130,7 @@ fn run_agent(store: &Store, run: &Run) -> Result<Summary> {
     let place = schedule.place(&config)?;
     let config = &place.config(&config, &Nobody)?;
     let mut settings = work.settings(config, &place, &schedule.name, agent)?;
+    settings.job.scheduled_run = Some(run.id.to_string());
     run::check_agent(config, &place, &settings, false)?;
     let mut launch_path = place.site.launch_path();
     if let Some(repository) = &place.repository
@@ -258,11 +260,7 @@ fn add_summary(run: &mut Run, summary: &Summary) {
         run.failing_lines = task.failing_lines();
         run.caveats.clone_from(&task.tally.caveats);
         run.report = task.tally.report.clone().or(run.report.take());
-        run.cost_usd = run
-            .cost_usd
-            .into_iter()
-            .chain(task.tally.cost_usd)
-            .reduce(|earlier, later| earlier + later);
+        run.cost = run.cost.plus(task.tally.cost);
     }
     let question = run
         .question

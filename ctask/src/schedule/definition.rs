@@ -74,6 +74,8 @@ pub struct AgentWork {
     /// The command line of the agent that takes over at a usage limit.
     pub fallback: Option<String>,
     pub stall_seconds: Option<f64>,
+    /// The dollars that each run may spend, over all its attempts.
+    pub budget: Option<f64>,
     pub no_commit: bool,
     pub plugins: Selection,
     #[serde(default)]

@@ -109,7 +109,7 @@ impl Environment {
             .or_else(|| self.variables.get("PATH").cloned())
     }
 
-    pub(super) fn read_file(&self) -> Result<Vec<(String, String)>> {
+    pub fn read_file(&self) -> Result<Vec<(String, String)>> {
         self.env_file
             .as_deref()
             .map_or(Ok(Vec::new()), env_file::read)

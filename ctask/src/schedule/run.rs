@@ -12,6 +12,7 @@ use crate::config::Dirs;
 use crate::process::{self, Identity};
 use crate::storage::{self, Lock};
 use crate::tmux;
+use crate::usage::Cost;
 use crate::worktree::Worktree;
 
 const SUPERVISOR_LOCK: &str = "supervisor.lock";
@@ -120,7 +121,8 @@ pub struct Run {
     pub report: Option<String>,
     pub commits: Vec<String>,
     pub sessions: Vec<String>,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
     /// What its agent needs to know before it can go on.
     pub question: Option<String>,
     /// The lines that show why its check failed.

@@ -6,6 +6,7 @@
 
 pub mod env_file;
 mod recognize;
+mod shapes;
 mod stream;
 
 use std::collections::BTreeSet;
@@ -134,6 +135,26 @@ impl Secrets {
             }
         }
         Self(secrets)
+    }
+
+    /// Returns the known secrets, with those in this process's variables and in `others`.
+    pub fn in_reach(others: impl IntoIterator<Item = (String, String)>) -> Self {
+        let own = std::env::vars_os().map(|(name, value)| {
+            (
+                name.to_string_lossy().into(),
+                value.to_string_lossy().into(),
+            )
+        });
+        let mut secrets = Self::among(own.chain(others));
+        secrets.0.extend(known().0.iter().cloned());
+        secrets
+    }
+
+    /// Masks these secrets, and anything else that looks like one.
+    pub fn scrub(&self, text: &str) -> String {
+        let mut bytes = Vec::from(text);
+        self.mask(&mut bytes);
+        shapes::mask_shapes(&String::from_utf8_lossy(&bytes))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -28,7 +28,7 @@ const SECRET_WORDS: [&str; 7] = [
     "SALT",
 ];
 /// In a header, the credential comes after one of these.
-const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
+pub(super) const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
 /// Masking a shorter value would garble ordinary words.
 const SHORTEST: usize = 8;
 /// No word or version number has this many letters and digits in a row.
@@ -78,7 +78,7 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     !secrets_in(name, value).is_empty()
 }
 
-fn is_named_as_secret(name: &str, value: &str) -> bool {
+pub(super) fn is_named_as_secret(name: &str, value: &str) -> bool {
     let is_plain_word = value.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_secret_word = |word: &str| {
         // `KEYCLOAK_REALM=production` has such a part by chance.

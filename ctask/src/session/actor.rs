@@ -121,6 +121,22 @@ pub fn owner_of(dirs: &Dirs, dir: &Path) -> Result<Owner> {
     Ok(owner)
 }
 
+/// Returns the workspace around `dir` with the repositories that it works on, or else the repository
+/// around `dir`, or else `dir` itself.
+pub fn projects_around(dirs: &Dirs, dir: &Path) -> Vec<PathBuf> {
+    let root = Checkout::containing(dir).map_or(dir.into(), |checkout| checkout.repository_root());
+    let around = |place: &Path| Workspace::containing(place).or_log().flatten();
+    let Some(workspace) = around(dir).or_else(|| around(&root)) else {
+        return vec![root];
+    };
+    let worktrees = workspace.worktrees(dirs).or_log().unwrap_or_default();
+    let repository = |worktree: Worktree| workspace::users_checkout(dirs, &worktree.repository);
+    [workspace.path]
+        .into_iter()
+        .chain(worktrees.into_iter().map(repository))
+        .collect()
+}
+
 /// Returns the owner and the name of each repository that the workspace around `dir` works on.
 pub fn repository_owners(dirs: &Dirs, dir: &Path) -> Result<Vec<(Owner, String)>> {
     let Some(workspace) = Workspace::containing(dir)? else {

@@ -13,6 +13,8 @@ mod lifecycle;
 
 pub mod lookup;
 
+mod indexing;
+
 mod agent;
 
 mod briefing;
@@ -30,10 +32,13 @@ mod spec;
 mod site;
 mod variables;
 
-pub use actor::{act_as_claimant, memory_owner, project_at, project_here, repository_owners};
+pub use actor::{
+    act_as_claimant, memory_owner, project_at, project_here, projects_around, repository_owners,
+};
 pub use agent::hook::{answer_hook, answer_tool_call};
 pub use agent::launch::Launcher;
-pub use agent::preflight::{preflight, require_agent};
+pub use agent::logs::{Cursor, LogReader};
+pub use agent::preflight::{Preflight, preflight, require_agent};
 pub use briefing::handoff;
 pub use detached::pane::keep_pane;
 pub use detached::persistent::{Persistent, serve};
@@ -47,14 +52,14 @@ pub use presence::live::Live;
 pub use presence::standing::{Phase, Standing};
 pub use presence::{Holder, Presence, others_at, wait_until_free};
 pub use record::essence::Essence;
-pub use record::history::History;
+pub use record::history::{self, History};
 pub use record::progress::{Account, Permission, Verdict};
 pub use record::question::after_closing_words;
-pub use record::summary::{LastSession, manifest_path};
+pub use record::summary::{self, LastSession, manifest_path};
 pub use record::{EndReason, Record, new_id};
 pub use site::Site;
 pub use snapshot::Snapshot;
-pub use spec::{AgentMode, AgentSpec, Handoff, Mode, SHELL, Spec};
+pub use spec::{AgentMode, AgentSpec, Handoff, JobMark, Mode, SHELL, Spec};
 pub use stop::{Stopped, stop};
 pub use talk::{Answer, Delivery, answer, as_plain_message, await_standing, send};
 pub use variables::{RUN_VARIABLE, VARIABLES, current_id};

@@ -8,6 +8,7 @@ use crate::config::ADAPTER_WORD;
 use crate::plugin::Selection;
 use crate::process;
 use crate::session::site::Site;
+use crate::usage::Pot;
 
 /// This stands for the agent's name in a shell's session.
 pub const SHELL: &str = "shell";
@@ -38,6 +39,19 @@ pub struct AgentSpec {
     /// Paragraphs to add to its briefing.
     #[serde(default)]
     pub context: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobMark>,
+}
+
+/// The job that a session works for.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct JobMark {
+    pub key: String,
+    /// The task's id and title.
+    pub task: String,
+    pub run: String,
+    pub task_pot: Pot,
+    pub run_pot: Pot,
 }
 
 /// What an agent may do: edit, only plan, plan and then edit, or anything at all.

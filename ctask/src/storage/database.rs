@@ -95,6 +95,26 @@ impl Database {
         query().with_context(|| self.cannot("read"))
     }
 
+    /// Passes rows to `take` until that returns false.
+    pub fn scan(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        mut take: impl FnMut(&Row) -> Result<bool>,
+    ) -> Result<()> {
+        let query = || {
+            let mut statement = self.connection.prepare_cached(sql)?;
+            let mut rows = statement.query(parameters)?;
+            while let Some(row) = rows.next()? {
+                if !take(row)? {
+                    break;
+                }
+            }
+            anyhow::Ok(())
+        };
+        query().with_context(|| self.cannot("read"))
+    }
+
     /// Returns the first column of the first row, if there is one.
     pub fn value<T: rusqlite::types::FromSql>(
         &self,

@@ -1,5 +1,7 @@
 //! Columns that line up, for wide characters too.
 
+use std::ops::Range;
+
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
@@ -8,9 +10,15 @@ use crate::text;
 #[derive(Default)]
 pub struct Table {
     rows: Vec<Vec<(Style, String)>>,
+    /// The columns that hold numbers.
+    on_the_right: Range<usize>,
 }
 
 impl Table {
+    pub fn align_right(&mut self, columns: Range<usize>) {
+        self.on_the_right = columns;
+    }
+
     pub fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
         self.styled_row(cells.into_iter().map(|cell| (Style::new(), cell)));
     }
@@ -43,9 +51,16 @@ impl Table {
         }
         let mut output = String::new();
         for row in &self.rows {
-            for ((style, cell), width) in row.iter().zip(&widths) {
+            for (column, (style, cell)) in row.iter().enumerate() {
+                let padding = widths[column] - cell.width();
+                let before = if self.on_the_right.contains(&column) {
+                    padding
+                } else {
+                    0
+                };
+                output.extend(std::iter::repeat_n(' ', before));
                 output += &paint(*style, cell);
-                output.extend(std::iter::repeat_n(' ', width - cell.width() + 2));
+                output.extend(std::iter::repeat_n(' ', padding - before + 2));
             }
             output.truncate(output.trim_end_matches(' ').len());
             output.push('\n');

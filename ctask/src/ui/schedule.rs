@@ -9,6 +9,7 @@ use super::{BAD, FAINT, GOOD, NOTICE, Table};
 use crate::isolation::Choice;
 use crate::schedule::{Run, Schedule, Status, Store, Work};
 use crate::text;
+use crate::usage::Dollars;
 
 pub fn style_of(status: Status) -> Style {
     match status {
@@ -62,6 +63,8 @@ pub fn details(schedule: &Schedule) -> Table {
             work.fallback
                 .iter()
                 .for_each(|agent| table.row(["Fallback:", agent]));
+            work.budget
+                .inspect(|&dollars| table.row(["Budget:", &Dollars(dollars).to_string()]));
             match &work.isolation {
                 Choice::AsBefore => {}
                 Choice::Off => table.row(["Isolation:", "none"]),

@@ -119,6 +119,7 @@ pub struct Event {
     pub kind: String,
     pub data: String,
     pub state: String,
+    pub path: String,
 }
 
 impl Event {
@@ -127,11 +128,11 @@ impl Event {
         Self {
             kind: kind.into(),
             data: data.into(),
-            state: String::new(),
+            ..Self::default()
         }
     }
 
-    getters!(kind: String, data: String, state: String);
+    getters!(kind: String, data: String, state: String, path: String);
 }
 
 /// The actions that an adapter takes in one step.
@@ -200,6 +201,18 @@ actions! {
     denied(tool: &str) => Denied(String = tool.into());
     add_cost(dollars: f64) => AddCost(f64 = dollars);
     total_cost(dollars: f64) => TotalCost(f64 = dollars);
+    read_log(path: &str, query: Option<&str>)
+        => ReadLog(String = path.into(), Option<String> = query.map(Into::into));
+    log_of(conversation: &str, directory: Option<&str>)
+        => LogOf(String = conversation.into(), Option<String> = directory.map(Into::into));
+    said(id: &str, time: &str, kind: &str, text: &str)
+        => Said(String = id.into(), String = time.into(), String = kind.into(), String = text.into());
+    used(id: &str, time: &str, model: &str, tokens: &[(String, u64)], dollars: Option<f64>)
+        => Used(String = id.into(), String = time.into(), String = model.into(), Vec<(String, u64)> = tokens.into(), Option<f64> = dollars);
+    billed(id: &str, time: &str, model: &str, tokens: &[(String, u64)], dollars: Option<f64>)
+        => Billed(String = id.into(), String = time.into(), String = model.into(), Vec<(String, u64)> = tokens.into(), Option<f64> = dollars);
+    subscribed() => Subscribed;
+    reports_usage(model: Option<&str>) => ReportsUsage(Option<String> = model.map(Into::into));
 }
 
 impl Actions {

@@ -185,6 +185,11 @@ pub fn follow(acp: &mut Acp, step: &mut Step, update: &Value) {
     let status = text(&update["status"]);
     if status == "completed" {
         acp.was_just_refused = false;
+        let entry = step.entry(&call.id, "");
+        entry.call(&json!({"command": call.shell_command()}));
+        call.paths
+            .iter()
+            .for_each(|path| entry.call(&json!({"path": path})));
         step.show_text(&format!(
             "▸ {}",
             call.shell_command()

@@ -203,6 +203,8 @@ fn prompt(acp: &mut Acp, step: &Step) {
         "session/prompt",
         json!({"sessionId": acp.session, "prompt": [{"type": "text", "text": text}]}),
     );
+    step.entry("", "")
+        .request(&step.request.prompt().unwrap_or_default(), false);
     acp.is_prompted = true;
 }
 
@@ -218,6 +220,7 @@ fn conclude(acp: &Acp, step: &mut Step, result: &Value) {
             count("cachedWriteTokens"),
         );
     }
+    step.entry("", "").answer(&acp.report);
     step.show_text(&acp.report);
     step.actions.reported(&acp.report);
     match text(&result["stopReason"]) {

@@ -16,6 +16,7 @@ pub fn read(acp: &mut Acp, step: &mut Step, update: &Value) {
             acp.was_just_refused = false;
         }
         "tool_call" => {
+            step.entry("", "").answer(&acp.report);
             step.show_text(&std::mem::take(&mut acp.report));
             calls::follow(acp, step, update);
         }

@@ -57,6 +57,15 @@ pub trait Client: Default + Serialize + DeserializeOwned {
     /// interest.
     fn transcript(&mut self, _step: &mut Step, _line: &str) {}
 
+    /// Says whether each request will be reported as it is made.
+    fn report_metering(_step: &Step) {}
+
+    /// Names all the logs that the agent has kept.
+    fn name_logs(_step: &Step) {}
+
+    /// Handles one line of the log at `path`.
+    fn log(&mut self, _step: &Step, _path: &str, _line: &str) {}
+
     fn exit(&mut self, step: &mut Step, code: &str);
 }
 
@@ -90,9 +99,12 @@ pub fn step<C: Client>(
         "briefing" => C::brief(&step, &data),
         "output" => records().for_each(|record| client.output(&mut step, &record)),
         "appended" => records().for_each(|record| client.appended(&mut step, &record)),
-        "transcript" => data
-            .lines()
-            .for_each(|line| client.transcript(&mut step, line)),
+        "transcript" => lines(&data).for_each(|line| client.transcript(&mut step, line)),
+        "import" => C::name_logs(&step),
+        "log" => {
+            let path = event.path();
+            lines(&data).for_each(|line| client.log(&step, &path, line));
+        }
         "exit" => {
             client.exit(&mut step, &data);
             if let Some(launch) = step.conclude(C::NAME, &data) {
@@ -105,7 +117,16 @@ pub fn step<C: Client>(
     Ok(())
 }
 
+/// Splits text several times faster than `str::lines` does, which counts in a long transcript.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    let mut start = 0;
+    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+        .filter(|line| !line.is_empty())
+}
+
 fn preflight<C: Client>(step: &Step) {
+    C::report_metering(step);
     let request = step.request;
     let plan_auto = request.mode().as_deref() == Some("plan-auto") && !C::HAS_PLAN_DIALOG;
     let why =

@@ -43,3 +43,8 @@ pub fn parse_settings(source: &str) -> Result<Value, ParseError> {
         &ParseOptions::default(),
     )
 }
+
+/// Tells whether a line has this text, so that one of no interest need not be parsed.
+pub fn mentions(line: &str, mark: &str) -> bool {
+    memchr::memmem::find(line.as_bytes(), mark.as_bytes()).is_some()
+}

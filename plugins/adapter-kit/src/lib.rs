@@ -9,6 +9,7 @@ mod client;
 pub mod failure;
 pub mod json;
 mod launch;
+pub mod log;
 pub mod policy;
 pub mod read_only;
 mod step;

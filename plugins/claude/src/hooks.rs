@@ -5,7 +5,7 @@ use adapter_kit::{Client, Step};
 use ctask_plugin::Activity;
 use serde_json::Value;
 
-use crate::{Claude, plan};
+use crate::{Claude, log, plan};
 
 /// Claude Code sends the model these messages itself, and its hook does not mark them.
 const OWN_PROMPTS: [&str; 2] = [
@@ -53,6 +53,9 @@ pub fn handle(claude: &mut Claude, step: &mut Step, hook: &Value) {
 
 fn start(claude: &mut Claude, step: &mut Step, hook: &Value) {
     let source = text(&hook["source"]);
+    if let Some(transcript) = hook["transcript_path"].as_str() {
+        log::name(step, transcript);
+    }
     // A fresh conversation cannot be resumed until it has a prompt.
     if source == "resume" {
         enter(claude, step, hook);
@@ -87,5 +90,8 @@ fn take_prompt(claude: &mut Claude, step: &mut Step, hook: &Value) {
 
 fn enter(claude: &mut Claude, step: &mut Step, hook: &Value) {
     claude.prompted = true;
+    if let Some(transcript) = hook["transcript_path"].as_str() {
+        log::name(step, transcript);
+    }
     step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());
 }

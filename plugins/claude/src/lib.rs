@@ -2,9 +2,11 @@
 
 mod hooks;
 mod launch;
+mod log;
 mod output;
 mod plan;
 mod preflight;
+mod record;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -12,7 +14,7 @@ mod transcript;
 mod turn;
 
 use adapter_kit::json::text;
-use adapter_kit::{Client, Launch, Step};
+use adapter_kit::{Client, Launch, Step, args};
 use ctask_plugin::{Actions, Checks, Context, Decision, Event, Request, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -45,6 +47,7 @@ struct Claude {
     prompted: bool,
     turn: turn::Turn,
     output: output::Output,
+    log: log::Log,
     /// The latest `TaskCreate` calls, by tool-use id, whose results will give the checklist items
     /// their ids.
     created_todos: Vec<(String, String)>,
@@ -107,6 +110,24 @@ impl Client for Claude {
 
     fn transcript(&mut self, step: &mut Step, line: &str) {
         transcript::read(self, step, line);
+    }
+
+    fn report_metering(step: &Step) {
+        let mut command = step.request.command();
+        if !args::has_flag(&command, &["--no-session-persistence"]) {
+            // A name such as `opus` stands for a model that only Claude Code knows.
+            let model = args::take_flag(&mut command, &["--model"]).pop();
+            let model = model.filter(|name| name.contains('-'));
+            step.actions.reports_usage(model.as_deref());
+        }
+    }
+
+    fn name_logs(step: &Step) {
+        step.actions.read_log(&log::projects_dir(step), None);
+    }
+
+    fn log(&mut self, step: &Step, _path: &str, line: &str) {
+        self.log.read(step, line);
     }
 
     fn exit(&mut self, step: &mut Step, _code: &str) {

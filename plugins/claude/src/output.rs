@@ -6,7 +6,7 @@ use adapter_kit::json::{items, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{plan, turn};
+use crate::{log, plan, turn};
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Output {
@@ -27,6 +27,7 @@ impl Output {
                     text(&record["error"])
                 ));
             }
+            "system" if record["subtype"] == "init" => log::name_from_start(step, record),
             "result" => self.read_result(step, record),
             _ => {}
         }
@@ -37,7 +38,12 @@ impl Output {
         if record["parent_tool_use_id"].is_null() && step.turn_has_ended() {
             step.go_on();
         }
-        for block in items(&record["message"]["content"]) {
+        // This has too few output tokens, but it comes sooner than the transcript's line.
+        let message = &record["message"];
+        let tokens = log::tokens_of(&message["usage"]);
+        step.entry(text(&message["id"]), "")
+            .used(text(&message["model"]), tokens, None);
+        for block in items(&message["content"]) {
             let input = &block["input"];
             match text(&block["type"]) {
                 "text" => step.show_text(text(&block["text"])),

@@ -100,6 +100,10 @@ impl Config {
             .unwrap_or(&Value::Null)
     }
 
+    pub fn model(&self) -> Option<&str> {
+        self.get(&["model"]).as_str()
+    }
+
     pub fn has_hooks(&self) -> bool {
         *self.get(&["features", "hooks"]) != false
     }

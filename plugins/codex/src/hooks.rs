@@ -67,6 +67,14 @@ pub fn flags(request: &Request) -> Result<Vec<String>> {
 pub fn handle(codex: &mut Codex, step: &mut Step, hook: &Value) {
     let headless = step.request.headless();
     let is_subagent = hook["agent_id"].is_string();
+    let starts_thread = matches!(
+        text(&hook["hook_event_name"]),
+        "UserPromptSubmit" | "SubagentStart"
+    );
+    if let Some(transcript) = hook["transcript_path"].as_str().filter(|_| starts_thread) {
+        codex.has_named_log = true;
+        step.actions.read_log(transcript, None);
+    }
     let call = || {
         (
             text(&hook["tool_name"]).to_owned(),

@@ -3,6 +3,7 @@
 mod config;
 mod hooks;
 mod launch;
+mod log;
 mod permissions;
 mod records;
 #[cfg(test)]
@@ -10,7 +11,7 @@ mod tests;
 mod turn;
 
 use adapter_kit::json::text;
-use adapter_kit::{Client, Launch, Step};
+use adapter_kit::{Client, Launch, Step, args};
 use ctask_plugin::{Actions, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,12 +35,14 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
 struct Codex {
     /// Whether hooks were set up and none has fired yet.
     awaits_hooks: bool,
+    has_named_log: bool,
     /// The tools and commands for which a headless run asked permission, and which have not run
     /// since.
     unanswered: Vec<(String, Value)>,
     /// A headless run's latest message.
     report: String,
     turn: turn::Turn,
+    log: log::Log,
 }
 
 impl Client for Codex {
@@ -105,10 +108,35 @@ impl Client for Codex {
         records::read_transcript(step, line);
     }
 
+    /// Only hooks tell of the transcripts while Codex runs.
+    fn report_metering(step: &Step) {
+        let config = config::Config::read(step);
+        let mut command = step.request.command();
+        if config.has_hooks() && !args::has_flag(&command, &["--ephemeral"]) {
+            let model = args::take_flag(&mut command, &["-m", "--model"]).pop();
+            step.actions
+                .reports_usage(model.as_deref().or(config.model()));
+        }
+    }
+
+    fn name_logs(step: &Step) {
+        for dir in ["sessions", "archived_sessions"] {
+            step.actions
+                .read_log(&format!("{}/{dir}", log::home(step)), None);
+        }
+    }
+
+    fn log(&mut self, step: &Step, _path: &str, line: &str) {
+        self.log.read(step, line);
+    }
+
     // No hook fires before the first message, so a lack of hooks never proves that there was no
     // conversation.
     fn exit(&mut self, step: &mut Step, _code: &str) {
         self.turn.exit(step);
+        if let Some(thread) = step.conversation().filter(|_| !self.has_named_log) {
+            log::name_thread(step, thread);
+        }
         self.unanswered
             .iter()
             .for_each(|(tool, _)| step.actions.denied(tool));

@@ -1,7 +1,7 @@
 //! Reads what Codex writes: the output of `codex exec --json`, and transcripts.
 
 use adapter_kit::Step;
-use adapter_kit::json::{items, text, text_of_parts};
+use adapter_kit::json::{items, mentions, text, text_of_parts};
 use serde_json::Value;
 
 use crate::Codex;
@@ -50,7 +50,7 @@ fn start_item(codex: &mut Codex, step: &Step, item: &Value) {
 }
 
 pub fn read_transcript(step: &Step, line: &str) {
-    if !MARKS.iter().any(|mark| line.contains(mark)) {
+    if !MARKS.iter().any(|mark| mentions(line, mark)) {
         return;
     }
     let record: Value = serde_json::from_str(line).unwrap_or_default();

@@ -4,7 +4,7 @@ use adapter_kit::json::text;
 use adapter_kit::{Step, workspace};
 use serde_json::Value;
 
-use crate::transcript;
+use crate::{log, transcript};
 use client_settings::gemini::home::{Home, read_json};
 
 /// A transcript's name is its starting time, then this many characters of its conversation's id.
@@ -40,15 +40,30 @@ impl Chats {
         }
     }
 
+    fn transcript_of(&self, id: &str) -> Option<String> {
+        let ending = format!("-{}.jsonl", id.get(..ID_CHARS_IN_NAME).unwrap_or(id));
+        let name = self.names.iter().find(|name| name.ends_with(&ending))?;
+        Some(format!("{}/{name}", self.dir.as_ref()?))
+    }
+
+    /// Names the logs of the current conversation, and tells whether it has any yet.
+    pub fn name_log(&self, step: &Step) -> bool {
+        let found = step
+            .conversation()
+            .and_then(|id| Some((id, self.transcript_of(id)?)));
+        found
+            .inspect(|(id, path)| log::name(step, id, path))
+            .is_some()
+    }
+
     /// Tells ctask which conversations this session held. `earlier` names the transcripts that
     /// existed before the launch.
     pub fn report(&self, step: &mut Step, earlier: &[String]) {
         let Some(dir) = &self.dir else { return };
         let named = step.conversation().map(String::from);
         if let Some(id) = named.clone().or(step.request.resume()) {
-            let ending = format!("-{}.jsonl", id.get(..ID_CHARS_IN_NAME).unwrap_or(&id));
-            let name = self.names.iter().find(|name| name.ends_with(&ending));
-            step.enter(&id, name.map(|name| format!("{dir}/{name}")).as_deref());
+            step.enter(&id, self.transcript_of(&id).as_deref());
+            self.name_log(step);
         }
         if named.is_some() {
             return;
@@ -72,6 +87,7 @@ impl Chats {
             let header = records.next().unwrap_or_default();
             if records.any(|record| transcript::typed_text(&record).is_some()) {
                 step.enter(text(&header["sessionId"]), Some(&path));
+                log::name(step, text(&header["sessionId"]), &path);
             }
         }
         if is_silent && step.conversation().is_none() && step.request.prompt().is_none() {

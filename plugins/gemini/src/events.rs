@@ -5,7 +5,7 @@ use adapter_kit::{Step, failure};
 use ctask_plugin::Activity;
 use serde_json::Value;
 
-use crate::Gemini;
+use crate::{Gemini, log};
 
 /// The response that AfterAgent gives when there was none, as after an error.
 const NO_RESPONSE: &str = "[no response text]";
@@ -24,9 +24,10 @@ pub fn handle_hook(gemini: &mut Gemini, step: &mut Step, hook: &Value) {
                 step.actions.want_briefing();
             }
             step.enter(text(&hook["session_id"]), hook["transcript_path"].as_str());
-            hook["transcript_path"]
-                .as_str()
-                .inspect(|path| step.actions.follow(path, None));
+            if let Some(path) = hook["transcript_path"].as_str() {
+                step.actions.follow(path, None);
+                log::name(step, text(&hook["session_id"]), path);
+            }
             gemini.error = None;
             if std::mem::take(&mut gemini.was_sent_back) {
                 step.go_on();

@@ -7,14 +7,13 @@
 mod chats;
 mod events;
 mod guard;
-
 mod launch;
-
+mod log;
 #[cfg(test)]
 mod tests;
 mod transcript;
 
-use adapter_kit::{Client, Launch, Step};
+use adapter_kit::{Client, Launch, Step, args};
 use client_settings::gemini::trust;
 use ctask_plugin::{Actions, Checks, Context, Event, Request, Result};
 use serde::{Deserialize, Serialize};
@@ -89,6 +88,9 @@ struct Gemini {
     /// The ids of the `task_add` calls seen in a transcript, which repeats a message each time that
     /// it changes.
     counted_calls: Vec<String>,
+    /// The transcript of a headless run has been found.
+    has_named_log: bool,
+    log: log::Log,
 }
 
 impl Client for Gemini {
@@ -129,6 +131,9 @@ impl Client for Gemini {
 
     fn output(&mut self, step: &mut Step, record: &Value) {
         events::read_output(self, step, record);
+        if !self.has_named_log {
+            self.has_named_log = chats::Chats::find(step, &Home::new(step.context)).name_log(step);
+        }
     }
 
     fn appended(&mut self, step: &mut Step, record: &Value) {
@@ -137,6 +142,24 @@ impl Client for Gemini {
 
     fn transcript(&mut self, step: &mut Step, line: &str) {
         transcript::read(self, step, line);
+    }
+
+    fn report_metering(step: &Step) {
+        let settings = Home::new(step.context).settings;
+        let flag = args::take_flag(&mut step.request.command(), &["-m", "--model"]).pop();
+        let model = flag.as_deref().or(settings["model"]["name"].as_str());
+        // A name such as `auto` stands for several.
+        step.actions
+            .reports_usage(model.filter(|name| name.starts_with("gemini-")));
+    }
+
+    fn name_logs(step: &Step) {
+        step.actions
+            .read_log(&format!("{}/tmp", Home::new(step.context).dir), None);
+    }
+
+    fn log(&mut self, step: &Step, path: &str, line: &str) {
+        self.log.read(step, path, line);
     }
 
     fn exit(&mut self, step: &mut Step, code: &str) {

@@ -1,7 +1,7 @@
 //! Picks what matters out of a transcript: requests, answers, to-dos and added tasks.
 
 use adapter_kit::Step;
-use adapter_kit::json::{items, text, text_of_parts};
+use adapter_kit::json::{items, mentions, text, text_of_parts};
 use serde_json::Value;
 
 use crate::Gemini;
@@ -12,9 +12,7 @@ const NOT_TYPED: [&str; 2] = ["<session_context>", "<state_snapshot>"];
 const HOOK_CONTEXT: &str = "<hook_context>";
 
 pub fn read(gemini: &mut Gemini, step: &Step, line: &str) {
-    // Skip tool results. They are most of the bytes, and the model's own message has the part of
-    // them that matters.
-    if line.contains(r#""content":[{"functionResponse""#) {
+    if is_tool_result(line) {
         return;
     }
     let record: Value = serde_json::from_str(line).unwrap_or_default();
@@ -31,6 +29,11 @@ pub fn read(gemini: &mut Gemini, step: &Step, line: &str) {
     }
 }
 
+/// Tool results are most of the bytes, and the model's own message has the part of them that matters.
+pub fn is_tool_result(line: &str) -> bool {
+    mentions(line, r#""content":[{"functionResponse""#)
+}
+
 pub fn typed_text(record: &Value) -> Option<String> {
     let mut typed = content(record);
     typed.truncate(typed.find(HOOK_CONTEXT).unwrap_or(typed.len()));
@@ -40,7 +43,7 @@ pub fn typed_text(record: &Value) -> Option<String> {
     is_typed.then_some(typed)
 }
 
-fn content(message: &Value) -> String {
+pub fn content(message: &Value) -> String {
     // If files were added to a message, `displayContent` holds the part that the user saw.
     let content = message.get("displayContent").unwrap_or(&message["content"]);
     content

@@ -7,6 +7,8 @@ use ctask_plugin::Activity;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::log;
+
 /// Prefixes of a tool's error which mean that a person or a rule refused the call.
 const REFUSALS: [&str; 2] = [
     "The user rejected permission",
@@ -39,6 +41,7 @@ impl Turn {
                 }
                 *self = Self::default();
                 step.enter(id, None);
+                log::name(step, Some(id));
                 step.start_turn(&text_of_parts(&event["parts"]));
             }
             // It answers these itself.
@@ -72,6 +75,7 @@ impl Turn {
     pub fn read_output(&mut self, step: &mut Step, record: &Value) {
         if step.conversation().is_none() {
             step.enter(text(&record["sessionID"]), None);
+            log::name(step, Some(text(&record["sessionID"])));
         }
         if record["type"] == "error" {
             self.error = Some(record["error"].clone());
@@ -104,9 +108,6 @@ impl Turn {
             "step-finish" => {
                 self.finish_reason = text(&part["reason"]).into();
                 self.error = None;
-                if let Some(cost) = part["cost"].as_f64() {
-                    step.actions.add_cost(cost);
-                }
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 mod events;
 mod launch;
-
+mod log;
 #[cfg(test)]
 mod tests;
 
@@ -39,6 +39,7 @@ struct Opencode {
     /// Whether the reporter has loaded, in which case it reports every message.
     is_reporting: bool,
     turn: events::Turn,
+    log: log::Log,
 }
 
 impl Client for Opencode {
@@ -74,6 +75,18 @@ impl Client for Opencode {
 
     fn output(&mut self, step: &mut Step, record: &Value) {
         self.turn.read_output(step, record);
+    }
+
+    fn report_metering(step: &Step) {
+        step.actions.reports_usage(None);
+    }
+
+    fn name_logs(step: &Step) {
+        log::name(step, None);
+    }
+
+    fn log(&mut self, step: &Step, _path: &str, line: &str) {
+        self.log.read(step, line);
     }
 
     fn exit(&mut self, step: &mut Step, _code: &str) {

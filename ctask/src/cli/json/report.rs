@@ -57,7 +57,7 @@ impl<'a> ReportJson<'a> {
                 attempts: report.totals.attempts,
                 scheduled_runs: report.totals.scheduled_runs,
                 seconds: report.totals.seconds,
-                cost_usd: report.totals.cost_usd,
+                cost_usd: report.totals.cost.cost_usd,
             },
         }
     }

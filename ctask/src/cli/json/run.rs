@@ -69,7 +69,7 @@ impl<'a> TaskResultJson<'a> {
             denied_tools: &outcome.tally.denied_tools,
             notes: &outcome.tally.notes,
             seconds: outcome.tally.seconds,
-            cost_usd: outcome.tally.cost_usd,
+            cost_usd: outcome.tally.cost.cost_usd,
         }
     }
 }

@@ -118,7 +118,7 @@ impl ScheduledRunJson {
             report: run.report,
             commits: run.commits,
             sessions: run.sessions,
-            cost_usd: run.cost_usd,
+            cost_usd: run.cost.cost_usd,
             worktree: run
                 .worktree
                 .as_ref()

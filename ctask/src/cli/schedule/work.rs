@@ -60,6 +60,8 @@ impl WorkFlags {
             fallback,
             stall,
             timeout,
+            budget,
+            task_budget,
             no_commit,
             isolation,
             plugins,
@@ -96,6 +98,7 @@ impl WorkFlags {
                         .iter()
                         .any(|flag| flag.is_some())
                     || stall.is_some()
+                    || budget.or(task_budget).is_some()
                     || no_commit),
                 "the agent's and the runner's options go with --prompt; with --command, put them in the command"
             );
@@ -128,6 +131,12 @@ impl WorkFlags {
         work.stall_seconds = stall
             .map(|stall| stall.as_secs_f64())
             .or(work.stall_seconds);
+        // A scheduled prompt is one task, so both flags mean the same.
+        work.budget = budget
+            .into_iter()
+            .chain(task_budget)
+            .reduce(f64::min)
+            .or(work.budget);
         work.no_commit |= no_commit;
         work.isolation = isolation.or(work.isolation.clone());
         if has_plugin_flags {

@@ -38,7 +38,7 @@ impl<'a> AttemptJson<'a> {
             branch: attempt.kept.as_ref().map(|kept| kept.branch.as_str()),
             sessions: &tally.sessions,
             seconds: tally.seconds,
-            cost_usd: tally.cost_usd,
+            cost_usd: tally.cost.cost_usd,
             undone: attempt.is_undone,
         }
     }
@@ -71,6 +71,7 @@ pub fn describe(attempts: &[Attempt]) -> String {
             ("  Reason:", text::shorten_middle(&reason, 300).into()),
             ("  Caveat:", tally.caveats.join("; ")),
             ("  Agent:", tally.agent.clone().unwrap_or_default()),
+            ("  Cost:", tally.cost.describe().unwrap_or_default()),
             ("  Commits:", tally.commits.join(", ")),
             ("  Branch:", branch.unwrap_or_default()),
             ("  Sessions:", tally.sessions.join(", ")),

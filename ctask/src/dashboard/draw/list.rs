@@ -97,7 +97,12 @@ fn row_lines(row: &Row, measure: &Measure, is_selected: bool, width: usize) -> [
         (None, Some(change)) => details.push(format!(" {}", change.describe().concat()).dim()),
         (None, None) => details.push(format!(" {}", fit(&row.remark, room)).dim()),
     }
-    let mut facts = vec![&measure.task, &measure.repository, &measure.agent];
+    let mut facts = vec![
+        &measure.task,
+        &measure.cost,
+        &measure.repository,
+        &measure.agent,
+    ];
     facts.retain(|fact| !fact.is_empty());
     let facts = Vec::from_iter(facts.into_iter().cloned()).join(" · ");
     [

@@ -8,9 +8,11 @@ use super::Worker;
 use crate::event;
 use crate::job::Conclusion;
 use crate::session::{
-    self, AgentMode, AgentSpec, Ending, Mode, Options, RUN_VARIABLE, Record, Spec, Unattended,
+    self, AgentMode, AgentSpec, Ending, Mode, Options, Preflight, RUN_VARIABLE, Record, Spec,
+    Unattended,
 };
 use crate::text;
+use crate::usage::OverBudget;
 
 const LABEL_CHARS: usize = 20;
 
@@ -20,6 +22,13 @@ impl Worker<'_> {
         let run = self.run;
         let settings = run.settings;
         agent.env.insert(RUN_VARIABLE.into(), run.run_id.into());
+        agent.job = Some(run.mark_of(self.job));
+        let budgets = run.budgets(Some(self.job));
+        if budgets.has_any() {
+            // The task may name an agent that was not looked at when the run began.
+            self.preflight(&agent)?.allow_budget(run.config, &agent)?;
+            budgets.check(&run.config.dirs)?;
+        }
         let mode = match run.tmux {
             _ if !may_interact || self.needs_headless(&agent)? => Mode::Headless,
             Some(_) => Mode::Persistent,
@@ -36,6 +45,7 @@ impl Worker<'_> {
                 wants_plan: agent.mode == Some(AgentMode::Plan),
                 stall: settings.stall,
                 shown_as,
+                budgets,
             }),
             ..Options::default()
         };
@@ -56,14 +66,13 @@ impl Worker<'_> {
         })
     }
 
+    fn preflight(&self, agent: &AgentSpec) -> Result<Preflight> {
+        let is_isolated = self.run.settings.isolation.is_some();
+        session::preflight(&self.plugins, &self.place.site, agent, false, is_isolated)
+    }
+
     fn needs_headless(&self, agent: &AgentSpec) -> Result<bool> {
-        let preflight = session::preflight(
-            &self.plugins,
-            &self.place.site,
-            agent,
-            false,
-            self.run.settings.isolation.is_some(),
-        )?;
+        let preflight = self.preflight(agent)?;
         if let Some(reason) = &preflight.needs_headless {
             event::note(format_args!(
                 "{} runs headless, because {reason}",
@@ -74,8 +83,11 @@ impl Worker<'_> {
     }
 }
 
-/// Turns an error that is the prompt's fault into a conclusion, and passes any other on.
-pub fn refuse_prompt(error: anyhow::Error) -> Result<Conclusion> {
+/// Turns an error that is about this task alone into a conclusion, and passes any other on.
+pub fn refuse_task(error: anyhow::Error) -> Result<Conclusion> {
+    if error.is::<OverBudget>() {
+        return Ok(Conclusion::refused(error));
+    }
     let cause = error
         .downcast_ref::<std::io::Error>()
         .map(std::io::Error::kind);

@@ -10,7 +10,7 @@ use crate::logging::OrLog;
 
 use crate::{event, text, workspace};
 
-const TRAILER: &str = "Ctask-Attempt";
+pub const TRAILER: &str = "Ctask-Attempt";
 
 impl Worker<'_> {
     pub fn commit(&mut self, conclusion: Conclusion) -> Result<Stage> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Worker;
-use super::agent::refuse_prompt;
+use super::agent::refuse_task;
 use super::limit::{Limit, Waits};
 use crate::git::RepoPath;
 use crate::job::baseline::Cutoff;
@@ -29,7 +29,7 @@ impl Worker<'_> {
         let head = self.place.site.head();
         let record = match self.hear_reviewer(command) {
             Ok(record) => record,
-            Err(error) => return refuse_prompt(error).map(Stage::review),
+            Err(error) => return refuse_task(error).map(Stage::review),
         };
         let fail = |reason: String| Ok(Stage::review(Conclusion::failed(reason)));
         let edited = self.edited_by(&record);

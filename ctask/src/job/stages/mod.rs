@@ -15,6 +15,7 @@ mod work;
 use std::time::Instant;
 
 use anyhow::Result;
+pub use commit::TRAILER;
 pub use review::Held;
 pub use verify::try_check;
 

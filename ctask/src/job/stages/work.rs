@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Worker;
-use super::agent::refuse_prompt;
+use super::agent::refuse_task;
 use super::limit::{Limit, Waits};
 use crate::job::baseline::Cutoff;
 use crate::job::{Conclusion, Feedback, Stage, prompt, question};
@@ -25,7 +25,7 @@ impl Worker<'_> {
         let first_report = self.job.tally.report.clone();
         let record = match self.work_past_limits(&agent, feedback) {
             Ok(record) => record,
-            Err(error) => return refuse_prompt(error).map(Stage::review),
+            Err(error) => return refuse_task(error).map(Stage::review),
         };
         self.tries += 1;
         // The tasks that depend on this one need its report, and not that of a merge.

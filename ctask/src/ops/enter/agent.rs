@@ -32,6 +32,7 @@ impl EnterOptions {
             mode: self.agent_mode,
             allowed_commands: self.allowed_commands.clone(),
             handoff: self.handoff.clone(),
+            resume: self.conversation.clone(),
             ..AgentSpec::default()
         })
     }

@@ -40,6 +40,8 @@ pub struct EnterOptions {
     pub allowed_commands: Vec<String>,
     /// Whether to reopen the last conversation.
     pub continued: bool,
+    /// The id of another conversation to reopen.
+    pub conversation: Option<String>,
     pub handoff: Handoff,
     /// The session mode to use instead of the configured one.
     pub mode: Option<Mode>,

@@ -7,9 +7,11 @@ use super::row::{Row, Subject};
 use crate::config::Config;
 use crate::logging::OrLog;
 use crate::ops::assignment::Assignment;
+use crate::ops::recall::cost;
 use crate::process;
 use crate::session::{self, Site};
 use crate::task::{Status, Task};
+use crate::usage::{Cost, Pot};
 use crate::workspace::Workspace;
 use crate::worktree::Worktree;
 
@@ -21,9 +23,11 @@ pub struct Measure {
     pub change: Option<Change>,
     /// The task that the row is working on, or how far its own tasks have got.
     pub task: String,
+    /// What its sessions have cost.
+    pub cost: String,
 }
 
-/// Leaves the task out.
+/// Leaves the task and the cost out.
 pub fn measure_work(config: &Config, row: &Row) -> Measure {
     let live_agent = row.live.as_ref().map(|live| live.record.agent.clone());
     let Subject::Workspace(workspace) = &row.subject else {
@@ -49,7 +53,7 @@ pub fn measure_work(config: &Config, row: &Row) -> Measure {
             .unwrap_or_default(),
         agent: live_agent.or_else(own_agent).unwrap_or_default(),
         change: change_of(&config.dirs, &row.site(config), &worktrees),
-        task: String::new(),
+        ..Measure::default()
     }
 }
 
@@ -59,7 +63,27 @@ pub fn measure(config: &Config, row: &Row) -> Measure {
         .and_then(|workspace| describe_task(config, row, workspace));
     Measure {
         task: task.unwrap_or_default(),
+        cost: cost_of(config, row)
+            .and_then(Cost::describe)
+            .unwrap_or_default(),
         ..measure_work(config, row)
+    }
+}
+
+/// A workspace's cost is that of all its sessions. A run's and a schedule's are those of the latest run.
+fn cost_of(config: &Config, row: &Row) -> Option<Cost> {
+    match &row.subject {
+        Subject::Workspace(workspace) => {
+            cost::spent_in(config, &workspace.key(), row.live.as_ref()).or_log()
+        }
+        Subject::Run(control) => {
+            let id = control
+                .running()
+                .map(|run| run.id)
+                .or_else(|| Some(control.summary()?.id))?;
+            Pot::of_run(&id).cost(&config.dirs)
+        }
+        Subject::Schedule(_, run) => Pot::of_run(&run.as_ref()?.id.to_string()).cost(&config.dirs),
     }
 }
 

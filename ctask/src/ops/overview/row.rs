@@ -70,6 +70,15 @@ impl Row {
         }
     }
 
+    /// Returns what the search index knows the row by.
+    pub fn place(&self) -> &str {
+        match &self.subject {
+            Subject::Workspace(workspace) => &workspace.label,
+            Subject::Run(control) => &control.place.site.name,
+            Subject::Schedule(schedule, _) => &schedule.id,
+        }
+    }
+
     /// Returns how long ago the row's latest activity was, in a few characters.
     pub fn age(&self) -> String {
         match self.at.map(|time| (Utc::now() - time).num_minutes()) {

@@ -10,6 +10,7 @@ use chrono::{DateTime, Utc};
 
 use crate::config::Config;
 use crate::session::Live;
+use crate::usage::Cost;
 
 #[derive(Default)]
 pub struct Report {
@@ -48,8 +49,7 @@ pub struct Totals {
     pub scheduled_runs: usize,
     /// How long agents and checks have worked.
     pub seconds: i64,
-    /// This is `None` if no agent has said what it cost.
-    pub cost_usd: Option<f64>,
+    pub cost: Cost,
 }
 
 impl Report {
@@ -88,10 +88,8 @@ impl Report {
 }
 
 impl Totals {
-    fn add(&mut self, seconds: i64, cost_usd: Option<f64>) {
+    fn add(&mut self, seconds: i64, cost: Cost) {
         self.seconds += seconds;
-        if let Some(cost) = cost_usd {
-            *self.cost_usd.get_or_insert(0.0) += cost;
-        }
+        self.cost = self.cost.plus(cost);
     }
 }

@@ -85,7 +85,7 @@ impl Report {
             let is_recent = attempt.ended_at >= self.since;
             if is_recent {
                 self.totals.attempts += 1;
-                self.totals.add(tally.seconds, tally.cost_usd);
+                self.totals.add(tally.seconds, tally.cost);
             }
             let queues = projects
                 .entry(&attempt.dir)

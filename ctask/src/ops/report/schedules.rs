@@ -26,8 +26,7 @@ impl Report {
             self.totals.scheduled_runs += 1;
             // A command that calls `ctask run` is counted by its tasks.
             if run.agent.is_some() {
-                self.totals
-                    .add(run.seconds().unwrap_or_default(), run.cost_usd);
+                self.totals.add(run.seconds().unwrap_or_default(), run.cost);
             }
             // A schedule that fails every minute is listed once, and not at all if it has recovered.
             let is_latest = seen.insert((run.schedule_id.clone(), run.agent.clone()));

@@ -307,7 +307,7 @@ impl Trial {
             event: Event {
                 kind: line.kind.clone(),
                 data: line.data.clone(),
-                state: String::new(),
+                ..Event::default()
             },
             ..here.clone()
         }

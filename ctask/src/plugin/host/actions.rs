@@ -9,10 +9,13 @@ use wasmtime::{Result, ensure};
 
 use super::api::agents::{self as api, Actions, HostActions};
 use super::isolated::place_in_home;
-use super::{Call, Tokens, check_variable, nothing_to_drop};
+use super::logs::{Log, checked_dollars, priced_request};
+use super::{Call, check_variable, nothing_to_drop};
 use crate::config::expand_home;
+use crate::index::Entry;
 use crate::isolation::Need;
 use crate::plugin::words::message;
+use crate::usage::Report;
 
 /// What an agent is doing, according to its own events.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -94,7 +97,9 @@ pub enum Action {
     Denied(String),
     AddCost(f64),
     TotalCost(f64),
-    AddTokens(String, Tokens),
+    ReadLog(Log),
+    Index(Entry),
+    ReportsUsage(Option<String>),
     AwaitPermission {
         summary: String,
         approve: String,
@@ -187,18 +192,81 @@ impl HostActions for Call {
         cache_read: u64,
         cache_write: u64,
     ) -> Result<()> {
-        self.act(
-            model.len(),
-            Action::AddTokens(
-                message(&model),
-                Tokens {
-                    input,
-                    output,
-                    cache_read,
-                    cache_write,
-                },
-            ),
+        let counts = [
+            ("input", input),
+            ("output", output),
+            ("cache-read", cache_read),
+            ("cache-write", cache_write),
+        ];
+        let counts = counts.map(|(kind, count)| (kind.into(), count));
+        self.add_usage(
+            Report::Used,
+            priced_request(String::new(), "", &model, &counts, None),
         )
+    }
+
+    fn read_log(
+        &mut self,
+        _: Resource<Actions>,
+        path: String,
+        query: Option<String>,
+    ) -> Result<()> {
+        self.add_log(&path, query)
+    }
+
+    fn log_of(&mut self, _: Resource<Actions>, id: String, dir: Option<String>) -> Result<()> {
+        let size = id.len() + dir.as_ref().map_or(0, String::len);
+        let dir = dir.map(PathBuf::from).filter(|dir| dir.is_absolute());
+        self.act(size, Action::Index(Entry::Conversation { id, dir }))
+    }
+
+    fn said(
+        &mut self,
+        _: Resource<Actions>,
+        id: String,
+        time: String,
+        kind: String,
+        text: String,
+    ) -> Result<()> {
+        self.add_passage(id, &time, &kind, text)
+    }
+
+    fn used(
+        &mut self,
+        _: Resource<Actions>,
+        id: String,
+        time: String,
+        model: String,
+        tokens: Vec<(String, u64)>,
+        dollars: Option<f64>,
+    ) -> Result<()> {
+        self.add_usage(
+            Report::Used,
+            priced_request(id, &time, &model, &tokens, dollars),
+        )
+    }
+
+    fn billed(
+        &mut self,
+        _: Resource<Actions>,
+        id: String,
+        time: String,
+        model: String,
+        tokens: Vec<(String, u64)>,
+        dollars: Option<f64>,
+    ) -> Result<()> {
+        self.add_usage(
+            Report::Billed,
+            priced_request(id, &time, &model, &tokens, dollars),
+        )
+    }
+
+    fn subscribed(&mut self, _: Resource<Actions>) -> Result<()> {
+        self.act(0, Action::Index(Entry::Usage(Report::Subscribed)))
+    }
+
+    fn reports_usage(&mut self, _: Resource<Actions>, model: Option<String>) -> Result<()> {
+        self.act(0, Action::ReportsUsage(model.as_deref().map(message)))
     }
 
     fn write_private(&mut self, _: Resource<Actions>, name: String, text: String) -> Result<()> {
@@ -368,12 +436,10 @@ impl HostActions for Call {
     }
 
     fn total_cost(&mut self, _: Resource<Actions>, dollars: f64) -> Result<()> {
-        ensure!(dollars.is_finite(), "gave a cost that is not a number");
-        self.act(0, Action::TotalCost(dollars))
+        self.act(0, Action::TotalCost(checked_dollars(dollars)?))
     }
 
     fn add_cost(&mut self, _: Resource<Actions>, dollars: f64) -> Result<()> {
-        ensure!(dollars.is_finite(), "gave a cost that is not a number");
-        self.act(0, Action::AddCost(dollars))
+        self.act(0, Action::AddCost(checked_dollars(dollars)?))
     }
 }

@@ -43,6 +43,7 @@ pub struct Event {
     pub kind: String,
     pub data: String,
     pub state: String,
+    pub path: String,
 }
 
 impl Host for Call {}
@@ -187,6 +188,6 @@ impl HostRequest for Call {
 }
 
 impl HostEvent for Call {
-    getters!(api::Event, event: kind -> String, data -> String, state -> String);
+    getters!(api::Event, event: kind -> String, data -> String, state -> String, path -> String);
     nothing_to_drop!(api::Event);
 }

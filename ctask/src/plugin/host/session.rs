@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::api::host::{HostSession, Session};
 use super::{Answer, Call, nothing_to_drop};
 use crate::plugin::manifest::Permission;
+use crate::usage::Tokens;
 
 /// A finished session as a plugin sees it.
 #[derive(Clone, Default)]
@@ -31,25 +31,6 @@ pub struct Ended {
     pub tokens: BTreeMap<String, Tokens>,
     pub asked: Vec<String>,
     pub report: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-}
-
-impl Tokens {
-    pub fn plus(self, other: Self) -> Self {
-        Self {
-            input: self.input.saturating_add(other.input),
-            output: self.output.saturating_add(other.output),
-            cache_read: self.cache_read.saturating_add(other.cache_read),
-            cache_write: self.cache_write.saturating_add(other.cache_write),
-        }
-    }
 }
 
 impl Call {

@@ -7,7 +7,7 @@ mod delivery;
 mod progress;
 
 use std::io::Write;
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
@@ -19,11 +19,7 @@ use super::registry::{Plugin, Plugins, Selection};
 use crate::config::{Config, Dirs};
 use crate::event::Event;
 use crate::logging::OrLog;
-use crate::process::{self, Logged};
-use crate::{event_log, storage};
-
-/// ctask ends whatever has these when a session or a scheduled run is over.
-const MARKS: [&str; 3] = ["CTASK_SESSION", "CTASK_RUN", "CTASK_SCHEDULE_MARK"];
+use crate::{event_log, process, storage};
 
 /// It is woken through its standard input, and ends once that has closed and it has caught up.
 static DELIVERER: Mutex<Option<Child>> = Mutex::new(None);
@@ -112,17 +108,6 @@ fn wake(dirs: &Dirs) -> Result<()> {
     deliverer
         .take()
         .and_then(|mut dead| dead.try_wait().or_log());
-    let mut command = Command::new(process::own_path()?);
-    for mark in MARKS {
-        command.env_remove(mark);
-    }
-    // It leaves this session by itself, which is quicker than having that done before it starts.
-    command
-        .arg("__observe")
-        .current_dir(&dirs.data)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let child = deliverer.insert(command.logged_spawn()?);
+    let child = deliverer.insert(process::start_errand("__observe", &dirs.data)?);
     child.stdin.as_ref().map_or(Ok(()), process::never_block)
 }

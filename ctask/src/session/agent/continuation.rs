@@ -30,10 +30,10 @@ impl Continuation {
         };
         let mut transcript = None;
         let mut essence = None;
-        let mut earlier_cost = 0.0;
+        let mut counted_cost = 0.0;
         // A session that failed at once may not have learnt where the transcript is.
         for record in history.records().filter(took_part) {
-            earlier_cost += record.account.cost_usd.unwrap_or_default();
+            counted_cost += record.account.cost.cost_usd.unwrap_or_default();
             let known = record
                 .account
                 .conversations
@@ -56,7 +56,7 @@ impl Continuation {
             },
             Progress {
                 essence: essence?.continued(),
-                earlier_cost,
+                counted_cost,
                 ..Progress::default()
             },
         ))

@@ -2,19 +2,21 @@
 //! processes that the agent's hooks start all do this, taking turns on the files in the session's
 //! runtime directory.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Dirs;
+use crate::config::{Config, Dirs};
 use crate::plugin::authoring::Recorded;
 use crate::plugin::{Action, Adapter, Event, Facts, Plugins, Request};
 use crate::process::Terminal;
 use crate::secrets::{self, KeyFile};
 use crate::session::agent::continuation::Continuation;
+use crate::session::agent::lines::{for_each_batch, open, whole_lines};
+use crate::session::agent::logs::LogReader;
+use crate::session::agent::minutes::Minutes;
 use crate::session::briefing::Briefer;
 use crate::session::presence::live::Live;
 use crate::session::record::essence::Essence;
@@ -24,10 +26,6 @@ use crate::session::record::progress::{
 use crate::storage::{self, Kind};
 
 const VERSION: u32 = 1;
-/// How much of a transcript an adapter gets in one step.
-const BATCH_BYTES: usize = 1 << 20;
-/// The longest line that is read. A longer one is a pasted file or an image, and is skipped.
-const LINE_LIMIT: usize = 4 << 20;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Driver {
@@ -43,12 +41,18 @@ pub struct Driver {
     /// The file to which each event is added, for `ctask plugin test --replay`.
     #[serde(default)]
     recording: Option<PathBuf>,
+    /// In milliseconds of Unix time.
+    #[serde(default)]
+    started_at: i64,
+    /// What is said goes into the search index.
+    #[serde(default)]
+    takes_text: bool,
 }
 
 impl Driver {
     pub fn create(
         dir: &Path,
-        dirs: &Dirs,
+        config: &Config,
         adapter: Adapter,
         facts: Facts,
         request: Request,
@@ -57,7 +61,9 @@ impl Driver {
     ) -> Result<Self> {
         let driver = Self {
             dir: dir.into(),
-            dirs: dirs.clone(),
+            dirs: config.dirs.clone(),
+            started_at: chrono::Utc::now().timestamp_millis(),
+            takes_text: config.index,
             adapter,
             facts,
             request,
@@ -126,19 +132,16 @@ impl Driver {
         if followed.length() <= followed.offset {
             return Ok(());
         }
-        let mut file = open(&followed.path)?;
-        file.seek(SeekFrom::Start(followed.offset))?;
-        let whole_lines = length_of_whole_lines(&file)?;
-        if whole_lines == 0 {
+        let lines = whole_lines(&followed.path, followed.offset)?;
+        if lines.limit() == 0 {
             return Ok(());
         }
         note_sign_of_life(&self.dir);
-        file.seek(SeekFrom::Start(followed.offset))?;
         progress.followed = Some(Followed {
-            offset: followed.offset + whole_lines,
+            offset: followed.offset + lines.limit(),
             ..followed
         });
-        for_each_batch(file.take(whole_lines), |lines| {
+        for_each_batch(lines, |lines| {
             self.advance(plugins, progress, "appended", lines).map(drop)
         })
     }
@@ -154,6 +157,7 @@ impl Driver {
             kind: kind.into(),
             data: secrets::masked(data),
             state: progress.state.clone(),
+            path: String::new(),
         };
         if let Some(path) = self.recording.as_ref().filter(|_| kind != "transcript") {
             let line = Recorded {
@@ -163,7 +167,36 @@ impl Driver {
             };
             storage::append(path, &(serde_json::to_string(&line)? + "\n"))?;
         }
-        Ok(progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?))
+        let mut effects =
+            progress.apply(plugins.step(&self.adapter, &self.facts, &self.request, event)?);
+        // A transcript is read more than once, and has what earlier sessions did.
+        if kind != "transcript" {
+            self.minutes().add(std::mem::take(&mut effects.entries))?;
+        }
+        Ok(effects)
+    }
+
+    pub fn minutes(&self) -> Minutes<'_> {
+        Minutes {
+            dir: &self.dir,
+            since: self.started_at,
+            variables: &self.facts.env,
+            takes_text: self.takes_text && !self.has_lost_secrets(),
+        }
+    }
+
+    pub fn log_reader<'a>(&'a self, plugins: &'a Plugins) -> LogReader<'a> {
+        LogReader {
+            plugins,
+            adapter: &self.adapter,
+            facts: &self.facts,
+            request: &self.request,
+        }
+    }
+
+    /// Tells whether a transcript may hold a secret that is no longer known.
+    fn has_lost_secrets(&self) -> bool {
+        self.key_file.as_ref().is_some_and(KeyFile::has_changed)
     }
 
     /// Passes what a headless agent prints to the adapter, and the effects to `apply`.
@@ -191,9 +224,8 @@ impl Driver {
     /// Returns the essence of the session so far. It prefers transcripts, which hold more, and
     /// falls back on events, because a transcript may be missing or lag behind.
     pub fn distill(&self, plugins: &Plugins, progress: &Progress) -> Result<Essence> {
-        // A transcript may hold a secret that is no longer known. The events were masked as they
-        // came.
-        if self.key_file.as_ref().is_some_and(KeyFile::has_changed) {
+        // The events were masked as they came.
+        if self.has_lost_secrets() {
             return Ok(progress.essence.clone());
         }
         let mut essence = Essence::default();
@@ -249,79 +281,5 @@ impl Driver {
         reading.essence = reading.essence.continued();
         read(u64::MAX, &mut reading)?;
         Ok(Some(reading.essence))
-    }
-}
-
-fn open(path: &Path) -> Result<File> {
-    Ok(storage::open_regular(path)
-        .with_context(|| format!("cannot read {}", path.display()))?
-        .0)
-}
-
-/// Returns how many bytes there are up to the last line break. What follows that may still be being
-/// written.
-fn length_of_whole_lines(file: impl Read) -> Result<u64> {
-    let mut reader = BufReader::new(file);
-    let mut read = 0;
-    let mut whole = 0;
-    loop {
-        let piece = reader.fill_buf()?;
-        if piece.is_empty() {
-            return Ok(whole);
-        }
-        if let Some(at) = memchr::memrchr(b'\n', piece) {
-            whole = read + at as u64 + 1;
-        }
-        let length = piece.len();
-        read += length as u64;
-        reader.consume(length);
-    }
-}
-
-/// Reads a stream of any size in bounded memory, as batches of whole lines. A batch ends early if
-/// nothing more has arrived, so that a pipe's lines are taken as they come.
-fn for_each_batch(file: impl Read, mut take: impl FnMut(String) -> Result<()>) -> Result<()> {
-    let mut reader = BufReader::with_capacity(1 << 16, file);
-    let mut batch = Vec::new();
-    loop {
-        let line_length = reader
-            .by_ref()
-            .take(LINE_LIMIT as u64)
-            .read_until(b'\n', &mut batch)?;
-        if line_length == LINE_LIMIT && !batch.ends_with(b"\n") {
-            batch.truncate(batch.len() - line_length);
-            reader.skip_until(b'\n')?;
-        }
-        if batch.len() >= BATCH_BYTES || reader.buffer().is_empty() && !batch.is_empty() {
-            // Strict conversion is tried first, since it is several times faster than the lossy
-            // one.
-            let lines = str::from_utf8(&batch)
-                .map_or_else(|_| String::from_utf8_lossy(&batch).into(), String::from);
-            take(lines)?;
-            batch.clear();
-        }
-        if line_length == 0 {
-            return Ok(());
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn batches_hold_whole_lines_and_skip_huge_ones() {
-        let ordinary = "0123456789\n".repeat(BATCH_BYTES / 5);
-        let text = format!("{ordinary}{}\nlast", "x".repeat(LINE_LIMIT + 1));
-        let mut batches = Vec::new();
-        for_each_batch(text.as_bytes(), |lines| {
-            batches.push(lines);
-            Ok(())
-        })
-        .unwrap();
-        let is_whole = |batch: &String| batch.ends_with('\n') && batch.len() < BATCH_BYTES + 11;
-        assert!(batches[..batches.len() - 1].iter().all(is_whole));
-        assert!(batches.concat() == ordinary + "last");
     }
 }

@@ -146,7 +146,7 @@ impl Launcher {
         write_progress(runtime_dir, &progress)?;
         let driver = Driver::create(
             runtime_dir,
-            &config.dirs,
+            config,
             adapter,
             facts,
             request,

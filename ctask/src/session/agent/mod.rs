@@ -6,5 +6,8 @@ pub mod driver;
 pub mod hook;
 mod input;
 pub mod launch;
+pub mod lines;
+pub mod logs;
+pub mod minutes;
 mod output;
 pub mod preflight;

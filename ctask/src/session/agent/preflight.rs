@@ -8,6 +8,7 @@ use crate::plugin::{Adapter, Event, Plugins, Request};
 use crate::session::record::progress::Progress;
 use crate::session::site::Site;
 use crate::session::spec::{AgentMode, AgentSpec};
+use crate::usage::{OverBudget, Prices};
 use crate::{exit, process};
 
 /// Checks that the agent's program is installed, and fails with exit code 127 if it is not.
@@ -44,6 +45,26 @@ pub struct Preflight {
     pub obstacle: Option<String>,
     /// Why it must be started headless. The text follows the word "because".
     pub needs_headless: Option<String>,
+    /// Each request is reported as it is made, which a budget needs.
+    pub reports_usage: bool,
+    pub model: Option<String>,
+}
+
+impl Preflight {
+    /// Fails if the agent's cost would not be known as it goes.
+    pub fn allow_budget(&self, config: &Config, agent: &AgentSpec) -> Result<(), OverBudget> {
+        if !self.reports_usage {
+            return Err(OverBudget(format!(
+                "a budget cannot be kept, because {} does not report each request's cost as it is set up here",
+                agent.name()
+            )));
+        }
+        let unpriced = self
+            .model
+            .as_ref()
+            .filter(|model| !Prices::of(config).has(model));
+        unpriced.map_or(Ok(()), |model| Err(OverBudget::unpriced(model)))
+    }
 }
 
 /// Returns the agent's adapter with the policies that it must enforce, if it has one. Fails if the
@@ -81,7 +102,7 @@ pub fn preflight(
     let Some(adapter) = adapter_of(plugins, agent)? else {
         return Ok(Preflight {
             obstacle: mode_needs_adapter(&agent.name(), agent.mode),
-            needs_headless: None,
+            ..Preflight::default()
         });
     };
     let request = Request {
@@ -111,6 +132,8 @@ pub fn preflight(
         None => Ok(Preflight {
             obstacle: effects.unsupported,
             needs_headless: None,
+            reports_usage: effects.reports_usage,
+            model: effects.model,
         }),
     }
 }

@@ -85,5 +85,13 @@ pub(in crate::session) fn adopt(
         end_reason: Some(EndReason::now()),
         ..live.record.clone()
     };
-    finalize::finalize(&Gate::lock(config, site)?, plugins, &live, record, start).map(drop)
+    finalize::finalize(
+        &Gate::lock(config, site)?,
+        plugins,
+        &live,
+        record,
+        start,
+        watch.meter,
+    )
+    .map(drop)
 }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 
 use crate::config::Config;
@@ -12,6 +12,8 @@ use crate::isolation::{self, Errand};
 use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::plugin::{Ended, Facts, Plugins, Selection};
+use crate::session::agent::driver::Driver;
+use crate::session::lifecycle::meter::Meter;
 
 use crate::session::agent::distill;
 use crate::session::presence::foreign_lease;
@@ -22,7 +24,7 @@ use crate::session::record::summary;
 use crate::session::record::{EndReason, Record};
 use crate::session::site::Site;
 use crate::session::snapshot::{Changes, Snapshot};
-use crate::session::spec::Mode;
+use crate::session::spec::{Mode, SHELL};
 use crate::session::variables::ID_VARIABLE;
 use crate::storage;
 use crate::stray::{Stray, Strays};
@@ -36,8 +38,15 @@ pub(in crate::session) fn finalize(
     live: &Live,
     mut record: Record,
     start: Option<Snapshot>,
+    mut meter: Meter,
 ) -> Result<(Record, Changes)> {
     record.isolation_notes = isolation_notes(live)?;
+    if let Some(driver) = Driver::open(&live.dir).or_log().flatten() {
+        let metered = meter.update(gate.config, live, &driver, plugins);
+        metered
+            .context("the session's cost may be too low")
+            .unwrap_or_else(event::warn);
+    }
     distill::add_conversation(&gate.config.dirs, &mut record, live, plugins);
     let age = (Utc::now() - record.started_at)
         .to_std()
@@ -54,6 +63,12 @@ pub(in crate::session) fn finalize(
 
     record.notes.extend(live.keep_messages(&gate.config.dirs)?);
     let finalized = record_changes(gate, plugins, record, start)?;
+    if finalized.0.agent != SHELL {
+        let posted = live.hand_over(gate.config, &finalized.0, &meter.tally);
+        posted
+            .context("cannot add the session to the index")
+            .unwrap_or_else(event::warn);
+    }
     gate.release(live)?;
     Ok(finalized)
 }
@@ -174,6 +189,7 @@ fn recover(gate: &Gate, live: &Live) -> Result<()> {
             live,
             record,
             summary::read_manifest(&live.manifest_path()),
+            Meter::default(),
         )?
         .0,
     );

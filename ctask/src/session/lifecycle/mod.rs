@@ -2,6 +2,7 @@
 
 mod courier;
 pub mod finalize;
+pub mod meter;
 pub mod unattended;
 pub mod untouched;
 pub mod watch;
@@ -153,6 +154,7 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
         ended_at: Some(Utc::now()),
         end_reason: Some(end_reason),
         exit_code: Some(exit_code),
+        over_budget: watch.over_budget.map(|reason| reason.0),
         // The screen is saved because the pane closes with the session, and the agent's last output
         // would be lost.
         last_screen: live
@@ -166,7 +168,7 @@ pub fn run(config: &Config, plugins: &Plugins, spec: &Spec, options: Options) ->
             .filter(|screen| !screen.is_empty()),
         ..live.record.clone()
     };
-    let (record, changes) = finalize::finalize(&gate, plugins, &live, record, Some(start))
+    let (record, changes) = finalize::finalize(&gate, plugins, &live, record, Some(start), watch.meter)
         .context("the session is not recorded yet; the next command that enters this workspace will try again")?;
     Ok(Ending::Recorded {
         record: record.into(),
@@ -186,6 +188,7 @@ pub(in crate::session) fn claim(
         &gate.config.dirs,
         spec,
         Record {
+            job: spec.agent.as_ref().and_then(|agent| agent.job.clone()),
             agent_mode: spec.agent.as_ref().and_then(|agent| agent.mode),
             ..Record::start(&spec.site, agent, spec.mode)
         },

@@ -11,6 +11,7 @@ use crate::session::record::EndReason;
 use crate::session::record::progress::{Progress, Verdict, last_sign_of_life};
 use crate::session::spec::Mode;
 use crate::text;
+use crate::usage::Budgets;
 
 /// How long the user has to start typing before ctask ends an agent whose task is over.
 const MOVE_ON_AFTER: Duration = Duration::from_secs(3);
@@ -29,6 +30,7 @@ pub struct Unattended {
     pub stall: Option<Duration>,
     /// The name under which a headless agent's steps are shown.
     pub shown_as: String,
+    pub budgets: Budgets,
 }
 
 pub struct Minder<'a> {

@@ -12,6 +12,7 @@ use crate::logging::OrLog;
 use crate::plugin::{Activity, Plugins};
 use crate::session::agent::driver::Driver;
 use crate::session::lifecycle::courier::Courier;
+use crate::session::lifecycle::meter::Meter;
 use crate::session::lifecycle::unattended::{Minder, Unattended};
 use crate::session::presence::gate::Gate;
 use crate::session::presence::live::Live;
@@ -19,11 +20,14 @@ use crate::session::record::EndReason;
 use crate::session::record::progress::{Progress, Verdict, read_progress};
 use crate::session::spec::Mode;
 use crate::text;
+use crate::usage::{Budgets, OverBudget};
 
 /// How often the file that an adapter follows is looked at, during a turn.
 const FOLLOW_EVERY: Duration = Duration::from_millis(40);
 /// How often an unattended agent is checked for silence, and one that is starting for a dialog.
 const MIND_EVERY: Duration = Duration::from_secs(1);
+/// How often the agent's logs are read during a turn. With a budget, it is as often as a followed file.
+const METER_EVERY: Duration = Duration::from_secs(1);
 /// How long an agent has to exit by itself once its adapter has closed its input.
 const EXIT_PATIENCE: TimeDelta = TimeDelta::seconds(2);
 const REPORT_CHARS_TOLD: usize = 1000;
@@ -36,6 +40,11 @@ pub struct Watch<'a> {
     pub adapter: Option<(Driver, &'a Plugins)>,
     minder: Option<Minder<'a>>,
     courier: Courier<'a>,
+    pub meter: Meter,
+    /// When the meter is next due, and what the agent had been doing since when at the last reading.
+    next_reading: (Instant, DateTime<Utc>),
+    budgets: Option<Budgets>,
+    pub over_budget: Option<OverBudget>,
 
     next_heartbeat: Instant,
     /// When the wait that the user was last alerted to began.
@@ -53,6 +62,13 @@ impl<'a> Watch<'a> {
             live,
             deadline: None,
             adapter: None,
+            meter: Meter::default(),
+            next_reading: (Instant::now(), Utc::now()),
+            budgets: unattended
+                .as_ref()
+                .map(|task| task.budgets.clone())
+                .filter(Budgets::has_any),
+            over_budget: None,
             minder: unattended.map(|unattended| Minder::new(live, unattended)),
             courier: Courier::new(live),
 
@@ -81,7 +97,9 @@ impl<'a> Watch<'a> {
             self.has_dismissed = true;
             self.live.tree().end();
         }
+        let reading_in = self.read_meter(&progress);
         let reason = match &mut self.minder {
+            _ if self.over_budget.is_some() => Some(EndReason::OverBudget),
             _ if self.deadline.is_some_and(is_due) => Some(EndReason::TimedOut),
             _ if has_mail => None,
             Some(minder) => minder.reason_to_end(&progress, self.adapter.is_some()),
@@ -113,10 +131,38 @@ impl<'a> Watch<'a> {
             .map(|due| due.saturating_duration_since(Instant::now()));
         waits
             .chain(mail)
+            .chain(reading_in)
             .chain(is_following.then_some(FOLLOW_EVERY))
             .chain(needs_minding.then_some(MIND_EVERY))
             .min()
             .unwrap_or_default()
+    }
+
+    /// Reads the meter if that is due, and returns how soon it is to be read again.
+    fn read_meter(&mut self, progress: &Progress) -> Option<Duration> {
+        let (driver, plugins) = self.adapter.as_ref()?;
+        let pause = if self.budgets.is_some() {
+            FOLLOW_EVERY
+        } else {
+            METER_EVERY
+        };
+        let (due, activity_since) = self.next_reading;
+        if due <= Instant::now() || activity_since != progress.activity_since {
+            self.meter
+                .update(self.config, self.live, driver, plugins)
+                .or_log();
+            self.next_reading = (Instant::now() + pause, progress.activity_since);
+            let spent = self
+                .budgets
+                .as_ref()
+                .and_then(|budgets| budgets.check(&self.config.dirs).err());
+            // A turn that is over costs no more, and its work can still land.
+            let is_at_work = || read_progress(&self.live.dir).account.verdict.is_none();
+            if self.ended_for.is_none() && spent.is_some() && is_at_work() {
+                self.over_budget = spent;
+            }
+        }
+        (progress.activity == Some(Activity::Working) || self.budgets.is_some()).then_some(pause)
     }
 
     fn latest_progress(&self) -> Progress {

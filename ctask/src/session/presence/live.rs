@@ -22,6 +22,7 @@ use crate::session::spec::{Mode, Spec};
 use crate::session::variables::ID_VARIABLE;
 use crate::storage::{self, Kind, Lock, entries_of};
 use crate::tmux;
+use crate::usage::Cost;
 
 const VERSION: u32 = 1;
 /// An agent that has sent no event after this long is assumed to be showing a dialog.
@@ -156,6 +157,10 @@ impl Live {
     /// Returns what the agent is doing, or `None` if it sends no events.
     pub fn activity(&self) -> Option<Activity> {
         read_progress(&self.dir).activity
+    }
+
+    pub fn cost(&self) -> Cost {
+        read_progress(&self.dir).account.cost
     }
 
     /// Says what the agent needs from the user, if it cannot go on without them.

@@ -41,6 +41,25 @@ impl History {
         Ok(())
     }
 
+    /// Replaces a record that was saved before.
+    pub fn revise(&self, record: &Record) -> Result<()> {
+        storage::write_json(&self.path(&record.id), Kind::Record, VERSION, record)
+    }
+
+    /// Removes a record, and what later sessions in its conversations have copied from it.
+    pub fn forget(&self, record: &Record) -> Result<()> {
+        let conversations = &record.account.conversations;
+        let shares = |later: &Record| {
+            let mut theirs = later.account.conversations.iter();
+            later.id > record.id && theirs.any(|it| conversations.iter().any(|own| own.id == it.id))
+        };
+        for mut later in self.records().filter(shares) {
+            later.essence.earlier = Some(Box::default());
+            self.revise(&later)?;
+        }
+        storage::remove_file(&self.path(&record.id))
+    }
+
     pub fn read(&self, id: &str) -> Result<Option<Record>> {
         read_file(&self.path(id))
     }
@@ -78,6 +97,11 @@ pub fn every_file(dirs: &Dirs) -> Vec<PathBuf> {
 
 pub fn id_of(file: &Path) -> Option<&str> {
     file.file_name()?.to_str()?.strip_suffix(".json")
+}
+
+/// Returns the key of the history that a record's file is in.
+pub fn key_of(file: &Path) -> Option<&str> {
+    file.parent()?.file_name()?.to_str()
 }
 
 pub fn read_newest_first(mut files: Vec<PathBuf>) -> impl Iterator<Item = Record> {

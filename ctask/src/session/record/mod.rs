@@ -12,6 +12,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::event::SessionRef;
+use crate::logging::OrLog;
+use crate::memory::SCHEDULE_VARIABLE;
 use crate::plugin::Ended;
 use crate::process::{self, signals};
 
@@ -19,7 +21,7 @@ use crate::session::record::essence::Essence;
 use crate::session::record::progress::{Account, Verdict};
 use crate::session::site::Site;
 use crate::session::snapshot::Changes;
-use crate::session::spec::{AgentMode, Mode};
+use crate::session::spec::{AgentMode, JobMark, Mode};
 use crate::text;
 
 /// The most files of each kind that a record lists. The workspace's summary has the whole lists.
@@ -38,6 +40,11 @@ pub struct Record {
     pub mode: Mode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_mode: Option<AgentMode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobMark>,
+    /// The id of the schedule whose run started it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
     pub started_at: DateTime<Utc>,
     pub ended_at: Option<DateTime<Utc>>,
     pub end_reason: Option<EndReason>,
@@ -60,6 +67,9 @@ pub struct Record {
     pub essence: Essence,
     /// What a persistent session's agent left on its screen, if it failed or ended at once.
     pub last_screen: Option<String>,
+    /// The budget that ended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub over_budget: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
@@ -75,6 +85,8 @@ pub enum EndReason {
     TimedOut,
     /// The runner ended the session because the agent was silent for too long.
     Stalled,
+    /// The runner ended the session because a budget was spent.
+    OverBudget,
 }
 
 impl EndReason {
@@ -103,6 +115,9 @@ impl Record {
             agent,
             mode,
             started_at,
+            schedule: std::env::var(SCHEDULE_VARIABLE)
+                .or_log()
+                .filter(|id| !id.is_empty()),
             ..Self::default()
         }
     }
@@ -151,7 +166,7 @@ impl Record {
             modified: self.files_modified.clone(),
             deleted: self.files_deleted.clone(),
             verdict: verdict.map(String::from),
-            cost: self.account.cost_usd,
+            cost: self.account.cost.cost_usd,
             tokens: self.account.tokens.clone(),
             asked: self.essence.asked.clone(),
             report: self.essence.report.clone(),
@@ -167,6 +182,7 @@ impl Record {
     /// exit code.
     pub fn failure(&self) -> Option<String> {
         match (&self.account.verdict, self.exit_code) {
+            _ if self.over_budget.is_some() => self.over_budget.clone(),
             _ if self.end_reason == Some(EndReason::TimedOut) => Some("it timed out".into()),
             _ if self.end_reason == Some(EndReason::Stalled) => Some("it stalled".into()),
             (Some(Verdict::Failed(reason) | Verdict::Limited { reason, .. }), _) => {
@@ -221,6 +237,7 @@ impl Record {
             (Some(EndReason::Finished), _) => "finished".into(),
             (Some(EndReason::TimedOut), _) => "timed out".into(),
             (Some(EndReason::Stalled), _) => "stalled".into(),
+            (Some(EndReason::OverBudget), _) => "over budget".into(),
             (Some(EndReason::Crashed), _) => "crashed".into(),
             (Some(EndReason::Terminated), _) => "terminated".into(),
             (Some(EndReason::Exited), Some(code)) => format!("exit {code}"),

@@ -8,15 +8,19 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::index::Entry;
 use crate::isolation::Need;
 use crate::logging::OrLog;
-use crate::plugin::{Action, Activity, Tokens};
+use crate::plugin::{Action, Activity, Log};
 use crate::session::record::essence::{Essence, REPORT_CHARS};
 use crate::session::record::question::after_closing_words;
 use crate::storage::{self, Kind, Lock};
 use crate::text;
+use crate::usage::{Cost, Report, Request, Tokens};
 
 const VERSION: u32 = 1;
+/// Two sums of the same dollars may differ by this much.
+const ROUNDING: f64 = 1e-9;
 
 /// Reads a session's progress. Returns the default if the session has had no event, or a power cut
 /// emptied the file.
@@ -76,8 +80,11 @@ pub struct Progress {
     pub silent: bool,
     /// The file whose new lines the adapter wants.
     pub followed: Option<Followed>,
-    /// What earlier sessions have counted of the cost of a conversation that this one reopened.
-    pub earlier_cost: f64,
+    /// Where the agent writes down what is said and used.
+    pub logs: Vec<Log>,
+    /// How much of the conversation's running total of dollars has been counted, here or by earlier
+    /// sessions.
+    pub counted_cost: f64,
     /// When the adapter closed the agent's input, having nothing more to say.
     pub input_closed_at: Option<DateTime<Utc>>,
     pub essence: Essence,
@@ -124,7 +131,8 @@ pub struct Account {
     pub denied_tools: Vec<String>,
     /// The tools that were denied during planning, when the agent was meant to be read-only.
     pub denied_while_planning: Vec<String>,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
     /// The tokens of each model.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tokens: BTreeMap<String, Tokens>,
@@ -167,6 +175,10 @@ pub struct Effects {
     pub wants_briefing: bool,
     pub changed_activity: bool,
     pub asks_permission: bool,
+    pub entries: Vec<Entry>,
+    /// Each request will be reported as it is made.
+    pub reports_usage: bool,
+    pub model: Option<String>,
 }
 
 impl Progress {
@@ -204,9 +216,12 @@ impl Progress {
                 }
                 Action::Need(need) => effects.needs.push(need),
                 Action::EnforcesPolicy => effects.enforces_policy = true,
-                Action::AddTokens(model, tokens) => {
-                    let total = self.account.tokens.entry(model).or_default();
-                    *total = total.plus(tokens);
+                Action::Index(entry) => effects.entries.push(entry),
+                Action::ReadLog(log) if self.logs.contains(&log) => {}
+                Action::ReadLog(log) => self.logs.push(log),
+                Action::ReportsUsage(model) => {
+                    effects.reports_usage = true;
+                    effects.model = model;
                 }
                 Action::WritePrivate { name, text } => effects.private_files.push((name, text)),
                 Action::Unsupported(reason) => effects.unsupported = Some(reason),
@@ -268,15 +283,16 @@ impl Progress {
                 Action::Denied(tool) if self.account.denied_tools.contains(&tool) => {}
                 Action::Denied(tool) => self.account.denied_tools.push(tool),
                 Action::TotalCost(total) => {
+                    let counted = std::mem::replace(&mut self.counted_cost, total);
                     // An agent that has lost count starts from zero again.
-                    let earlier = if total >= self.earlier_cost {
-                        self.earlier_cost
+                    let new = if total >= counted - ROUNDING {
+                        total - counted
                     } else {
-                        0.0
+                        total
                     };
-                    self.account.cost_usd = Some(total - earlier);
+                    effects.entries.push(bill(new.max(0.0)));
                 }
-                Action::AddCost(dollars) => *self.account.cost_usd.get_or_insert(0.0) += dollars,
+                Action::AddCost(dollars) => effects.entries.push(bill(dollars)),
             }
         }
         effects
@@ -308,6 +324,13 @@ impl Progress {
             self.activity_since = Utc::now();
         }
     }
+}
+
+fn bill(dollars: f64) -> Entry {
+    Entry::Usage(Report::Billed(Request {
+        dollars: Some(dollars),
+        ..Request::new()
+    }))
 }
 
 impl Account {

@@ -153,6 +153,29 @@ pub fn append_to_log(record: &Record, changes: &Changes) -> Result<()> {
     storage::append(&record.path.join(LOG_FILE), &(entry + "\n"))
 }
 
+/// Removes a session from its workspace's log and summary.
+pub fn forget(locks: &storage::Locks, record: &Record) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Summary {
+        session_id: String,
+    }
+    let summary = summary_path(&record.path);
+    if read_streaming::<Summary>(&summary).is_some_and(|it| it.session_id == record.id) {
+        storage::remove_file(&summary)?;
+    }
+    if !is_logged(record) {
+        return Ok(());
+    }
+    let heading = format!("== Session {} ==\n", record.id);
+    locks.rewrite(&record.path.join(LOG_FILE), Kind::Record, u64::MAX, |log| {
+        let log = log.unwrap_or_default();
+        let entries = log.split_inclusive("\n\n");
+        Ok(entries
+            .filter(|entry| !entry.starts_with(&heading))
+            .collect())
+    })
+}
+
 pub fn is_logged(record: &Record) -> bool {
     let log = storage::open_regular(&record.path.join(LOG_FILE));
     let heading = format!("== Session {} ==", record.id);

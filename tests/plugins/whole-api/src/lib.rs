@@ -142,6 +142,15 @@ fn agent(context: &Context, request: &Request, event: &Event, actions: &Actions)
             actions.write_input("");
             actions.close_input();
         }
+        "log" => {
+            actions.read_log(&event.path(), None);
+            actions.log_of("conversation", None);
+            actions.said("1", "", "answer", "said");
+            actions.used("1", "", "model", &[], Some(0.0));
+            actions.billed("1", "", "model", &[], Some(0.0));
+            actions.subscribed();
+            actions.reports_usage(None);
+        }
         "output" => actions.save_state(&event.data()),
         "exit" => report(&event.state(), actions),
         _ => {}

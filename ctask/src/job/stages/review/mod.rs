@@ -240,7 +240,7 @@ impl Worker<'_> {
             id: self.job.tally.sessions.last().cloned().unwrap_or_default(),
             exit_code: self.job.exit_code,
             is_review: true,
-            cost: self.job.tally.cost_usd,
+            cost: self.job.tally.cost.cost_usd,
             report: self.job.tally.report.clone(),
             ..Ended::default()
         };
