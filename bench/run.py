@@ -8,6 +8,7 @@ from pathlib import Path
 
 import commands
 import dashboard
+import history
 import isolation
 import repositories
 import runner
@@ -26,7 +27,7 @@ BENCHMARKS = [
     *(sessions.detached, sessions.events, sessions.idle, sessions.transcript, steering.talking, steering.overview),
     *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
     *(isolation.sandbox, isolation.container, isolation.proxy),
-    *(schedules.schedules, schedules.memory, commands.others),
+    *(schedules.schedules, schedules.memory, history.history, commands.others),
 ]
 
 

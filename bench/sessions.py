@@ -131,4 +131,4 @@ def transcript(home: Home) -> Iterator[Row]:
         if last_answer not in home.run(*distill):
             raise RuntimeError("the transcript was not read to its end")
         parse = ["python3", "-c", "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)", str(path)]
-        yield home.compare(f"`session distill`, {TRANSCRIPT_MB} MB transcript", distill, "parsing it in Python", parse)
+        yield home.compare(f"`session distill`, {TRANSCRIPT_MB} MB transcript", distill, "parsing it in Python", parse, 0.5)

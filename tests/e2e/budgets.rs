@@ -83,7 +83,8 @@ fn parallel_jobs_share_a_budget_and_runs_share_a_day() {
         "the run's budget",
     );
     assert_eq!(total(&sandbox, "cost_usd", &["--by", "run"]).round(), 4.0);
-    assert_eq!(sandbox.read("notified").matches("is spent").count(), 1);
+    let notices = sandbox.read("notified");
+    assert_eq!(notices.lines().filter(|line| line.starts_with("the run's budget")).count(), 1);
     sandbox.out("for task in 1 2; do git branch --list \"ctask/*t$task*\" | grep .; done");
 
     sandbox.configure("daily_budget = 4");
@@ -119,7 +120,7 @@ fn a_schedules_retries_share_its_budget() {
     needs!("claude", "python3");
     let (sandbox, _model) = with_claude();
     sandbox.out(
-        "ctask schedule create --name dear --every 1d --prompt SCRIPT:a --budget 1.5 --retries 1",
+        "ctask schedule create --name dear --hour 3 --prompt SCRIPT:a --budget 1.5 --retries 1",
     );
     sandbox.ok(&["schedule", "show", "dear"]).prints("$1.50");
     sandbox.ctask(&["schedule", "run", "dear", "--wait"]);
@@ -153,7 +154,7 @@ fn a_model_with_no_price_stops_the_run() {
 #[test]
 fn a_budget_that_cannot_be_kept_is_refused() {
     let sandbox = with_shell_agent();
-    sandbox.out("ctask todo 'touch ran'");
+    sandbox.out("ctask todo add 'touch ran'");
     sandbox.fails(
         &["run", "--budget", "5"],
         "does not report each request's cost",

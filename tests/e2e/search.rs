@@ -224,7 +224,7 @@ fn a_forgotten_session_leaves_no_trace() {
 fn a_line_leads_to_its_task_and_conversation() {
     let sandbox = with_shell_agent();
     sandbox.out(
-        "ctask task add 'echo one >auth.rs'; ctask task add 'echo two >>auth.rs' --blocked-by t1
+        "ctask task add One -d 'echo one >auth.rs'; ctask task add Two -d 'echo two >>auth.rs' --blocked-by t1
         ctask run --tasks --jobs 2
         git mv auth.rs 'log in.rs'; git commit -qm Rename
         echo three >>'log in.rs'; git commit -qam 'By hand'; echo four >>'log in.rs'",

@@ -31,6 +31,9 @@ const PLUGIN_FILES: &str = "ctask plugin list | cut -d ' ' -f 1";
 const SCHEDULES: &str = "ctask --json schedule list | grep -E '^    \"(name|when|paused)' || true";
 const RUNS: &str = "ctask --json schedule history | grep -c '^    \"id\"' || true";
 const MEMORY: &str = "ctask memory read";
+const TRANSCRIPT: &str = r#"mkdir -p ~/.claude/projects/p
+    echo '{"type":"user","uuid":"1","sessionId":"talk","message":{"content":"A pelican"}}' >~/.claude/projects/p/talk.jsonl"#;
+const FOUND: &str = "ctask --json search pelican | grep -c snippet || true";
 
 cases! {
     new: WORKSPACE, "new two --no-launch", [WORKSPACES];
@@ -43,6 +46,9 @@ cases! {
     merge: WORKTREE, "merge one", ["git log --format=%s; git status --short"];
     session: WORKSPACE, "resume one", [SESSIONS],
         "ctask resume one; ctask list | grep '^active  —'; test -z \"$(ctask session list | grep running)\"";
+
+    session_import: TRANSCRIPT, "session import", [FOUND];
+    session_forget: &format!("{TRANSCRIPT}; ctask session import"), "session forget talk", [FOUND];
 
     task_init: "echo mine >CLAUDE.md", "task init", ["cat CLAUDE.md", "cat .tasks/tasks.json 2>/dev/null | wc -l || true"];
     task_add: TASKS, "task add third", [GRAPH];
