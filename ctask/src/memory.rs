@@ -49,11 +49,14 @@ impl Owner {
 
     /// Returns the schedule that started this process, if any.
     pub fn running_schedule() -> Option<Self> {
-        std::env::var(SCHEDULE_VARIABLE)
-            .or_log()
-            .filter(|id| !id.is_empty())
-            .map(|id| Self::schedule(&id))
+        running_schedule_id().map(|id| Self::schedule(&id))
     }
+}
+
+pub fn running_schedule_id() -> Option<String> {
+    std::env::var(SCHEDULE_VARIABLE)
+        .or_log()
+        .filter(|id| !id.is_empty())
 }
 
 #[derive(Serialize)]

@@ -84,7 +84,13 @@ fn parallel_jobs_share_a_budget_and_runs_share_a_day() {
     );
     assert_eq!(total(&sandbox, "cost_usd", &["--by", "run"]).round(), 4.0);
     let notices = sandbox.read("notified");
-    assert_eq!(notices.lines().filter(|line| line.starts_with("the run's budget")).count(), 1);
+    assert_eq!(
+        notices
+            .lines()
+            .filter(|line| line.starts_with("the run's budget"))
+            .count(),
+        1
+    );
     sandbox.out("for task in 1 2; do git branch --list \"ctask/*t$task*\" | grep .; done");
 
     sandbox.configure("daily_budget = 4");

@@ -1,86 +1,10 @@
 //! Other machines, played by a real sshd on loopback with its own keys and home.
 
-use std::net::{TcpListener, TcpStream};
-
 use serde_json::json;
 
 use crate::needs;
-use crate::support::{Background, Sandbox, Terminal, assert_has, is_running, wait_until};
-
-const SSHD: &str = "/usr/sbin/sshd";
-
-/// The host `far`, as the first sandbox's ssh configuration calls it. `mute` accepts connections
-/// and says nothing.
-struct Pair {
-    near: Sandbox,
-    far: Sandbox,
-    _sshd: Background,
-    _mute: TcpListener,
-}
-
-impl Pair {
-    fn new() -> Self {
-        let (near, far) = (Sandbox::new(), Sandbox::new());
-        let (home, far_home) = (near.home.display(), far.home.display());
-        let mute = TcpListener::bind("127.0.0.1:0").unwrap();
-        let port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
-        near.out("ssh-keygen -q -t ed25519 -N '' -f key");
-        far.out("ssh-keygen -q -t ed25519 -N '' -f key");
-        // sshd starts in the account's real home, whatever HOME says.
-        far.write(
-            "login",
-            format!(
-                "cd {far_home}; echo Welcome; exec env -i HOME={far_home} TERM=xterm TMUX_TMPDIR={far_home}/tmp \
-             PATH={far_home}/bin:/usr/bin:/bin LANG=C.UTF-8 sh -c \"$SSH_ORIGINAL_COMMAND\""
-            ),
-        );
-        let config = far.write("sshd_config", format!(
-            "ListenAddress 127.0.0.1:{port}\nHostKey {far_home}/key\nAuthorizedKeysFile {home}/key.pub\nStrictModes no\n\
-             PidFile none\nUsePAM yes\nKbdInteractiveAuthentication no\nPasswordAuthentication no\nPermitUserRC no\n\
-             SetEnv HOME={far_home}\nForceCommand /bin/sh {far_home}/login\n"
-        ));
-        let sshd = Background::start(far.command(SSHD, &["-D", "-e", "-f"]).arg(config));
-        wait_until("sshd listens", || {
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        });
-        near.write(
-            "known_hosts",
-            format!("[127.0.0.1]:{port} {}", far.read("key.pub")),
-        );
-        near.write(
-            "ssh_config",
-            format!(
-                "Host far\nPort {port}\nHost mute\nPort {}\nHost *\nHostName 127.0.0.1\nIdentityFile {home}/key\n\
-             IdentitiesOnly yes\nUserKnownHostsFile {home}/known_hosts\n",
-                mute.local_addr().unwrap().port()
-            ),
-        );
-        // ssh finds its configuration by the account, not by HOME.
-        near.program(
-            "ssh",
-            &format!(
-                r#"exec {} -F ~/ssh_config "$@""#,
-                near.out("which ssh").trim()
-            ),
-        );
-        Self {
-            near,
-            far,
-            _sshd: sshd,
-            _mute: mute,
-        }
-    }
-
-    fn with_ctask() -> Self {
-        let pair = Self::new();
-        pair.far.out(r#"mkdir bin; ln -s "$(which ctask)" bin/"#);
-        pair
-    }
-}
+use crate::support::hosts::{Pair, SSHD};
+use crate::support::{Terminal, assert_has, is_running, wait_until};
 
 #[test]
 fn schedules_and_memory_live_on_the_host_and_arguments_arrive_whole() {

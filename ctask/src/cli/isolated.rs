@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use clap::Parser;
 
 use super::{Cli, Command, conclude, dispatch, explain_usage, hook, run_here, task};
-use crate::isolation;
+use crate::{isolation, mcp};
 
 const REFUSAL: &str = "in isolation, ctask offers only this project's `task`, `memory` and `mcp` commands, with no files or other owners";
 
@@ -38,6 +38,8 @@ pub fn answer(args: &[OsString]) -> i32 {
         Some("__policy") if !session.is_empty() => hook::judge(&in_own_session()),
         // The keeper's directory and environment say all that its arguments would.
         Some("mcp") => run_here(["mcp"]),
+        Some(mcp::TOOL_COMMAND) => conclude(super::mcp::call_tool(&asked[1..])),
+        _ if let Some(answered) = super::far::ask_home(asked) => conclude(answered),
         _ => match Cli::try_parse_from([&"ctask".into()].into_iter().chain(asked)) {
             Ok(cli) if is_offered(&cli.command) => conclude(dispatch(cli)),
             Ok(_) => refuse(),

@@ -8,7 +8,7 @@ use crate::config::Dirs;
 use crate::mcp::Server;
 use crate::memory::Owner;
 use crate::secrets::KeyFile;
-use crate::session;
+use crate::{exit, session, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,4 +39,25 @@ pub fn run(args: Args) -> Result<()> {
         session: args.session.or_else(session::current_id),
     }
     .serve_stdio()
+}
+
+/// Calls one tool for an agent on another machine. Its arguments are on standard input.
+pub fn call_tool(args: &[std::ffi::OsString]) -> Result<i32> {
+    let name = args
+        .first()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
+    let server = Server {
+        dirs: Dirs::find()?,
+        dir: std::env::current_dir()?,
+        memory: Owner::running_schedule(),
+        session: session::current_id(),
+    };
+    let reply = server.call(name, serde_json::from_reader(std::io::stdin())?);
+    let code = if reply.is_ok() {
+        exit::SUCCESS
+    } else {
+        exit::FAILURE
+    };
+    ui::print(reply.unwrap_or_else(|error| format!("{error:#}"))).map(|()| code)
 }

@@ -10,6 +10,7 @@ mod delete;
 mod diff;
 mod doctor;
 mod events;
+mod far;
 mod help;
 mod hook;
 mod info;
@@ -196,11 +197,19 @@ pub fn main() -> ExitCode {
     unsafe { crate::git::forget_inherited_repository() };
     logging::start();
     crate::storage::fence::locate_with(crate::config::Dirs::isolation);
-    event::listen(&[ui::show_event, log_event, notify::on_event]);
+    // The machine that has sent a job tells the user and the observers.
+    match crate::config::job_dir() {
+        Some(_) => event::listen(&[ui::show_problem]),
+        None => event::listen(&[ui::show_event, log_event, notify::on_event]),
+    }
     let args: Vec<OsString> = std::env::args_os().collect();
     // These are protocols between programs rather than user commands, so they bypass clap.
     let code = match args.get(1).and_then(|word| word.to_str()) {
         _ if isolated::must_ask_outside(&args[1..]) => conclude(isolation::ask_outside(&args[1..])),
+        _ if let Some(answered) = far::ask_home(&args[1..]) => conclude(answered),
+        Some("__job") => conclude(far::serve(&args[2..])),
+        Some("__job-worker") => conclude(far::work()),
+        Some("__pod") => conclude(far::keep_pod(&args[2..])),
         Some("__asked") => isolated::answer(&args[2..]),
         Some("__confine") => conclude(isolation::keep(&args[2..])),
         Some("__inside") => conclude(isolation::serve_inside(&args[2..])),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{App, completion};
+use crate::job::far::Posting;
 use crate::ops::talk::Addressee;
 use crate::session::{self, Phase, Site, Standing};
 use crate::workspace::{Catalog, Scope};
@@ -52,6 +53,8 @@ pub struct StandingJson<'a> {
     error: Option<&'a str>,
     last_message: Option<&'a str>,
     screen: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ran_on: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -76,6 +79,7 @@ impl<'a> StandingJson<'a> {
             error: standing.error(),
             last_message: standing.last_message(),
             screen: None,
+            ran_on: None,
         }
     }
 
@@ -94,6 +98,7 @@ impl<'a> StandingJson<'a> {
                 .iter()
                 .map(|request| format!("request {}: {}", request.id, request.summary)),
         );
+        lines.extend(self.ran_on.iter().map(|place| format!("on: {place}")));
         lines.extend(self.error.map(|error| format!("error: {error}")));
         lines.extend(
             (self.queued > 0).then(|| format!("queued: {}", text::count(self.queued, "message"))),
@@ -103,7 +108,11 @@ impl<'a> StandingJson<'a> {
 }
 
 pub fn peek(app: &App, args: &PeekArgs) -> Result<()> {
-    let site = Addressee::find(&app.config, &Catalog::load(&app.config)?, &args.query)?.site;
+    let addressee = Addressee::find(&app.config, &Catalog::load(&app.config)?, &args.query)?;
+    if let Some(posting) = &addressee.posting {
+        return peek_far(app, &addressee.site, posting);
+    }
+    let site = addressee.site;
     let standing = Standing::at(&app.config.dirs, &site);
     let mut shown = StandingJson::new(&site, &standing);
     let is_unexplained =
@@ -129,6 +138,28 @@ pub fn peek(app: &App, args: &PeekArgs) -> Result<()> {
     ui::print(text::lines(
         &(shown.describe() + &body.map(|body| format!("\n{body}\n")).unwrap_or_default()),
     ))
+}
+
+/// Shows the last that was heard of a task on another machine.
+fn peek_far(app: &App, site: &Site, posting: &Posting) -> Result<()> {
+    let session = posting.status.session.as_ref();
+    let shown = StandingJson {
+        workspace: &site.name,
+        session: None,
+        agent: session.map(|session| session.agent.as_str()),
+        state: session.map_or(Phase::Running, |session| session.phase),
+        request: None,
+        queued: 0,
+        error: None,
+        last_message: session.and_then(|session| session.last_message.as_deref()),
+        screen: None,
+        ran_on: Some(posting.target.to_string()),
+    };
+    if app.json {
+        return ui::print_json(&shown);
+    }
+    let body = shown.last_message.map(|message| format!("\n{message}\n"));
+    ui::print(text::lines(&(shown.describe() + &body.unwrap_or_default())))
 }
 
 pub fn wait(app: &App, args: &WaitArgs) -> Result<i32> {

@@ -171,6 +171,12 @@ fn explanation(entry: &Entry) -> String {
     lines
         .map(String::from)
         .chain(caveats)
+        .chain(
+            entry
+                .ran_on
+                .iter()
+                .map(|place| format!("It ran on {place}.")),
+        )
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -182,7 +188,8 @@ fn remark(entry: &Entry) -> String {
         None if entry.commits.is_empty() => entry.result.into(),
         None => text::first_few(&entry.commits, 2),
     };
-    [&[outcome], &entry.caveats[..]].concat().join("; ")
+    let place = Vec::from_iter(entry.ran_on.iter().map(|place| format!("ran on {place}")));
+    [&[outcome], &entry.caveats[..], &place].concat().join("; ")
 }
 
 fn totals(report: &Report) -> String {

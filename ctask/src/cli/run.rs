@@ -10,14 +10,14 @@ use super::session_flags::{IsolationFlags, PluginFlags};
 use super::{App, run_report, task};
 use crate::config::{self, Config};
 use crate::isolation::Choice;
-use crate::job::{self, Place};
+use crate::job::{self, Away, Place};
 use crate::ops::enter::EnterOptions;
 use crate::ops::run::{self, RunOptions};
 use crate::run::{Control, Settings, Source, Summary};
 use crate::task::Id;
 use crate::ui;
 use crate::workspace::AgentCommand;
-use crate::{dates, exit, text};
+use crate::{dates, exit, secrets, text};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("graph").multiple(true))]
@@ -98,6 +98,9 @@ pub struct Venue {
     /// With `auto`, the agent may use every tool without asking; it needs isolation
     #[arg(long, value_parser = ["edit", "auto"], ignore_case = true)]
     mode: Option<String>,
+    /// Give the agents on other machines the variables in this file
+    #[arg(long, value_name = "FILE")]
+    env_file: Option<PathBuf>,
 }
 
 // These flags say how each task is done. Schedules take them too.
@@ -121,6 +124,9 @@ pub struct TaskFlags {
     /// End the work and all that it started after this long, such as 90s, 20m or 2h
     #[arg(long, value_name = "DURATION", value_parser = dates::parse_duration)]
     pub timeout: Option<Duration>,
+    /// Run the tasks on ssh:HOST or k8s:NAMESPACE; =N after it gives its slots
+    #[arg(long, value_name = "PLACE")]
+    pub on: Vec<String>,
     /// Stop the run once its agents have spent this much
     #[arg(long, value_name = "DOLLARS", value_parser = config::parse_dollars)]
     pub budget: Option<f64>,
@@ -159,6 +165,8 @@ impl TaskFlags {
         job.verify = self.verify.or(job.verify.take());
         job.stall = self.stall.or(job.stall);
         job.timeout = self.timeout.or(job.timeout);
+        let env_file = job.away.as_ref().and_then(|away| away.env_file.clone());
+        job.away = Away::to(config, &self.on, env_file)?.or(job.away.take());
         job.budget = self.budget.or(job.budget);
         job.task_budget = self.task_budget.or(job.task_budget);
         job.no_commit |= self.no_commit;
@@ -173,10 +181,25 @@ impl TaskFlags {
 }
 
 impl Venue {
-    fn apply_mode(&self, job: &mut job::Settings) {
+    fn apply(&self, job: &mut job::Settings) -> Result<()> {
         if let Some(mode) = &self.mode {
             job.is_auto = mode.eq_ignore_ascii_case("auto");
         }
+        let given = self
+            .env_file
+            .as_ref()
+            .map(std::path::absolute)
+            .transpose()?;
+        anyhow::ensure!(
+            given.is_none() || job.away.is_some(),
+            "--env-file is for other machines, and goes with --on"
+        );
+        if let Some(away) = &mut job.away {
+            // A schedule's command has its env file.
+            let inherited = secrets::KeyFile::of_this_run().map(|file| file.path().into());
+            away.env_file = given.or(away.env_file.take()).or(inherited);
+        }
+        Ok(())
     }
 
     /// Starts the run and says how it went. `where_it_looked` explains an empty queue.
@@ -188,7 +211,7 @@ impl Venue {
         where_it_looked: &str,
     ) -> Result<i32> {
         settings.job.headless |= self.headless;
-        self.apply_mode(&mut settings.job);
+        self.apply(&mut settings.job)?;
         let options = RunOptions {
             settings,
             detach: self.detached,
@@ -203,7 +226,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     let config = &app.config;
     let (place, workspace) = Place::find(config, args.dir.as_deref())?;
     if args.stop {
-        Control::of(&config.dirs, &place).stop()?;
+        run::stop(config, &place)?;
         ui::done("stopped the run");
         return Ok(exit::SUCCESS);
     } else if args.attach {
@@ -241,7 +264,7 @@ pub fn run(app: &App, args: Args) -> Result<i32> {
     settings.job.branch = args.branch;
     args.task.apply(config, &mut settings.job)?;
     if args.dry_run {
-        args.venue.apply_mode(&mut settings.job);
+        args.venue.apply(&mut settings.job)?;
         settings.job.headless =
             args.venue.headless || !args.venue.detached && !ui::is_interactive();
         return run_report::rehearsal(

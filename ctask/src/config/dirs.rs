@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::logging::OrLog;
 use crate::storage::Locks;
 
+/// This names the directory of a job that another machine has sent, for each of its processes.
+pub const JOB_VARIABLE: &str = "CTASK_JOB_DIR";
+
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Dirs {
     /// The directory for settings, seeds, plugins and grants.
@@ -29,7 +32,7 @@ impl Dirs {
         };
         Ok(Self {
             config: base("XDG_CONFIG_HOME", dot_config)?,
-            data: base("XDG_DATA_HOME", dirs::data_local_dir)?,
+            data: data_dir()?,
             // On Windows the cache needs a subdirectory. Otherwise it would be the data directory,
             // which is not safe to delete.
             cache: base("XDG_CACHE_HOME", dirs::cache_dir).map(|dir| {
@@ -48,8 +51,7 @@ impl Dirs {
 
     /// Returns the directory for what isolation keeps.
     pub fn isolation() -> Option<PathBuf> {
-        let data = base("XDG_DATA_HOME", dirs::data_local_dir).or_log()?;
-        Some(data.join("isolation"))
+        Some(data_dir().or_log()?.join("isolation"))
     }
 
     pub fn locks(&self) -> Locks {
@@ -61,6 +63,19 @@ impl Dirs {
     pub fn runtime(&self) -> PathBuf {
         self.data.join("run")
     }
+}
+
+/// Returns the directory of the job that this process is part of, if another machine has sent that.
+pub fn job_dir() -> Option<PathBuf> {
+    std::env::var_os(JOB_VARIABLE).map(PathBuf::from)
+}
+
+/// A job from another machine keeps its records apart, so that they go with it.
+fn data_dir() -> Result<PathBuf> {
+    job_dir().map_or_else(
+        || base("XDG_DATA_HOME", dirs::data_local_dir),
+        |dir| Ok(dir.join("data")),
+    )
 }
 
 fn base(variable: &str, default: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {

@@ -11,8 +11,8 @@ pub mod repository;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
-pub use dirs::{Dirs, expand_home};
+use anyhow::{Context, Result};
+pub use dirs::{Dirs, JOB_VARIABLE, expand_home, job_dir};
 pub use file::FILE_LIMIT;
 use file::SettingsFile;
 pub use isolation::{Backend, HostRule, Widening};
@@ -69,6 +69,10 @@ pub struct Config {
     /// The image for a container.
     pub image: Option<String>,
     pub sandbox: Widening,
+    /// A file with what to add to each Kubernetes pod.
+    pub pod_template: Option<PathBuf>,
+    /// How long another machine may be out of reach before it counts as lost.
+    pub host_timeout: std::time::Duration,
     /// Whether the repository's own file names a check.
     pub has_repository_check: bool,
     /// Whether to show the workspace in an agent that has a status line.
@@ -123,6 +127,9 @@ impl Config {
             )?,
             image: layers.optional_text("image")?,
             sandbox: layers.widening()?,
+            pod_template: layers.optional_path("pod_template")?,
+            host_timeout: crate::dates::parse_duration(&layers.text("host_timeout", "5m")?)
+                .context("cannot use host_timeout")?,
             has_repository_check,
             statusline: layers.switch("statusline", true)?,
             mcp: layers.switch("mcp", true)?,

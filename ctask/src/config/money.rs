@@ -9,7 +9,7 @@ use super::file::SettingsFile;
 use crate::logging::OrLog;
 
 /// US dollars for a million tokens.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
 pub struct Price {
     pub input: f64,
     pub output: f64,

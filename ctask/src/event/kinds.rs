@@ -211,6 +211,9 @@ pub struct TaskEnd {
     /// What weakens the evidence that the task is done.
     #[serde(default)]
     pub caveats: Vec<String>,
+    /// The other machine that it ran on, if any.
+    #[serde(default)]
+    pub ran_on: Option<String>,
     pub notes: Vec<String>,
 }
 
@@ -279,7 +282,13 @@ impl Event {
             | Self::TaskNeedsInput(end)
             | Self::TaskHalted(end) => {
                 let title = text::task_name(end.task.task.as_deref(), &end.task.title);
-                format!("{title}: {}{}", end.result, because(&end.error))
+                let place = end.ran_on.as_ref().map(|place| format!(" on {place}"));
+                format!(
+                    "{title}: {}{}{}",
+                    end.result,
+                    place.unwrap_or_default(),
+                    because(&end.error)
+                )
             }
             Self::ScheduleStarted { schedule, run } => {
                 format!("started {run} of {}", schedule.schedule)

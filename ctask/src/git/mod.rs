@@ -3,6 +3,7 @@
 mod checkout;
 mod commit;
 mod forward;
+mod pack;
 mod path;
 mod refs;
 mod status;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 pub use checkout::Checkout;
 pub use commit::HookRefusal;
+pub use pack::Hash;
 pub use path::RepoPath;
 pub use status::Status;
 pub use trees::{CommitText, MergedTree, Pointer};
@@ -201,7 +203,30 @@ impl Git {
         }
     }
 
-    fn run_once(&self, args: &[OsString], input: &[u8]) -> Result<Vec<u8>> {
+    /// Runs git from one file to another, for data that may not fit in memory.
+    pub fn stream(&self, args: &[&str], input: File, output: File) -> Result<()> {
+        let args: Vec<OsString> = args.iter().map(Into::into).collect();
+        let mut command = self.command(&args)?;
+        let ended = command
+            .stdin(input)
+            .stdout(output)
+            .logged_output()
+            .context(NO_GIT)?;
+        let failure = Failure {
+            verb: verb_of(&args),
+            dir: self.dir.clone(),
+            code: process::exit_code(ended.status),
+            stdout: Vec::new(),
+            stderr: ended.stderr,
+        };
+        if failure.code == 0 {
+            Ok(())
+        } else {
+            Err(failure.into())
+        }
+    }
+
+    fn command(&self, args: &[OsString]) -> Result<Command> {
         let mut command = Command::new("git");
         command
             .arg("-C")
@@ -213,6 +238,11 @@ impl Git {
         if verb_of(args) != "config" {
             self.add_precautions(&mut command)?;
         }
+        Ok(command)
+    }
+
+    fn run_once(&self, args: &[OsString], input: &[u8]) -> Result<Vec<u8>> {
+        let mut command = self.command(args)?;
         if !input.is_empty() {
             // A file cannot fill up while git is waiting for its output to be read.
             let mut file = tempfile::tempfile()?;

@@ -33,15 +33,19 @@ pub struct Delivery {
 
 impl Delivery {
     /// Puts it in the inbox, with the file of passages at `said`, if there is one.
-    pub fn post(&self, dirs: &Dirs, said: &Path) -> Result<()> {
+    pub fn post(&self, dirs: &Dirs, said: Option<&Path>) -> Result<()> {
         storage::create_private_dir(&dir(dirs))?;
         let path = dir(dirs).join(format!("{}.json", self.source.name));
-        let bytes = said.metadata().or_log().map(|file| file.len());
-        if bytes.is_some() {
+        let bytes = said
+            .and_then(|said| said.metadata().or_log())
+            .map(|file| file.len());
+        if let Some(said) = said.filter(|_| bytes.is_some()) {
             fs_err::rename(said, path.with_extension("said"))?;
         }
         storage::write_json(&path, Kind::Private, VERSION, self)?;
-        if bytes > Some(FEW_BYTES) || storage::entries_of(&dir(dirs)).len() > FEW_FILES {
+        let is_much = bytes > Some(FEW_BYTES) || storage::entries_of(&dir(dirs)).len() > FEW_FILES;
+        // A job's sessions go to the index of the machine that sent it.
+        if is_much && crate::config::job_dir().is_none() {
             process::start_errand("__index", &dirs.data).or_log();
         }
         Ok(())
@@ -95,16 +99,28 @@ fn take_one(feed: &mut Feed, path: &Path) -> Result<()> {
         return Ok(());
     };
     let source = delivery.add_to(feed)?;
-    let Some((said, _)) = storage::open_regular(&path.with_extension("said")).or_log() else {
-        return Ok(());
-    };
-    for line in BufReader::new(said).split(b'\n') {
-        // A crash or a full disk may have left half a line.
-        if let Some(passage) = serde_json::from_slice(&line?).or_log() {
-            feed.passage(source, &passage)?;
-        }
-    }
-    Ok(())
+    passages_beside(path).try_for_each(|passage| feed.passage(source, &passage).map(drop))
+}
+
+/// Returns a session that is in the inbox, with all its passages.
+pub fn read(dirs: &Dirs, session: &str) -> Result<Option<Delivery>> {
+    let path = dir(dirs).join(format!("{session}.json"));
+    let mut delivery = storage::read_json::<Delivery>(&path, VERSION)?;
+    delivery
+        .iter_mut()
+        .for_each(|delivery| delivery.passages.extend(passages_beside(&path)));
+    Ok(delivery)
+}
+
+fn passages_beside(path: &Path) -> impl Iterator<Item = Passage> + use<> {
+    let file = storage::open_regular(&path.with_extension("said")).or_log();
+    let lines = file
+        .into_iter()
+        .flat_map(|(file, _)| BufReader::new(file).split(b'\n'));
+    // A crash or a full disk may have left half a line.
+    lines
+        .map_while(OrLog::or_log)
+        .filter_map(|line| serde_json::from_slice(&line).or_log())
 }
 
 fn dir(dirs: &Dirs) -> PathBuf {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Origin, Place};
+use super::{Away, Job, Origin, Place};
 use crate::config::Config;
 use crate::event::{RunRef, TaskRef};
 use crate::git::{Checkout, Git, RepoPath};
@@ -52,6 +52,10 @@ pub struct Settings {
     pub isolation: Option<Policy>,
     /// An agent that may edit may use every tool.
     pub is_auto: bool,
+    /// The other machines on which the agents and the checks run.
+    pub away: Option<Away>,
+    /// This is such a machine. Whoever sent the job merges its work, and decides whether to hold it.
+    pub is_far_side: bool,
     pub accept_held: bool,
     /// The session that the run was started from, which does not count as being in its way.
     pub within: Option<String>,
@@ -65,6 +69,12 @@ impl Settings {
 
     /// Decides how the run is isolated. A retry is isolated as the earlier run was.
     pub fn choose_isolation(&mut self, config: &Config, place: &Place) -> Result<()> {
+        if let Some(away) = &mut self.away {
+            self.isolation = None;
+            away.choose_isolation(config, &self.isolation_flags, place.isolation()?.is_some())?;
+            ensure!(!self.is_auto || away.is_isolated(), AgentMode::AUTO_REFUSAL);
+            return Ok(());
+        }
         let earlier = self
             .isolation
             .take()
@@ -113,7 +123,9 @@ impl Settings {
             text::short_path(&config.dirs.config_file())
         );
         let agent = self.agent_with(&process::split_command(&config.agent_line(&name))?);
-        session::require_agent(config, plugins, &agent.command[0], self.isolation.as_ref())?;
+        if self.away.is_none() {
+            session::require_agent(config, plugins, &agent.command[0], self.isolation.as_ref())?;
+        }
         Ok(agent)
     }
 

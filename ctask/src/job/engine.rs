@@ -12,6 +12,8 @@ impl Job {
     /// Makes the job's worktree, if it is to have one and has none yet.
     pub fn begin(&mut self, run: Context) -> Result<()> {
         self.interruption = None;
+        self.choose_where(run.settings);
+        self.distrust_if_away()?;
         prepare::create_worktree(run, self)
     }
 
@@ -33,11 +35,34 @@ impl Job {
         })
     }
 
+    /// Runs Land for as many of these jobs as one check can serve. [`Self::finish`] does the rest.
+    pub fn land_together(run: Context, jobs: &mut [&mut Self]) -> Result<()> {
+        if jobs.len() < 2 || run.settings.verify.is_none() {
+            return Ok(());
+        }
+        let ready = |job: &mut &mut Self| job.get_ready_to_land(run).or_log().is_some();
+        let is_ready: Vec<_> = jobs.iter_mut().map(ready).collect();
+        let jobs = jobs.iter_mut().zip(is_ready);
+        land::land_together(
+            run,
+            jobs.filter_map(|(job, is_ready)| is_ready.then_some(&mut **job)),
+        )
+    }
+
+    fn get_ready_to_land(&mut self, run: Context) -> Result<()> {
+        self.distrust_if_away()?;
+        self.take_back_swapped_files(&run.config.dirs, run.state_dir)?;
+        self.end_visit(run)?;
+        deliver::deliver_queue_files(run, self)?;
+        land::conclude_conflicts(run, self)
+    }
+
     /// Runs Land and Retire. After a conflict, the job is back at Prepare instead.
     pub fn finish(&mut self, run: Context) -> Result<()> {
-        self.take_back_swapped_files(&run.config.dirs, run.state_dir)?;
-        deliver::deliver_queue_files(run, self)?;
-        land::conclude_conflicts(run, self)?;
+        if matches!(self.stage, Stage::Prepare) {
+            return Ok(());
+        }
+        self.get_ready_to_land(run)?;
         loop {
             self.stage = match self.stage.clone() {
                 Stage::Land {
@@ -72,6 +97,9 @@ impl Worker<'_> {
             self.job.stage = match self.job.stage.clone() {
                 _ if let Some(stage) = self.fail_if_worktree_is_lost() => stage,
                 Stage::Prepare => self.prepare(earlier)?,
+                Stage::Work { .. } | Stage::Verify | Stage::Judge if self.job.away.is_some() => {
+                    self.work_far()?
+                }
                 Stage::Work { feedback } => self.run_agent(feedback.as_ref())?,
                 Stage::Verify => self.verify()?,
                 Stage::Judge => self.judge()?,

@@ -9,9 +9,11 @@
 //!
 //! A [`Job`] is plain data, saved in its `journal` before each stage begins, so any later run can
 //! carry it on. The `engine` runs the stages up to Commit wherever the job's files are, and on any
-//! thread. Land and Retire always happen beside the user's checkout, one job at a time.
+//! thread. Land and Retire always happen beside the user's checkout, and `far` takes the stages
+//! before them to other machines.
 
 mod engine;
+pub mod far;
 mod stages;
 
 mod interruption;
@@ -37,6 +39,7 @@ mod state;
 pub use attempts::{Attempt, Attempts, Subject};
 pub use baseline::Baseline;
 pub use context::{Context, Settings};
+pub use far::Away;
 pub use guard::add_todo;
 pub use outcome::{Outcome, Tally, Verdict};
 pub use place::{Place, runs_dir, state_dir};

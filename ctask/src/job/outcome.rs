@@ -57,6 +57,8 @@ pub struct Tally {
     pub caveats: Vec<String>,
     /// The agent that last worked on it.
     pub agent: Option<String>,
+    /// The other machine that it last worked on, if any.
+    pub ran_on: Option<String>,
     pub seconds: i64,
     #[serde(flatten)]
     pub cost: Cost,

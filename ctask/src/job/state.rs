@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Outcome, Tally, Verdict};
+use super::{Away, Baseline, Outcome, Tally, Verdict};
 use crate::git::RepoPath;
 use crate::secrets::KeyFile;
 
@@ -13,7 +13,7 @@ use crate::task::{Id, Uid};
 use crate::todo::Todo;
 use crate::worktree::Worktree;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Job {
     /// This goes in the commit's trailer and in DONE.md, so that neither is made twice. Keys sort
     /// by time, which is the order in which jobs are carried on.
@@ -46,19 +46,31 @@ pub struct Job {
     pub message: Option<String>,
     /// The next session is to reopen the previous one's conversation.
     pub reopens_conversation: bool,
-    /// It conflicted with other work as it was to land, and has gone back to the agent.
+    /// It conflicted with other work, or failed the check with it, and has gone back to the agent.
     pub has_conflicted: bool,
     /// Its work goes to a branch that the user named, whatever the checkout is on.
     #[serde(default)]
     pub lands_apart: bool,
     /// How often the reviewer's findings have gone back to the agent.
     pub review_rounds: usize,
+    /// Its worktree has left its branch, to check a stack of jobs.
+    #[serde(default)]
+    pub is_visiting: bool,
+    /// Where its agent and its check run, if not here. Its files are then never run here.
+    #[serde(default)]
+    pub away: Option<Away>,
+    /// The name of its try on another machine, while that is under way.
+    #[serde(default)]
+    pub posting: Option<String>,
+    /// A machine was lost, and it has been started on another.
+    #[serde(default)]
+    pub has_moved: bool,
     pub protection: Protection,
     pub tally: Tally,
 }
 
 /// What a job knows of the files that its check depends on.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Protection {
     /// The text of each script that the check runs, as the task found it. Git may not have them.
     pub scripts: BTreeMap<PathBuf, String>,
@@ -231,6 +243,10 @@ impl Job {
             has_conflicted: false,
             lands_apart: false,
             review_rounds: 0,
+            is_visiting: false,
+            away: None,
+            posting: None,
+            has_moved: false,
             protection: Protection::default(),
             tally: Tally::default(),
         }

@@ -19,7 +19,8 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use schema::Tool;
 
-use crate::config::Dirs;
+use crate::config::{self, Dirs};
+use crate::job::far::outpost;
 use crate::memory::Owner;
 use crate::session;
 use crate::task::Project;
@@ -27,6 +28,9 @@ use crate::task::Project;
 const INSTRUCTIONS: &str = "The project's lasting tasks, shared with other agents. Use them for work that should outlive \
     this conversation. A task reads `id:title[status]` (Open, Progress, Completed, Deferred, Archived), then <blockers \
     ~references !priority #tags ?revive-condition @plan-file >overview.";
+
+/// The hidden command with which one tool is called.
+pub const TOOL_COMMAND: &str = "__tool";
 
 /// The MCP server. It keeps no state between calls, because a client may kill it at any time.
 pub struct Server {
@@ -67,6 +71,26 @@ impl Server {
         served
     }
 
+    /// Within a job from another machine, the project is that machine's.
+    pub fn call(
+        &self,
+        name: &str,
+        arguments: serde_json::Map<String, serde_json::Value>,
+    ) -> Result<String> {
+        let tool = self.tools().find(|tool| tool.name == name);
+        let tool = tool.with_context(|| format!("there is no tool {name}"))?;
+        let Some(dir) = config::job_dir().filter(|_| name != question::TOOL.name) else {
+            return tool.call(self, arguments);
+        };
+        let (code, reply, errors) = outpost::ask_home(
+            &dir,
+            vec![TOOL_COMMAND.into(), name.into()],
+            serde_json::to_string(&arguments)?,
+        )?;
+        anyhow::ensure!(code == 0, "{reply}{errors}");
+        Ok(reply)
+    }
+
     fn project(&self) -> Project {
         session::project_at(&self.dirs, &self.dir, self.session.clone())
     }
@@ -101,7 +125,7 @@ impl ServerHandler for Server {
             ErrorData::invalid_params(format!("there is no tool {}", request.name), None)
         })?;
         Ok(
-            match tool.call(self, request.arguments.unwrap_or_default()) {
+            match self.call(tool.name, request.arguments.unwrap_or_default()) {
                 Ok(text) => {
                     CallToolResult::success(vec![ContentBlock::text(reply::bounded(&text))])
                 }

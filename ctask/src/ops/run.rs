@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::enter::{self, EnterOptions};
 use crate::config::Config;
 use crate::isolation::Zone;
+use crate::job::far::Posting;
 use crate::job::{self, Place};
 use crate::plugin::Plugins;
 use crate::prompter::Prompter;
@@ -33,7 +34,8 @@ pub fn start(
         detach,
         no_tmux,
     } = options;
-    settings.job.headless |= settings.jobs.is_some() || !detach && !user.is_present();
+    settings.job.headless |=
+        settings.jobs.is_some() || settings.job.away.is_some() || !detach && !user.is_present();
     let turn = schedule::take_turn_if_scheduled(&config.dirs, place)?;
     settings.job.within =
         session::current_id().or(turn.as_ref().and_then(|turn| turn.within.clone()));
@@ -60,6 +62,19 @@ pub fn start(
         Ok(None)
     } else {
         watch(&Control::of(&config.dirs, place), &id, &tmux)
+    }
+}
+
+/// Ends the run that is going, or else what a killed one has left going on other machines.
+pub fn stop(config: &Config, place: &Place) -> Result<()> {
+    let control = Control::of(&config.dirs, place);
+    let has_tries = Posting::all(&config.dirs)
+        .iter()
+        .any(|posting| posting.state_dir == control.dir);
+    if control.running().is_none() && has_tries {
+        control.stop_far_jobs(config)
+    } else {
+        control.stop()
     }
 }
 
@@ -100,7 +115,13 @@ pub fn rehearse(config: &Config, place: &Place, mut settings: Settings) -> Resul
     only_for_now
         .map(|policy| Zone::set(root, Some(policy)))
         .transpose()?;
-    let check = job.verify.clone().map(try_check).transpose();
+    // The check may need what only the other machines have.
+    let check = job
+        .verify
+        .clone()
+        .filter(|_| job.away.is_none())
+        .map(try_check)
+        .transpose();
     only_for_now.map(|_| Zone::lift(root)).transpose()?;
     let check = check?;
     Ok(Rehearsal {

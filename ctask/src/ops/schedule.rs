@@ -182,6 +182,7 @@ fn what_is_gone(config: &Config, schedule: &Schedule) -> Option<Check> {
     let path = schedule.environment.search_path();
     let is_gone = |program: &String| which::which_in(program, path.as_ref(), &dir).is_err();
     let program = match &schedule.work {
+        Work::Agent(work) if !work.on.is_empty() => None,
         Work::Agent(work) => work
             .agents
             .iter()

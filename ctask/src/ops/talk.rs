@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::enter::{self, Visit};
 use crate::config::Config;
+use crate::job::far::Posting;
 use crate::job::{Job, Place};
 use crate::logging::OrLog;
 use crate::prompter::Prompter;
@@ -19,6 +20,8 @@ const ARGUMENT_LIMIT: usize = 100_000;
 pub struct Addressee {
     pub site: Site,
     workspace: Option<Workspace>,
+    /// The task's try on another machine, if it has one.
+    pub posting: Option<Posting>,
 }
 
 impl Addressee {
@@ -28,15 +31,16 @@ impl Addressee {
         let of_task =
             || site_of_task(config, query).filter(|_| !catalog.iter(Scope::All).any(is_slug));
         let of_session = || match lookup::find(&config.dirs, query).or_log()? {
-            Found::Present(live) => Some(live.site),
+            Found::Present(live) => Some((live.site, None)),
             Found::Past(_) => None,
         };
         let scope = Scope::with_archived(catalog.matches(query, Scope::Active).is_empty());
         let workspace = catalog.resolve(query, scope);
         let elsewhere = of_task().or_else(|| workspace.is_err().then(of_session)?);
         let addressee = match elsewhere {
-            Some(site) => Self {
+            Some((site, posting)) => Self {
                 site,
+                posting,
                 workspace: None,
             },
             None => {
@@ -44,6 +48,7 @@ impl Addressee {
                 Self {
                     site: Site::of_workspace(config, workspace),
                     workspace: Some(workspace.clone()),
+                    posting: None,
                 }
             }
         };
@@ -53,6 +58,13 @@ impl Addressee {
 
     pub fn send(&self, config: &Config, text: &str, user: &dyn Prompter) -> Result<Delivery> {
         let dirs = &config.dirs;
+        if let Some(posting) = &self.posting {
+            bail!(
+                "{} runs headless on {}, where it takes no message",
+                posting.task,
+                posting.target
+            );
+        }
         // Of several messages at once, one reopens the conversation and the rest then find it.
         let turn = dirs.locks().acquire(&self.site.dir().join("send"))?;
         let standing = Standing::at(dirs, &self.site);
@@ -139,18 +151,15 @@ fn interrupt(config: &Config, live: &Live) -> Result<()> {
     unfinished.note(&spec)
 }
 
-fn site_of_task(config: &Config, query: &str) -> Option<Site> {
+fn site_of_task(config: &Config, query: &str) -> Option<(Site, Option<Posting>)> {
     let id = query
         .starts_with('t')
         .then(|| query.parse::<Id>().or_log())??;
     let (place, _) = Place::find(config, None).or_log()?;
     let jobs = Job::unfinished(&place.state_dir(&config.dirs)).or_log()?;
     let job = jobs.iter().find(|job| job.item.task_id() == Some(id))?;
-    Some(
-        job.worktree()
-            .map_or(Some(place.clone()), |worktree| {
-                place.in_worktree(worktree).or_log()
-            })?
-            .site,
-    )
+    let own = job.worktree().map_or(Some(place.clone()), |worktree| {
+        place.in_worktree(worktree).or_log()
+    })?;
+    Some((own.site, Posting::of(&config.dirs, job).or_log()?))
 }

@@ -14,7 +14,7 @@ use super::manifest::{Hook, Manifest, Permission};
 use super::policy::Policies;
 use super::registry::{Pinned, Plugin, Plugins, Standing};
 use super::words::normal_name;
-use crate::config::Dirs;
+use crate::config::{Config, Dirs};
 use crate::logging::OrLog;
 
 /// This adapts a protocol, and so is not the name of any agent.
@@ -73,6 +73,28 @@ impl Plugins {
             .filter(|plugin| plugin.name != PROTOCOL_ADAPTER)
             .filter(|plugin| self.exports(plugin, Hook::Agent).or_log().unwrap_or(false));
         adapters.map(|plugin| plugin.name.clone()).collect()
+    }
+
+    /// Returns the user's settings for the bundled plugins that take part in starting an agent.
+    pub fn session_settings(&self, config: &Config) -> toml::Table {
+        let takes_part = |name: &str| {
+            let bundled = self
+                .named(name)
+                .or_log()
+                .filter(|plugin| plugin.is_bundled());
+            let has = |plugin, hook| self.exports(plugin, hook).or_log() == Some(true);
+            bundled.is_some_and(|plugin| {
+                [Hook::PreLaunch, Hook::Agent]
+                    .into_iter()
+                    .any(|hook| has(plugin, hook))
+            })
+        };
+        config
+            .plugins
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| takes_part(name))
+            .collect()
     }
 
     /// Returns the variables that the adapters' agents need.

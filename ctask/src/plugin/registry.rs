@@ -125,6 +125,10 @@ pub struct Pinned {
 }
 
 impl Pinned {
+    pub fn is_bundled(&self) -> bool {
+        self.file.is_none()
+    }
+
     pub(super) fn of(plugin: &Plugin) -> Self {
         Self {
             name: plugin.name.clone(),

@@ -90,6 +90,21 @@ impl Host {
         command
     }
 
+    /// Returns a command whose streams are those of `ctask __job` on the host. Many run at once, so it
+    /// asks for no password, and sets up none of the user's forwarded ports.
+    pub fn job_command(&self) -> Command {
+        let options = [
+            "-T",
+            "-o",
+            "BatchMode=yes",
+            "-o",
+            "ClearAllForwardings=yes",
+            "-o",
+            "ForwardAgent=no",
+        ];
+        self.ssh(&options, &["exec ctask __job"])
+    }
+
     /// Asks the host for its platform and its version of ctask. ssh may ask the user for a
     /// password.
     pub(super) fn greet(&self) -> Result<Greeting> {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use crate::config::Dirs;
-use crate::job::{self, Outcome, Place, Verdict, runs_dir};
+use crate::config::{Config, Dirs};
+use crate::job::{self, Outcome, Place, Verdict, far, runs_dir};
 use crate::logging::OrLog;
 use crate::process::{self, Identity, Request, Tree, signals};
 use crate::session::{self, RUN_VARIABLE};
@@ -203,6 +203,25 @@ impl Control {
     /// Of the last run that ended.
     pub fn summary(&self) -> Option<Summary> {
         storage::read_json(&self.dir.join("summary.json"), VERSION).or_log()?
+    }
+
+    /// Stops the tries that the last run has left on other machines, and brings their work here.
+    pub fn stop_far_jobs(&self, config: &Config) -> Result<()> {
+        let _lock = self.lock()?;
+        let last = self.latest().context("the last run left no record")?;
+        far::stop_all(job::Context {
+            config,
+            settings: &last.settings.unwrap_or_default(),
+            run_id: &last.id,
+            home: &self.place,
+            state_dir: &self.dir,
+            project: &session::project_at(
+                &config.dirs,
+                &self.place.site.launch_path(),
+                Some(last.id.clone()),
+            ),
+            tmux: None,
+        })
     }
 
     /// The task that was under way stays in the queue, and the next run carries its work on.

@@ -1,5 +1,6 @@
 //! Finds what would stop a run, before it starts.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +9,7 @@ use super::{Control, Settings};
 use crate::config::{Backend, Config};
 use crate::event;
 use crate::git::{Checkout, Git};
-use crate::job::Place;
+use crate::job::{Place, far};
 use crate::logging::OrLog;
 use crate::plugin::Plugins;
 use crate::session::{self, AgentMode, AgentSpec};
@@ -71,7 +72,16 @@ pub fn check_agent(
     )?;
     let launches = launches_ahead(config, &plugins, place, settings)?;
     let isolation = settings.job.isolation.as_ref();
-    for agent in &launches {
+    let programs = launches.iter().map(|agent| agent.command[0].clone());
+    far::preflight(
+        config,
+        place,
+        &settings.job,
+        &plugins,
+        BTreeSet::from_iter(programs).into_iter().collect(),
+    )?;
+    let local = launches.iter().filter(|_| settings.job.away.is_none());
+    for agent in local.clone() {
         session::require_agent(config, &plugins, &agent.command[0], isolation)?;
     }
     // Trying a container would take as long as starting the job's own.
@@ -115,7 +125,7 @@ pub fn check_agent(
         problems.extend(problem.filter(|problem| !problems.contains(problem)));
     }
     let mut warnings = Vec::new();
-    for agent in &launches {
+    for agent in local {
         let obstacle = |headless| {
             Ok::<_, anyhow::Error>(
                 session::preflight(&plugins, &place.site, agent, headless, isolation.is_some())?

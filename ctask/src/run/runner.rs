@@ -12,7 +12,7 @@ use super::witness::{self, Witness};
 use super::{Settings, Source};
 use crate::config::Config;
 use crate::event::{self, Event, TaskEnd};
-use crate::job::{Baseline, Conclusion, Context, Held, Job, Outcome, Place, Verdict};
+use crate::job::{Baseline, Conclusion, Context, Held, Job, Outcome, Place, Verdict, far};
 use crate::logging::OrLog;
 use crate::process::{Alarm, signals};
 use crate::usage::OverBudget;
@@ -70,6 +70,7 @@ pub fn run(
         told_budget: None,
     };
     let ended = runner.work_through();
+    far::collect_abandoned(config, &control.dir);
     if let Some(witness) = runner.witness {
         witness.dismiss();
     }
@@ -243,16 +244,22 @@ impl Runner<'_> {
         Ok(None)
     }
 
-    /// Jobs in worktrees work on threads, and come back here to land one at a time. After an error
-    /// nothing new starts, and those that are working are seen to their end.
+    /// Jobs in worktrees work on threads, and come back here to land. After an error nothing new
+    /// starts, and those that are working are seen to their end.
     fn drain(&mut self) -> Result<()> {
         let run = self.run;
+        let slots = self.settings.slots();
         let (sender, finished) = mpsc::channel();
         let mut working = 0;
+        let mut arrived = Vec::<(Job, Result<()>)>::new();
         let mut stopped = Ok(());
         std::thread::scope(|scope| {
             loop {
-                let has_room = stopped.is_ok() && working < self.settings.jobs.unwrap_or(1);
+                // Landing takes as long as a check, so the free slots are filled first.
+                let can_wait =
+                    slots > 1 && run.settings.verify.is_some() && arrived.iter().all(is_on_course);
+                let has_room =
+                    stopped.is_ok() && working < slots && (arrived.is_empty() || can_wait);
                 let next = match self.returned.pop() {
                     None if has_room => self.next(),
                     returned => Ok(returned),
@@ -271,16 +278,34 @@ impl Runner<'_> {
                         });
                         Ok(())
                     }
-                    Ok(None) if working == 0 => return stopped,
+                    Ok(None) if working == 0 && arrived.is_empty() => return stopped,
                     Ok(None) => {
-                        let (job, worked) = finished.recv()?;
-                        working -= 1;
-                        self.conclude(job, worked)
+                        let first = arrived.is_empty().then(|| finished.recv()).transpose()?;
+                        let new: Vec<_> = first.into_iter().chain(finished.try_iter()).collect();
+                        working -= new.len();
+                        let is_complete = new.is_empty();
+                        arrived.extend(new);
+                        if is_complete {
+                            self.conclude_all(std::mem::take(&mut arrived))
+                        } else {
+                            Ok(())
+                        }
                     }
                 };
                 stopped = stopped.and(step);
             }
         })
+    }
+
+    fn conclude_all(&mut self, mut arrived: Vec<(Job, Result<()>)>) -> Result<()> {
+        let sound = arrived.iter_mut().filter(|(_, worked)| worked.is_ok());
+        // Each job that this leaves at Land then meets the same trouble, and reports it.
+        Job::land_together(self.run, &mut Vec::from_iter(sound.map(|(job, _)| job))).or_log();
+        let mut concluded = Ok(());
+        for (job, worked) in arrived {
+            concluded = concluded.and(self.conclude(job, worked));
+        }
+        concluded
     }
 
     fn work_in_checkout(&mut self, mut job: Job) -> Result<()> {
@@ -351,6 +376,7 @@ impl Runner<'_> {
                 .filter(|_| outcome.question().is_none()),
             commits: tally.commits,
             branch: tally.branch,
+            ran_on: tally.ran_on,
             caveats: tally.caveats,
             notes: tally.notes,
         };
@@ -361,4 +387,14 @@ impl Runner<'_> {
             Verdict::Held | Verdict::Unfinished => Event::TaskHalted(end),
         });
     }
+}
+
+/// Tells whether nothing is known of a job that would stop the run.
+fn is_on_course((job, worked): &(Job, Result<()>)) -> bool {
+    worked.is_ok()
+        && job
+            .stage
+            .conclusion()
+            .and_then(Conclusion::failure)
+            .is_none()
 }

@@ -50,7 +50,21 @@ pub enum Source {
 
 impl Settings {
     pub fn uses_worktrees(&self) -> bool {
-        self.jobs.is_some() || self.job.branch.is_some()
+        self.jobs.is_some() || self.job.branch.is_some() || self.job.away.is_some()
+    }
+
+    /// Returns how many tasks may work at once. Only the graph says which tasks are independent.
+    pub fn slots(&self) -> usize {
+        let away = self
+            .job
+            .away
+            .as_ref()
+            .filter(|_| matches!(self.source, Source::Tasks(_)));
+        match (self.jobs, away) {
+            (Some(jobs), Some(away)) => jobs.min(away.slots(jobs)),
+            (None, Some(away)) => away.slots(1),
+            (jobs, None) => jobs.unwrap_or(1),
+        }
     }
 
     pub fn wants_task(&self, task: &Task) -> bool {

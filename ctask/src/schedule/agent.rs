@@ -14,6 +14,7 @@ use crate::logging::OrLog;
 use crate::process::{self, Alarm, signals};
 use crate::prompter::Nobody;
 use crate::run::{self, Control, Settings, Source, Summary};
+use crate::secrets::KeyFile;
 use crate::session::{AgentMode, AgentSpec, Live, lookup};
 use crate::storage::{self, Kind};
 use crate::todo::Todo;
@@ -49,13 +50,18 @@ impl AgentWork {
         let mut job = job::Settings {
             agent,
             plugins: self.plugins.clone(),
-            headless: !self.tmux,
+            headless: !self.tmux || !self.on.is_empty(),
             verify: self.verify.clone(),
             no_commit: self.no_commit,
             reviewer: command_of(&self.reviewer)?,
             fallback: command_of(&self.fallback)?,
             stall: self.stall_seconds.map(Duration::from_secs_f64),
             budget: self.budget,
+            away: job::Away::to(
+                config,
+                &self.on,
+                KeyFile::of_this_run().map(|file| file.path().into()),
+            )?,
             isolation_flags: self.isolation.clone(),
             is_auto: self.mode == AgentMode::Auto,
             ..job::Settings::default()
@@ -259,6 +265,7 @@ fn add_summary(run: &mut Run, summary: &Summary) {
         run.question = task.question().map(String::from);
         run.failing_lines = task.failing_lines();
         run.caveats.clone_from(&task.tally.caveats);
+        run.ran_on.clone_from(&task.tally.ran_on);
         run.report = task.tally.report.clone().or(run.report.take());
         run.cost = run.cost.plus(task.tally.cost);
     }

@@ -76,6 +76,9 @@ pub struct AgentWork {
     pub stall_seconds: Option<f64>,
     /// The dollars that each run may spend, over all its attempts.
     pub budget: Option<f64>,
+    /// The other machines to run on, as `--on` names them.
+    #[serde(default)]
+    pub on: Vec<String>,
     pub no_commit: bool,
     pub plugins: Selection,
     #[serde(default)]

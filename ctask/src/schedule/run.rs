@@ -128,6 +128,8 @@ pub struct Run {
     /// The lines that show why its check failed.
     pub failing_lines: Option<String>,
     pub caveats: Vec<String>,
+    /// The other machine that it ran on, if any.
+    pub ran_on: Option<String>,
     /// The run's worktree. It becomes `None` again once the worktree has been pruned.
     pub worktree: Option<Worktree>,
     pub tmux: Option<tmux::Session>,

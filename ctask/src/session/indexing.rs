@@ -112,6 +112,6 @@ impl Live {
             requests: tally.requests(Prices::of(config)),
             ..record.delivery(config, source, said.exists())
         };
-        delivery.post(&config.dirs, &said)
+        delivery.post(&config.dirs, Some(&said))
     }
 }

@@ -39,7 +39,7 @@ pub use agent::hook::{answer_hook, answer_tool_call};
 pub use agent::launch::Launcher;
 pub use agent::logs::{Cursor, LogReader};
 pub use agent::preflight::{Preflight, preflight, require_agent};
-pub use briefing::handoff;
+pub use briefing::{Briefer, handoff};
 pub use detached::pane::keep_pane;
 pub use detached::persistent::{Persistent, serve};
 pub use lifecycle::finalize::enter_gate;

@@ -41,6 +41,9 @@ pub struct AgentSpec {
     pub context: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<JobMark>,
+    /// It runs in a pod of its own, which isolates it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_pod: bool,
 }
 
 /// The job that a session works for.

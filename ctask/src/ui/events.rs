@@ -29,6 +29,13 @@ pub fn show_event(event: &Event) {
     }
 }
 
+/// Shows only errors.
+pub fn show_problem(event: &Event) {
+    if let Event::Error { .. } = event {
+        show_event(event);
+    }
+}
+
 fn show_details(end: &TaskEnd) {
     if let Some(output) = &end.check_output {
         status(format_args!(

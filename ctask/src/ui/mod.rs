@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::Style;
 use anyhow::Result;
-pub use events::show_event;
+pub use events::{show_event, show_problem};
 use serde::Serialize;
 
 use crate::logging::OrLog;

@@ -65,6 +65,7 @@ pub fn details(schedule: &Schedule) -> Table {
                 .for_each(|agent| table.row(["Fallback:", agent]));
             work.budget
                 .inspect(|&dollars| table.row(["Budget:", &Dollars(dollars).to_string()]));
+            work.on.iter().for_each(|place| table.row(["On:", place]));
             match &work.isolation {
                 Choice::AsBefore => {}
                 Choice::Off => table.row(["Isolation:", "none"]),

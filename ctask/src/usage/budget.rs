@@ -26,6 +26,9 @@ struct Spent {
     dollars: f64,
     /// A model with no price that has been used, so that the dollars are too few.
     unpriced: Option<String>,
+    /// Another machine keeps the budgets, and has said why no more may be spent.
+    #[serde(default)]
+    closed: Option<String>,
 }
 
 impl Pot {
@@ -43,14 +46,24 @@ impl Pot {
 
     /// The amount is negative when an agent's own price replaces a higher estimate.
     pub fn add(&self, dirs: &Dirs, dollars: f64, unpriced: Option<&str>) -> Result<()> {
+        self.change(dirs, |spent| {
+            spent.dollars += dollars;
+            spent.unpriced = unpriced.map(String::from).or(spent.unpriced.take());
+        })
+    }
+
+    pub fn close(&self, dirs: &Dirs, reason: String) -> Result<()> {
+        self.change(dirs, |spent| spent.closed = Some(reason))
+    }
+
+    fn change(&self, dirs: &Dirs, change: impl FnOnce(&mut Spent)) -> Result<()> {
         storage::create_private_dir(&dir(dirs))?;
         let _turn = Lock::acquire(&dir(dirs).with_extension("lock"), &dir(dirs))?;
         if !Self::today().path(dirs).exists() {
             remove_old(dirs);
         }
         let mut spent = self.spent(dirs);
-        spent.dollars += dollars;
-        spent.unpriced = unpriced.map(String::from).or(spent.unpriced);
+        change(&mut spent);
         storage::write_json(&self.path(dirs), Kind::Record, VERSION, &spent)
     }
 
@@ -121,38 +134,83 @@ impl Budgets {
         if !self.has_any() {
             return Ok(());
         }
-        let (run, run_limit) = &self.run;
-        if let Some(model) = run.spent(dirs).unpriced {
-            return Err(OverBudget::unpriced(&model));
-        }
-        let limits = [
+        let run = self.run.0.spent(dirs);
+        let unpriced = run.unpriced.as_deref().map(OverBudget::unpriced);
+        let is_spent = |limit: &Limit| limit.pot.spent(dirs).dollars >= limit.dollars;
+        let spent = || self.limits().find(is_spent).map(Limit::spent);
+        run.closed
+            .map(OverBudget)
+            .or(unpriced)
+            .or_else(spent)
+            .map_or(Ok(()), Err)
+    }
+
+    /// Returns the dollars that the tightest limit still allows, and what to say once they are spent.
+    pub fn left(&self, dirs: &Dirs) -> Option<(f64, OverBudget)> {
+        let left = |limit: Limit| (limit.dollars - limit.pot.spent(dirs).dollars, limit.spent());
+        self.limits().map(left).min_by(|a, b| a.0.total_cmp(&b.0))
+    }
+
+    fn limits(&self) -> impl Iterator<Item = Limit> {
+        let (run, for_run) = &self.run;
+        let all = [
             (
                 "today's",
                 "daily_budget",
-                self.daily.map(|limit| (Pot::today(), limit)),
+                self.daily.map(|dollars| (Pot::today(), dollars)),
             ),
             (
                 "the run's",
                 "--budget",
-                run_limit.map(|limit| (run.clone(), limit)),
+                for_run.map(|dollars| (run.clone(), dollars)),
             ),
             ("the task's", "--task-budget", self.task.clone()),
         ];
-        for (whose, setting, limit) in limits {
-            if let Some((pot, limit)) = limit
-                && pot.spent(dirs).dollars >= limit
-            {
-                let limit = Dollars(limit);
-                return Err(OverBudget(format!(
-                    "{whose} budget of {limit} is spent; see {setting}"
-                )));
-            }
-        }
-        Ok(())
+        let set = |(whose, setting, limit): (_, _, Option<_>)| {
+            limit.map(|(pot, dollars)| Limit {
+                whose,
+                setting,
+                pot,
+                dollars,
+            })
+        };
+        all.into_iter().filter_map(set)
+    }
+}
+
+struct Limit {
+    whose: &'static str,
+    setting: &'static str,
+    pot: Pot,
+    dollars: f64,
+}
+
+impl Limit {
+    fn spent(self) -> OverBudget {
+        let Self {
+            whose,
+            setting,
+            dollars,
+            ..
+        } = self;
+        OverBudget(format!(
+            "{whose} budget of {} is spent; see {setting}",
+            Dollars(dollars)
+        ))
     }
 }
 
 impl OverBudget {
+    pub fn of_run(dollars: f64) -> Self {
+        Limit {
+            whose: "the run's",
+            setting: "--budget",
+            pot: Pot::today(),
+            dollars,
+        }
+        .spent()
+    }
+
     pub fn unpriced(model: &str) -> Self {
         Self(format!(
             "the model \"{model}\" has no price, so a budget cannot be kept; give it one under [prices] in config.toml"

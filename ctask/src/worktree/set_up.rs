@@ -25,6 +25,9 @@ const RECORD_FILE: &str = "ctask-set-up.json";
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct SetUpRecord {
     is_complete: bool,
+    /// It only got the files to take to another machine, so there is nothing to tear down.
+    #[serde(default)]
+    is_only_furnished: bool,
     /// Each file outside a cache that set-up made or changed, as it left that file.
     pub files: HashMap<RepoPath, Stamp>,
 }
@@ -41,6 +44,8 @@ pub struct SetUpOptions<'a> {
     pub is_for_job: bool,
     /// No agent has worked on the files, so in isolation set-up may reach any public host.
     pub is_fresh: bool,
+    /// Another machine has put files there, which count as set-up's.
+    pub has_given_files: bool,
 }
 
 impl Worktree {
@@ -52,9 +57,7 @@ impl Worktree {
         self.check_link()?;
         self.reserve_port(&config.dirs)?;
         self.clone_submodules()?;
-        let has_included = self.copy_included()?;
-        let has_hooks = self.copy_hooks()?;
-        let has_agent_files = self.copy_agent_files(&options.agent_files, options.is_for_job)?;
+        let has_copies = self.copy_files(options)? || options.has_given_files;
         let ran = config
             .setup_command
             .iter()
@@ -62,32 +65,61 @@ impl Worktree {
 
         let mut record = SetUpRecord {
             is_complete: ran.is_ok(),
-            files: HashMap::new(),
+            ..SetUpRecord::default()
         };
-        if has_included || has_hooks || has_agent_files || config.setup_command.is_some() {
+        if has_copies || config.setup_command.is_some() {
             record.files = self.stamp_uncommitted_files().or_log().unwrap_or_default();
         }
-        let saved = self
-            .record_path()
-            .map(|path| storage::write_json(&path, Kind::Transient, VERSION, &record));
-        ran.and(saved.transpose().map(drop))
+        ran.and(self.save_set_up_record(&record))
+    }
+
+    /// Does the part of set-up that runs nothing, for work that is done on another machine.
+    pub fn furnish(&self, options: &SetUpOptions) -> Result<()> {
+        self.check_link()?;
+        if self.record_path().is_some_and(|path| path.exists()) || !self.copy_files(options)? {
+            return Ok(());
+        }
+        self.save_set_up_record(&SetUpRecord {
+            is_complete: false,
+            is_only_furnished: true,
+            files: self.stamp_uncommitted_files()?,
+        })
+    }
+
+    /// Returns whether there was anything to copy.
+    fn copy_files(&self, options: &SetUpOptions) -> Result<bool> {
+        let has_included = self.copy_included()?;
+        let has_hooks = self.copy_hooks()?;
+        let has_agent_files = self.copy_agent_files(&options.agent_files, options.is_for_job)?;
+        Ok(has_included || has_hooks || has_agent_files)
+    }
+
+    fn save_set_up_record(&self, record: &SetUpRecord) -> Result<()> {
+        let save = |path: PathBuf| storage::write_json(&path, Kind::Transient, VERSION, record);
+        self.record_path().map_or(Ok(()), save)
     }
 
     /// Runs `teardown_command`, unless set-up never ran. A failure stops nothing, and is returned as
     /// a note for the user.
     pub fn tear_down(&self, dirs: &Dirs) -> Option<String> {
+        self.record_path()?;
+        match Config::as_last_trusted(dirs, &self.repository) {
+            // On another machine's behalf, it is that one's command which counts.
+            Ok(_) if crate::config::job_dir().is_some() => None,
+            Ok(config) => self.tear_down_with(dirs, config.teardown_command.as_deref()),
+            Err(error) => Some(format!("{error:#}")),
+        }
+    }
+
+    pub fn tear_down_with(&self, dirs: &Dirs, script: Option<&str>) -> Option<String> {
         let was_set_up = self.record_path()?.exists() || !self.included.is_empty();
-        let run = || {
-            let config = Config::as_last_trusted(dirs, &self.repository)?;
-            let options = SetUpOptions {
-                deadline: Some(Instant::now() + TEARDOWN_LIMIT),
-                ..SetUpOptions::default()
-            };
-            let mut script = config.teardown_command.iter().filter(|_| was_set_up);
-            script
-                .try_for_each(|script| self.run_script(dirs, "teardown_command", script, &options))
+        let script = script.filter(|_| was_set_up && !self.set_up_record().is_only_furnished)?;
+        let options = SetUpOptions {
+            deadline: Some(Instant::now() + TEARDOWN_LIMIT),
+            ..SetUpOptions::default()
         };
-        run().err().map(|error| format!("{error:#}"))
+        let ran = self.run_script(dirs, "teardown_command", script, &options);
+        ran.err().map(|error| format!("{error:#}"))
     }
 
     fn run_script(

@@ -10,7 +10,7 @@ use crate::{hooks, permissions};
 /// The variables to pass to ctask's MCP server. Codex gives a server `HOME`, `PATH` and little else
 /// unless variables are named.
 const MCP_VARIABLES: &str = "CTASK_SESSION CTASK_RUN CTASK_TASK CTASK_MODE CTASK_WORKSPACE CTASK_CATEGORY CTASK_TYPE \
-    CTASK_LAUNCH_DIR CTASK_ROOT CTASK_PROJECT_ROOT XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR";
+    CTASK_JOB_DIR CTASK_LAUNCH_DIR CTASK_ROOT CTASK_PROJECT_ROOT XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR";
 
 pub fn command(step: &Step, launch: &Launch, config: &Config) -> Result<Vec<String>> {
     client_settings::isolated::codex::furnish(step)?;

@@ -33,6 +33,9 @@ const RUNS: &str = "ctask --json schedule history | grep -c '^    \"id\"' || tru
 const MEMORY: &str = "ctask memory read";
 const TRANSCRIPT: &str = r#"mkdir -p ~/.claude/projects/p
     echo '{"type":"user","uuid":"1","sessionId":"talk","message":{"content":"A pelican"}}' >~/.claude/projects/p/talk.jsonl"#;
+const IMPORTED: &str = r#"mkdir -p ~/.claude/projects/p
+    echo '{"type":"user","uuid":"1","sessionId":"talk","message":{"content":"A pelican"}}' >~/.claude/projects/p/talk.jsonl
+    ctask session import"#;
 const FOUND: &str = "ctask --json search pelican | grep -c snippet || true";
 
 cases! {
@@ -48,7 +51,7 @@ cases! {
         "ctask resume one; ctask list | grep '^active  —'; test -z \"$(ctask session list | grep running)\"";
 
     session_import: TRANSCRIPT, "session import", [FOUND];
-    session_forget: &format!("{TRANSCRIPT}; ctask session import"), "session forget talk", [FOUND];
+    session_forget: IMPORTED, "session forget talk", [FOUND];
 
     task_init: "echo mine >CLAUDE.md", "task init", ["cat CLAUDE.md", "cat .tasks/tasks.json 2>/dev/null | wc -l || true"];
     task_add: TASKS, "task add third", [GRAPH];

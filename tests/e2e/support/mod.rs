@@ -1,7 +1,9 @@
 //! A scratch home with a cleared environment, and ways to run things in it.
 
 pub mod clients;
+pub mod cluster;
 pub mod forges;
+pub mod hosts;
 mod layout;
 pub mod machine;
 mod mcp;

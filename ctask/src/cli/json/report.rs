@@ -27,6 +27,7 @@ struct EntryJson<'a> {
     caveats: &'a [String],
     commits: &'a [String],
     branch: Option<&'a str>,
+    ran_on: Option<&'a str>,
     commands: &'a [String],
     time: Option<DateTime<Utc>>,
 }
@@ -76,6 +77,7 @@ impl<'a> EntryJson<'a> {
             caveats: &entry.caveats,
             commits: &entry.commits,
             branch: entry.branch.as_deref(),
+            ran_on: entry.ran_on.as_deref(),
             commands: &entry.commands,
             time: entry.time,
         }

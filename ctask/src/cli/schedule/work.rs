@@ -60,6 +60,7 @@ impl WorkFlags {
             fallback,
             stall,
             timeout,
+            on,
             budget,
             task_budget,
             no_commit,
@@ -85,7 +86,7 @@ impl WorkFlags {
         }
         let has_plugin_flags = plugins.bundled_only || !plugins.overrides.is_empty();
         let Work::Agent(work) = &mut schedule.work else {
-            let has_lists = [&self.agents, &allow, &args]
+            let has_lists = [&self.agents, &allow, &args, &on]
                 .iter()
                 .any(|list| !list.is_empty());
             ensure!(
@@ -112,6 +113,7 @@ impl WorkFlags {
         for (old, new) in [
             (&mut work.agents, agents),
             (&mut work.allow, allow),
+            (&mut work.on, on),
             (&mut work.agent_args, args),
         ] {
             if !new.is_empty() {

@@ -187,7 +187,7 @@ impl Job {
         paragraphs.join("\n\n") + "\n"
     }
 
-    pub(super) fn trailer(&self) -> String {
+    pub(in crate::job) fn trailer(&self) -> String {
         format!("{TRAILER}: {}", self.key)
     }
 

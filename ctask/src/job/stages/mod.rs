@@ -17,7 +17,7 @@ use std::time::Instant;
 use anyhow::Result;
 pub use commit::TRAILER;
 pub use review::Held;
-pub use verify::try_check;
+pub use verify::{check_to_land, try_check};
 
 use super::baseline::Changes;
 use super::guard::Guard;
@@ -36,7 +36,7 @@ pub struct Worker<'a> {
     pub job: &'a mut Job,
     /// This is the run's home, or the same place in the job's worktree.
     pub place: Place,
-    plugins: Plugins,
+    pub plugins: Plugins,
     /// Only a job in the checkout has one.
     guard: Option<Guard>,
     deadline: Option<Instant>,

@@ -111,12 +111,16 @@ impl Worker<'_> {
             run.settings.no_commit && !matches!(self.job.location, Location::OwnWorktree(_));
         // This comes before set-up, which may depend on what has landed meanwhile.
         let has_work = self.job.has_conflicted || self.job.kept_worktree().is_some();
-        let behind = self.job.worktree().filter(|_| has_work);
+        let behind = self
+            .job
+            .worktree()
+            .filter(|_| has_work && !run.settings.is_far_side);
         let catch_up = behind
             .map(|worktree| worktree.catch_up(&run.config.dirs))
             .transpose()?;
         if let Some(worktree) = self.job.worktree()
-            && let Err(error) = self.set_up(worktree, !has_work)
+            && let Err(error) =
+                self.set_up(worktree, !has_work && self.job.tally.sessions.is_empty())
         {
             signals::check()?;
             return Ok(Stage::Retire {
@@ -144,8 +148,15 @@ impl Worker<'_> {
         };
         self.job.tally.commits = baseline.adopt_commits_since(&catch_up.head)?;
         let paths = catch_up.conflicts;
+        let conflict = (!paths.is_empty()).then_some(Feedback::Conflict { paths });
+        let failure = run
+            .settings
+            .verify
+            .clone()
+            .zip(self.job.tally.verify_output.clone());
+        let failure = failure.map(|(script, output)| Feedback::Check { script, output });
         Ok(Stage::Work {
-            feedback: (!paths.is_empty()).then_some(Feedback::Conflict { paths }),
+            feedback: conflict.or(failure),
         })
     }
 
@@ -156,7 +167,11 @@ impl Worker<'_> {
             agent_files: self.plugins.agent_files(),
             is_for_job: true,
             is_fresh,
+            has_given_files: self.run.settings.is_far_side,
         };
+        if self.job.away.is_some() {
+            return worktree.furnish(&options);
+        }
         worktree.set_up(self.run.config, &options)
     }
 

@@ -64,7 +64,9 @@ impl Worker<'_> {
                     .caveats
                     .push("changed files, although it was only to plan".into());
             }
-            return self.save_plan(record).map(Some);
+            let mut texts = record.account.plan.iter().chain(&record.essence.report);
+            let plan = texts.find(|plan| !plan.trim().is_empty());
+            return self.save_plan(plan.map(String::as_str)).map(Some);
         }
         if let Some(denial) = record.denial().filter(|_| settings.verify.is_none()) {
             return Ok(Some(Conclusion::failed(format_args!(
@@ -131,7 +133,7 @@ impl Worker<'_> {
                 memory: true,
                 ..Handoff::default()
             },
-            context: prompt::context_of(self.job),
+            context: [agent.context.clone(), prompt::context_of(self.job)].concat(),
             resume,
             ..agent.clone()
         };
@@ -161,7 +163,7 @@ impl Worker<'_> {
     }
 
     /// An agent in a worktree cannot find a workspace's instructions unless they are committed.
-    fn missing_instructions(&self) -> Option<String> {
+    pub(in crate::job) fn missing_instructions(&self) -> Option<String> {
         let site = &self.place.site;
         let workspace = site
             .workspace_dir()
@@ -169,9 +171,8 @@ impl Worker<'_> {
         storage::read_text(&workspace.join(INSTRUCTIONS_FILE), 1 << 20).or_log()?
     }
 
-    fn save_plan(&mut self, record: &Record) -> Result<Conclusion> {
-        let mut texts = record.account.plan.iter().chain(&record.essence.report);
-        let Some(plan) = texts.find(|plan| !plan.trim().is_empty()) else {
+    pub(in crate::job) fn save_plan(&mut self, plan: Option<&str>) -> Result<Conclusion> {
+        let Some(plan) = plan else {
             return Ok(Conclusion::failed("the agent made no plan"));
         };
         let dir = self.run.store_dir().join("plans");

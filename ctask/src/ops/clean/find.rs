@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{Kind, Leftover, Thing};
 use crate::config::{Config, Dirs};
 use crate::git::{Checkout, Git};
+use crate::job::far::Posting;
 use crate::job::{self, Job};
 use crate::kept::{self, Content, Kept};
 use crate::logging::OrLog;
@@ -41,6 +42,11 @@ pub fn all(config: &Config) -> Result<Vec<Leftover>> {
         .filter(|control| control.running().is_none())
     {
         found.extend(job_worktrees(control));
+        found.extend(
+            Posting::abandoned(dirs, &control.dir)?
+                .into_iter()
+                .map(far_try),
+        );
     }
     for root in repositories(dirs, &controls, &found) {
         match refs_in(&root) {
@@ -135,6 +141,21 @@ fn scheduled_worktrees(dirs: &Dirs) -> Result<Vec<Leftover>> {
         ));
     }
     Ok(found)
+}
+
+fn far_try(posting: Posting) -> Leftover {
+    Leftover {
+        name: posting.name.clone(),
+        kind: Kind::Job,
+        bytes: None,
+        path: posting.repository.clone(),
+        description: format!(
+            "a try at {} on {}; its work comes here as a branch",
+            posting.task, posting.target
+        ),
+        is_merged: false,
+        thing: Thing::FarTry(posting.into()),
+    }
 }
 
 fn job_worktrees(control: &Control) -> Vec<Leftover> {

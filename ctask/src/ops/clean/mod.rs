@@ -11,6 +11,7 @@ use super::delete;
 use crate::config::Config;
 use crate::git::Git;
 use crate::job::Job;
+use crate::job::far::{self, Posting};
 use crate::kept::Kept;
 use crate::process::{Identity, Tree};
 use crate::run::Control;
@@ -43,6 +44,8 @@ pub enum Kind {
     Files,
     Edits,
     Process,
+    /// A try at a task on another machine.
+    Job,
 }
 
 enum Thing {
@@ -59,12 +62,16 @@ enum Thing {
     },
     Kept(Kept),
     Process(Identity),
+    FarTry(Box<Posting>),
 }
 
 /// Returns the leftovers that these names or paths stand for. Fails if any stands for none.
 pub fn select(leftovers: Vec<Leftover>, names: &[String]) -> Result<Vec<Leftover>> {
     let is_called = |leftover: &Leftover, name: &String| {
-        let has_own_directory = !matches!(leftover.thing, Thing::Ref { .. } | Thing::Process(_));
+        let has_own_directory = !matches!(
+            leftover.thing,
+            Thing::Ref { .. } | Thing::Process(_) | Thing::FarTry(_)
+        );
         leftover.name == *name
             || has_own_directory
                 && dunce::canonicalize(name).is_ok_and(|path| path == leftover.path)
@@ -139,7 +146,9 @@ impl Leftover {
                     .filter(is_its)
                     .try_for_each(|job| job.forget(&control.dir))?;
                 tell(worktree.retire(dirs)?, worktree);
+                far::collect_abandoned(config, &control.dir);
             }
+            Thing::FarTry(posting) => posting.clone().collect(config)?,
             Thing::Kept(kept) => kept.remove()?,
             Thing::Process(identity) => Tree::of(identity.clone()).end(),
         }

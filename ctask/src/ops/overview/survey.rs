@@ -9,6 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::row::{Row, State, Subject, View};
 use crate::config::{Config, Dirs};
 use crate::job::Verdict;
+use crate::job::far::Posting;
 use crate::lease::Lease;
 use crate::logging::OrLog;
 use crate::run::Control;
@@ -118,7 +119,7 @@ pub fn survey(config: &Config, view: View) -> Result<Survey> {
                 .filter(|run| !run.is_scheduled(dirs));
             rows.extend(
                 own.filter(|run| run.place.queue_dir.exists())
-                    .map(|run| run_row(run, &sessions)),
+                    .map(|run| run_row(dirs, run, &sessions)),
             );
         }
         View::Schedules => {
@@ -192,7 +193,7 @@ fn state_of(session: Option<&Session>) -> State {
     session.map_or(State::Running, |session| session.state)
 }
 
-fn run_row(control: Control, sessions: &[Session]) -> Row {
+fn run_row(dirs: &Dirs, control: Control, sessions: &[Session]) -> Row {
     let running = control.running();
     let site = &control.place.site;
     let summary = control.summary().filter(|summary| {
@@ -203,6 +204,16 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
     let session = session_of(sessions, |live| {
         running.is_some() && live.site.history == site.history
     });
+    let mut postings = Posting::all(dirs);
+    postings.retain(|posting| posting.state_dir == control.dir);
+    let describe = |posting: &Posting| {
+        format!(
+            "{} on {}",
+            posting.task.split(' ').next().unwrap_or_default(),
+            posting.target
+        )
+    };
+    let far_jobs = Vec::from_iter(postings.iter().map(describe)).join(", ");
     let state = match &summary {
         _ if running.is_some() => state_of(session),
         None => State::Crashed,
@@ -229,9 +240,7 @@ fn run_row(control: Control, sessions: &[Session]) -> Row {
         },
         state,
         at: modified(&control.dir),
-        remark: summary
-            .map(|summary| summary.headline())
-            .unwrap_or_default(),
+        remark: summary.map_or(far_jobs, |summary| summary.headline()),
         tmux: running.and_then(|running| running.tmux),
         live: session.map(|session| session.live.clone()),
         permission: session.and_then(|session| session.permission.clone()),

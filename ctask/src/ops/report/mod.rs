@@ -35,6 +35,8 @@ pub struct Entry {
     pub reason: Option<String>,
     pub failing_lines: Option<String>,
     pub caveats: Vec<String>,
+    /// The other machine that it ran on, if any.
+    pub ran_on: Option<String>,
     pub commits: Vec<String>,
     pub branch: Option<String>,
     /// What the user could type next.

@@ -194,6 +194,7 @@ fn entry_for(attempt: &Attempt, id: Option<String>) -> Entry {
             .failing_lines()
             .filter(|_| outcome.question().is_none()),
         caveats: tally.caveats.clone(),
+        ran_on: tally.ran_on.clone(),
         commits: tally.commits.clone(),
         branch: attempt.kept.as_ref().map(|kept| kept.branch.clone()),
         commands: Vec::new(),

@@ -84,6 +84,7 @@ fn entry_for(store: &Store, run: &Run) -> Result<Entry> {
         reason: run.reason.clone(),
         failing_lines: run.failing_lines.clone(),
         caveats: run.caveats.clone(),
+        ran_on: run.ran_on.clone(),
         commits: run.commits.clone(),
         branch: run
             .worktree

@@ -101,7 +101,7 @@ impl Launcher {
             return Ok(launcher);
         };
         ensure!(
-            launcher.zone.is_some() || agent.mode != Some(AgentMode::Auto),
+            launcher.zone.is_some() || agent.is_in_pod || agent.mode != Some(AgentMode::Auto),
             AgentMode::AUTO_REFUSAL
         );
         let mut request = launcher.request(config, spec, agent, id)?;

@@ -15,7 +15,7 @@ use crate::storage::{self, Kind};
 
 const SHOWN_FILE: &str = "shown-request";
 
-#[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, serde::Deserialize, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Phase {

@@ -12,8 +12,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::event::SessionRef;
-use crate::logging::OrLog;
-use crate::memory::SCHEDULE_VARIABLE;
+use crate::memory;
 use crate::plugin::Ended;
 use crate::process::{self, signals};
 
@@ -115,9 +114,7 @@ impl Record {
             agent,
             mode,
             started_at,
-            schedule: std::env::var(SCHEDULE_VARIABLE)
-                .or_log()
-                .filter(|id| !id.is_empty()),
+            schedule: memory::running_schedule_id(),
             ..Self::default()
         }
     }

@@ -55,7 +55,7 @@ impl Worktree {
 
     fn plan_catch_up(&self) -> Result<CatchUp> {
         let tip = self.head()?;
-        let plan = Plan::outline(self, &tip, Method::Merge, &self.git())?;
+        let plan = Plan::outline(None, self, &tip, Method::Merge, &self.git())?;
         let mut catch_up = CatchUp {
             head: plan.head.clone(),
             conflicts: Vec::new(),

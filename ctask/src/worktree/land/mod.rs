@@ -103,22 +103,9 @@ impl<'a> Landing<'a> {
         mut plan: Plan,
         mut approve: impl FnMut(&Proposal) -> Result<String>,
     ) -> Result<Landed> {
-        if let Some(zone) = plan.worktree.zone() {
-            wary::distrust(&zone.root)?;
-            let target = plan
-                .worktree
-                .common_dir()
-                .zip(plan.worktree.base_branch.as_ref());
-            target
-                .iter()
-                .try_for_each(|(common_dir, branch)| zone.mark_branch(common_dir, branch))?;
-        }
-        let mut notes = plan.worktree.deliver_pointers(&plan.own)?;
+        let mut notes = plan.get_ready()?;
         for _ in 0..TRIES {
-            let proposal = Proposal {
-                head: plan.head.clone(),
-                commit: plan.build_history()?,
-            };
+            let proposal = plan.propose()?;
             let advanced = approve(&proposal)
                 .and_then(|commit| plan.advance(self.dirs, &commit).map(|()| commit));
             match advanced {
@@ -144,7 +131,36 @@ impl<'a> Landing<'a> {
     }
 }
 
+impl Landing<'_> {
+    /// Moves the branch once, to the last of these commits. Each plan is made on the commit before it,
+    /// and has been got ready. Returns the notes for each.
+    pub fn land_stack(&self, stack: &[(Plan, String)]) -> Result<Vec<Vec<String>>> {
+        if let Some(((bottom, _), (_, top))) = stack.first().zip(stack.last()) {
+            bottom.advance(self.dirs, top)?;
+        }
+        stack
+            .iter()
+            .map(|(plan, commit)| plan.report(commit))
+            .collect()
+    }
+}
+
 impl Plan<'_> {
+    /// Does what must come before the work reaches the checkout. Returns notes for the user.
+    pub fn get_ready(&self) -> Result<Vec<String>> {
+        if let Some(zone) = self.worktree.zone() {
+            wary::distrust(&zone.root)?;
+            let target = self
+                .worktree
+                .common_dir()
+                .zip(self.worktree.base_branch.as_ref());
+            target
+                .iter()
+                .try_for_each(|(common_dir, branch)| zone.mark_branch(common_dir, branch))?;
+        }
+        self.worktree.deliver_pointers(&self.own)
+    }
+
     /// Tells of a landing, and brings the checkout's submodules along. Returns notes for the user.
     fn report(&self, commit: &str) -> Result<Vec<String>> {
         let mut notes = Vec::new();
@@ -178,6 +194,26 @@ impl Plan<'_> {
 }
 
 impl Worktree {
+    /// Gives the worktree the files of a commit that is no part of its branch, until
+    /// [`Self::end_visit`].
+    pub fn visit(&self, dirs: &Dirs, commit: &str) -> Result<()> {
+        self.git()
+            .writing()
+            .run(["update-ref", "--no-deref", "HEAD", "HEAD"])?;
+        self.move_to(dirs, commit)
+    }
+
+    pub fn end_visit(&self, dirs: &Dirs) -> Result<()> {
+        let branch = format!("refs/heads/{}", self.branch);
+        if let Some(tip) = self.git().commit_of(&branch) {
+            self.move_to(dirs, &tip)?;
+            self.git()
+                .writing()
+                .run(["symbolic-ref", "HEAD", &branch])?;
+        }
+        Ok(())
+    }
+
     /// Moves the worktree and its branch to a commit that a landing has built. Any file that is in
     /// the way goes to the kept area.
     pub fn move_to(&self, dirs: &Dirs, commit: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Conflict, Method, dropped, obstacles, stores};
+use super::{Conflict, Method, Proposal, dropped, obstacles, stores};
 use crate::config::Dirs;
 use crate::git::{Git, MergedTree};
 use crate::logging::OrLog;
@@ -36,10 +36,22 @@ impl<'a> Plan<'a> {
     /// Plans to land `tip` on the worktree's base branch, or on its repository's detached HEAD.
     /// `git` gives the variables and the timeout for git's commands.
     pub fn make(worktree: &'a Worktree, tip: &str, method: Method, git: &Git) -> Result<Self> {
+        Self::make_on(None, worktree, tip, method, git)
+    }
+
+    /// Plans the same as if the base branch were at `below`, which is other work that is to land with
+    /// this.
+    pub fn make_on(
+        below: Option<&str>,
+        worktree: &'a Worktree,
+        tip: &str,
+        method: Method,
+        git: &Git,
+    ) -> Result<Self> {
         if let Some(conflicts) = worktree.unresolved_conflicts() {
             bail!(Conflict(conflicts));
         }
-        let mut plan = Self::outline(worktree, tip, method, git)?;
+        let mut plan = Self::outline(below, worktree, tip, method, git)?;
         let MergedTree { tree, conflicts } = plan.merge()?;
         ensure!(conflicts.is_empty(), Conflict(conflicts));
         plan.tree = tree;
@@ -49,6 +61,7 @@ impl<'a> Plan<'a> {
 
     /// Finds which commits would come in. The plan has no tree yet.
     pub(super) fn outline(
+        below: Option<&str>,
         worktree: &'a Worktree,
         tip: &str,
         method: Method,
@@ -57,8 +70,9 @@ impl<'a> Plan<'a> {
         let repository = git.in_dir(&worktree.repository);
         let targets = worktree.targets();
         let name = worktree.base_branch.as_deref().unwrap_or("HEAD");
-        let head = targets
-            .head
+        let head = below
+            .map(String::from)
+            .or(targets.head)
             .with_context(|| format!("there is no branch {name}; name one with --into"))?;
         let checkout = match &worktree.base_branch {
             Some(branch) => repository.checkout_of(branch)?,
@@ -162,6 +176,13 @@ impl<'a> Plan<'a> {
         self.git.as_if_after(&self.tree, &[&self.head])
     }
 
+    pub fn propose(&self) -> Result<Proposal> {
+        Ok(Proposal {
+            head: self.head.clone(),
+            commit: self.build_history()?,
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.own.is_empty()
     }
@@ -175,7 +196,7 @@ impl<'a> Plan<'a> {
 
     /// Tells whether the base branch has moved, or been checked out or left, since the plan was
     /// made.
-    pub(super) fn is_outdated(&self) -> bool {
+    pub fn is_outdated(&self) -> bool {
         let checkout = match &self.worktree.base_branch {
             Some(branch) => self
                 .worktree

@@ -52,7 +52,9 @@ impl Worker<'_> {
         if conclusion == Conclusion::Completed && !has_changed && job.tally.commits.is_empty() {
             conclusion = self.conclude_without_changes(changes.as_ref());
         }
-        self.ask_guards(changes.as_ref(), &conclusion, was_held)?;
+        if !self.run.settings.is_far_side {
+            self.ask_guards(changes.as_ref(), &conclusion, was_held)?;
+        }
         self.reviewed = changes;
         Ok(Stage::Commit { conclusion })
     }
@@ -145,7 +147,8 @@ impl Worker<'_> {
         changes: &Changes,
         conclusion: &Conclusion,
     ) -> Result<()> {
-        if self.run.settings.accept_held || !git.has_commit_hook() {
+        let settings = self.run.settings;
+        if settings.accept_held || settings.is_far_side || !git.has_commit_hook() {
             return Ok(());
         }
         let paths: Vec<_> = git

@@ -9,14 +9,15 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 
-pub use self::originals::{note_scripts, stand_ins_from};
+pub use self::originals::note_scripts;
+use self::originals::stand_ins_from;
 use super::{TRIES, Worker};
 use crate::config::Dirs;
 use crate::isolation::Purpose;
 use crate::job::baseline::{Changes, Cutoff};
 use crate::job::state::Rigging;
 use crate::job::swap::{StandIn, Swap};
-use crate::job::{Conclusion, Context, Feedback, Place, Stage, excerpt};
+use crate::job::{Conclusion, Context, Feedback, Job, Place, Stage, excerpt};
 use crate::process::signals;
 use crate::session::RUN_VARIABLE;
 use crate::{event, script, secrets};
@@ -153,8 +154,25 @@ impl Worker<'_> {
     }
 }
 
+/// Runs the check in a job's worktree, with its own files as they are in `base`. Returns what it
+/// printed if it fails.
+pub fn check_to_land(run: Context, job: &Job, script: &str, base: &str) -> Result<Option<String>> {
+    let worktree = job
+        .worktree()
+        .context("only a job in a worktree can land")?;
+    let place = run.home.in_worktree(worktree)?;
+    let check = || check(run, script, &place, run.settings.deadline());
+    let protected = &job.protection.changed;
+    if protected.is_empty() {
+        return check();
+    }
+    let scratch = tempfile::tempdir()?;
+    let stand_ins = stand_ins_from(&worktree.path, base, protected, scratch.path())?;
+    Swap::of(&run.config.dirs, run.state_dir, &job.key).during(&stand_ins, check)
+}
+
 /// Runs the check for a job, and returns what it printed if it fails.
-pub fn check(
+fn check(
     run: Context,
     script: &str,
     place: &Place,

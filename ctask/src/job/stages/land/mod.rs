@@ -1,14 +1,16 @@
 //! Land: brings a job's commits into the user's checkout. All the risk is taken in the worktree,
 //! and the checkout is only ever fast-forwarded.
 
+mod stack;
+
 use anyhow::{Context as _, Result, ensure};
+pub use stack::land_together;
 
 use super::verify;
 use crate::event;
 use crate::git::{Checkout, CommitText, Git, RepoPath};
 use crate::job::state::BranchMove;
-use crate::job::swap::Swap;
-use crate::job::{Conclusion, Context, Job, Location, Stage};
+use crate::job::{Conclusion, Context, Job, Location, Stage, far};
 use crate::logging::OrLog;
 use crate::process::signals;
 use crate::worktree::Worktree;
@@ -74,16 +76,10 @@ pub fn land(
                 landed_as: Some(to),
             })
         }
-        Err(error) if error.is::<Conflict>() && !lander.job.has_conflicted => {
-            event::note(format_args!(
-                "{}: {error}; handing that to the agent",
-                lander.job.outcome().name()
-            ));
-            lander.job.has_conflicted = true;
-            lander.job.take_back_completion(run.project)?;
-            Ok(Stage::Prepare)
+        Err(error) if error.is::<Conflict>() || error.is::<FailedCheck>() => {
+            send_back(run, lander.job, &error)
         }
-        Err(error) if error.is::<Conflict>() || error.is::<Obstacle>() => Ok(Stage::Retire {
+        Err(error) if error.is::<Obstacle>() => Ok(Stage::Retire {
             conclusion: Conclusion::failed(error),
             landed_as: None,
         }),
@@ -95,6 +91,44 @@ pub fn land(
                 worktree.branch
             )))
         }
+    }
+}
+
+/// The check fails when the work is joined with what has landed before it.
+#[derive(Debug)]
+struct FailedCheck(String);
+
+impl std::fmt::Display for FailedCheck {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "`{}` fails once it is combined with other work", self.0)
+    }
+}
+
+impl std::error::Error for FailedCheck {}
+
+/// Gives the agent one chance to make its work agree with other work.
+fn send_back(run: Context, job: &mut Job, problem: &dyn std::fmt::Display) -> Result<Stage> {
+    if job.has_conflicted {
+        return Ok(Stage::Retire {
+            conclusion: Conclusion::failed(problem),
+            landed_as: None,
+        });
+    }
+    event::note(format_args!(
+        "{}: {problem}; handing that to the agent",
+        job.outcome().name()
+    ));
+    job.has_conflicted = true;
+    job.take_back_completion(run.project)?;
+    Ok(Stage::Prepare)
+}
+
+/// Failed tries and merges are of no use in the history of the branch.
+fn method_for(job: &Job, conclusion: &Conclusion) -> Method {
+    if job.has_conflicted || job.kept_worktree().is_some() {
+        Method::Fold(job.commit_message(conclusion))
+    } else {
+        Method::Rebase
     }
 }
 
@@ -153,12 +187,7 @@ impl Lander<'_> {
             .checkout
             .tip_of(&worktree.branch)
             .with_context(|| Obstacle(format!("the branch {} is gone", worktree.branch)))?;
-        // Failed tries and merges are of no use in the history of the branch.
-        let method = if self.job.has_conflicted || self.job.kept_worktree().is_some() {
-            Method::Fold(self.job.commit_message(&self.conclusion))
-        } else {
-            Method::Rebase
-        };
+        let method = method_for(self.job, &self.conclusion);
         let plan = Plan::make(worktree, &tip, method, &self.checkout)?;
         let landed = landing.land(plan, |proposal| self.approve(proposal))?;
         self.job.tally.add_notes(landed.notes);
@@ -179,9 +208,14 @@ impl Lander<'_> {
                 worktree.base.clone_from(&proposal.head);
             }
             self.note_commits(&proposal.head, &proposal.commit)?;
-            self.verify(&proposal.head)?;
+            self.verify(proposal)?;
             self.verified = Some(proposal.commit.clone());
         }
+        self.complete(proposal)
+    }
+
+    /// Completes the task, and notes which commit it is about to land as.
+    fn complete(&mut self, proposal: &Proposal) -> Result<String> {
         self.job.tell_graph(self.run.project, &self.conclusion)?;
         let commit = self.with_live_store(proposal)?;
         self.job.stage = Stage::Land {
@@ -196,29 +230,17 @@ impl Lander<'_> {
         Ok(commit)
     }
 
-    /// The check's own files are taken from `base`.
-    fn verify(&mut self, base: &str) -> Result<()> {
-        let run = self.run;
-        let Some(script) = &run.settings.verify else {
+    fn verify(&mut self, proposal: &Proposal) -> Result<()> {
+        let Some(script) = &self.run.settings.verify else {
             return Ok(());
         };
-        let place = run.home.in_worktree(self.worktree)?;
-        let check = || verify::check(run, script, &place, run.settings.deadline());
-        let protected = &self.job.protection.changed;
-        self.job.tally.verify_output = if protected.is_empty() {
-            check()?
-        } else {
-            let scratch = tempfile::tempdir()?;
-            let stand_ins =
-                verify::stand_ins_from(&self.worktree.path, base, protected, scratch.path())?;
-            Swap::of(&run.config.dirs, run.state_dir, &self.job.key).during(&stand_ins, check)?
+        self.job.tally.verify_output = match self.job.away {
+            Some(_) => far::check(self.run, self.job, proposal)?,
+            None => verify::check_to_land(self.run, self.job, script, &proposal.head)?,
         };
-        let has_passed = self.job.tally.verify_output.is_none();
         ensure!(
-            has_passed,
-            Obstacle(format!(
-                "`{script}` fails once it is combined with other work"
-            ))
+            self.job.tally.verify_output.is_none(),
+            FailedCheck(script.clone())
         );
         Ok(())
     }
