@@ -87,12 +87,12 @@ fn append(dir: &Path, event: &Event) -> Result<()> {
     Ok(())
 }
 
-/// Blanks out a session's events. The files keep their length, so that every reader keeps its place.
-pub fn forget_session(dirs: &Dirs, id: &str) -> Result<()> {
+/// Blanks out the events that have this text. The files keep their length, so that every reader keeps
+/// its place.
+pub fn blank_lines_with(dirs: &Dirs, mark: &str) -> Result<()> {
     let dir = &dir(dirs);
     storage::create_private_dir(dir)?;
     let _turn = Lock::acquire(&dir.join("lock"), dir)?;
-    let mark = format!("\"session\":\"{id}\"");
     let is_its = |line: &[u8]| memchr::memmem::find(line, mark.as_bytes()).is_some();
     for path in segments(dir)
         .into_iter()

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::needs;
 use crate::support::hosts::{Pair, SSHD};
-use crate::support::{Terminal, assert_has, is_running, wait_until};
+use crate::support::{Terminal, assert_has, is_running};
 
 #[test]
 fn schedules_and_memory_live_on_the_host_and_arguments_arrive_whole() {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::cost::{line, total};
 use crate::runner::with_shell_agent;
-use crate::support::{McpClient, Sandbox, assert_has, assert_lacks, wait_until};
+use crate::support::{McpClient, Model, Sandbox, assert_has, assert_lacks, wait_until};
 use crate::{dashboard, needs};
 
 const TIME: &str = "2027-01-01T10:00:00Z";
@@ -218,6 +218,56 @@ fn a_forgotten_session_leaves_no_trace() {
     );
     assert_eq!(found(&sandbox, &["possum"]).len(), 1);
     sandbox.fails(&["session", "forget", id], "no session");
+}
+
+#[test]
+fn a_forgotten_question_leaves_the_records_of_its_run() {
+    needs!("claude");
+    let (sandbox, model) = Model::in_trusted_repository("claude");
+    model.script("ask", &json!([{"text": "Which platypus do you mean?"}]));
+    sandbox.ok(&["task", "add", "SCRIPT:ask"]);
+    sandbox.fails(&["run", "--tasks"], "needs input");
+    sandbox.ok(&["session", "forget", &found(&sandbox, &["platypus"])[0]]);
+    assert_eq!(
+        sandbox.sh("grep -rl platypus ~/.local/share/ctask").stdout,
+        ""
+    );
+}
+
+#[test]
+fn an_imported_conversation_can_be_forgotten_or_be_gone() {
+    needs!("claude");
+    let (sandbox, model) = Model::in_trusted_repository("claude");
+    model.script("talk", &json!([{"text": "One."}, {"text": "Two."}]));
+    sandbox.out("claude -p 'SCRIPT:talk platypus'; ctask session import");
+    let id = &found(&sandbox, &["platypus"])[0];
+    let resume = ["resume", "--session", id, "--headless", "--prompt", "Again"];
+    sandbox.ok(&resume);
+    sandbox.out("rm -r ~/.claude/projects");
+    sandbox.fails(&resume, "claude no longer has that conversation");
+    sandbox.ok(&["session", "forget", id]);
+    assert!(!is_stored(&sandbox, "platypus"));
+}
+
+#[test]
+fn a_crashed_session_is_found() {
+    let sandbox = with_shell_agent();
+    sandbox.ok(&["todo", "add", "Slow", "waiter slow # platypus"]);
+    let run = sandbox.start(&["run"]);
+    let agent = sandbox.await_line("slow.pid").parse().unwrap();
+    drop(run);
+    sandbox.write("slow.stop", "");
+    wait_until("the agent has gone", || !crate::support::is_running(agent));
+    wait_until("it is found", || found(&sandbox, &["platypus"]).len() == 1);
+}
+
+#[test]
+fn doctor_finds_a_damaged_index() {
+    let sandbox = Sandbox::new();
+    sandbox.out("ctask session import; cd ~/.local/share/ctask; head -c 9000 index.db >part; mv part index.db");
+    sandbox
+        .ctask(&["doctor"])
+        .prints("move it away and run `ctask session import`");
 }
 
 #[test]

@@ -43,6 +43,12 @@ pub struct Args {
 fn file_and_line(text: &str) -> Result<(PathBuf, NonZeroUsize)> {
     const FORM: &str = "write it like src/auth.rs:42";
     let (file, line) = text.rsplit_once(':').context(FORM)?;
+    // A compiler adds the column.
+    let is_number = |(_, word): &(&str, &str)| word.parse::<usize>().is_ok();
+    let (file, line) = file
+        .rsplit_once(':')
+        .filter(is_number)
+        .unwrap_or((file, line));
     Ok((file.into(), line.parse().context(FORM)?))
 }
 

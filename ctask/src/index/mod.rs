@@ -86,6 +86,10 @@ pub struct Source {
     pub is_estimate: bool,
     /// The session ended without being indexed, and was added later from its record.
     pub is_adopted: bool,
+    /// Its agent kept the conversation in a private home.
+    pub is_isolated: bool,
+    /// The agent's log that it was imported from.
+    pub log: Option<PathBuf>,
 }
 
 pub struct Index<'a> {
@@ -100,6 +104,21 @@ impl<'a> Index<'a> {
         let index = Self { database, config };
         inbox::take_in(&index)?;
         Ok(index)
+    }
+
+    /// Reads all of the index, if there is one, and fails if any is damaged.
+    pub fn examine(dirs: &Dirs) -> Result<()> {
+        let path = path(dirs);
+        if path.exists() {
+            let verdict =
+                Database::open(&path, &MIGRATIONS)?.value::<String>("PRAGMA quick_check", [])?;
+            anyhow::ensure!(
+                verdict.as_deref() == Some("ok"),
+                "{} is damaged",
+                path.display()
+            );
+        }
+        Ok(())
     }
 
     /// Returns the sources whose name starts or ends with `part`.

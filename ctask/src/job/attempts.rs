@@ -187,11 +187,8 @@ impl Attempts {
         let Some(mut attempt) = self.with_key(key)? else {
             return Ok(());
         };
-        let tally = &mut attempt.outcome.tally;
-        tally.sessions.retain(|id| id != session);
-        if attempt.session.take_if(|id| id == session).is_some() {
-            tally.report = None;
-        }
+        attempt.session.take_if(|id| id == session);
+        attempt.outcome.forget_session(session);
         self.0.value::<i64>("PRAGMA secure_delete = ON", [])?;
         self.save(&attempt)
     }

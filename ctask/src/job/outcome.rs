@@ -78,6 +78,17 @@ impl Outcome {
             .filter(|_| self.verdict == Verdict::NeedsInput)
     }
 
+    /// Removes a session, and the words that it ended with.
+    pub fn forget_session(&mut self, id: &str) {
+        if self.tally.sessions.last().is_some_and(|last| last == id) {
+            self.tally.report = None;
+            if self.question().is_some() {
+                self.error = Some("its question has been forgotten".into());
+            }
+        }
+        self.tally.sessions.retain(|session| session != id);
+    }
+
     /// Returns the lines that show why the check failed, if it did.
     pub fn failing_lines(&self) -> Option<String> {
         let output = self.tally.verify_output.as_deref();

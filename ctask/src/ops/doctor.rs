@@ -57,6 +57,7 @@ pub fn examine() -> Vec<Check> {
     rows.push(git());
     rows.extend(isolation(&config, here.as_ref().map(|here| &*here.root)));
     rows.extend(leftovers(&config));
+    rows.extend(index(&config));
     rows.extend(settings(&config));
     match Plugins::discover(&config, &Selection::default(), None) {
         Ok(plugins) => rows.extend(
@@ -225,6 +226,12 @@ fn git() -> Check {
             format!("install git {major}.{minor} or later"),
         )
     }
+}
+
+fn index(config: &Config) -> Option<Check> {
+    let error = crate::index::Index::examine(&config.dirs).err()?;
+    let fix = "restore that file from a backup, or move it away and run `ctask session import`";
+    Some(Check::fail(format!("{error:#}"), fix))
 }
 
 fn leftovers(config: &Config) -> Option<Check> {

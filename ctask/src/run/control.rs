@@ -200,6 +200,23 @@ impl Control {
         )
     }
 
+    pub fn forget_session(&self, id: &str) -> Result<()> {
+        let has_it = |summary: &Summary| {
+            summary
+                .tasks
+                .iter()
+                .any(|task| task.tally.sessions.iter().any(|it| it == id))
+        };
+        let Some(mut summary) = self.summary().filter(has_it) else {
+            return Ok(());
+        };
+        summary
+            .tasks
+            .iter_mut()
+            .for_each(|task| task.forget_session(id));
+        self.save_summary(&summary)
+    }
+
     /// Of the last run that ended.
     pub fn summary(&self) -> Option<Summary> {
         storage::read_json(&self.dir.join("summary.json"), VERSION).or_log()?

@@ -24,6 +24,8 @@ const PREFIXES: [&str; 14] = [
     "whsec_",
     "xox",
 ];
+/// What follows these is all that it takes to post there.
+const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 const SHORTEST_KEY: usize = 20;
 const SHORTEST_PASSWORD: usize = 6;
 /// No rule looks further ahead than this, which keeps the time linear.
@@ -68,6 +70,9 @@ fn secret_at(word: &str, text: &str) -> Option<Range<usize>> {
         return Some(0..text.find(|c| !goes_on(c)).unwrap_or(text.len()));
     }
     let after = &ahead[word.len()..];
+    if let Some(secret) = known_form(ahead) {
+        return Some(secret);
+    }
     let secret = password_in_address(after).or_else(|| value_after(word, after))?;
     Some(secret.start + word.len()..secret.end + word.len())
 }
@@ -89,32 +94,73 @@ fn is_key(word: &str) -> bool {
         || is_mixed && changes.count() * 5 >= word.len() * 2
 }
 
+/// Finds a secret that only its program or its address gives away.
+fn known_form(text: &str) -> Option<Range<usize>> {
+    let after = |start: &str| text.strip_prefix(start);
+    let value = if let Some(login) = after("-u ").or_else(|| after("--user ")) {
+        let login = login.trim_start_matches(['"', '\'']);
+        let (user, password) = login.split_once(':')?;
+        // A container's user and group are written this way too.
+        (user.chars().all(|c| is_in_word(c) || "@.".contains(c)) && user.parse::<u32>().is_err())
+            .then_some(password)?
+    } else if ["mysql", "mariadb"]
+        .iter()
+        .any(|program| text.starts_with(program))
+    {
+        let line = text.lines().next()?;
+        &text[line.find(" -p")? + " -p".len()..]
+    } else {
+        WEBHOOKS.iter().find_map(|address| after(address))?
+    };
+    let value = value.trim_start_matches(['"', '\'']);
+    let length = value
+        .find(|c: char| c.is_whitespace() || "\"'`".contains(c))
+        .unwrap_or(value.len());
+    let start = text.len() - value.len();
+    (length > 0).then_some(start..start + length)
+}
+
 /// Finds the password in `://user:password@host`.
 fn password_in_address(after: &str) -> Option<Range<usize>> {
     let authority = after.strip_prefix("://")?.split(['/', ' ', '\n']).next()?;
     let login = &authority[..authority.rfind('@')?];
     let start = "://".len();
-    Some(start + login.find(':')? + 1..start + login.len())
+    // A token often stands in for the user's name.
+    let as_token = (login.len() >= SHORTEST_KEY).then_some(0);
+    let skipped = login.find(':').map(|colon| colon + 1).or(as_token)?;
+    Some(start + skipped..start + login.len())
 }
 
 /// Finds the value in `NAME=value`, `"name": "value"`, `--name value` and `Bearer value`.
 fn value_after(name: &str, after: &str) -> Option<Range<usize>> {
-    let value = after.trim_start_matches([' ', '"', '\'', '=', ':']);
+    let value = after.trim_start_matches([' ', '"', '\'', '=', ':', '\\', '>']);
     let gap = &after[..after.len() - value.len()];
     let is_scheme = SCHEMES.iter().any(|scheme| scheme.trim_end() == name);
-    let is_given =
-        gap.contains(['=', ':']) && !gap.contains("::") || name.starts_with("--") || is_scheme;
+    let is_given = gap == ">"
+        || gap.contains(['=', ':']) && !gap.contains("::")
+        || name.starts_with("--")
+        || is_scheme;
     if !is_given || gap.is_empty() || SCHEMES.iter().any(|scheme| value.starts_with(scheme)) {
         return None;
     }
     let quote = gap.chars().next_back().filter(|c| matches!(c, '"' | '\''));
+    // The quotes are escaped where JSON stands within a command.
+    let closing = if gap == ">" {
+        '<'
+    } else if gap.contains('\\') {
+        '\\'
+    } else {
+        '\n'
+    };
     let ends = |c: char| {
-        c == '\n' || quote.map_or(c.is_whitespace() || "\"'`".contains(c), |quote| c == quote)
+        c == '\n'
+            || c == closing
+            || quote.map_or(c.is_whitespace() || "\"'`".contains(c), |quote| c == quote)
     };
     let value = &value[..value.find(ends).unwrap_or(value.len())];
     // In code and in prose, what follows such a name is mostly another name.
     let is_literal = quote.is_some()
-        || gap == "="
+        || matches!(gap, "=" | ">")
         || name.starts_with("--")
         || value.contains(|c: char| c.is_ascii_digit());
     let is_secret = value.len() >= SHORTEST_PASSWORD
@@ -141,6 +187,12 @@ mod tests {
             ("mysql --password ", "tigerlily", " db"),
             ("-H 'Authorization: Bearer ", "tiger1lily", "' url"),
             ("postgres://app:", "t!g@r", "@db/app"),
+            ("curl -u admin:", "tigerlily", " url"),
+            ("mysql -uroot -p", "tigerlily", " db"),
+            (r#"-d "{\"password\":\""#, "tigerlily", r#"\"}""#),
+            ("https://", "0123456789abcdef01234567", "@example.com/a"),
+            ("https://hooks.slack.com/services/", "T1/B2/abc", " is it"),
+            ("<password>", "tigerlily", "</password>"),
             ("", &pem, "-----END"),
         ] {
             let masked = mask_shapes(&[before, secret, after].concat());
@@ -154,6 +206,7 @@ mod tests {
             "let token = read_token(); key: String, Token::Identifier",
             "AbstractSingletonProxyFactoryBean src/components/UserProfileCard2.tsx",
             "commit 2ba16d6c0ffee2ba16d6c0ffee2ba16d6c0ffee1 https://example.com:8080/a",
+            "docker run -u 1000:1000 app; git push -u origin main; mysql -p db; ssh://git@example.com",
             "Basic authentication needs a password: something long. 認証トークン",
         ] {
             assert_eq!(mask_shapes(text), text);

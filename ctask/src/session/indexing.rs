@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::config::{Config, Dirs};
 use crate::index::inbox::Delivery;
 use crate::index::{Kind, Passage, Source};
+use crate::isolation::Zone;
 use crate::secrets::Secrets;
 use crate::session::actor::projects_around;
 use crate::session::agent::minutes::{read_usage, said_path};
@@ -104,6 +105,7 @@ impl Live {
     ) -> Result<()> {
         let source = Source {
             projects: self.projects(&config.dirs),
+            is_isolated: Zone::policy_at(self.site.dir()).is_some(),
             is_estimate: tally.is_subscription,
             ..record.as_source(&self.site.history)
         };

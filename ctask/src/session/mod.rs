@@ -42,7 +42,7 @@ pub use agent::preflight::{Preflight, preflight, require_agent};
 pub use briefing::{Briefer, handoff};
 pub use detached::pane::keep_pane;
 pub use detached::persistent::{Persistent, serve};
-pub use lifecycle::finalize::enter_gate;
+pub use lifecycle::finalize::{enter_gate, finalize_dead};
 pub use lifecycle::unattended::Unattended;
 pub use lifecycle::untouched::Fingerprint;
 pub use lifecycle::{Ending, Options, run};

@@ -85,13 +85,13 @@ fn the_far_agent_has_this_projects_tasks_and_memory() {
     needs!("ssh", SSHD);
     let Pair { near, far, .. } = &pair();
     near.ok(&["memory", "append", "Tabs are preferred."]);
-    let script = "ctask memory read >read; ctask task add Found; echo Learned | ctask memory append -; ctask memory read --host x 2>~/refused; true";
+    let script = "ctask memory read >read; ctask task add Found; echo Learned | ctask memory append -; ctask task import README 2>~/refused; true";
     add_task(near, "A", script, &[]);
     near.ok(&[&RUN[..], &["--max-tasks", "1"]].concat());
     assert_has(&near.read("repo/read"), "Tabs are preferred.");
     near.ok(&["task", "list"]).prints("Found");
     near.ok(&["memory", "read"]).prints("Learned");
-    assert_ne!(far.read("refused"), "");
+    assert_has(&far.read("refused"), "offers only");
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn what_comes_back_is_guarded_here_and_none_of_it_runs_here() {
     add_task(
         near,
         "Key",
-        "echo token=ghp_$(echo 0123456789abcdefghijklmnopqrstuvwxyz | tr 0-9 9876543210) >leak",
+        "echo token=ghp_$(echo R8f2LqZ7xNw4Tb9KcV3mYs6HdJ1pGa5UeW0i) >leak",
         &[],
     );
     near.ctask(&[&RUN[..], &["--keep-going"]].concat())
@@ -143,7 +143,7 @@ fn what_cannot_work_is_refused_before_any_task_starts() {
     near.fails(&[&RUN[..], &["--no-commit"]].concat(), "--no-commit");
     near.fails(&["run", "--tasks", "--on", "far"], "ssh:");
     near.fails(
-        &["run", "--tasks", "--on", "ssh:-oProxyCommand=x"],
+        &["run", "--tasks", "--on", "ssh:-oProxyCommand=x=1"],
         "as ssh knows it",
     );
     for (file, text, name) in [
@@ -219,7 +219,7 @@ fn a_real_client_works_there_within_its_budget(client: &Client) {
     far.out(r#"ln -s "$(which node)" bin/"#);
     near.write(
         "keys",
-        far.out("env | grep '^ANTHROPIC\\|^CLAUDE\\|GEMINI\\|^OPENCODE\\|_PROXY='"),
+        far.out("echo GEMINI_CLI_TRUST_WORKSPACE=true; env | grep '^ANTHROPIC\\|^CLAUDE\\|GEMINI\\|^OPENCODE\\|_PROXY='"),
     );
     near.configure("[prices.mock]\ninput = 1\noutput = 20");
     near.out("ctask task add SCRIPT:cheap; ctask task add SCRIPT:dear");

@@ -68,7 +68,8 @@ fn stopping_brings_the_work_here_and_leaves_nothing_there() {
         );
         let run = near.start(&RUN);
         let agent = far.await_line("slow.pid").parse().unwrap();
-        let run = Some(run).filter(|_| !is_killed);
+        // Letting go of it kills it.
+        let run = (!is_killed).then_some(run);
         near.ok(&["run", "--stop"]);
         run.map(crate::support::Background::finish);
         assert!(!is_running(agent));

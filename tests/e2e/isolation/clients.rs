@@ -168,3 +168,21 @@ fn holds_a_conversation(client: &Client, isolation: Isolation) {
         "Answer first.",
     );
 }
+
+#[test]
+fn a_conversation_whose_private_home_is_gone_is_handed_off() {
+    needs!("claude");
+    let Some((_machine, sandbox, model)) = with_client(&CLAUDE, Isolation::Sandbox) else {
+        return;
+    };
+    model.script(
+        "write",
+        &json!([(CLAUDE.write)("a.txt"), {"text": "Done."}]),
+    );
+    sandbox.out("ctask task add SCRIPT:write; ctask run --tasks --sandbox --mode auto");
+    let session = &sandbox.json(&["search", "--line", "a.txt:1:5"])["sessions"][0]["id"];
+    let id = session.as_str().unwrap();
+    sandbox
+        .ok(&["resume", "--session", id, "--headless", "--prompt", "Again"])
+        .says("gets its handoff");
+}

@@ -1,11 +1,14 @@
 //! Removes a session from everything that ctask keeps of it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 
 use crate::config::Config;
 use crate::event_log;
 use crate::job::Attempts;
 use crate::logging::OrLog;
+use crate::run::Control;
 use crate::session::lookup::{self, Found};
 use crate::session::{History, Record, history, summary};
 
@@ -25,7 +28,14 @@ pub fn forget(config: &Config, part: &str) -> Result<String> {
             forget_record(config, &record)?;
             record.id
         }
-        None => super::find(&index, part)?.name,
+        None => {
+            let id = super::find(&index, part)?.name;
+            let files = history::every_file(&config.dirs);
+            for key in BTreeSet::from_iter(files.iter().filter_map(|file| history::key_of(file))) {
+                History::of(&config.dirs, key).forget_earlier(&[&id], "")?;
+            }
+            id
+        }
     };
     index.forget(&id)?;
     Ok(id)
@@ -33,9 +43,25 @@ pub fn forget(config: &Config, part: &str) -> Result<String> {
 
 fn forget_record(config: &Config, record: &Record) -> Result<()> {
     let dirs = &config.dirs;
-    event_log::forget_session(dirs, &record.id)?;
     summary::forget(&dirs.locks(), record)?;
-    if let Some((attempts, job)) = Attempts::existing(dirs)?.zip(record.job.as_ref()) {
+    let mut marks = vec![format!("\"session\":\"{}\"", record.id)];
+    for control in Control::everywhere(dirs) {
+        control.forget_session(&record.id)?;
+    }
+    let attempts = Attempts::existing(dirs)?.zip(record.job.as_ref());
+    if let Some((attempts, job)) = &attempts
+        && let Some(attempt) = attempts.with_key(&job.key)?
+        && let Some(question) = attempt
+            .outcome
+            .question()
+            .filter(|_| attempt.session.as_ref() == Some(&record.id))
+    {
+        marks.push(format!("\"error\":{}", serde_json::to_string(question)?));
+    }
+    for mark in marks {
+        event_log::blank_lines_with(dirs, &mark)?;
+    }
+    if let Some((attempts, job)) = attempts {
         attempts.forget_session(&job.key, &record.id)?;
     }
     let files = history::every_file(dirs);

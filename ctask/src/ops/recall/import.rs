@@ -37,6 +37,7 @@ pub struct Imported {
 /// Reads whatever is new in the logs of every agent that has an adapter.
 pub fn import(config: &Config) -> Result<Imported> {
     signals::defer();
+    session::finalize_dead(config);
     let index = Index::open(config)?;
     let adopted = adopt(config, &index)?;
     let mut importer = Importer::new(config, &index)?;
@@ -322,6 +323,7 @@ impl Taker<'_> {
                 .unwrap_or_default(),
             dir: dir.clone().unwrap_or_default(),
             projects,
+            log: Some(log.path.clone()),
             ..Source::default()
         })?;
         Ok(Some((source, true)))

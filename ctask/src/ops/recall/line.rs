@@ -57,7 +57,16 @@ pub fn origin(config: &Config, file: &Path, line: NonZeroUsize) -> Result<Origin
             .as_ref()
             .is_some_and(|commit| commit.is_by(source, is_here(source)))
     };
-    let makers: Vec<_> = sources.iter().filter(made_it).collect();
+    let path = commit
+        .as_ref()
+        .map_or(path.into(), |commit| PathBuf::from(&commit.path));
+    let has_file = |record: &Record| {
+        let mut files = record.files_added.iter().chain(&record.files_modified);
+        files.any(|file| Path::new(file).ends_with(&path))
+    };
+    let mut makers: Vec<_> = sources.iter().filter(made_it).collect();
+    // A squashed commit has the work of several tasks.
+    makers.sort_by_cached_key(|source| !record_of(source).is_some_and(|record| has_file(&record)));
     let job = makers.iter().find_map(|source| source.job.as_deref());
     let job = job.or_else(|| commit.as_ref()?.jobs().next());
     let attempt = Attempts::existing(&config.dirs)?
@@ -75,9 +84,6 @@ pub fn origin(config: &Config, file: &Path, line: NonZeroUsize) -> Result<Origin
     }
 
     sources.retain(is_here);
-    let path = commit
-        .as_ref()
-        .map_or(path.into(), |commit| PathBuf::from(&commit.path));
     let (after, before) = commit.as_ref().map_or_else(Default::default, |commit| {
         (
             commit.earlier_change(&Git::at(&checkout.root)),
@@ -85,11 +91,10 @@ pub fn origin(config: &Config, file: &Path, line: NonZeroUsize) -> Result<Origin
         )
     });
     let changed_it = |record: &Record| {
-        let mut files = record.files_added.iter().chain(&record.files_modified);
         // A commit's time has no fractions of a second.
         before.is_none_or(|time| record.started_at.timestamp() <= time.timestamp())
             && record.ended_at >= after
-            && files.any(|file| Path::new(file).ends_with(&path))
+            && has_file(record)
     };
     let latest = sources
         .iter()

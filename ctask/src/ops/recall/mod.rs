@@ -20,6 +20,7 @@ const SHORTEST_ID: usize = 4;
 
 /// Opens the index. The first time, it is given the sessions that ended before there was one.
 pub fn open(config: &Config) -> Result<Index<'_>> {
+    crate::session::finalize_dead(config);
     let index = Index::open(config)?;
     if !index.has_passed(ADOPTED)? {
         event::with_progress("reading earlier sessions", || {

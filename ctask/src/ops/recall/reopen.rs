@@ -22,12 +22,6 @@ pub fn reopen(
     user: &dyn Prompter,
 ) -> Result<Visit> {
     let source = super::find(&super::open(config)?, part)?;
-    entering.conversation = conversation_of(config, &source)?;
-    entering.handoff.last_session = false;
-    if entering.conversation.is_none() {
-        event::note("the agent no longer has that conversation, so a new one gets its handoff");
-        entering.handoff.session = Some(source.name.clone());
-    }
     // A job's worktree is gone once its work has landed.
     let mut places = [&source.dir].into_iter().chain(&source.projects);
     let dir = places.find(|dir| dir.is_dir());
@@ -38,6 +32,20 @@ pub fn reopen(
         )
     })?;
     let (place, workspace) = Place::find(config, Some(dir))?;
+    // An isolated agent has a private home, which goes with its directory.
+    let has_same_home = match place.isolation()? {
+        Some(_) => source.is_isolated && *dir == source.dir,
+        None => !source.is_isolated,
+    };
+    entering.conversation = conversation_of(config, &source)?;
+    entering
+        .conversation
+        .take_if(|_| source.history.is_some() && !has_same_home);
+    entering.handoff.last_session = false;
+    if entering.conversation.is_none() {
+        event::note("the agent no longer has that conversation, so a new one gets its handoff");
+        entering.handoff.session = Some(source.name.clone());
+    }
     let usual = workspace
         .as_ref()
         .map_or(&config.agent, |it| &it.metadata.agent.line);
@@ -61,6 +69,11 @@ fn conversation_of(config: &Config, source: &Source) -> Result<Option<String>> {
             !source.name.starts_with('-'),
             "\"{}\" is not a conversation's id",
             text::one_line(&source.name)
+        );
+        ensure!(
+            source.log.as_ref().is_none_or(|log| log.exists()),
+            "{} no longer has that conversation; `ctask search` still shows what was said",
+            source.agent
         );
         return Ok(Some(source.name.clone()));
     };

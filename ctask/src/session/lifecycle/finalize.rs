@@ -178,6 +178,16 @@ pub fn enter_gate<'a>(config: &'a Config, site: &'a Site) -> Result<Gate<'a>> {
     Ok(gate)
 }
 
+/// Finalizes every session that has died, wherever it was. Until then, the index lacks it.
+pub fn finalize_dead(config: &Config) {
+    for dead in Live::everywhere(&config.dirs)
+        .iter()
+        .filter(|live| !live.is_active())
+    {
+        enter_gate(config, &dead.site).or_log();
+    }
+}
+
 /// Finalizes a session of this machine whose owner and agent are both gone.
 fn recover(gate: &Gate, live: &Live) -> Result<()> {
     let record = live.record_so_far();

@@ -48,16 +48,23 @@ impl History {
 
     /// Removes a record, and what later sessions in its conversations have copied from it.
     pub fn forget(&self, record: &Record) -> Result<()> {
-        let conversations = &record.account.conversations;
+        let conversations =
+            Vec::from_iter(record.account.conversations.iter().map(|it| it.id.as_str()));
+        self.forget_earlier(&conversations, &record.id)?;
+        storage::remove_file(&self.path(&record.id))
+    }
+
+    /// Empties what the sessions after the one with the id `after` keep of these conversations' past.
+    pub fn forget_earlier(&self, conversations: &[&str], after: &str) -> Result<()> {
         let shares = |later: &Record| {
             let mut theirs = later.account.conversations.iter();
-            later.id > record.id && theirs.any(|it| conversations.iter().any(|own| own.id == it.id))
+            later.id.as_str() > after && theirs.any(|it| conversations.contains(&it.id.as_str()))
         };
         for mut later in self.records().filter(shares) {
             later.essence.earlier = Some(Box::default());
             self.revise(&later)?;
         }
-        storage::remove_file(&self.path(&record.id))
+        Ok(())
     }
 
     pub fn read(&self, id: &str) -> Result<Option<Record>> {
