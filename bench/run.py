@@ -10,6 +10,7 @@ import commands
 import dashboard
 import history
 import isolation
+import machines
 import repositories
 import runner
 import schedules
@@ -27,6 +28,7 @@ BENCHMARKS = [
     *(sessions.detached, sessions.events, sessions.idle, sessions.transcript, steering.talking, steering.overview),
     *(tasks.taskwarrior, tasks.growth, tasks.mcp, tasks.merge, runner.per_task, runner.jobs, runner.watch),
     *(isolation.sandbox, isolation.container, isolation.proxy),
+    *(machines.landing, machines.ssh, machines.crowd, machines.kubernetes),
     *(schedules.schedules, schedules.memory, history.history, commands.others),
 ]
 

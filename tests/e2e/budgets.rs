@@ -126,7 +126,8 @@ fn a_schedules_retries_share_its_budget() {
     needs!("claude", "python3");
     let (sandbox, _model) = with_claude();
     sandbox.out(
-        "ctask schedule create --name dear --hour 3 --prompt SCRIPT:a --budget 1.5 --retries 1",
+        "env | grep -E '^(ANTHROPIC|CLAUDE|[A-Z]*_PROXY)' >~/keys
+        ctask schedule create --name dear --hour 3 --prompt SCRIPT:a --budget 1.5 --retries 1 --env-file ~/keys",
     );
     sandbox.ok(&["schedule", "show", "dear"]).prints("$1.50");
     sandbox.ctask(&["schedule", "run", "dear", "--wait"]);

@@ -228,8 +228,11 @@ fn a_forgotten_question_leaves_the_records_of_its_run() {
     sandbox.ok(&["task", "add", "SCRIPT:ask"]);
     sandbox.fails(&["run", "--tasks"], "needs input");
     sandbox.ok(&["session", "forget", &found(&sandbox, &["platypus"])[0]]);
+    // The task's own text is the user's to change.
     assert_eq!(
-        sandbox.sh("grep -rl platypus ~/.local/share/ctask").stdout,
+        sandbox
+            .sh("grep -rl --exclude-dir=tasks platypus ~/.local/share/ctask")
+            .stdout,
         ""
     );
 }
@@ -246,7 +249,10 @@ fn an_imported_conversation_can_be_forgotten_or_be_gone() {
     sandbox.out("rm -r ~/.claude/projects");
     sandbox.fails(&resume, "claude no longer has that conversation");
     sandbox.ok(&["session", "forget", id]);
-    assert!(!is_stored(&sandbox, "platypus"));
+    assert_eq!(
+        sandbox.sh("grep -r platypus ~/.local/share/ctask").stdout,
+        ""
+    );
 }
 
 #[test]

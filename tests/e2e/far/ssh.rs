@@ -142,10 +142,7 @@ fn what_cannot_work_is_refused_before_any_task_starts() {
     add_task(near, "A", "touch a", &[]);
     near.fails(&[&RUN[..], &["--no-commit"]].concat(), "--no-commit");
     near.fails(&["run", "--tasks", "--on", "far"], "ssh:");
-    near.fails(
-        &["run", "--tasks", "--on", "ssh:-oProxyCommand=x=1"],
-        "as ssh knows it",
-    );
+    near.fails(&["run", "--tasks", "--on", "ssh:-V"], "as ssh knows it");
     for (file, text, name) in [
         (".gitattributes", "*.bin filter=lfs", "Git LFS"),
         (".gitmodules", "", "submodules"),

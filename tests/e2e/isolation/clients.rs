@@ -180,6 +180,7 @@ fn a_conversation_whose_private_home_is_gone_is_handed_off() {
         &json!([(CLAUDE.write)("a.txt"), {"text": "Done."}]),
     );
     sandbox.out("ctask task add SCRIPT:write; ctask run --tasks --sandbox --mode auto");
+    model.script("write", &json!([{"text": "Done."}]));
     let session = &sandbox.json(&["search", "--line", "a.txt:1:5"])["sessions"][0]["id"];
     let id = session.as_str().unwrap();
     sandbox

@@ -61,7 +61,10 @@ impl History {
             later.id.as_str() > after && theirs.any(|it| conversations.contains(&it.id.as_str()))
         };
         for mut later in self.records().filter(shares) {
-            later.essence.earlier = Some(Box::default());
+            // If ctask had no record of the conversation, its past counted as this session's own.
+            if later.essence.earlier.replace(Box::default()).is_none() {
+                later.essence.asked.clear();
+            }
             self.revise(&later)?;
         }
         Ok(())
