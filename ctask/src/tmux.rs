@@ -194,6 +194,8 @@ impl Session {
             "remain-on-exit",
             "off",
         ]);
+        // Otherwise the server ends, with every agent in it, as soon as no terminal is attached.
+        command.args([";", "set-option", "-s", "exit-unattached", "off"]);
         // The name would be cut to `[ctask-gen`. The label is plain, so that tmux expands nothing in it.
         let is_plain = |c: char| c.is_alphanumeric() || " -_.,:/()".contains(c);
         let label: String = label

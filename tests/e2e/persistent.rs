@@ -35,7 +35,7 @@ fn a_detached_session_is_finalized_with_nobody_attached() {
     sandbox.configure(r#"notify_command = 'echo "$1 / $CTASK_NOTIFY_MESSAGE" >~/notified; false'"#);
     sandbox.write(
         ".tmux.conf",
-        "set -g destroy-unattached on\nset -g remain-on-exit on\n",
+        "set -g destroy-unattached on\nset -g remain-on-exit on\nset -s exit-unattached on\n",
     );
     sandbox.install_waiter();
     sandbox.program(

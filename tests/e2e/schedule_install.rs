@@ -32,6 +32,9 @@ fn the_crontab_keeps_the_users_entries_and_its_line_ticks() {
     let mine = "# mine\nMAILTO=me\n5 4 * * * ctask schedule tick\n";
     sandbox.write("table", mine);
     sandbox
+        .ok(&["schedule", "install", "--print"])
+        .prints("schedule tick");
+    sandbox
         .sh(r#""$AWKWARD" schedule install; "$AWKWARD" schedule install"#)
         .exits(0)
         .prints("cron now keeps time");
@@ -101,6 +104,11 @@ fn the_launchd_list_parses_and_spares_the_runs() {
     needs!("python3");
     let (mut sandbox, program) = awkward();
     sandbox.set("XDG_DATA_HOME", sandbox.home.join("data"));
+    sandbox.program("launchctl", r#"[ "$1" != list ]"#);
+    sandbox.fails(
+        &["schedule", "install", "--with", "launchd"],
+        "launchd has not loaded",
+    );
     sandbox.program("launchctl", "");
     sandbox.out(r#""$AWKWARD" schedule install --with launchd"#);
     let read =

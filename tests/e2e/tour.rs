@@ -10,7 +10,7 @@ use crate::support::{Layout, Sandbox, Terminal, assert_has};
 
 const README: &str = include_str!("../../README.md");
 
-fn examples() -> [&'static str; 4] {
+fn examples() -> [&'static str; 5] {
     let tour = README
         .split("\n## ")
         .find(|section| section.starts_with("A tour"))
@@ -20,13 +20,13 @@ fn examples() -> [&'static str; 4] {
         .skip(1)
         .filter_map(|rest| rest.split("```").next())
         .collect();
-    blocks.try_into().expect("the tour has four examples")
+    blocks.try_into().expect("the tour has five examples")
 }
 
 #[test]
 fn the_tour_works() {
     needs!("git", "make");
-    let [branch, graph, night, plugin] = examples();
+    let [branch, graph, night, recall, plugin] = examples();
 
     let mut sandbox = Sandbox::in_repository();
     sandbox.configure("agent = 'agent'\nnotify_command = 'true'");
@@ -58,6 +58,8 @@ fn the_tour_works() {
         "{made:?}"
     );
 
+    assert_has(&sandbox.out(recall), "Update the changelog");
+
     install_rust(&mut sandbox);
     sandbox.out(plugin);
     assert!(sandbox.workspace(&["world"]).join("hello.md").exists());
@@ -66,7 +68,7 @@ fn the_tour_works() {
 #[test]
 fn the_tour_works_with_claude_code_a_submodule_and_a_commit_hook() {
     needs!("claude", "python3", "git", "make", "tmux");
-    let [branch, graph, night, _] = examples();
+    let [branch, graph, night, ..] = examples();
     let (mut sandbox, model) = with_claude();
     Layout::Plain.build(&mut sandbox, true);
     sandbox.configure("notify_command = 'true'");

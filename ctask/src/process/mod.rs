@@ -85,14 +85,19 @@ pub fn split_command(line: &str) -> Result<Vec<String>> {
 /// Returns a command that runs `script` in the system's shell. The script must be the user's own,
 /// never text from anyone else.
 pub fn shell(script: &str) -> Command {
-    let (program, flag) = if cfg!(windows) {
-        ("cmd", "/C")
-    } else {
-        ("/bin/sh", "-c")
-    };
-    let mut command = Command::new(program);
-    command.args([flag, script]);
-    command
+    #[cfg(unix)]
+    {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]);
+        command
+    }
+    // cmd does not read the usual escapes. With `/S`, it drops the outer quotes and keeps the rest.
+    #[cfg(windows)]
+    {
+        let mut command = Command::new("cmd");
+        std::os::windows::process::CommandExt::raw_arg(&mut command, format!("/S /C \"{script}\""));
+        command
+    }
 }
 
 /// Puts the command in a session of its own, with no terminal, where no signal meant for ctask

@@ -28,8 +28,23 @@ pub fn inspect(pid: u32) -> Option<ProcessInfo> {
     let process = system
         .process(pid)
         .filter(|process| process.status() != ProcessStatus::Zombie)?;
+    // Windows keeps the id of a parent that has ended, and may since have given it to a stranger.
+    let is_older = |parent: &Pid| {
+        let table = read(
+            ProcessesToUpdate::Some(&[*parent]),
+            ProcessRefreshKind::nothing(),
+        );
+        table.is_some_and(|table| {
+            table
+                .process(*parent)
+                .is_some_and(|it| it.start_time() <= process.start_time())
+        })
+    };
+    let parent = process
+        .parent()
+        .filter(|parent| cfg!(unix) || is_older(parent));
     Some(ProcessInfo {
-        parent: process.parent().map_or(0, Pid::as_u32),
+        parent: parent.map_or(0, Pid::as_u32),
         started: process.start_time().to_string(),
     })
 }

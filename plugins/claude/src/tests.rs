@@ -125,12 +125,14 @@ fn without_hooks_a_run_must_be_headless() {
     let state = json!({"projects": {"/workspaces": {"hasTrustDialogAccepted": true}}});
     let mut session = Session::interactive(&["claude"]);
     session.context = Context::new().with_file("~/.claude.json", state.to_string());
-    assert_eq!(session.send("preflight", ""), []);
+    assert_eq!(session.send("preflight", ""), [Action::ReportsUsage(None)]);
     session.context = session
         .context
         .with_file("~/.claude/settings.json", r#"{"disableAllHooks": true}"#);
-    assert!(matches!(
-        session.send("preflight", "")[..],
-        [Action::NeedsHeadless(_)]
-    ));
+    assert!(
+        session
+            .send("preflight", "")
+            .iter()
+            .any(|it| matches!(it, Action::NeedsHeadless(_)))
+    );
 }

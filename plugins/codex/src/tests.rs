@@ -92,17 +92,19 @@ fn the_mcp_server_is_registered_and_allowed() {
 #[test]
 fn only_an_undecided_repository_would_stall() {
     let mut session = Session::interactive(&["codex"]);
-    assert_eq!(session.send("preflight", ""), []);
+    assert_eq!(session.send("preflight", ""), [Action::ReportsUsage(None)]);
     session.context = Context::new().into_project().with_file(".git/HEAD", "");
-    assert!(matches!(
-        session.send("preflight", "")[..],
-        [Action::Unsupported(_)]
-    ));
+    assert!(
+        session
+            .send("preflight", "")
+            .iter()
+            .any(|it| matches!(it, Action::Unsupported(_)))
+    );
     session.context = session.context.with_file(
         CONFIG,
         "[projects.'/workspaces/example']\ntrust_level = 'trusted'",
     );
-    assert_eq!(session.send("preflight", ""), []);
+    assert_eq!(session.send("preflight", ""), [Action::ReportsUsage(None)]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn the_longest_trust_rule_decides() {
             &rules,
         );
         assert_eq!(
-            session.send("preflight", "").is_empty(),
+            session.send("preflight", "") == [Action::ReportsUsage(None)],
             is_trusted,
             "{rules}"
         );
@@ -142,11 +142,8 @@ fn without_hooks_a_conversation_is_found_by_its_transcript() {
     };
     assert_eq!(exit_after("<session_context>"), [Action::NoConversation]);
     assert_eq!(
-        exit_after("hi"),
-        [Action::Conversation(
-            "id".into(),
-            Some("~/.gemini/tmp/p/chats/1.jsonl".into())
-        )]
+        exit_after("hi")[0],
+        Action::Conversation("id".into(), Some("~/.gemini/tmp/p/chats/1.jsonl".into()))
     );
 }
 

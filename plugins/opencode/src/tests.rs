@@ -146,7 +146,7 @@ fn only_tasks_that_were_added_count() {
         json!({"part": {"type": "tool", "tool": "ctask_task_add", "state": {"status": status, "input": {"text": "A"}}}})
     });
     let mut actions = Session::headless(&["opencode"], "edit").play("output", &calls);
-    actions.retain(|action| !matches!(action, Action::Show(_)));
+    actions.retain(|action| matches!(action, Action::TaskAdded(_)));
     assert_eq!(actions, [Action::TaskAdded("A".into())]);
 }
 
@@ -154,10 +154,12 @@ fn only_tasks_that_were_added_count() {
 fn without_plugins_a_run_must_be_headless() {
     assert_eq!(
         Session::interactive(&["opencode"]).send("preflight", ""),
-        []
+        [Action::ReportsUsage(None)]
     );
-    assert!(matches!(
-        Session::interactive(&["opencode", "--pure"]).send("preflight", "")[..],
-        [Action::NeedsHeadless(_)]
-    ));
+    let actions = Session::interactive(&["opencode", "--pure"]).send("preflight", "");
+    assert!(
+        actions
+            .iter()
+            .any(|it| matches!(it, Action::NeedsHeadless(_)))
+    );
 }

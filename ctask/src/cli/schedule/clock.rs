@@ -24,7 +24,7 @@ pub struct InstallArgs {
     #[arg(long, value_name = "SYSTEM")]
     with: Option<System>,
     /// Only print the unit, the property list or the crontab line
-    #[arg(long, requires = "with")]
+    #[arg(long)]
     print: bool,
 }
 
@@ -75,7 +75,8 @@ fn poll_sources(store: &Store, waits: bool) -> Result<Vec<Run>> {
 }
 
 pub fn install(app: &App, args: &InstallArgs) -> Result<()> {
-    if let Some(system) = args.with.filter(|_| args.print) {
+    if args.print {
+        let system = args.with.map_or_else(System::best, Ok)?;
         return ui::print(install::render(&app.config, system)?);
     }
     ui::done(format_args!(

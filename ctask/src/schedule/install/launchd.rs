@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Job, home, tool, write_file};
 use crate::logging::OrLog;
@@ -51,7 +51,11 @@ pub fn plist(job: &Job) -> String {
 pub fn install(plist: &str) -> Result<()> {
     uninstall()?;
     write_file(&path()?, plist)?;
-    tool(&["launchctl", "load", "-w", &path()?.to_string_lossy()]).map(drop)
+    tool(&["launchctl", "load", "-w", &path()?.to_string_lossy()])?;
+    // `load` exits 0 even when it fails.
+    tool(&["launchctl", "list", LABEL])
+        .map(drop)
+        .context("launchd has not loaded the timer")
 }
 
 pub fn uninstall() -> Result<bool> {

@@ -96,7 +96,7 @@ impl Job {
 }
 
 impl System {
-    fn best() -> Result<Self> {
+    pub fn best() -> Result<Self> {
         let has_cron = process::find_program("crontab").is_some();
         Ok(match () {
             () if cfg!(target_os = "macos") => Self::Launchd,
