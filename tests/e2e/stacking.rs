@@ -112,3 +112,37 @@ fn a_kill_during_the_joint_check_lands_each_task_once() {
     assert_eq!(sorted_commits(&sandbox), one_commit_each());
     assert_only_checked_tips(&sandbox);
 }
+
+#[test]
+fn a_run_without_the_flag_keeps_the_check_of_the_tasks_that_it_carries_on() {
+    let sandbox = with_shell_agent();
+    let run = start_eight(&sandbox, "touch poison");
+    drop(run);
+    sandbox.write("go", "");
+    sandbox.ctask(&["run", "--tasks", "--keep-going"]).exits(1);
+    assert!(!sandbox.exists("repo/poison"));
+    assert_only_checked_tips(&sandbox);
+}
+
+#[test]
+fn what_a_hook_or_the_user_changes_after_the_check_is_checked_too() {
+    const RUN: [&str; 6] = ["run", "--tasks", "--jobs", "2", "--verify", "test ! -e bad"];
+    let sandbox = with_shell_agent();
+    sandbox.program("hook", "touch bad; git add bad");
+    sandbox.out("cp ~/bin/hook .git/hooks/pre-commit");
+    add_task(&sandbox, "Hooked", "touch a", &[]);
+    sandbox.ctask(&RUN).exits(1);
+    assert!(commits(&sandbox).is_empty());
+
+    let sandbox = with_shell_agent();
+    add_task(
+        &sandbox,
+        "Held",
+        "[ -e bad ] || { pwd >~/place; touch a .ctask.toml; }",
+        &[],
+    );
+    sandbox.fails(&RUN, "held");
+    sandbox.out("cd $(cat ~/place); mv .ctask.toml bad");
+    sandbox.ctask(&RUN).exits(1);
+    assert!(commits(&sandbox).is_empty());
+}

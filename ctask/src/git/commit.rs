@@ -234,7 +234,32 @@ impl Git {
             "-z",
             "--stdin",
         ];
-        self.writing().pipe(args, &RepoPath::join(paths)).map(drop)
+        let paths = Vec::from_iter(paths);
+        let update = |args: &[&str], paths: &[&RepoPath]| {
+            self.writing()
+                .pipe(args, &RepoPath::join(paths.iter().copied()))
+                .map(drop)
+        };
+        update(&args, &paths).or_else(|error| {
+            let (displaced, others): (Vec<_>, Vec<_>) =
+                paths.iter().partition(|path| self.is_displaced(path));
+            if displaced.is_empty() {
+                return Err(error);
+            }
+            update(
+                &["update-index", "--force-remove", "-z", "--stdin"],
+                &displaced,
+            )?;
+            update(&args, &others)
+        })
+    }
+
+    /// Git does not take a file as deleted if a directory has its name, or a link has its directory's.
+    fn is_displaced(&self, path: &RepoPath) -> bool {
+        let full = path.under(&self.dir);
+        let mut above = full.ancestors().skip(1).take_while(|dir| *dir != self.dir);
+        above.any(std::path::Path::is_symlink)
+            || !full.is_symlink() && full.is_dir() && !full.join(".git").exists()
     }
 
     /// Makes the index agree with a commit at exactly these paths.

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use super::baseline::Cutoff;
 use super::stages::{Worker, deliver, land, prepare, retire};
-use super::{Baseline, Context, Interruption, Job, Stage};
+use super::{Baseline, Context, Interruption, Job, Settings, Stage};
 use crate::logging::OrLog;
 use crate::process::signals;
 
@@ -23,6 +23,8 @@ impl Job {
         if self.stage.is_past_commit() {
             return Ok(());
         }
+        let settings = &self.with_own_check(run.settings);
+        let run = Context { settings, ..run };
         let worktree_path = self.worktree().map(|worktree| worktree.path.clone());
         let worked = Worker::new(run, self).and_then(|worker| worker.work_until_committed(earlier));
         // An interruption causes errors of its own, which would only hide it.
@@ -33,6 +35,14 @@ impl Job {
                 None => Err(error),
             }
         })
+    }
+
+    /// A run that carries the job on may have been started without `--verify`.
+    fn with_own_check(&self, settings: &Settings) -> Settings {
+        Settings {
+            verify: settings.verify.clone().or(self.protection.check.clone()),
+            ..settings.clone()
+        }
     }
 
     /// Runs Land for as many of these jobs as one check can serve. [`Self::finish`] does the rest.
@@ -62,6 +72,8 @@ impl Job {
         if matches!(self.stage, Stage::Prepare) {
             return Ok(());
         }
+        let settings = &self.with_own_check(run.settings);
+        let run = Context { settings, ..run };
         self.get_ready_to_land(run)?;
         loop {
             self.stage = match self.stage.clone() {

@@ -77,6 +77,13 @@ pub struct Protection {
     /// The protected files that the task has changed, and that the check passes without.
     pub changed: BTreeSet<RepoPath>,
     pub rigging: Option<Rigging>,
+    /// The check that the job has passed, or has been sent away with. A later run that has none
+    /// uses it.
+    #[serde(default)]
+    pub check: Option<String>,
+    /// A hook or the user may have changed the files since the check, so Land repeats it.
+    #[serde(default)]
+    pub is_check_stale: bool,
 }
 
 /// The check passes only with the task's own version of a protected file.

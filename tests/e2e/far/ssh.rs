@@ -55,6 +55,28 @@ fn a_graph_runs_there_and_lands_here() {
 }
 
 #[test]
+fn files_can_change_their_kind_and_the_users_ignores_hold() {
+    needs!("ssh", SSHD);
+    for flags in [
+        &RUN[..],
+        &["run", "--tasks", "--jobs", "2"],
+        &["run", "--tasks"],
+    ] {
+        let Pair { near, .. } = &pair();
+        near.write(".config/git/ignore", ".envrc\n");
+        near.out("mkdir d; echo x >d/x; git add d; git commit -qm Directory");
+        add_task(
+            near,
+            "A",
+            "rm -r d README; mkdir README; echo z >README/z; ln -s README d; touch .envrc",
+            &[],
+        );
+        near.ok(flags);
+        assert_eq!(near.out("git ls-tree -r --name-only HEAD"), "README/z\nd\n");
+    }
+}
+
+#[test]
 fn parallel_tasks_keep_to_their_slots_and_a_conflict_goes_back() {
     needs!("ssh", SSHD);
     let Pair { near, far, .. } = &pair();

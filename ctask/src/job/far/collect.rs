@@ -92,6 +92,7 @@ pub fn take_result(
         .into_iter()
         .filter(is_inside)
         .collect();
+    job.protection.is_check_stale = report.protection.is_check_stale;
     // The far side may say that the check was rigged, but not what the check is.
     let rigging = report.protection.rigging.zip(run.settings.verify.clone());
     job.protection.rigging = rigging.map(|(found, script)| Rigging {

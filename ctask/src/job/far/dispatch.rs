@@ -182,6 +182,7 @@ fn post(errand: &Errand, job: &mut Job) -> Result<(Posting, Slot)> {
     };
     job.posting = Some(posting.name.clone());
     if !errand.only_checks {
+        job.protection.check.clone_from(&run.settings.verify);
         job.tally.ran_on = Some(posting.target.to_string());
         job.save(run.state_dir)?;
         event::note(format_args!("{} runs on {}", posting.task, posting.target));

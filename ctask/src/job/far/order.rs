@@ -20,6 +20,7 @@ use crate::worktree::Worktree;
 /// In the archive, what is under these goes to the worktree and to its repository's git directory.
 pub const WORKTREE_PART: &str = "worktree";
 pub const GIT_PART: &str = "git";
+pub const USERS_IGNORES: &str = "info/users-ignores";
 
 /// What a try is to do, wherever it goes.
 pub struct Errand<'a> {
@@ -142,7 +143,10 @@ impl Errand<'_> {
                 hook,
             )
         });
-        let files = hooks.chain([("info/exclude".into(), common_dir.join("info/exclude"))]);
+        let files = hooks.chain([
+            ("info/exclude".into(), common_dir.join("info/exclude")),
+            (USERS_IGNORES.into(), self.users_ignores()?),
+        ]);
         // A hook is often a link.
         let real = |(name, path): (PathBuf, PathBuf)| {
             Some((
@@ -159,6 +163,24 @@ impl Errand<'_> {
                 .git()
                 .run(["config", "--type=path", "--default=", "core.hooksPath"])?;
         Ok((!path.is_empty()).then(|| path.into()))
+    }
+
+    /// Returns the file of the patterns that the user ignores in every repository.
+    fn users_ignores(&self) -> Result<PathBuf> {
+        let config_home = std::env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty());
+        let config_home =
+            config_home.map_or("~/.config".into(), |dir| dir.to_string_lossy().into_owned());
+        let default = format!("--default={config_home}/git/ignore");
+        let chosen =
+            self.worktree
+                .git()
+                .run(["config", "--type=path", &default, "core.excludesFile"])?;
+        // An empty setting means no file, and not this directory.
+        Ok(if chosen.is_empty() {
+            PathBuf::new()
+        } else {
+            self.worktree.path.join(chosen)
+        })
     }
 
     pub fn workload(&self, job: &Job) -> Result<Workload> {

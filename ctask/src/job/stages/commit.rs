@@ -1,5 +1,7 @@
 //! Commit: the task's one commit, which is never made twice.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context as _, Result};
 
 use super::{Held, TRIES, Worker};
@@ -7,7 +9,7 @@ use crate::git::{CommitText, Git, HookRefusal, RepoPath};
 use crate::job::baseline::Changes;
 use crate::job::{Baseline, Conclusion, Feedback, Job, Stage, excerpt};
 use crate::logging::OrLog;
-
+use crate::storage::Stamp;
 use crate::{event, text, workspace};
 
 pub const TRAILER: &str = "Ctask-Attempt";
@@ -85,6 +87,10 @@ impl Worker<'_> {
                 || workspace::slug(job.title()),
                 |worktree| worktree.label().into(),
             );
+            let may_be_altered = job.worktree().is_some()
+                && self.run.settings.verify.is_some()
+                && git.has_commit_hook();
+            let checked = may_be_altered.then(|| stamps(baseline, &paths));
             let commit = git.commit_paths(
                 &changes.status,
                 &paths,
@@ -93,6 +99,14 @@ impl Worker<'_> {
             )?;
             if commit.is_some() {
                 self.review_hooks_work(git, changes, conclusion)?;
+                if let Some(checked) = checked {
+                    let has_more = git
+                        .versions_in("HEAD")?
+                        .iter()
+                        .any(|it| !paths.contains(&it.path));
+                    self.job.protection.is_check_stale |=
+                        has_more || checked != stamps(baseline, &paths);
+                }
             }
             self.job.tally.add_commits(commit);
         } else if !job.tally.caveats.is_empty() && !job.tally.commits.is_empty() {
@@ -160,6 +174,15 @@ impl Worker<'_> {
         );
         self.after_commit(conclusion)
     }
+}
+
+fn stamps(baseline: &Baseline, paths: &BTreeSet<RepoPath>) -> Vec<Option<Stamp>> {
+    let stamp = |path: &RepoPath| {
+        Some(Stamp::of(
+            &path.under(&baseline.root).symlink_metadata().or_log()?,
+        ))
+    };
+    paths.iter().map(stamp).collect()
 }
 
 fn commit_nothing(git: &Git, message: String) -> Result<String> {

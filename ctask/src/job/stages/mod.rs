@@ -129,7 +129,10 @@ impl<'a> Worker<'a> {
         match &self.job.location {
             Location::OwnWorktree(worktree) if conclusion.failure().is_none() => Stage::Land {
                 conclusion,
-                verified: worktree.git().commit_of("HEAD"),
+                verified: worktree
+                    .git()
+                    .commit_of("HEAD")
+                    .filter(|_| !self.job.protection.is_check_stale),
                 proposed: None,
             },
             Location::Checkout => Stage::Done { conclusion },

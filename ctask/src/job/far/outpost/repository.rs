@@ -9,7 +9,7 @@ use super::Outpost;
 use crate::git::{Git, Hash};
 use crate::job::far::cargo;
 use crate::job::far::messages::Order;
-use crate::job::far::order::GIT_PART;
+use crate::job::far::order::{GIT_PART, USERS_IGNORES};
 use crate::logging::OrLog;
 use crate::storage::{self, Lock};
 
@@ -91,7 +91,9 @@ impl Outpost {
         }
         let (name, address) = &order.author;
         let hooks = order.hooks_path.clone().unwrap_or(git_dir.join("hooks"));
+        let ignores = git_dir.join(USERS_IGNORES);
         let settings = [
+            ("core.excludesFile", &*ignores.to_string_lossy()),
             ("user.name", name.as_str()),
             ("user.email", address),
             ("commit.gpgSign", "false"),

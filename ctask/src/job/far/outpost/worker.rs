@@ -182,9 +182,17 @@ impl Outpost {
                     &order.start,
                 ];
                 subjects = worktree.git().lines(own)?;
-                tip = baseline.snapshot(&run.home.in_worktree(&worktree)?)?;
-                // Otherwise its files would be kept as well.
-                worktree.git().writing().run(["update-ref", "HEAD", &tip])?;
+                match baseline.snapshot(&run.home.in_worktree(&worktree)?) {
+                    Ok(snapshot) => {
+                        tip = snapshot;
+                        // Otherwise its files would be kept as well.
+                        worktree.git().writing().run(["update-ref", "HEAD", &tip])?;
+                    }
+                    // Its work then comes back as kept files.
+                    Err(error) => {
+                        job.stage = Stage::review(Conclusion::failed(format_args!("{error:#}")))
+                    }
+                }
             }
             job.tally
                 .add_notes(worktree.tear_down_with(dirs, order.teardown_command.as_deref()));

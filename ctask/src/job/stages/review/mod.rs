@@ -33,6 +33,8 @@ impl Worker<'_> {
         let changes = self.job.take_stock(&self.place, Cutoff::NONE)?;
         if was_held {
             self.job.follow_rewritten_commits()?;
+            // A rigged check has just been run again, or has been accepted as it is.
+            self.job.protection.is_check_stale |= !was_rigged;
         }
         let job = &mut *self.job;
         if let Some((baseline, changes)) = job.baseline.as_ref().zip(changes.as_ref())

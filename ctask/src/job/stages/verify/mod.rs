@@ -36,7 +36,11 @@ impl Worker<'_> {
             self.guarded(|worker| check(worker.run, &script, &worker.place, worker.deadline))?;
         self.job.tally.verify_output.clone_from(&output);
         let stage = match output {
-            None => self.verify_with_originals(&script).map(|()| Stage::Judge)?,
+            None => {
+                self.job.protection.check = Some(script.clone());
+                self.job.protection.is_check_stale = false;
+                self.verify_with_originals(&script).map(|()| Stage::Judge)?
+            }
             Some(_) if self.has_timed_out() => Stage::review(Conclusion::failed("it timed out")),
             Some(_) if self.tries >= TRIES => Stage::review(Conclusion::failed(format_args!(
                 "`{script}` still fails after {TRIES} tries"
