@@ -110,6 +110,14 @@ class Home:
         return Row(work, ours, beside, theirs, goal, peak)
 
 
+def wait_until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 180
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.05)
+
+
 def fill_tree(root: Path, files: int) -> None:
     """Makes small source files, a hundred to a directory."""
     for number in range(files):

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from pathlib import Path
 
-from harness import CTASK, TARGET, Home, Row
+from harness import CTASK, TARGET, Home, Row, wait_until
 
 PEERS = TARGET / "tools" / "peers"
 CONVERSATION_BYTES = 250_000
@@ -104,6 +104,15 @@ def check_totals(home: Home, cost: list[str], daily: list[str]) -> None:
             raise RuntimeError(f"the totals of {ours} differ")
 
 
+def compare_search(home: Home, agentsview: str, work: str, word: str) -> Row:
+    search = [CTASK, "search", word, "--json"]
+    peer = [agentsview, "session", "search", word, "--fts", "--limit", "20", "--json"]
+    wait_until(lambda: subprocess.run(peer, env=home.env, capture_output=True, check=False).returncode == 0)
+    if any(word not in home.run(*command) for command in (search, peer)):
+        raise RuntimeError(f"{word} was not found")
+    return home.compare(work, search, "`agentsview session search --fts`", peer, 0.1)
+
+
 def compare_at(home: Home, size: int) -> Iterator[Row]:
     ccusage, agentsview = install_peers()
     home.env |= {"AGENTSVIEW_NO_DAEMON": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0"}
@@ -122,12 +131,14 @@ def compare_at(home: Home, size: int) -> Iterator[Row]:
     cost, daily = [CTASK, "cost", "--json"], [ccusage, "claude", "daily", "--json", "--offline"]
     check_totals(home, cost, daily)
     yield home.compare(f"`cost`, {size} MB", cost, "`ccusage claude daily`", daily, 0.1)
-    for kind, word in [("rare", writer.words[9000]), ("common", writer.words[20])]:
-        search = [CTASK, "search", word, "--json"]
-        peer = [agentsview, "session", "search", word, "--fts", "--limit", "20", "--json"]
-        if any(word not in home.run(*command) for command in (search, peer)):
-            raise RuntimeError(f"{word} was not found")
-        yield home.compare(f"`search`, a {kind} word, {size} MB", search, "`agentsview session search --fts`", peer, 0.1)
+    # agentsview searches only through its server, which is left running as its users have it.
+    serve = [agentsview, "serve", "--no-browser", "--no-sync", "--no-update-check", "--port", "0"]
+    with subprocess.Popen(serve, env=home.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            for kind, word in [("rare", writer.words[9000]), ("common", writer.words[20])]:
+                yield compare_search(home, agentsview, f"`search`, a {kind} word, {size} MB", word)
+        finally:
+            server.terminate()
 
     home.workspace("--agent", "echo", "work")
     session = [CTASK, "resume", "work", "--headless", "--prompt", "hello"]

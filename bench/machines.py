@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import CTASK, ROOT, TARGET, Home, Row
+from harness import CTASK, ROOT, TARGET, Home, Row, wait_until
 from runner import ROUNDS, enter_repository, time_run
 
 IMAGE = "localhost/host:1"
@@ -19,14 +19,6 @@ def add_tasks(home: Home, count: int) -> None:
     for _ in range(count):
         home.run(CTASK, "task", "add", "Part", "-d", f"touch part-{time.monotonic_ns()}")
     home.run("sh", "-ec", "git add .tasks; git commit --quiet -m Tasks")
-
-
-def wait_until(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + 180
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(0.05)
 
 
 def in_turn(home: Home, flags: list[str], floor: Callable[[int], float]) -> tuple[float, float]:
